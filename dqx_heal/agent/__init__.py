@@ -1,0 +1,1 @@
+"""Fixes proposed by a language model, which is untrusted and may be down. Writes nothing."""

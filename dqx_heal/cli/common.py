@@ -1,0 +1,83 @@
+"""Options and output that the commands share."""
+
+import getpass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from uuid import uuid4
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from dqx_heal.stages.run import Run
+
+ProjectDir = Annotated[Path, typer.Option("--project", help="The folder with dqx_heal.yaml.")]
+Datasets = Annotated[list[str] | None, typer.Argument(help="All, unless some are named.", show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+HERE = Path()
+
+# Row values are never read as Rich markup.
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+
+
+def runs(folder: Path, names: Sequence[str] | None) -> "list[Run]":
+    from dqx_heal.lakehouse.discovery import discover
+    from dqx_heal.lakehouse.session import start_spark
+    from dqx_heal.settings.project import load_project
+    from dqx_heal.stages.run import Run
+
+    declared = load_project(folder)
+    project, _ = discover(declared, lambda: start_spark(declared))
+    return [
+        Run(project, name, lambda: start_spark(project), str(uuid4())) for name in project.select(names or ())
+    ]
+
+
+@contextmanager
+def holding(folder: Path, name: str) -> "Iterator[Run]":
+    """For a command that writes: releases the dataset's lock at the end."""
+    [run] = runs(folder, [name])
+    try:
+        yield run
+    finally:
+        run.lock.release()
+
+
+def current_user() -> str:
+    return getpass.getuser()
+
+
+def print_json(content: object) -> None:
+    from dqx_heal.review.export import to_json
+
+    print(to_json(content, indent=2))
+
+
+def _cell(value: Any) -> Text:
+    if isinstance(value, Mapping):
+        value = "\n".join(f"{name}: {'null' if item is None else repr(item)}" for name, item in value.items())
+    elif isinstance(value, list | tuple):
+        value = ", ".join(map(str, value))
+    text = "" if value is None else f"{value:,}" if type(value) is int else str(value)
+    return Text("".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text))
+
+
+def print_table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    if not rows:
+        return
+    table = Table(
+        title=Text(title), title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False
+    )
+    for name, value in rows[0].items():
+        table.add_column(
+            Text(name), justify="right" if isinstance(value, int | float) else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(_cell, row.values()))
+    out.print(table)

@@ -1,0 +1,28 @@
+"""The entry point."""
+
+import sys
+
+import typer
+
+from dqx_heal.cli import authoring, reading, reviewing, running
+from dqx_heal.cli.common import err
+from dqx_heal.errors import HealError
+
+app = typer.Typer(
+    help="Drain DQX quarantine tables. Start with `dqx-heal demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (running.app, reading.app, authoring.app):
+    app.add_typer(commands)
+app.add_typer(reviewing.app, name="review")
+
+
+def main() -> None:
+    try:
+        app()
+    except (HealError, OSError) as error:
+        err.print(str(error), style="red")
+        sys.exit(1)

@@ -1,0 +1,105 @@
+"""The demo's data, generated from a fixed seed."""
+
+import csv
+from datetime import date, timedelta
+from pathlib import Path
+from random import Random
+
+FIRST_FILE, SECOND_FILE = "2026-03-31.csv", "2026-04-30.csv"
+Line = dict[str, str]
+
+_TOWNS = {"Leeds": "GB", "Bristol": "GB", "Lyon": "FR", "Nantes": "FR", "Bremen": "DE", "Utrecht": "NL"}
+_TRADES = (
+    "Bakery",
+    "Bookshop",
+    "Cycles",
+    "Deli",
+    "Florist",
+    "Garage",
+    "Hotel",
+    "Library",
+    "Studio",
+    "Theatre",
+)
+_PRODUCTS = {
+    "COF-100": ("coffee", 18.5),
+    "COF-250": ("coffee", 42.0),
+    "TEA-010": ("tea", 9.9),
+    "TEA-020": ("tea", 14.25),
+    "CUP-300": ("tableware", 6.4),
+    "GRN-900": ("equipment", 129.0),
+}
+
+
+def _write(file: Path, lines: list[Line]) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("w", newline="", encoding="utf-8") as out:
+        writer = csv.DictWriter(out, list(lines[0]))
+        writer.writeheader()
+        writer.writerows(lines)
+
+
+def write_customers(file: Path) -> None:
+    lines = [
+        {
+            "Customer No": "",
+            "name": f"{town} {trade}",
+            "email": f"{trade}@{town}.example".lower(),
+            "city": town,
+            "country": country,
+        }
+        for trade in _TRADES
+        for town, country in _TOWNS.items()
+    ]
+    for number, line in enumerate(lines, start=1):
+        line["Customer No"] = f"C{number:03}"
+    for index in (0, 7, 18):
+        lines[index]["country"] = "U.K."
+    for index in (3, 16, 29):
+        lines[index]["country"] = lines[index]["country"].lower()
+    lines[11]["email"] += " "
+    _write(file, lines)
+
+
+def _order(number: int, first_day: date, random: Random) -> Line:
+    sku, day = random.choice(list(_PRODUCTS)), first_day + timedelta(days=number % 28)
+    return {
+        "order_id": str(number),
+        "customer_id": f"C{random.randint(1, 60):03}",
+        "sku": sku,
+        "category": _PRODUCTS[sku][0],
+        "quantity": str(random.randint(1, 12)),
+        "price_eur": f"{_PRODUCTS[sku][1]:.2f}",
+        "status": random.choice(["placed", "shipped", "shipped", "delivered", "delivered", "cancelled"]),
+        "ordered_on": day.isoformat(),
+        "updated_at": f"{day} {random.randint(8, 17):02}:{random.randint(0, 59):02}:00",
+    }
+
+
+def _spoil(line: Line, fault: int) -> Line:
+    faults = [
+        {"customer_id": f" {line['customer_id'].lower()}"},
+        {"ordered_on": date.fromisoformat(line["ordered_on"]).strftime("%d/%m/%Y")},
+        {"price_eur": f"€{line['price_eur']}"},
+        {"category": ""},
+        {"status": "shiped"},
+        {"status": "test"},
+        {"status": "done"},
+        {"quantity": ("a few", "-2", "2 or 3")[int(line["order_id"]) % 3]},
+    ]
+    return line | faults[fault % len(faults)]
+
+
+def write_orders(folder: Path, second: bool) -> None:
+    random = Random(second)
+    numbers, first_day = (
+        (range(10401, 10601), date(2026, 4, 1)) if second else (range(10001, 10401), date(2026, 3, 1))
+    )
+    lines = [_order(number, first_day, random) for number in numbers]
+    for fault, index in enumerate(random.sample(range(3, len(lines)), len(lines) // 6)):
+        lines[index] = _spoil(lines[index], fault)
+    resent = [
+        line | {"status": "delivered", "updated_at": line["updated_at"][:11] + "23:00:00"}
+        for line in lines[:3]
+    ]
+    _write(folder / (SECOND_FILE if second else FIRST_FILE), lines + resent)

@@ -1,0 +1,151 @@
+"""Applying any number of fixes to queue rows in one projection.
+
+Each violation takes the first fix that covers it. A cell takes one fix per pass, so a second fix
+for the same cell waits until the row has been checked again.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from dqx_heal.fixes import guards
+from dqx_heal.fixes.fix import DEDUPE, REJECT, Fix
+from dqx_heal.fixes.shapes import shape_column
+from dqx_heal.fixes.vocabulary import compile_chains, is_empty
+from dqx_heal.lakehouse.queue import CHANGES, cell
+from dqx_heal.lakehouse.text import TEXT_MAP, Types, from_text, let, overlaid, text_map, type_rule
+from dqx_heal.quality.checks import BOOK
+
+assert isinstance(CHANGES, T.ArrayType)
+CHANGE = CHANGES.elementType
+
+
+def typed_view(rows: DataFrame, types: Types, text: Callable[[str], Column] = cell) -> DataFrame:
+    """The user's columns, typed, with everything else packed into BOOK."""
+    return rows.select(
+        F.struct("*").alias(BOOK), *[from_text(text(n), kind).alias(n) for n, kind in types.items()]
+    )
+
+
+def unpacked(view: DataFrame, **added: Column) -> DataFrame:
+    """The inverse of `typed_view`, with columns computed on the view."""
+    return view.select(f"{BOOK}.*", *[value.alias(name) for name, value in added.items()])
+
+
+def change(fix: Fix, cells: Column, **overrides: Any) -> Column:
+    """One entry of a row's history."""
+    fields = {"fix_id": fix.id, "signature": fix.signature, "source": fix.source, "method": fix.method}
+    values = fields | {"confidence": fix.confidence, "evidence": fix.evidence, "run_id": ""} | overrides
+    return F.struct(*[F.lit(value).alias(name) for name, value in values.items()], cells.alias("cells")).cast(
+        CHANGE
+    )
+
+
+def changed_cells(fix: Fix) -> Column:
+    """The cells that the fix changes in a queue row. Null if it changes none, or a guard objects."""
+    before = {name: cell(name) for name in fix.columns}
+    guard = partial(guards.step_keeps, may_drop=fix.may_drop) if fix.inferred else None
+    after = compile_chains(before, fix.steps, guard)
+    after |= {
+        name: F.when(is_empty(before[name]), F.lit(v)).otherwise(before[name]) for name, v in fix.fill.items()
+    }
+
+    def checked(cells: Column) -> Column:
+        now = {name: cells[name] for name in before}
+        differs = ~F.array(*now.values()).eqNullSafe(F.array(*before.values()))
+        return F.when(differs & guards.row_keeps(before, now) if guard else differs, cells)
+
+    return let(text_map(after), checked)
+
+
+def _in_scope(fix: Fix) -> Column:
+    scope = ~F.array_contains("tried", fix.id)
+    if fix.where:
+        scope &= F.col(_where_column(fix))[fix.id]
+    if fix.only_values is not None:
+        scope &= cell(fix.columns[0]).isin(*fix.only_values)
+    if fix.skip_shapes:
+        scope &= ~shape_column(cell(fix.columns[0])).isin(*fix.skip_shapes)
+    return scope
+
+
+def _where_column(fix: Fix) -> str:
+    return "raw_matches" if fix.signature.endswith(type_rule("")) else "matches"
+
+
+def _with_matches(rows: DataFrame, fixes: Sequence[Fix], types: Types) -> DataFrame:
+    """Evaluate each `where`: on typed values, except that a failed cast is routed by its raw text."""
+    for target in ("matches", "raw_matches"):
+        routed = {fix.id: fix for fix in fixes if fix.where and _where_column(fix) == target}
+        if not routed:
+            continue
+        raw = {
+            n: T.StringType() for n in types if any(fix.signature == type_rule(n) for fix in routed.values())
+        }
+        matches = [
+            F.when(F.array_contains(F.col(BOOK)["violations"], fix.signature), F.expr(fix.where or "")).alias(
+                name
+            )
+            for name, fix in routed.items()
+        ]
+        rows = unpacked(typed_view(rows, {**types, **raw}), **{target: F.struct(*matches)})
+    return rows
+
+
+def _offer(fix: Fix, rank: int, tabled: bool) -> Column:
+    if fix.tabled and tabled:
+        offer = F.get(F.filter("tabled", lambda entry: entry["fix_id"] == fix.id), 0)
+    elif fix.method in (REJECT, DEDUPE) or fix.tabled:
+        offer = change(fix, F.create_map().cast(TEXT_MAP))
+    else:
+        offer = let(changed_cells(fix), lambda cells: F.when(cells.isNotNull(), change(fix, cells)))
+    ranked = let(
+        offer, lambda o: F.when(o.isNotNull(), F.struct(F.lit(rank).alias("rank"), o.alias("change")))
+    )
+    return F.when(_in_scope(fix), ranked)
+
+
+def _accept(accepted: Column, ranked: Column) -> Column:
+    offer = ranked["change"]
+    taken = F.exists(
+        accepted, lambda other: F.arrays_overlap(F.map_keys(other["cells"]), F.map_keys(offer["cells"]))
+    )
+    return F.when(taken, accepted).otherwise(F.array_append(accepted, offer))
+
+
+def with_changes(rows: DataFrame, fixes: Sequence[Fix], types: Types, patches: DataFrame | None) -> DataFrame:
+    """Add `changes`: what the fixes, in order of precedence, do to each row.
+
+    `patches` has the `row_id` and `change` of tabled fixes. Without it, they claim every row in scope.
+    """
+    if not fixes:
+        return rows.withColumn("changes", F.array().cast(CHANGES))
+    columns = rows.columns
+    if patches is not None:
+        rows = rows.join(
+            patches.groupBy("row_id").agg(F.collect_list("change").alias("tabled")), "row_id", "left"
+        )
+    offers: dict[str, list[Column]] = {}
+    for rank, fix in enumerate(fixes):
+        offers.setdefault(fix.signature, []).append(_offer(fix, rank, patches is not None))
+    first = [
+        F.when(F.array_contains("violations", signature), F.coalesce(*own))
+        for signature, own in offers.items()
+    ]
+    ranked = F.array_sort(
+        F.filter(F.array(*first), lambda o: o.isNotNull()), lambda a, b: a["rank"] - b["rank"]
+    )
+    changes = F.aggregate(ranked, F.array().cast(CHANGES), _accept)
+    return _with_matches(rows, fixes, types).select(*columns, changes.alias("changes"))
+
+
+def patched(patch: Column, changes: Column) -> Column:
+    return F.aggregate(changes, patch, lambda so_far, entry: overlaid(so_far, entry["cells"]))
+
+
+def has_method(changes: Column | str, *methods: str) -> Column:
+    return F.exists(changes, lambda entry: entry["method"].isin(*methods))

@@ -1,0 +1,63 @@
+"""Playbook strategies. Each is one function from an entry's params to the fields of a fix."""
+
+from collections.abc import Mapping, Sequence
+from functools import singledispatch
+from typing import Any
+
+from dqx_heal.fixes.fix import Fix
+from dqx_heal.quality.signatures import Signature
+from dqx_heal.settings import playbook as p
+from dqx_heal.settings.steps import MapValues
+
+Fields = dict[str, Any]
+
+
+@singledispatch
+def strategy(params: object) -> Fields:
+    raise NotImplementedError(type(params))
+
+
+@strategy.register
+def reject_rows(params: p.RejectRows) -> Fields:
+    return {"evidence": params.reason}
+
+
+@strategy.register
+def dedupe_keep_latest(params: p.DedupeKeepLatest) -> Fields:
+    evidence = f"first by {params.order_by} {params.order_direction} per {', '.join(params.partition_by)}"
+    return {"tabled": True, "dedupe": params, "evidence": evidence}
+
+
+@strategy.register
+def standardize_value(params: p.StandardizeValue) -> Fields:
+    return {"steps": {params.column: params.transforms or (MapValues(mapping=params.mapping or {}),)}}
+
+
+@strategy.register
+def fill_default(params: p.FillDefault) -> Fields:
+    return {"fill": {params.column: params.value}}
+
+
+@strategy.register
+def fill_from_peers(params: p.FillFromPeers) -> Fields:
+    return {"tabled": True, "tabled_columns": (params.column,), "determinant": params.determinant}
+
+
+def playbook_fixes(
+    playbook: p.Playbook, signatures: Mapping[str, Signature], violated: Sequence[str]
+) -> list[Fix]:
+    """A fix for each entry and each violated signature that it names, in order of priority."""
+    fixes = []
+    for index, entry in playbook.entries:
+        fields = {"evidence": f"playbook entry {index + 1}, priority {entry.priority}"} | strategy(
+            entry.params
+        )
+        for signature in violated:
+            if entry.rule_name in (signature, signature.partition("[")[0]):
+                fix = Fix(
+                    signature=signature, source="playbook", method=entry.strategy, where=entry.where, **fields
+                )
+                shared = signature != entry.rule_name and signature in signatures
+                if not (shared and fix.columns) or set(fix.columns) & set(signatures[signature].columns):
+                    fixes.append(fix)
+    return fixes

@@ -1,0 +1,1 @@
+"""The Spark session, table references, control tables and MERGE."""

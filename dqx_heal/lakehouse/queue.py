@@ -1,0 +1,119 @@
+"""The review queue: one row per quarantined row, with its current status and its whole story.
+
+It is partitioned by `shelf`. Shelf 0 holds the rows of the next pass; a pass moves those it settles
+to the shelf of its own number. One atomic overwrite does that, whatever the size of the history.
+"""
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from dqx_heal.lakehouse import records
+from dqx_heal.lakehouse.merge import merge
+from dqx_heal.lakehouse.records import MOMENT
+from dqx_heal.lakehouse.tables import Row, Table
+
+PENDING, MERGED, REJECTED, SUPERSEDED = "pending", "merged", "rejected", "superseded"
+HELD, ESCALATED = "held", "escalated"
+STATUSES = (MERGED, REJECTED, SUPERSEDED, HELD, ESCALATED, PENDING)
+WAITING = (HELD, ESCALATED)
+OPEN = (PENDING, *WAITING)
+
+CELLS = pa.map_(pa.string(), pa.string())
+NAMES = pa.list_(pa.string())
+CHANGE = pa.struct(
+    {
+        "fix_id": pa.string(),
+        "signature": pa.string(),
+        "source": pa.string(),
+        "method": pa.string(),
+        "confidence": pa.float64(),
+        "evidence": pa.string(),
+        "run_id": pa.string(),
+        "cells": CELLS,
+    }
+)
+SCHEMA = pa.schema(
+    {
+        "row_id": pa.string(),
+        "key": pa.string(),  # the business key as it was quarantined
+        "status": pa.string(),
+        "signature": pa.string(),  # the violation under which a reviewer finds the row
+        "reason": pa.string(),
+        "retry_count": pa.int32(),
+        "original": CELLS,
+        "patch": CELLS,
+        "first_violations": NAMES,
+        "violations": NAMES,
+        "rules_changed": pa.bool_(),
+        "tried": NAMES,
+        "history": pa.list_(CHANGE),
+        "proposed": pa.list_(CHANGE),  # what the gate holds back
+        "may_replace": pa.bool_(),  # a person agreed to replace a target row of unknown age
+        "action": pa.string(),  # insert, update or none, once merged
+        "merged_key": pa.string(),
+        "merged_hash": pa.string(),
+        "replaced": CELLS,  # the target row before an update, for undo
+        "delivered_at": MOMENT,
+        "queued_at": MOMENT,
+        "updated_at": MOMENT,
+        "run_id": pa.string(),
+        "pass_no": pa.int64(),
+        "shelf": pa.int64(),
+    }
+)
+SPARK_SCHEMA = from_arrow_schema(SCHEMA)
+CHANGES = SPARK_SCHEMA["history"].dataType
+
+
+def cell(name: str, patch_column: str = "patch") -> Column:
+    """The current text of one cell of a queue row."""
+    patch = F.col(patch_column)
+    return F.when(F.map_contains_key(patch, name), patch[name]).otherwise(F.col("original")[name])
+
+
+def shaped(rows: DataFrame, **values: Column) -> DataFrame:
+    """Exactly the queue's columns: from `values`, else from `rows`, else null."""
+    present = {name: F.col(name) for name in rows.columns} | values
+    return rows.select(
+        *[present.get(f.name, F.lit(None)).cast(f.dataType).alias(f.name) for f in SPARK_SCHEMA]
+    )
+
+
+class Queue:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def create(self) -> None:
+        records.create(self.table, SCHEMA, ["shelf"])
+
+    def read(self) -> DataFrame:
+        return self.table.read()
+
+    def in_play(self) -> DataFrame:
+        """The rows that the current pass handles."""
+        return self.read().where("shelf = 0")
+
+    def pending(self) -> DataFrame:
+        return self.in_play().where(F.col("status") == PENDING)
+
+    def waiting(self) -> DataFrame:
+        return self.read().where((F.col("shelf") != 0) & F.col("status").isin(*WAITING))
+
+    def add(self, rows: DataFrame) -> None:
+        self.table.write(rows)
+
+    def update(self, rows: DataFrame) -> None:
+        merge(self.table, rows, "t.row_id = s.row_id", "WHEN MATCHED THEN UPDATE SET *")
+
+    def settle(self, rows: DataFrame, pass_no: int) -> None:
+        """Replace the rows in play. Doing so twice for one pass changes nothing."""
+        self.table.write(rows, "overwrite", replaceWhere=f"shelf IN (0, {pass_no})")
+
+    def query(self, sql: str) -> list[Row]:
+        return self.table.query(sql)
+
+    def counts(self, where: str = "true") -> dict[str, int]:
+        found = self.query(f"SELECT status, count(*) AS n FROM {{table}} WHERE {where} GROUP BY status")
+        return {row["status"]: row["n"] for row in found}

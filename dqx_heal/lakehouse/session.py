@@ -1,0 +1,135 @@
+"""Starting Spark: embedded with Delta's JARs, or over Spark Connect."""
+
+import logging
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from filelock import FileLock
+from pyspark.sql import SparkSession
+
+from dqx_heal.errors import PlatformError, SettingsError
+from dqx_heal.settings.project import Project
+
+Starter = Callable[[dict[str, str]], SparkSession]
+
+
+def from_environment(value: str) -> str:
+    """`env:NAME` stands for that variable, which keeps secrets out of the project file."""
+    if not value.startswith("env:"):
+        return value
+    if value[4:] not in os.environ:
+        raise SettingsError(f"The environment variable {value[4:]} is not set.")
+    return os.environ[value[4:]]
+
+
+def cache_folder() -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dqx_heal"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=f"{home}/bin" if home else None)
+    said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
+    found = re.search(r'version "(\d+)', said)
+    if not found or int(found[1]) < 17:
+        raise PlatformError(
+            "Spark needs Java 17 or later. Install a JDK, and put it on PATH or in JAVA_HOME."
+        )
+
+
+def delta_jars(config: dict[str, str]) -> str:
+    """Delta's JARs, fetched once by Spark's own resolver so that later starts need no network."""
+    spark = ".".join(version("pyspark").split(".")[:2])
+    package = f"io.delta:delta-spark_{spark}_2.13:{version('delta-spark')}"
+    home = cache_folder() / package.replace(":", "-")
+    with FileLock(f"{home}.lock"):
+        if not (home / "complete").exists():
+            print("Fetching the Delta Lake JARs, once...", file=sys.stderr)
+            _fetch(config | {"spark.jars.packages": package, "spark.jars.ivy": str(home)})
+            (home / "complete").touch()
+    return ",".join(sorted(str(jar) for jar in (home / "jars").glob("*.jar")))
+
+
+def _fetch(config: dict[str, str]) -> None:
+    script = f"from pyspark.sql import SparkSession as S; S.builder.config(map={config!r}).getOrCreate()"
+    log = cache_folder() / "fetch.log"
+    with log.open("w") as out:
+        if subprocess.run([sys.executable, "-c", script], stdout=out, stderr=out).returncode:
+            raise PlatformError(
+                f"Could not fetch {config['spark.jars.packages']} (details in {log}). Behind a mirror, set "
+                "DEFAULT_ARTIFACT_REPOSITORY, or spark.jars.ivySettings or spark.jars under spark.config."
+            )
+
+
+def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
+    """Settings for one machine: few partitions, UTC, and nothing that listens beyond loopback."""
+    jars = overrides.get("spark.jars") or delta_jars(overrides)
+    return {
+        "spark.master": "local[*]",
+        "spark.jars": jars,
+        "spark.driver.extraClassPath": jars.replace(",", os.pathsep),
+        "spark.driver.memory": "4g",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.shuffle.partitions": str(os.cpu_count() or 2),
+        "spark.databricks.delta.snapshotPartitions": "1",
+        # Delta runs the same few queries at every commit; the default of 100 classes recompiles them.
+        "spark.sql.codegen.cache.maxEntries": "3000",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+    } | overrides
+
+
+@contextmanager
+def _stderr_to(log: Path) -> Iterator[None]:
+    """The JVM inherits this descriptor, so its log stays off the terminal for good."""
+    saved = os.dup(2)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+
+
+def _build(config: dict[str, str]) -> SparkSession:
+    return SparkSession.builder.config(map=dict(config)).getOrCreate()
+
+
+@cache
+def _connect(remote: str) -> SparkSession:
+    if remote == "databricks":
+        from databricks.connect import DatabricksSession  # type: ignore[import-not-found]
+
+        return DatabricksSession.builder.getOrCreate()  # type: ignore[no-any-return]
+    return SparkSession.builder.remote(remote).getOrCreate()
+
+
+def start_spark(project: Project, start: Starter = _build) -> SparkSession:
+    """The session that the project asks for. One that is already running is used as it is."""
+    # PySpark logs, as JSON with a JVM stack, each error that it also raises.
+    for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+        logging.getLogger(name).disabled = True
+    if project.spark.remote:
+        return _connect(from_environment(project.spark.remote))
+    if running := SparkSession.getActiveSession():
+        return running
+    require_java()
+    config = embedded_config(project.spark.config)
+    with _stderr_to(cache_folder() / "spark.log"):
+        return start(config)

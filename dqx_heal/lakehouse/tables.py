@@ -1,0 +1,196 @@
+"""A Delta table, by catalog name or by path. Local tables are inspected without a JVM."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+import duckdb
+import tenacity
+from deltalake import DeltaTable
+from deltalake.exceptions import CommitFailedError, DeltaError
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from dqx_heal.lakehouse.text import quoted
+
+Row = dict[str, Any]
+R = TypeVar("R")
+_MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "PATH_NOT_FOUND", "DELTA_MISSING_DELTA_TABLE", "DELTA_PATH_DOES_NOT")
+
+
+def is_conflict(error: BaseException) -> bool:
+    said = re.search(r"DELTA_(CONCURRENT|METADATA_CHANGED|PROTOCOL_CHANGED)", str(error)[:2000])
+    return isinstance(error, CommitFailedError) or bool(said)
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception(is_conflict),
+    stop=tenacity.stop_after_attempt(6),
+    wait=tenacity.wait_random_exponential(max=20),
+    reraise=True,
+)
+def commit(write: Callable[[], R]) -> R:
+    """Every write goes through here, and is tried again when another writer got in first."""
+    return write()
+
+
+def _aware(value: Any) -> Any:
+    """PySpark returns a timestamp in the machine's zone without saying so."""
+    return value.astimezone(UTC) if isinstance(value, datetime) else value
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Identifies a table's content: a recreated table has another id."""
+
+    table_id: str
+    version: int
+
+    def __str__(self) -> str:
+        return f"{self.table_id}@{self.version}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Stamp":
+        table_id, _, version = text.rpartition("@")
+        return cls(table_id, int(version))
+
+
+@dataclass(frozen=True)
+class Table:
+    location: str
+    session: Callable[[], SparkSession]
+
+    @property
+    def is_path(self) -> bool:
+        return "/" in self.location
+
+    @property
+    def is_local(self) -> bool:
+        return (
+            self.is_path and ":/" not in self.location and not self.location.startswith(("/Volumes", "/dbfs"))
+        )
+
+    @property
+    def sql_name(self) -> str:
+        if self.is_path:
+            return f"delta.{quoted(self.location)}"
+        return ".".join(quoted(part.strip("`")) for part in self.location.split("."))
+
+    def stamp(self) -> Stamp | None:
+        """None if the table does not exist."""
+        if self.is_local:
+            if not any(Path(self.location, "_delta_log").glob("*.json")):
+                return None
+            table = DeltaTable(self.location)
+            return Stamp(table.metadata().id, table.version())
+        try:
+            return Stamp(self._detail()["id"], self.history(1)[0]["version"])
+        except AnalysisException as error:
+            if any(code in str(error) for code in _MISSING):
+                return None
+            raise
+
+    def exists(self) -> bool:
+        return self.stamp() is not None
+
+    def _detail(self) -> Row:
+        return self.session().sql(f"DESCRIBE DETAIL {self.sql_name}").collect()[0].asDict()
+
+    def history(self, limit: int) -> list[Row]:
+        """The latest commits, newest first."""
+        if self.is_local:
+            return DeltaTable(self.location).history(limit)
+        found = self.session().sql(f"DESCRIBE HISTORY {self.sql_name} LIMIT {limit}")
+        return [row.asDict() for row in found.collect()]
+
+    def properties(self) -> dict[str, str]:
+        if self.is_local:
+            return DeltaTable(self.location).metadata().configuration
+        return dict(self._detail()["properties"])
+
+    def read(self, version: int | None = None) -> DataFrame:
+        reader = self.session().read.format("delta")
+        if version is not None:
+            reader = reader.option("versionAsOf", version)
+        return reader.load(self.location) if self.is_path else reader.table(self.sql_name)
+
+    def read_since(self, seen: Stamp | None, now: Stamp) -> DataFrame:
+        """The rows in files that version `seen` lacked, or all rows if the log cannot tell."""
+        rows = self.read(now.version)
+        if seen is None or seen.table_id != now.table_id or seen.version > now.version:
+            return rows
+        try:
+            added = set(rows.inputFiles()) - set(self.read(seen.version).inputFiles())
+        except PySparkException:
+            return rows
+        files = {PurePosixPath(spelling).name for path in added for spelling in (path, unquote(path))}
+        return rows.where(F.col("_metadata.file_name").isin(sorted(files)))
+
+    def was_overwritten(self, seen: Stamp | None, now: Stamp) -> bool:
+        if seen is None or seen.table_id != now.table_id:
+            return seen is not None
+        commits = self.history(max(now.version - seen.version, 1))
+        return any(
+            "REPLACE" in c["operation"] or c["operationParameters"].get("mode") == "Overwrite"
+            for c in commits
+        )
+
+    def write(self, rows: DataFrame, mode: str = "append", *partition_by: str, **options: str) -> None:
+        """Append or overwrite, creating the table if need be."""
+        options = options | self.allow_names(rows.columns)
+        writer = rows.write.format("delta").mode(mode).options(**options)
+        if partition_by:
+            writer = writer.partitionBy(*partition_by)
+        if not self.is_path:
+            self.session().sql(f"CREATE SCHEMA IF NOT EXISTS {self.sql_name.rpartition('.')[0]}")
+        commit(lambda: writer.save(self.location) if self.is_path else writer.saveAsTable(self.sql_name))
+
+    def allow_names(self, columns: Iterable[str]) -> dict[str, str]:
+        """Turn on column mapping only if a name needs it. For a table yet to be made, return the option."""
+        if not any(re.search(r"[ ,;{}()\n\t=]", name) for name in columns):
+            return {}
+        mapping = {"delta.columnMapping.mode": "name"}
+        if not self.exists():
+            return mapping
+        self.set_properties(mapping)
+        return {}
+
+    def set_properties(self, wanted: Mapping[str, str]) -> None:
+        if not wanted.items() <= self.properties().items():
+            pairs = ", ".join(f"'{name}' = '{value}'" for name, value in wanted.items())
+            self.execute(f"ALTER TABLE {self.sql_name} SET TBLPROPERTIES ({pairs})")
+
+    def execute(self, statement: str) -> list[Row]:
+        """Run a statement that commits."""
+        return commit(lambda: [row.asDict() for row in self.session().sql(statement).collect()])
+
+    def query(self, sql: str, **values: Any) -> list[Row]:
+        return list(self.stream(sql, **values))
+
+    def stream(self, sql: str, **values: Any) -> Iterator[Row]:
+        """Rows of a query over `{table}`, with `:name` parameters, in SQL that Spark and DuckDB share."""
+        if not self.exists():
+            return
+        if (dataset := self._arrow()) is not None:
+            with duckdb.connect() as db:
+                db.execute("SET TimeZone = 'UTC'").register("rows", dataset)
+                result = db.execute(re.sub(r":(\w+)", r"$\1", sql.format(table="rows")), values)
+                for batch in result.to_arrow_reader(10_000):
+                    yield from batch.to_pylist(maps_as_pydicts="lossy")
+        else:
+            for row in self.session().sql(sql.format(table=self.sql_name), values).toLocalIterator():
+                yield {name: _aware(value) for name, value in row.asDict(recursive=True).items()}
+
+    def _arrow(self) -> Any:
+        """None where only Spark can read the table."""
+        if not self.is_local or self.properties().get("delta.columnMapping.mode", "none") != "none":
+            return None
+        try:
+            return DeltaTable(self.location).to_pyarrow_dataset()
+        except DeltaError:
+            return None

@@ -1,0 +1,69 @@
+"""The table that the checks protect: its types, its constraints and its lineage columns."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from dqx_heal.lakehouse.tables import Table
+from dqx_heal.lakehouse.text import Types, column, quoted, to_text, type_rule, types_of
+
+INGESTED_AT = "_ingested_at"
+RAW = "_raw"
+LINEAGE: Types = {
+    "agent_curated": T.BooleanType(),
+    "curation_confidence": T.DoubleType(),
+    "curation_run_id": T.StringType(),
+    "curated_at": T.TimestampType(),
+    "curation_source": T.StringType(),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    table: Table
+    key: tuple[str, ...]
+    lineage: Types
+
+    @cached_property
+    def schema(self) -> T.StructType:
+        return self.table.read().schema
+
+    @cached_property
+    def types(self) -> Types:
+        """The user's columns."""
+        return {name: kind for name, kind in types_of(self.schema).items() if name not in self.lineage}
+
+    def key_text(self) -> Column:
+        return F.to_json(F.array(*[to_text(column(name), self.types[name]) for name in self.key]))
+
+    def near(self, keys: DataFrame) -> DataFrame:
+        """At least the rows whose key text is in `keys.key`, found without shuffling the table."""
+        hashes = keys.select(F.xxhash64("key").alias("__hash")).hint("broadcast")
+        return self.table.read().join(hashes, F.xxhash64(self.key_text()) == F.col("__hash"), "left_semi")
+
+    def constraints(self) -> dict[str, list[Column]]:
+        """Conditions on a typed row under which Delta would fail the whole write, by violation name."""
+        broken: dict[str, list[Column]] = {}
+        for field in (field for field in self.schema if field.name in self.types):
+            limit = re.fullmatch(r"\w*char\((\d+)\)", field.metadata.get("__CHAR_VARCHAR_TYPE_STRING", ""))
+            if limit:
+                broken[type_rule(field.name)] = [F.length(column(field.name)) > int(limit[1])]
+            if not field.nullable:
+                broken.setdefault(type_rule(field.name), []).append(column(field.name).isNull())
+        for name, condition in self.table.properties().items():
+            if name.startswith("delta.constraints."):  # Delta also refuses a condition that is null
+                broken[f"{name.rpartition('.')[2]}_constraint"] = [~F.expr(condition).eqNullSafe(True)]
+        return broken
+
+    def add_columns(self, wanted: Types) -> None:
+        present = {name.lower() for name in self.table.read().columns}
+        added = [
+            f"{quoted(n)} {kind.simpleString()}" for n, kind in wanted.items() if n.lower() not in present
+        ]
+        if added:
+            self.table.allow_names(wanted)
+            self.table.execute(f"ALTER TABLE {self.table.sql_name} ADD COLUMNS ({', '.join(added)})")

@@ -1,0 +1,125 @@
+"""Typed values to text and back, without loss.
+
+The queue keeps a user's row as a map from column name to text. That holds any schema, any column
+name and any value that did not fit its type, and it is what transforms work on.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+Types = Mapping[str, T.DataType]
+TEXT_MAP = "map<string,string>"
+_NESTED = (T.ArrayType, T.MapType, T.StructType)
+_JSON = {"timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"}
+_JSON |= {"timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"}
+_DAY = r"^\s*\d{4}-\d\d?-\d\d?"
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def column(name: str) -> Column:
+    """The column of exactly this name, dots and all."""
+    return F.col(quoted(name))
+
+
+def types_of(schema: T.StructType) -> dict[str, T.DataType]:
+    return {field.name: field.dataType for field in schema}
+
+
+def blank_frame(spark: SparkSession, types: Types) -> DataFrame:
+    """No rows, but these columns: enough for Spark to analyse an expression."""
+    return spark.range(0).select(*[F.lit(None).cast(kind).alias(name) for name, kind in types.items()])
+
+
+def let(value: Column, body: Callable[[Column], Column]) -> Column:
+    """Evaluate `value` once, however often `body` uses it. Keeps chained expressions linear in size."""
+    return F.transform(F.array(value), lambda bound: body(bound))[0]
+
+
+def names(values: Iterable[str]) -> Column:
+    return F.array(*map(F.lit, values)).cast("array<string>")
+
+
+def text_map(values: Mapping[str, Column]) -> Column:
+    return F.create_map(*chain.from_iterable((F.lit(k), v) for k, v in values.items())).cast(TEXT_MAP)
+
+
+def overlaid(base: Column, top: Column) -> Column:
+    """The map `base` with the entries of `top` over it. `top` may be null."""
+    kept = F.map_filter(base, lambda key, _: ~F.map_contains_key(top, key))
+    return F.when(top.isNull(), base).otherwise(F.map_concat(kept, top))
+
+
+def to_text(value: Column, kind: T.DataType) -> Column:
+    if isinstance(kind, T.TimestampType):  # in UTC, so that a row's identity is the same in every session
+        since_epoch = F.unix_micros(value) * F.expr("INTERVAL '0.000001' SECOND")
+        return F.concat((F.expr("TIMESTAMP_NTZ'1970-01-01'") + since_epoch).cast("string"), F.lit("Z"))
+    if isinstance(kind, T.BinaryType):
+        return F.hex(value)
+    return F.to_json(value, _JSON) if isinstance(kind, _NESTED) else value.cast("string")
+
+
+def from_text(text: Column, kind: T.DataType) -> Column:
+    """The typed value, or null where the type cannot hold all of the text."""
+    if isinstance(kind, T.StringType):
+        return text
+    if isinstance(kind, T.BinaryType):
+        return F.unhex(text)
+    if isinstance(kind, T.VariantType):
+        return F.try_parse_json(text)
+    if isinstance(kind, _NESTED):
+        parsed = F.from_json(text, kind, _JSON)
+        return F.when(F.to_json(parsed) != "{}", parsed).when(text == "{}", parsed)
+    value = text.try_cast(kind)
+    if isinstance(kind, T.DateType):  # Spark reads "2026" and "2026-03-01 or so" as dates
+        return F.when(text.rlike(_DAY + r"([ T]00:00(:00(\.0+)?)?Z?)?\s*$"), value)
+    if isinstance(kind, T.TimestampType | T.TimestampNTZType):
+        return F.when(text.rlike(_DAY), value)
+    if isinstance(kind, T.DecimalType):  # and it rounds decimals
+        return F.when(value.cast("double") == text.try_cast("double"), value)
+    if isinstance(kind, T.FractionalType):  # and it reads "5d" as 5.0
+        return F.when(~text.rlike(r"[\d.][dDfF]\s*$"), value)
+    return value
+
+
+def row_as_text(types: Types) -> Column:
+    return text_map({name: to_text(column(name), kind) for name, kind in types.items()})
+
+
+def content_hash(cell: Callable[[str], Column], columns: Iterable[str]) -> Column:
+    """Over the non-null cells only, so that a new column does not change a row's identity."""
+    return F.md5(
+        F.concat_ws("\x1e", *[F.concat(F.lit(f"{name}\x1f"), cell(name)) for name in sorted(columns)])
+    )
+
+
+def type_rule(name: str) -> str:
+    return f"{name}_type"
+
+
+def misfits(cell: Callable[[str], Column], types: Types) -> Column:
+    """The `COLUMN_type` violations of a row whose text `cell` gives."""
+    found = [
+        F.when(cell(name).isNotNull() & from_text(cell(name), kind).isNull(), F.lit(type_rule(name)))
+        for name, kind in types.items()
+        if not isinstance(kind, T.StringType)
+    ]
+    return F.array_compact(F.array(*found)) if found else names([])
+
+
+def key_text(cell: Callable[[str], Column], key: Types) -> Column:
+    """A business key as one comparable string, in which null parts match."""
+    parts = [F.coalesce(to_text(from_text(cell(n), kind), kind), cell(n)) for n, kind in key.items()]
+    return F.to_json(F.array(*parts))
+
+
+def position(text: Column) -> Column:
+    """Where a number or an ISO date or time stands in order. Null for anything else."""
+    moment = F.unix_micros(from_text(text, T.TimestampType())).cast("decimal(38,9)")
+    return F.coalesce(moment, text.try_cast("decimal(38,9)"))

@@ -1,0 +1,127 @@
+"""Bronze: each new file, once, as text, with where and when it came from."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import reduce
+from pathlib import Path
+
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from dqx_heal.errors import SourceError, first_line
+from dqx_heal.lakehouse.files import list_files, read_file
+from dqx_heal.lakehouse.records import now
+from dqx_heal.lakehouse.session import from_environment
+from dqx_heal.lakehouse.target import INGESTED_AT
+from dqx_heal.lakehouse.text import Types, column, row_as_text, to_text, types_of
+from dqx_heal.medallion.contract import as_note, conform, source_names, stored_contract
+from dqx_heal.medallion.notes import Contract
+from dqx_heal.medallion.silver import gate_input, refined
+from dqx_heal.quality.sources import list_checks, words_in
+from dqx_heal.settings.dataset import SparkSource
+from dqx_heal.stages.report import Report
+from dqx_heal.stages.run import Run
+
+SOURCE, DIGEST = "_source", "_source_digest"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    source: str
+    digest: str
+    rows: DataFrame
+    types: Types
+
+
+def deliveries_taken(run: Run) -> list[tuple[datetime, str, str]]:
+    """Time, source and digest of each delivery, oldest first. Bronze itself is the record."""
+    fields = f"{INGESTED_AT} AS taken, {SOURCE}, {DIGEST}"
+    found = run.tables.bronze.query(f"SELECT DISTINCT {fields} FROM {{table}}")
+    return sorted((row["taken"], row[SOURCE], row[DIGEST]) for row in found)
+
+
+def bronze(run: Run) -> Report:
+    if run.dataset.source is None:
+        return Report(summary="this dataset has no source")
+    taken = deliveries_taken(run)
+    with tempfile.TemporaryDirectory() as spool:
+        fresh = list(_new_deliveries(run, {source: digest for _, source, digest in taken}, Path(spool)))
+        if not fresh:
+            return Report(summary="no new files")
+        start = max([now(), *(moment + timedelta(seconds=1) for moment, _, _ in taken[-1:])])
+        ignored = _append(run, fresh, start)
+    report = Report(
+        summary=f"{len(fresh)} new",
+        counts={"deliveries": len(fresh)},
+        tables={"sources": [{"source": d.source} for d in fresh]},
+    )
+    return report.expect(
+        "no_new_columns", not ignored, f"kept in Bronze only: {', '.join(ignored)} (see new_columns)"
+    )
+
+
+def _new_deliveries(run: Run, taken: dict[str, str], spool: Path) -> Iterator[Delivery]:
+    """A file that is saved anew with other content is a new delivery."""
+    dataset, project = run.dataset, run.project
+    if isinstance(dataset.source, SparkSource):
+        if (snapshot := _snapshot(run, dataset.source)).digest != taken.get(snapshot.source):
+            yield snapshot
+        return
+    for file in list_files(project.path(dataset.source or ""), run.session):
+        name = file.path.removeprefix(f"{project.root}/")
+        if taken.get(name) != file.digest:
+            spark = run.session()
+            shares_disk = not project.spark.remote and spark.conf.get("spark.master", "").startswith("local")  # type: ignore[union-attr]
+            expected = [*source_names(dataset, dataset.key), *stored_contract(run)]
+            yield Delivery(
+                name,
+                file.digest,
+                *read_file(spark, file.path, dataset.encoding, expected, spool if shares_disk else None),
+            )
+
+
+def _snapshot(run: Run, source: SparkSource) -> Delivery:
+    reader = (
+        run.session()
+        .read.format(source.format)
+        .options(**{k: from_environment(v) for k, v in source.options.items()})
+    )
+    name = f"{source.format}:{source.path or source.options.get('dbtable', run.name)}"
+    try:
+        rows = reader.load(run.project.path(source.path) if source.path else None)
+        types = types_of(rows.schema)
+        total = F.sum(F.xxhash64(F.to_json(row_as_text(types))).cast("decimal(38,0)"))
+        return Delivery(name, str(rows.agg(total).collect()[0][0]), rows, types)
+    except PySparkException as error:
+        raise SourceError(f"Cannot read the source {name}: {first_line(error)}") from error
+
+
+def _append(run: Run, deliveries: list[Delivery], start: datetime) -> list[str]:
+    """Every delivery is held against the contract and the checks before any is written. Returns the ignored columns."""
+    contract = stored_contract(run)
+    spellings = [*words_in(list_checks(run.project, run.name, run.session)), *run.dataset.key]
+    spellings += filter(None, [run.dataset.sequence_by])
+    frames = []
+    for index, delivery in enumerate(deliveries):
+        names, contract = conform(run.dataset, contract, delivery.types, spellings, delivery.source)
+        spellings += names.values()
+        cells = [to_text(column(f.name), f.dataType).alias(names[f.name]) for f in delivery.rows.schema]
+        origin = {
+            SOURCE: delivery.source,
+            DIGEST: delivery.digest,
+            INGESTED_AT: start + timedelta(microseconds=index),
+        }
+        frames.append(
+            delivery.rows.select(*cells).withColumns({name: F.lit(value) for name, value in origin.items()})
+        )
+    rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
+    gate_input(run, refined(run, rows, contract))
+    run.fence()
+    if (known := run.tables.journal.latest(Contract)) is None or known.columns != as_note(contract).columns:
+        run.note(as_note(contract))
+    created = {} if run.tables.bronze.exists() else {"delta.appendOnly": "true"}
+    run.tables.bronze.write(rows, mergeSchema="true", **created)
+    return [name for name in rows.columns if name not in (*contract, SOURCE, DIGEST, INGESTED_AT)]

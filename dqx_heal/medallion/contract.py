@@ -1,0 +1,70 @@
+"""The schema as a contract between a source and Silver."""
+
+import json
+from collections.abc import Iterable
+
+from pyspark.errors import PySparkException
+from pyspark.sql import types as T
+
+from dqx_heal.errors import SettingsError, SourceError, first_line
+from dqx_heal.lakehouse.csv_files import plain
+from dqx_heal.lakehouse.text import Types, types_of
+from dqx_heal.medallion.notes import Contract
+from dqx_heal.settings.dataset import Dataset
+from dqx_heal.stages.run import Run
+
+
+def declared_types(dataset: Dataset) -> Types:
+    """By Silver's names, that is after `rename`."""
+    if not dataset.schema_ddl:
+        return {}
+    try:
+        parsed = T.DataType.fromDDL(dataset.schema_ddl)
+    except PySparkException as error:
+        raise SettingsError(f"schema: {first_line(error)}") from error
+    if not isinstance(parsed, T.StructType):
+        raise SettingsError("schema: expected columns with their types, such as `id INT, name STRING`.")
+    return types_of(parsed)
+
+
+def source_names(dataset: Dataset, silver_names: Iterable[str]) -> list[str]:
+    original = {new: old for old, new in dataset.rename.items()}
+    return [original.get(name, name) for name in silver_names if name not in dataset.transform]
+
+
+def stored_contract(run: Run) -> Types:
+    """By the source's names. The declared schema overrides what the first delivery established."""
+    note = run.tables.journal.latest(Contract)
+    fields = [T.StructField.fromJson(json.loads(text)) for text in note.columns.values()] if note else []
+    original = {new: old for old, new in run.dataset.rename.items()}
+    declared = {original.get(name, name): kind for name, kind in declared_types(run.dataset).items()}
+    if declared and run.dataset.new_columns == "ignore":
+        return declared
+    return {field.name: field.dataType for field in fields} | declared
+
+
+def as_note(contract: Types) -> Contract:
+    return Contract(columns={name: T.StructField(name, kind).json() for name, kind in contract.items()})
+
+
+def conform(
+    dataset: Dataset, contract: Types, offered: Types, spellings: Iterable[str], label: str
+) -> tuple[dict[str, str], Types]:
+    """Each offered column's name as we spell it, and the contract after this delivery."""
+    known = {plain(name): name for name in [*spellings, *dataset.rename, *contract]}
+    names = {name: known.get(plain(name), name) for name in offered}
+    if len(set(names.values())) < len(names):
+        raise SourceError(f"{label} has two columns that differ only in case or spacing: {list(names)}.")
+    required = [
+        *contract,
+        *dataset.rename,
+        *source_names(dataset, [*dataset.key, *filter(None, [dataset.sequence_by])]),
+    ]
+    computed = dataset.gold.transform if dataset.gold and dataset.gate_before == "gold" else {}
+    new = {names[name]: kind for name, kind in offered.items() if names[name] not in contract}
+    if missing := [
+        name for name in dict.fromkeys(required) if name not in names.values() and name not in computed
+    ]:
+        hint = f" Was it renamed? The file also has: {', '.join(new)}." if new else ""
+        raise SourceError(f"{label} lacks the column {', '.join(missing)}, so nothing was ingested.{hint}")
+    return names, {**contract, **new} if dataset.new_columns == "add" or not contract else contract

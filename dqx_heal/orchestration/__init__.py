@@ -1,0 +1,1 @@
+"""Dagster wiring: thin assets, checks, jobs, sensors and resources around the stages."""

@@ -1,0 +1,88 @@
+"""One asset per stage, each with a partition per dataset."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from dqx_heal.orchestration.catalogue import QUARANTINE, STAGES, Stage
+from dqx_heal.orchestration.resources import HealResource
+from dqx_heal.review.report import report_path
+from dqx_heal.stages.report import Report
+
+DATASETS = dg.DynamicPartitionsDefinition(name="quarantine_tables")
+MAX_TABLE_ROWS = 100
+
+
+def _metadata(report: Report) -> dict[str, Any]:
+    tables = {
+        name: dg.MetadataValue.table([dg.TableRecord(row) for row in rows[:MAX_TABLE_ROWS]], _schema(rows[0]))
+        for name, rows in report.tables.items()
+        if rows
+    }
+    return {"summary": report.summary, **report.counts, **tables}
+
+
+def _schema(row: dict[str, Any]) -> dg.TableSchema:
+    kinds = {int: "int", float: "float"}
+    return dg.TableSchema(
+        [dg.TableColumn(name, kinds.get(type(value), "string")) for name, value in row.items()]
+    )
+
+
+def _check_specs(stage: Stage) -> list[dg.AssetCheckSpec]:
+    # Per-partition checks are a preview feature. Without them one table's pass would hide another's failure.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        return [
+            dg.AssetCheckSpec(
+                name,
+                asset=stage.name,
+                description=text,
+                blocking=name in stage.blocking,
+                partitions_def=DATASETS,
+            )
+            for name, text in (stage.blocking | stage.warning | stage.alerting).items()
+        ]
+
+
+def _check_results(stage: Stage, report: Report) -> Iterator[dg.AssetCheckResult]:
+    for name in stage.blocking | stage.warning | stage.alerting:
+        severity = dg.AssetCheckSeverity.WARN if name in stage.warning else dg.AssetCheckSeverity.ERROR
+        cause = report.failed_checks.get(name)
+        yield dg.AssetCheckResult(check_name=name, passed=cause is None, severity=severity, description=cause)
+
+
+def stage_asset(stage: Stage) -> dg.AssetsDefinition:
+    @dg.asset(
+        name=stage.name,
+        deps=stage.after,
+        description=stage.description,
+        group_name="heal" if stage.package == "stages" else "medallion",
+        partitions_def=DATASETS,
+        check_specs=_check_specs(stage),
+        kinds={"spark", "deltalake"},
+    )
+    def asset(context: dg.AssetExecutionContext, heal: HealResource) -> dg.MaterializeResult[None]:
+        report = heal.execute(context, stage)
+        metadata = _metadata(report)
+        if stage.name == "silver_merge":
+            metadata["report (run dqx-heal report)"] = dg.MetadataValue.url(
+                report_path(heal.project_dir).as_uri()
+            )
+        return dg.MaterializeResult(metadata=metadata, check_results=list(_check_results(stage, report)))
+
+    return asset
+
+
+def build_assets() -> list[dg.AssetsDefinition | dg.AssetSpec]:
+    quarantine = dg.AssetSpec(
+        QUARANTINE,
+        deps=["quality_gate"],
+        partitions_def=DATASETS,
+        group_name="medallion",
+        kinds={"deltalake"},
+        description="One row per row that DQX flagged, written by our gate or by anyone's job. Healing only reads it.",
+    )
+    return [quarantine, *map(stage_asset, STAGES.values())]

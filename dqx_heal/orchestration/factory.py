@@ -1,0 +1,21 @@
+"""Builds the Dagster definitions of a project."""
+
+from pathlib import Path
+
+import dagster as dg
+
+from dqx_heal.orchestration.assets import build_assets
+from dqx_heal.orchestration.jobs import JOBS
+from dqx_heal.orchestration.resources import HealResource
+from dqx_heal.orchestration.sensors import SENSORS
+
+
+def build_definitions(project_dir: str | Path) -> dg.Definitions:
+    """Reads nothing and starts no JVM. The project is read afresh by each run and each tick."""
+    return dg.Definitions(
+        assets=build_assets(),
+        jobs=JOBS,
+        sensors=SENSORS,
+        resources={"heal": HealResource(project_dir=str(Path(project_dir).resolve()))},
+        executor=dg.in_process_executor,  # a process per asset would start a JVM for each
+    )

@@ -1,0 +1,53 @@
+"""The jobs that the UI, the sensors and the command line all launch."""
+
+from typing import Any
+
+import dagster as dg
+
+from dqx_heal.orchestration.catalogue import ESTIMATE, GOLD, HEAL, INGEST, Stage
+from dqx_heal.orchestration.resources import MODE_TAG, HealResource, as_failure
+from dqx_heal.review.decisions import Decision, decide
+
+
+def _job(name: str, description: str, *stages: Stage, **tags: str) -> Any:
+    return dg.define_asset_job(name, [stage.name for stage in stages], description=description, tags=tags)
+
+
+class ReviewConfig(dg.Config):
+    """`action` is approve, reject, retry or fix. Give a `signature`, or `rows` as review ids."""
+
+    dataset: str
+    action: str
+    who: str
+    why: str = ""
+    signature: str | None = None
+    rows: list[str] = []  # noqa: RUF012
+    fix: str | None = None
+    rival: int | None = None
+    cells: dict[str, str] = {}  # noqa: RUF012
+
+
+@dg.op
+def record_decision(context: dg.OpExecutionContext, config: ReviewConfig, heal: HealResource) -> None:
+    with as_failure():
+        run = heal.run_for(config.dataset, context.run.run_id, {})
+        count = decide(run, Decision(**config.model_dump(exclude={"dataset"})))
+    context.add_output_metadata({"rows": count})
+
+
+@dg.job(description="Records a person's decision. The next heal applies it.")
+def review() -> None:
+    record_decision()
+
+
+HEAL_JOB = _job("heal", "One pass over a quarantine table.", *HEAL, GOLD)
+ESTIMATE_JOB = _job(
+    "estimate", "What a pass would do, without the model. Backfill it over all tables.", ESTIMATE
+)
+JOBS = [
+    _job("ingest", "New source files through Bronze and the quality gate.", *INGEST),
+    HEAL_JOB,
+    _job("dry_run", "One pass that only counts what it would merge.", *HEAL, **{MODE_TAG: "dry-run"}),
+    ESTIMATE_JOB,
+    review,
+]

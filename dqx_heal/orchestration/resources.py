@@ -1,0 +1,79 @@
+"""The one resource of every asset: the project, its Spark session, and where stages run."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import dagster as dg
+from dagster_pyspark import LazyPySparkResource
+from pydantic import PrivateAttr
+
+from dqx_heal.errors import HealError, SettingsError
+from dqx_heal.lakehouse.control import Session
+from dqx_heal.lakehouse.discovery import discover
+from dqx_heal.lakehouse.session import start_spark
+from dqx_heal.orchestration.catalogue import ESTIMATE, Stage
+from dqx_heal.settings.project import Project, load_project
+from dqx_heal.stages.report import Report
+from dqx_heal.stages.run import Mode, Run
+
+MODE_TAG, RUN_TAG = "dqx_heal/mode", "dqx_heal/run_id"
+PROJECT_VARIABLE = "DQX_HEAL_PROJECT"
+
+
+def session_of(project: Project) -> Session:
+    """Starts Spark, through dagster-pyspark, when it is first called."""
+    return lambda: start_spark(project, lambda config: LazyPySparkResource(spark_config=config).spark_session)
+
+
+def open_project(folder: str | os.PathLike[str]) -> tuple[Project, list[str]]:
+    """The project as it is on disk now, with the tables that it discovers, and the matches it cannot use."""
+    project = load_project(os.fspath(folder))
+    return discover(project, session_of(project))
+
+
+class HealResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """Holds a dataset's lock from a run's first stage to its end."""
+
+    project_dir: str
+    _runs: dict[str, Run] = PrivateAttr(default_factory=dict)
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["HealResource"]:
+        try:
+            yield self
+        finally:
+            while self._runs:
+                self._runs.popitem()[1].lock.release()
+
+    def run_for(self, name: str, run_id: str, tags: dict[str, str]) -> Run:
+        if name not in self._runs:
+            project, _ = open_project(self.project_dir)
+            project.select([name])
+            mode = cast(Mode, "dry-run" if tags.get(MODE_TAG) == "dry-run" else "apply")
+            self._runs[name] = Run(project, name, session_of(project), tags.get(RUN_TAG, run_id), mode)
+        return self._runs[name]
+
+    def execute(self, context: dg.AssetExecutionContext, stage: Stage) -> Report:
+        tags = dict(context.run.tags) | ({MODE_TAG: "dry-run"} if context.job_name == "dry_run" else {})
+        with as_failure():
+            run = self.run_for(context.partition_key, context.run.run_id, tags)
+            if stage is not ESTIMATE:
+                if run.dataset.mode == "estimate" and run.mode == "apply":
+                    raise SettingsError(f"{run.name} is only estimated until its `mode` is set to apply.")
+                run.fence()
+            if run.project.databricks:
+                from dqx_heal.orchestration.pipes import run_remotely
+
+                return run_remotely(context, run, stage)
+            return stage.function(run)
+
+
+@contextmanager
+def as_failure() -> Iterator[Any]:
+    """Our own errors are shown as their message, without a stack."""
+    try:
+        yield
+    except HealError as error:
+        raise dg.Failure(str(error), allow_retries=False) from None

@@ -1,0 +1,72 @@
+"""Checks that dqx_heal adds to DQX's, and those that users register."""
+
+import importlib
+import runpy
+from collections.abc import Callable
+from typing import Any
+
+from databricks.labs.dqx.check_funcs import make_condition
+from databricks.labs.dqx.checks_resolver import resolve_check_function
+from databricks.labs.dqx.rule import CHECK_FUNC_REGISTRY, register_rule
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from dqx_heal.errors import SettingsError
+from dqx_heal.settings.project import Project
+
+Functions = dict[str, Callable[..., Any]]
+
+
+def _number(col_name: str) -> Column:
+    return F.expr(col_name).try_cast("double")
+
+
+def _flag(fails: Column, col_name: str, name: str, fault: str) -> Column:
+    return make_condition(fails, f"Column '{col_name}' {fault}", f"{col_name}_{name}")
+
+
+@register_rule("row")
+def is_zero(col_name: str) -> Column:
+    """Flags a zero. Null passes."""
+    return _flag(_number(col_name) == 0, col_name, "is_zero", "is zero")
+
+
+@register_rule("row")
+def is_nan(col_name: str) -> Column:
+    """Flags NaN. Null passes."""
+    return _flag(F.isnan(_number(col_name)), col_name, "is_nan", "is NaN")
+
+
+@register_rule("row")
+def is_in_exclusive_range(col_name: str, min_val: float, max_val: float) -> Column:
+    """Flags a value that is not strictly between the limits. Null passes."""
+    inside = (_number(col_name) > min_val) & (_number(col_name) < max_val)
+    fails = F.expr(col_name).isNotNull() & ~inside.eqNullSafe(True)
+    return _flag(
+        fails, col_name, "not_in_exclusive_range", f"is not strictly between {min_val} and {max_val}"
+    )
+
+
+def check_functions(project: Project) -> Functions:
+    """Ours, and each function that the project's modules mark with DQX's `register_rule`."""
+    functions: Functions = {f.__name__: f for f in (is_zero, is_nan, is_in_exclusive_range)}  # type: ignore[attr-defined]
+    for module in project.custom_checks:
+        for name, value in _members(project, module).items():
+            home = getattr(value, "__module__", None) or ""
+            if not callable(value) or name not in CHECK_FUNC_REGISTRY or home.startswith("databricks."):
+                continue
+            if resolve_check_function(name, fail_on_missing=False):
+                raise SettingsError(f"{module}: DQX would use its own {name} instead of yours; rename it.")
+            functions[name] = value
+    return functions
+
+
+def _members(project: Project, module: str) -> dict[str, Any]:
+    try:
+        return (
+            runpy.run_path(project.path(module))
+            if module.endswith(".py")
+            else vars(importlib.import_module(module))
+        )
+    except (ImportError, OSError, SyntaxError) as error:
+        raise SettingsError(f"custom_checks: cannot load {module}: {error}") from error

@@ -1,0 +1,32 @@
+"""Finding column names in the SQL of a check or a playbook, without a parser."""
+
+import re
+from collections.abc import Collection
+
+from dqx_heal.lakehouse.csv_files import plain
+
+_KEYWORDS = frozenset(
+    ["and", "or", "not", "null", "is", "in", "like", "ilike", "rlike", "regexp", "between", "case", "when", "then", "else", "end", "true", "false", "as", "over", "partition", "by", "order", "asc", "desc", "nulls", "first", "last", "rows", "range", "unbounded", "preceding", "following", "current", "row", "distinct", "escape", "div", "interval", "from", "for", "both", "leading", "trailing", "filter", "where", "ignore", "any", "all", "r", "x", "current_date", "current_timestamp", "date", "timestamp", "timestamp_ntz", "string", "int", "integer", "bigint", "smallint", "tinyint", "long", "double", "float", "decimal", "boolean", "array", "map", "struct", "year", "years", "month", "months", "week", "weeks", "day", "days", "hour", "hours", "minute", "minutes", "second", "seconds"]
+)
+COLUMN_ARGUMENTS = ("column", "columns", "col_name", "column1", "column2", "merge_columns")
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"[^"]*"|`((?:[^`]|``)+)`|(?<![\w.])([^\W\d]\w*)\b(?!\s*\()""")
+
+
+def identifiers(sql: str) -> list[str]:
+    """The words of an expression that could be column names."""
+    return [(m[1] or m[2]).replace("``", "`") for m in _TOKEN.finditer(sql) if m[1] or m[2]]
+
+
+def mentioned(sql: list[str], columns: Collection[str]) -> tuple[str, ...]:
+    known = {name.lower(): name for name in columns}
+    words = [w for text in sql for w in ([text] if text.lower() in known else identifiers(text))]
+    return tuple(dict.fromkeys(known[word.lower()] for word in words if word.lower() in known))
+
+
+def unknown_names(sql: str, known: Collection[str]) -> list[str]:
+    """Words that can only be columns, and are not among the `known` ones, which are in their plain spelling."""
+    if plain(sql.strip("`")) in known or re.search(
+        r"->|\bselect\b", sql, re.I
+    ):  # lambdas and subqueries bring names
+        return []
+    return [word for word in identifiers(sql) if word.lower() not in _KEYWORDS and plain(word) not in known]

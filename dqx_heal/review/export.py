@@ -1,0 +1,41 @@
+"""A dataset's target and queue as JSON Lines."""
+
+import json
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+
+from dqx_heal.lakehouse.tables import Row
+from dqx_heal.stages.run import Run
+
+
+def to_json(content: object, indent: int | None = None) -> str:
+    def plain(value: object) -> object:
+        return (
+            value.isoformat()
+            if isinstance(value, date)
+            else value.hex()
+            if isinstance(value, bytes)
+            else str(value)
+        )
+
+    return json.dumps(content, default=plain, ensure_ascii=False, indent=indent)
+
+
+def _write(rows: Iterable[Row], file: Path) -> int:
+    count = 0
+    with file.open("w", encoding="utf-8") as out:
+        for row in rows:
+            out.write(to_json(row) + "\n")
+            count += 1
+    return count
+
+
+def export(run: Run, to: Path) -> dict[str, int]:
+    """Both files always exist. Returns their row counts."""
+    (to / run.name).mkdir(parents=True, exist_ok=True)
+    tables = {"target": run.tables.target, "queue": run.tables.queue.table}
+    return {
+        name: _write(table.stream("SELECT * FROM {table}"), to / run.name / f"{name}.jsonl")
+        for name, table in tables.items()
+    }

@@ -1,0 +1,80 @@
+"""Quarantined rows as queue rows: their identity, their delivery and their violations."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from dqx_heal.lakehouse import queue
+from dqx_heal.lakehouse.records import now
+from dqx_heal.lakehouse.tables import Stamp
+from dqx_heal.lakehouse.target import INGESTED_AT, RAW
+from dqx_heal.lakehouse.text import column, content_hash, names, text_map, to_text
+from dqx_heal.quality.results import uniform
+from dqx_heal.stages.run import Run
+
+
+def _text(run: Run, name: str) -> Column:
+    text = to_text(column(name), run.types[name])
+    return F.coalesce(F.col(RAW)[name], text) if RAW in run.quarantine_schema.names else text
+
+
+def _rules_changed(run: Run, errors: Column) -> Column:
+    known = [signature.name for signature in run.checks.signatures.values()]
+    prints = [rule.dqx.rule_fingerprint for rule in run.checks.rules]
+
+    def changed(result: Column) -> Column:
+        return (
+            ~result["name"].isin(known)
+            | ~result["rule_fingerprint"].isin(prints).eqNullSafe(True)
+            & result["rule_fingerprint"].isNotNull()
+        )
+
+    return F.exists(errors, changed)
+
+
+def arrivals(run: Run, seen: Stamp | None, latest: Stamp) -> DataFrame:
+    """Rows with errors in the files written since `seen`. `dated` tells whether the delivery time is their own."""
+    name = run.dataset.result_columns.errors
+    rows = run.tables.quarantine.read_since(seen, latest).where(F.size(column(name)) > 0)
+    errors = uniform(column(name), run.quarantine_schema[name].dataType)
+    delivered = column(INGESTED_AT) if INGESTED_AT in run.types else F.get(errors, 0)["run_time"]
+    texts = {name: _text(run, name) for name in run.types}
+    packed = rows.select(
+        content_hash(texts.__getitem__, set(texts) - {INGESTED_AT}).alias("content"),
+        F.coalesce(delivered, F.lit(now())).alias("delivered_at"),
+        delivered.isNotNull().alias("dated"),
+        F.array_sort(run.checks.signature_ids(errors)).alias("violations"),
+        _rules_changed(run, errors).alias("rules_changed"),
+        F.array(*texts.values()).alias("texts"),
+    )
+    cells = {name: F.col("texts")[index] for index, name in enumerate(texts)}
+    return _identified(packed).withColumns(
+        {"original": text_map(cells), "key": run.key_of(cells.__getitem__)}
+    )
+
+
+def _identified(rows: DataFrame) -> DataFrame:
+    """Identical rows of one delivery are numbered. The same row in a later delivery is the same row."""
+    same = Window.partitionBy("content").orderBy(F.desc("delivered_at"))
+    numbered = rows.withColumn("ordinal", F.row_number().over(same) - F.rank().over(same))
+    repeats = Window.partitionBy("content", "ordinal").orderBy(F.desc("delivered_at"))
+    latest = numbered.withColumn("repeat", F.row_number().over(repeats)).where("repeat = 1")
+    return latest.withColumn("row_id", F.concat_ws("-", "content", "ordinal"))
+
+
+def as_pending(run: Run, rows: DataFrame, pass_no: int) -> DataFrame:
+    moment = F.lit(now())
+    return queue.shaped(
+        rows,
+        status=F.lit(queue.PENDING),
+        signature=F.col("violations")[0],
+        retry_count=F.lit(0),
+        first_violations=F.col("violations"),
+        tried=names([]),
+        history=F.array(),
+        may_replace=F.lit(False),
+        queued_at=moment,
+        updated_at=moment,
+        run_id=F.lit(run.run_id),
+        pass_no=F.lit(pass_no),
+        shelf=F.lit(0),
+    )

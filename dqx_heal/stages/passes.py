@@ -1,0 +1,79 @@
+"""The pass in progress, as the journal records it."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+from pyspark.sql import DataFrame
+
+from dqx_heal.fixes.apply import with_changes
+from dqx_heal.fixes.fix import Diagnosis, Fix
+from dqx_heal.fixes.samples import Rows, whole_rows, with_open
+from dqx_heal.lakehouse.text import row_as_text
+from dqx_heal.quality.sources import digest
+from dqx_heal.stages.notes import Closed, Merging, Opened, Proposed
+from dqx_heal.stages.report import Report
+from dqx_heal.stages.run import Run
+
+PROPOSERS = ("playbook", "probe", "agent")
+IDLE = Report(summary="nothing to do")
+
+
+@dataclass(frozen=True)
+class Pass:
+    """`proposals` are those of the stages so far, in order."""
+
+    run: Run
+    opened: Opened
+    proposals: tuple[Proposed, ...]
+
+    @property
+    def number(self) -> int:
+        return self.opened.pass_no
+
+    @property
+    def fixes(self) -> list[Fix]:
+        return [fix for proposed in self.proposals for fix in proposed.fixes]
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        return [diagnosis for proposed in self.proposals for diagnosis in proposed.diagnoses]
+
+    @property
+    def proposals_id(self) -> str:
+        return digest([proposed.model_dump() for proposed in self.proposals])
+
+    def with_changes(self, rows: DataFrame) -> DataFrame:
+        tables = [self.run.tables.patches[p.stage].read() for p in self.proposals if p.has_patches]
+        patches = reduce(DataFrame.unionByName, tables) if tables else None
+        return with_changes(rows, self.fixes, self.run.types, patches)
+
+    def open_rows(self, rows: DataFrame) -> DataFrame:
+        """The rows, with the violations that no fix so far covers in `open`."""
+        return with_open(self.with_changes(rows), self.run.checks.signatures)
+
+    def sample_rows(self, wanted: list[str]) -> Rows:
+        run = self.run
+        target = run.target.table.read().select(row_as_text(run.merged_types))
+        return whole_rows(target, run.tables.queue.pending(), run.checks.signatures, len(run.types), wanted)
+
+
+def open_pass(run: Run) -> Opened | None:
+    """The latest pass, unless it is closed or belongs to another mode."""
+    opened, closed = run.tables.journal.latest(Opened), run.tables.journal.latest(Closed)
+    is_open = opened and opened.mode == run.mode and not (closed and closed.pass_no == opened.pass_no)
+    return opened if is_open else None
+
+
+def has_begun_merging(run: Run, pass_no: int) -> bool:
+    return bool(run.tables.journal.all(Merging, pass_no))
+
+
+def current_pass(run: Run, after: int = len(PROPOSERS)) -> Pass | None:
+    """The open pass, if it has rows, its first `after` proposing stages have run, and nothing is merged yet."""
+    opened = open_pass(run)
+    if opened is None or not opened.handled or has_begun_merging(run, opened.pass_no):
+        return None
+    latest = {proposed.stage: proposed for proposed in run.tables.journal.all(Proposed, opened.pass_no)}
+    if not set(PROPOSERS[:after]) <= set(latest):
+        return None
+    return Pass(run, opened, tuple(latest[stage] for stage in PROPOSERS[:after]))

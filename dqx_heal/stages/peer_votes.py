@@ -1,0 +1,56 @@
+"""Which rows may vote as peers, and on which cells."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from dqx_heal.fixes.apply import has_method
+from dqx_heal.fixes.fix import Fix
+from dqx_heal.fixes.samples import Rows
+from dqx_heal.lakehouse.text import row_as_text
+from dqx_heal.probes.dependencies import Link, discover_links
+from dqx_heal.probes.peers import Plan, peer_patches
+from dqx_heal.quality.signatures import Signature
+from dqx_heal.stages.run import Run
+
+PEERS = "peers"
+
+
+def plan_votes(run: Run, signatures: Sequence[Signature], rows: Rows, protected: set[str]) -> Plan:
+    """The cells that a rule compares with the flagged ones are suspects too: the cause may lie there."""
+    singles = [(name,) for name in run.merged_types if name not in protected or len(run.dataset.key) > 1]
+    discovered: dict[tuple[str, tuple[str, ...]], list[Link]] = {}
+    plan = []
+    for signature in signatures:
+        links = []
+        for name in (name for name in signature.read if name not in protected and name in run.merged_types):
+            others = tuple(other for other in signature.read if other != name)
+            joint = others if len(others) > 1 else ()
+            if (name, joint) not in discovered:
+                declared = [Link(d.determinant, name) for d in run.dataset.dependencies if name in d.columns]
+                candidates = [*singles, joint] if joint else singles
+                discovered[name, joint] = declared or discover_links(
+                    rows.target, name, candidates, run.project.probes
+                )
+            links += discovered[name, joint]
+        if links:
+            columns = tuple(dict.fromkeys(link.column for link in links))
+            best = next((link for link in links if link.column in signature.columns), links[0])
+            fix = Fix(
+                signature=signature.id, source="probe", method=PEERS, tabled=True, tabled_columns=columns
+            )
+            plan.append((fix.but(determinant=best.determinant), links))
+    return plan
+
+
+def vote(run: Run, queued: DataFrame, plan: Plan) -> DataFrame:
+    """Rows that peers healed do not vote, or a majority would feed on itself."""
+    echoes = run.tables.queue.read().where(
+        F.col("merged_key").isNotNull() & has_method("history", PEERS, "fill_from_peers")
+    )
+    needed = {name for _, links in plan for link in links for name in (*link.determinant, link.column)}
+    cells = row_as_text({name: kind for name, kind in run.merged_types.items() if name in needed})
+    target = run.target.table.read().select(cells.alias("cells"), run.target.key_text().alias("merged_key"))
+    trusted = target.join(echoes.select("merged_key"), "merged_key", "left_anti")
+    return peer_patches(queued, trusted, plan, run.checks.signatures, run.project.probes)

@@ -1,0 +1,134 @@
+"""Applies every fix of the pass, runs the approved checks again, and stages each row with its outcome."""
+
+from collections import Counter
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from dqx_heal.lakehouse.queue import MERGED, PENDING
+from dqx_heal.lakehouse.text import names
+from dqx_heal.stages.notes import Gated, Staged
+from dqx_heal.stages.objections import objections
+from dqx_heal.stages.outcomes import made_progress, outcome
+from dqx_heal.stages.passes import IDLE, Pass, current_pass
+from dqx_heal.stages.report import Report
+from dqx_heal.stages.row_checks import with_found
+from dqx_heal.stages.run import Run
+from dqx_heal.stages.target_rows import with_action
+
+FEW_OBJECTIONS = 10_000  # up to this many are fetched, which spares computing them twice
+
+
+def revalidated_staging(run: Run) -> Report:
+    current, gated = current_pass(run), run.tables.journal.latest(Gated)
+    if current is None or gated is None or gated.proposals_id != current.proposals_id:
+        return IDLE
+    target_stamp = str(run.tables.target.stamp())
+    _write(current, _facts(current, gated))
+    while (found := _objections(run)) is not None:  # each round leaves fewer rows to merge, so it ends
+        rows = run.tables.staging.read().join(found, "row_id", "left")
+        _write(
+            current,
+            rows.withColumn("found", F.coalesce(F.array_sort("objections"), "found")).drop("objections"),
+        )
+    staged, violating = _summary(current, target_stamp)
+    report = Report(
+        summary=", ".join(f"{count} to be {status}" for status, count in staged.outcomes.items()),
+        counts=dict(staged.outcomes),
+        tables={
+            "passing rows by fix": [
+                _usage(current, name, count) for name, count in staged.merged_by_fix.items()
+            ]
+        },
+    )
+    report = report.expect(
+        "counts_reconcile", sum(staged.outcomes.values()) == current.opened.handled, "rows in and out differ"
+    )
+    report = report.expect("staged_rows_pass", not violating, f"{violating} staged rows have violations")
+    if not report.failed_checks:
+        run.note(staged)
+    return report
+
+
+def _facts(current: Pass, gated: Gated) -> DataFrame:
+    run = current.run
+    pending = F.col("status") == PENDING
+    rows = run.tables.queue.in_play().withColumns(
+        {
+            "settled_violations": F.col("violations"),
+            "violations": F.when(pending, F.col("violations")).otherwise(names([])),
+        }
+    )
+    rows = (
+        current.with_changes(rows)
+        .withColumn("violations", F.col("settled_violations"))
+        .drop("settled_violations")
+    )
+    rows = with_found(run, rows)
+    rows = with_action(run, rows.withColumn("found", _with_unchecked(run)))
+    return rows.withColumn("held", F.arrays_overlap("changes.fix_id", names(gated.held_fixes)))
+
+
+def _with_unchecked(run: Run) -> Column:
+    """A row that fails alone is not checked in context, so it keeps the contextual violations that no fix addressed."""
+    contextual = names(s.id for s in run.checks.signatures.values() if s.contextual or s.is_uniqueness)
+    unchecked = F.array_except(F.array_intersect("violations", contextual), "changes.signature")
+    return F.when(F.size("found") > 0, F.array_union("found", unchecked)).otherwise(F.col("found"))
+
+
+def _write(current: Pass, facts: DataFrame) -> None:
+    current.run.fence()
+    current.run.tables.staging.write(facts.withColumn("outcome", outcome(current.diagnoses)))
+
+
+def _objections(run: Run) -> DataFrame | None:
+    found = objections(run, run.tables.staging.read())
+    some = found.limit(FEW_OBJECTIONS).toArrow()
+    if not some.num_rows:
+        return None
+    return run.session().createDataFrame(some) if some.num_rows < FEW_OBJECTIONS else found
+
+
+def curation_source(history: Column) -> Column:
+    sources = F.array_join(F.array_sort(F.array_distinct(history["source"])), "+")
+    return F.coalesce(F.nullif(sources, F.lit("")), F.lit("unchanged"))
+
+
+def _summary(current: Pass, target_stamp: str) -> tuple[Staged, int]:
+    history = F.concat("history", "changes")
+    groups = current.run.tables.staging.read().groupBy(
+        "outcome",
+        "action",
+        F.when(
+            F.col("outcome") == MERGED,
+            F.concat(F.filter("history", lambda e: e["source"] != "person")["fix_id"], "changes.fix_id"),
+        ).alias("fixes"),
+        curation_source(history).alias("source"),
+        made_progress().alias("progress"),
+        (F.size("found") > 0).alias("violating"),
+    )
+    tallies: dict[str, Counter[str]] = {
+        name: Counter() for name in ("outcomes", "actions", "merged_by_fix", "merged_by_source")
+    }
+    deferred = violating = 0
+    for end, action, fixes, source, progress, fails, count in groups.count().collect():
+        tallies["outcomes"][end] += count
+        deferred += count * (end == PENDING and not progress)
+        if end == MERGED:
+            violating += count * fails
+            tallies["actions"][action] += count
+            tallies["merged_by_source"][source] += count
+            tallies["merged_by_fix"].update(dict.fromkeys(fixes, count))
+    stamp = current.run.stamp(current.number)
+    return Staged(
+        **stamp, proposals_id=current.proposals_id, target_stamp=target_stamp, deferred=deferred, **tallies
+    ), violating
+
+
+def _usage(current: Pass, fix_id: str, rows: int) -> dict[str, object]:
+    fix = next((fix for fix in current.fixes if fix.id == fix_id), None)
+    return {
+        "signature": fix.signature if fix else "(an earlier pass)",
+        "by": fix.method if fix else "",
+        "rows": rows,
+    }

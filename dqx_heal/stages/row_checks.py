@@ -1,0 +1,48 @@
+"""The part of re-validation that needs only the patched row itself. It never reads the target's rows."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from dqx_heal.fixes.apply import patched, typed_view, unpacked
+from dqx_heal.fixes.fix import INFERRED
+from dqx_heal.lakehouse.queue import cell
+from dqx_heal.lakehouse.text import misfits, names
+from dqx_heal.quality.checks import BOOK, ERRORS
+from dqx_heal.quality.signatures import LEFT_FILTER
+from dqx_heal.stages.run import Run
+
+
+def next_cell(name: str) -> Column:
+    """A cell with this pass's changes."""
+    return cell(name, "next_patch")
+
+
+def with_found(run: Run, rows: DataFrame) -> DataFrame:
+    """To rows with `changes`, add `next_patch`, and in `found` what the patched row still violates."""
+    checks, filters = run.checks, run.checks.filters()
+    rows = rows.withColumn("next_patch", patched(F.col("patch"), F.col("changes")))
+    columns = rows.columns
+    if filters:
+        rows = unpacked(typed_view(rows, run.types), was_filtered=F.array(*map(F.expr, filters)))
+    checked = checks.apply(typed_view(rows, run.types, next_cell), checks.blocking(contextual=False))
+    left = [_left_filter(index, sql, read) for index, (sql, read) in enumerate(filters.items())]
+    rows = unpacked(checked, failed=F.concat(checks.signature_ids(F.col(ERRORS)), _present(left)))
+    broken = [F.when(test, name) for name, tests in run.target.constraints().items() for test in tests]
+    rows = unpacked(typed_view(rows, run.target.types, next_cell), broken=_present(broken))
+    narrower = {name: kind for name, kind in run.merged_types.items() if kind != checks.required_types[name]}
+    found = F.concat(
+        "failed", misfits(next_cell, checks.required_types), misfits(next_cell, narrower), "broken"
+    )
+    return rows.select(*columns, F.array_sort(F.array_distinct(found)).alias("found"))
+
+
+def _present(violations: list[Column]) -> Column:
+    return F.array_compact(F.array(*violations)) if violations else names([])
+
+
+def _left_filter(index: int, sql: str, read: tuple[str, ...]) -> Column:
+    def inferred_there(entry: Column) -> Column:
+        return entry["source"].isin(*INFERRED) & F.arrays_overlap(F.map_keys(entry["cells"]), names(read))
+
+    left = F.col(BOOK)["was_filtered"][index] & ~F.expr(sql).eqNullSafe(True)
+    return F.when(left & F.exists(F.col(BOOK)["changes"], inferred_there), LEFT_FILTER)

@@ -1,0 +1,109 @@
+"""Closing a pass: the queue takes the staged outcomes, and the audit table gets its row.
+
+A run that was killed after announcing its MERGE is closed here too, by looking at what landed.
+"""
+
+from collections import Counter
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from dqx_heal.lakehouse import queue
+from dqx_heal.lakehouse.control import shared_records
+from dqx_heal.lakehouse.queue import MERGED, STATUSES, WAITING
+from dqx_heal.lakehouse.records import now
+from dqx_heal.lakehouse.tables import Row
+from dqx_heal.stages.notes import Closed, Gated, Merging, ModelCall, Opened, Proposed, Staged
+from dqx_heal.stages.outcomes import next_state
+from dqx_heal.stages.run import Run
+from dqx_heal.stages.target_rows import INSERT, UPDATE, rows_at, stored_cell
+
+_BACKLOG = (
+    f"SELECT count(*) AS backlog, min(queued_at) AS backlog_since FROM {{table}} WHERE status IN {WAITING}"
+)
+
+
+def recover(run: Run) -> None:
+    journal = run.tables.journal
+    merging, closed = journal.latest(Merging), journal.latest(Closed)
+    if merging and not (closed and closed.pass_no >= merging.pass_no):
+        settle(run, all_landed=False)
+
+
+def _landed_only(run: Run, staging: DataFrame, rows: DataFrame) -> DataFrame:
+    """A row that is not in the target as staged goes back to the queue as it was."""
+    staged = staging.where(F.col("outcome") == MERGED)
+    stored = rows_at(run, staged.select(F.col("merged_key").alias("key")), "merged_key")
+    missing = staged.join(stored, "merged_key", "left").where(
+        F.col("stored").isNull() | (run.hash_of(stored_cell) != F.col("merged_hash"))
+    )
+    unmerged = dict.fromkeys(("action", "merged_key", "merged_hash", "replaced"), F.lit(None))
+    return rows.join(missing.select("row_id"), "row_id", "left_anti").unionByName(
+        queue.shaped(missing, **unmerged)
+    )
+
+
+def settle(run: Run, all_landed: bool) -> Closed:
+    journal = run.tables.journal
+    staged, gated = journal.latest(Staged), journal.latest(Gated)
+    assert staged and gated
+    latest = {proposed.stage: proposed for proposed in journal.all(Proposed, staged.pass_no)}
+    staging = run.tables.staging.read()
+    rows = next_state(run, staging, [d for proposed in latest.values() for d in proposed.diagnoses], gated)
+    run.fence()
+    run.tables.queue.settle(rows if all_landed else _landed_only(run, staging, rows), staged.pass_no)
+    where = f"shelf IN (0, {staged.pass_no})"
+    groups = run.tables.queue.query(
+        f"SELECT status, action, count(*) AS n FROM {{table}} WHERE {where} GROUP BY 1, 2"
+    )
+    outcomes, actions = Counter[str](), Counter[str]()
+    for group in groups:
+        outcomes[group["status"]] += group["n"]
+        actions[group["action"]] += group["n"]
+    landed = {name: count for name, count in actions.items() if name}
+    return close(run, staged.model_copy(update={"outcomes": outcomes, "actions": landed}))
+
+
+def close(run: Run, staged: Staged | Opened) -> Closed:
+    """The audit row goes first and only once, so that a kill between the two writes loses nothing."""
+    results = staged.model_dump(include={"outcomes", "actions", "deferred", "merged_by_fix"})
+    closed = Closed(
+        **staged.model_dump(include={"pass_no", "run_id", "mode"}),
+        **({"outcomes": {}, "actions": {}, "deferred": 0} | results),
+        **run.tables.queue.query(_BACKLOG)[0],
+        queue_stamp=str(run.tables.queue.table.stamp()),
+    )
+    audit = shared_records(run.project, run.session, "heal_audit")
+    if not audit.where(
+        "dataset = :name AND pass_no = :number AND run_id = :run",
+        name=run.name,
+        number=closed.pass_no,
+        run=closed.run_id,
+    ):
+        write_audit(run, closed)
+    run.note(closed)
+    return closed
+
+
+def write_audit(run: Run, closed: Closed | None) -> None:
+    """Without a pass, the row only says that the run looked."""
+    journal = run.tables.journal
+    last = closed or journal.latest(Closed)
+    row: Row = {"dataset": run.name, "finished_at": now(), "gate": "open", "backlog": 0}
+    row |= last.model_dump(include={"backlog", "backlog_since"}) if last else {}
+    row |= {"run_id": run.run_id, "mode": run.mode, "pass_no": None}
+    row |= dict.fromkeys(
+        (*STATUSES, "new_rows", "handled", "inserted", "updated", "model_calls", "tokens"), 0
+    )
+    if closed:
+        opened, calls = journal.all(Opened, closed.pass_no)[0], journal.all(ModelCall, closed.pass_no)
+        row |= closed.model_dump(include={"run_id", "mode", "pass_no"}) | closed.outcomes
+        row |= {"new_rows": opened.new_rows, "handled": opened.handled}
+        row |= {"inserted": closed.actions.get(INSERT, 0), "updated": closed.actions.get(UPDATE, 0)}
+        row |= {"model_calls": len(calls), "tokens": sum(call.tokens for call in calls)}
+        row |= (
+            {"gate": "closed"}
+            if any(gated.closed_by for gated in journal.all(Gated, closed.pass_no)[-1:])
+            else {}
+        )
+    shared_records(run.project, run.session, "heal_audit").append([row])

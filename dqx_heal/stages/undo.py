@@ -1,0 +1,87 @@
+"""Taking one run's merges back out of the target, from what the queue kept. It needs no time travel."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from dqx_heal.lakehouse import merge, queue
+from dqx_heal.lakehouse.records import now
+from dqx_heal.lakehouse.text import from_text, types_of
+from dqx_heal.quality.signatures import UNDONE
+from dqx_heal.stages.run import Run
+from dqx_heal.stages.settling import recover
+from dqx_heal.stages.target_rows import INSERT, UPDATE, rows_at, stored_cell
+
+SHOWN_KEYS = 20
+
+
+@dataclass(frozen=True)
+class Undone:
+    removed: int
+    restored: int
+    changed_since: int
+    changed_keys: tuple[str, ...]
+
+
+def _states(run: Run, run_id: str) -> DataFrame:
+    """The run's merged rows, each `ours` if the target still has it, `undone`, or `changed` by someone."""
+    rows = run.tables.queue.read().where((F.col("run_id") == run_id) & F.col("action").isin(INSERT, UPDATE))
+    rows = rows.join(
+        rows_at(run, rows.select(F.col("merged_key").alias("key")), "merged_key"), "merged_key", "left"
+    )
+    stored, inserted = run.hash_of(stored_cell), F.col("action") == INSERT
+    as_before = F.when(inserted, F.col("stored").isNull()).otherwise(
+        stored == run.hash_of(lambda n: F.col("replaced")[n])
+    )
+    state = F.when((F.col("copies") == 1) & (stored == F.col("merged_hash")), "ours").when(as_before, UNDONE)
+    return rows.withColumn("state", state.otherwise("changed"))
+
+
+def undo(run: Run, run_id: str) -> Undone | None:
+    """Safe to repeat after a kill: rows that are already out of the target are handed over all the same."""
+    run.fence()
+    recover(run)
+    if not run.tables.queue.table.query(
+        "SELECT 1 FROM {table} WHERE run_id = :id AND action IS NOT NULL LIMIT 1", id=run_id
+    ):
+        return None
+    done = _take_back(run, _states(run, run_id).where("state = 'ours'"))
+    states = _states(run, run_id)
+    changed = states.where("state = 'changed'").select("merged_key")
+    result = Undone(
+        done["num_deleted_rows"],
+        done["num_updated_rows"],
+        changed.count(),
+        tuple(row[0] for row in changed.head(SHOWN_KEYS)),
+    )
+    handed_over = queue.shaped(
+        states.where(F.col("state") == UNDONE),
+        status=F.lit(queue.ESCALATED),
+        signature=F.lit(UNDONE),
+        reason=F.lit(
+            f"run {run_id} was undone; approve to merge the row again, or retry to start from the original"
+        ),
+        updated_at=F.lit(now()),
+        **dict.fromkeys(("action", "merged_key", "merged_hash", "replaced"), F.lit(None)),
+    )
+    run.tables.queue.update(handed_over)
+    return result
+
+
+def _take_back(run: Run, rows: DataFrame) -> dict[str, int]:
+    present = types_of(run.target.schema)
+    types = {
+        name: kind for name, kind in present.items() if name in run.merged_types or name in run.target.lineage
+    }
+    former, unchanged = merge.with_former(types, lambda name: from_text(stored_cell(name), types[name]))
+    before = F.coalesce("replaced", "stored")
+    source = rows.select(
+        *[from_text(before[n], t).alias(n) for n, t in types.items()],
+        *former,
+        F.col("action").alias("__action"),
+    )
+    delete = f"WHEN MATCHED AND s.__action = '{INSERT}' AND {unchanged} THEN DELETE"
+    return merge.merge(
+        run.tables.target, source, merge.same(run.dataset.key), delete, merge.update(types, unchanged)
+    )
