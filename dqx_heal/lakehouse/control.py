@@ -65,7 +65,7 @@ class Scratch:
 
     def write(self, rows: DataFrame) -> None:
         records.create(self.table, pa.schema({"row_id": pa.string()}))
-        self.table.write(rows, "overwrite", overwriteSchema="true")
+        records.write_rows(self.table, rows, replace_all=True)
 
 
 class Tables:
@@ -93,7 +93,7 @@ class Tables:
         self.journal = Journal(control("journal"))
         self.decisions = Records(control("decisions"), DECISIONS)
         self.staging = Scratch(control("staging"))
-        self.gated = Scratch(control("gated"))
+        self.gated = control("gated")  # the latest delivery with its results, in the user's own columns
         self.patches = {stage: Scratch(control(f"{stage}_patches")) for stage in ("playbook", "probe")}
         self._lease = control("lease")
         self._wait = project.lock_wait_seconds

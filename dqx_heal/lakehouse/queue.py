@@ -13,6 +13,7 @@ from dqx_heal.lakehouse import records
 from dqx_heal.lakehouse.merge import merge
 from dqx_heal.lakehouse.records import MOMENT
 from dqx_heal.lakehouse.tables import Row, Table
+from dqx_heal.lakehouse.text import literal
 
 PENDING, MERGED, REJECTED, SUPERSEDED = "pending", "merged", "rejected", "superseded"
 HELD, ESCALATED = "held", "escalated"
@@ -69,15 +70,18 @@ CHANGES = SPARK_SCHEMA["history"].dataType
 
 def cell(name: str, patch_column: str = "patch") -> Column:
     """The current text of one cell of a queue row."""
-    patch = F.col(patch_column)
-    return F.when(F.map_contains_key(patch, name), patch[name]).otherwise(F.col("original")[name])
+    key = literal(name)
+    return F.expr(f"IF(map_contains_key({patch_column}, {key}), {patch_column}[{key}], original[{key}])")
 
 
 def shaped(rows: DataFrame, **values: Column) -> DataFrame:
     """Exactly the queue's columns: from `values`, else from `rows`, else null."""
-    present = {name: F.col(name) for name in rows.columns} | values
-    return rows.select(
-        *[present.get(f.name, F.lit(None)).cast(f.dataType).alias(f.name) for f in SPARK_SCHEMA]
+    rows, present = rows.withColumns(values), {*rows.columns, *values}
+    return rows.selectExpr(
+        *[
+            f"CAST({f.name if f.name in present else 'NULL'} AS {f.dataType.simpleString()}) AS {f.name}"
+            for f in SPARK_SCHEMA
+        ]
     )
 
 
@@ -102,14 +106,14 @@ class Queue:
         return self.read().where((F.col("shelf") != 0) & F.col("status").isin(*WAITING))
 
     def add(self, rows: DataFrame) -> None:
-        self.table.write(rows)
+        records.write_rows(self.table, rows)
 
     def update(self, rows: DataFrame) -> None:
         merge(self.table, rows, "t.row_id = s.row_id", "WHEN MATCHED THEN UPDATE SET *")
 
     def settle(self, rows: DataFrame, pass_no: int) -> None:
         """Replace the rows in play. Doing so twice for one pass changes nothing."""
-        self.table.write(rows, "overwrite", replaceWhere=f"shelf IN (0, {pass_no})")
+        records.write_rows(self.table, rows, [0, pass_no])
 
     def query(self, sql: str) -> list[Row]:
         return self.table.query(sql)

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 from deltalake import DeltaTable, write_deltalake
+from pyspark.sql import DataFrame
 
 from dqx_heal.errors import PlatformError
-from dqx_heal.lakehouse import tables
+from dqx_heal.lakehouse import local_delta, tables
 from dqx_heal.lakehouse.tables import Row, Table
 
 FORMAT_PROPERTY = "dqx_heal.format_version"
@@ -45,6 +46,19 @@ def create(table: Table, schema: pa.Schema, partition_by: Sequence[str] = ()) ->
     else:
         table.write(table.session().createDataFrame(schema.empty_table()), "append", *partition_by)
         table.set_properties({FORMAT_PROPERTY: FORMAT_VERSION})
+
+
+def write_rows(
+    table: Table, rows: DataFrame, shelves: Sequence[int] | None = None, replace_all: bool = False
+) -> None:
+    """Append to a control table, or in one commit replace some of its shelves or all of it."""
+    if table.is_local:
+        replacing = [] if replace_all else shelves and [("shelf", "in", [*map(str, shelves)])]
+        tables.commit(lambda: local_delta.write(table.location, rows, replacing))
+    elif shelves:
+        table.write(rows, "overwrite", replaceWhere=f"shelf IN ({', '.join(map(str, shelves))})")
+    else:
+        table.write(rows, "overwrite" if replace_all else "append", overwriteSchema=str(replace_all))
 
 
 @dataclass(frozen=True)

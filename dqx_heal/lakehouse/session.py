@@ -77,7 +77,6 @@ def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
     return {
         "spark.master": "local[*]",
         "spark.jars": jars,
-        "spark.driver.extraClassPath": jars.replace(",", os.pathsep),
         "spark.driver.memory": "4g",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -90,6 +89,13 @@ def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
         "spark.databricks.delta.snapshotPartitions": "1",
         # Delta runs the same few queries at every commit; the default of 100 classes recompiles them.
         "spark.sql.codegen.cache.maxEntries": "3000",
+        # Our plans are wide and shallow: inferring constraints and printing them would cost more than running them.
+        "spark.sql.constraintPropagation.enabled": "false",
+        "spark.sql.maxPlanStringLength": "1000",
+        "spark.sql.ui.explainMode": "simple",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xss16m",
+        "spark.databricks.delta.writeChecksumFile.enabled": "false",
+        "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     } | overrides
 
@@ -120,6 +126,11 @@ def _connect(remote: str) -> SparkSession:
     return SparkSession.builder.remote(remote).getOrCreate()
 
 
+def shares_our_disk(project: Project) -> bool:
+    embedded = not project.spark.remote and "DATABRICKS_RUNTIME_VERSION" not in os.environ
+    return embedded and project.spark.config.get("spark.master", "local").startswith("local")
+
+
 def start_spark(project: Project, start: Starter = _build) -> SparkSession:
     """The session that the project asks for. One that is already running is used as it is."""
     # PySpark logs, as JSON with a JVM stack, each error that it also raises.
@@ -129,6 +140,8 @@ def start_spark(project: Project, start: Starter = _build) -> SparkSession:
         return _connect(from_environment(project.spark.remote))
     if running := SparkSession.getActiveSession():
         return running
+    if "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        return _build({})
     require_java()
     config = embedded_config(project.spark.config)
     with _stderr_to(cache_folder() / "spark.log"):

@@ -4,18 +4,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
-import duckdb
 import tenacity
 from deltalake import DeltaTable
 from deltalake.exceptions import CommitFailedError, DeltaError
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
+from dqx_heal.lakehouse import local_delta
 from dqx_heal.lakehouse.text import quoted
 
 Row = dict[str, Any]
@@ -84,7 +85,7 @@ class Table:
     def stamp(self) -> Stamp | None:
         """None if the table does not exist."""
         if self.is_local:
-            if not any(Path(self.location, "_delta_log").glob("*.json")):
+            if not local_delta.has_log(self.location):
                 return None
             table = DeltaTable(self.location)
             return Stamp(table.metadata().id, table.version())
@@ -96,7 +97,7 @@ class Table:
             raise
 
     def exists(self) -> bool:
-        return self.stamp() is not None
+        return local_delta.has_log(self.location) if self.is_local else self.stamp() is not None
 
     def _detail(self) -> Row:
         return self.session().sql(f"DESCRIBE DETAIL {self.sql_name}").collect()[0].asDict()
@@ -113,7 +114,13 @@ class Table:
             return DeltaTable(self.location).metadata().configuration
         return dict(self._detail()["properties"])
 
+    def schema(self) -> T.StructType:
+        """As declared, with NOT NULL and lengths."""
+        return local_delta.schema_of(plain) if (plain := self._plain()) else self.read().schema
+
     def read(self, version: int | None = None) -> DataFrame:
+        if plain := self._plain(version):
+            return local_delta.read(self.session(), self.location, plain)
         reader = self.session().read.format("delta")
         if version is not None:
             reader = reader.option("versionAsOf", version)
@@ -125,11 +132,21 @@ class Table:
         if seen is None or seen.table_id != now.table_id or seen.version > now.version:
             return rows
         try:
-            added = set(rows.inputFiles()) - set(self.read(seen.version).inputFiles())
-        except PySparkException:
+            added = self._files(now.version) - self._files(seen.version)
+        except (PySparkException, DeltaError, OSError):
             return rows
+        if not added:
+            return rows.limit(0)
         files = {PurePosixPath(spelling).name for path in added for spelling in (path, unquote(path))}
         return rows.where(F.col("_metadata.file_name").isin(sorted(files)))
+
+    def _files(self, version: int) -> set[str]:
+        """From the log alone: the files of an old version may have been vacuumed."""
+        return set(
+            DeltaTable(self.location, version).file_uris()
+            if self.is_local
+            else self.read(version).inputFiles()
+        )
 
     def was_overwritten(self, seen: Stamp | None, now: Stamp) -> bool:
         if seen is None or seen.table_id != now.table_id:
@@ -174,23 +191,11 @@ class Table:
 
     def stream(self, sql: str, **values: Any) -> Iterator[Row]:
         """Rows of a query over `{table}`, with `:name` parameters, in SQL that Spark and DuckDB share."""
-        if not self.exists():
-            return
-        if (dataset := self._arrow()) is not None:
-            with duckdb.connect() as db:
-                db.execute("SET TimeZone = 'UTC'").register("rows", dataset)
-                result = db.execute(re.sub(r":(\w+)", r"$\1", sql.format(table="rows")), values)
-                for batch in result.to_arrow_reader(10_000):
-                    yield from batch.to_pylist(maps_as_pydicts="lossy")
-        else:
+        if plain := self._plain():
+            yield from local_delta.query(self.location, plain, sql, values)
+        elif self.exists():
             for row in self.session().sql(sql.format(table=self.sql_name), values).toLocalIterator():
                 yield {name: _aware(value) for name, value in row.asDict(recursive=True).items()}
 
-    def _arrow(self) -> Any:
-        """None where only Spark can read the table."""
-        if not self.is_local or self.properties().get("delta.columnMapping.mode", "none") != "none":
-            return None
-        try:
-            return DeltaTable(self.location).to_pyarrow_dataset()
-        except DeltaError:
-            return None
+    def _plain(self, version: int | None = None) -> DeltaTable | None:
+        return local_delta.open_plain(self.location, version) if self.is_local else None

@@ -30,7 +30,7 @@ class Target:
 
     @cached_property
     def schema(self) -> T.StructType:
-        return self.table.read().schema
+        return self.table.schema()
 
     @cached_property
     def types(self) -> Types:
@@ -60,7 +60,7 @@ class Target:
         return broken
 
     def add_columns(self, wanted: Types) -> None:
-        present = {name.lower() for name in self.table.read().columns}
+        present = {name.lower() for name in self.table.schema().names}
         added = [
             f"{quoted(n)} {kind.simpleString()}" for n, kind in wanted.items() if n.lower() not in present
         ]

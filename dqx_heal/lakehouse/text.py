@@ -4,6 +4,7 @@ The queue keeps a user's row as a map from column name to text. That holds any s
 name and any value that did not fit its type, and it is what transforms work on.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 
@@ -42,8 +43,14 @@ def let(value: Column, body: Callable[[Column], Column]) -> Column:
     return F.transform(F.array(value), lambda bound: body(bound))[0]
 
 
+def literal(text: str) -> str:
+    """Any text as a Spark SQL literal. All but letters and digits is escaped, so nothing in it is ever syntax."""
+    return "'" + re.sub(r"[^\w ]", lambda m: f"\\U{ord(m[0]):08X}", text) + "'"
+
+
 def names(values: Iterable[str]) -> Column:
-    return F.array(*map(F.lit, values)).cast("array<string>")
+    """An array of texts, built in one call to the JVM."""
+    return F.expr(f"CAST(array({', '.join(map(literal, values))}) AS array<string>)")
 
 
 def text_map(values: Mapping[str, Column]) -> Column:
@@ -51,9 +58,9 @@ def text_map(values: Mapping[str, Column]) -> Column:
 
 
 def overlaid(base: Column, top: Column) -> Column:
-    """The map `base` with the entries of `top` over it. `top` may be null."""
+    """The map `base` with the entries of `top` over it. Either may be null."""
     kept = F.map_filter(base, lambda key, _: ~F.map_contains_key(top, key))
-    return F.when(top.isNull(), base).otherwise(F.map_concat(kept, top))
+    return F.coalesce(F.when(top.isNotNull(), F.map_concat(kept, top)), top, base)
 
 
 def to_text(value: Column, kind: T.DataType) -> Column:

@@ -12,9 +12,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.errors import SourceError, first_line
-from dqx_heal.lakehouse.files import list_files, read_file
+from dqx_heal.lakehouse.files import File, list_files, read_file
 from dqx_heal.lakehouse.records import now
-from dqx_heal.lakehouse.session import from_environment
+from dqx_heal.lakehouse.session import from_environment, shares_our_disk
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import Types, column, row_as_text, to_text, types_of
 from dqx_heal.medallion.contract import as_note, conform, source_names, stored_contract
@@ -43,6 +43,18 @@ def deliveries_taken(run: Run) -> list[tuple[datetime, str, str]]:
     return sorted((row["taken"], row[SOURCE], row[DIGEST]) for row in found)
 
 
+def _new_files(run: Run) -> list[tuple[str, File]]:
+    """With their names in Bronze. A file that is saved anew with other content is a new delivery."""
+    taken = {source: digest for _, source, digest in deliveries_taken(run)}
+    files = list_files(run.project.path(str(run.dataset.source)), run.session)
+    named = [(file.path.removeprefix(f"{run.project.root}/"), file) for file in files]
+    return [(name, file) for name, file in named if taken.get(name) != file.digest]
+
+
+def has_new_files(run: Run) -> bool:
+    return isinstance(run.dataset.source, SparkSource) or bool(run.dataset.source and _new_files(run))
+
+
 def bronze(run: Run) -> Report:
     if run.dataset.source is None:
         return Report(summary="this dataset has no source")
@@ -64,23 +76,17 @@ def bronze(run: Run) -> Report:
 
 
 def _new_deliveries(run: Run, taken: dict[str, str], spool: Path) -> Iterator[Delivery]:
-    """A file that is saved anew with other content is a new delivery."""
-    dataset, project = run.dataset, run.project
+    dataset = run.dataset
     if isinstance(dataset.source, SparkSource):
         if (snapshot := _snapshot(run, dataset.source)).digest != taken.get(snapshot.source):
             yield snapshot
         return
-    for file in list_files(project.path(dataset.source or ""), run.session):
-        name = file.path.removeprefix(f"{project.root}/")
-        if taken.get(name) != file.digest:
-            spark = run.session()
-            shares_disk = not project.spark.remote and spark.conf.get("spark.master", "").startswith("local")  # type: ignore[union-attr]
-            expected = [*source_names(dataset, dataset.key), *stored_contract(run)]
-            yield Delivery(
-                name,
-                file.digest,
-                *read_file(spark, file.path, dataset.encoding, expected, spool if shares_disk else None),
-            )
+    for name, file in _new_files(run):
+        expected = [*source_names(dataset, dataset.key), *stored_contract(run)]
+        shared = spool if shares_our_disk(run.project) else None
+        yield Delivery(
+            name, file.digest, *read_file(run.session(), file.path, dataset.encoding, expected, shared)
+        )
 
 
 def _snapshot(run: Run, source: SparkSource) -> Delivery:

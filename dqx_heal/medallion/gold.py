@@ -12,15 +12,24 @@ from dqx_heal.stages.report import Report
 from dqx_heal.stages.run import Run
 
 
+def _built_from(run: Run) -> str:
+    return digest([str(run.tables.silver.stamp()), run.dataset.gold])
+
+
+def is_current(run: Run) -> bool:
+    if run.dataset.gold is None or run.dataset.gate_before == "gold" or not run.tables.silver.exists():
+        return True
+    built = run.tables.journal.latest(GoldBuilt)
+    return built is not None and built.built_from == _built_from(run)
+
+
 def gold(run: Run) -> Report:
     settings = run.dataset.gold
-    if settings is None or run.dataset.gate_before == "gold" or not (stamp := run.tables.silver.stamp()):
-        return Report(summary="nothing to build")
-    built_from, built = digest([str(stamp), settings.model_dump()]), run.tables.journal.latest(GoldBuilt)
-    if built and built.built_from == built_from:
-        return Report(summary="up to date")
+    if settings is None or is_current(run):
+        return Report(summary="nothing to do")
+    built_from = _built_from(run)
     view = f"silver_{uuid4().hex}"
-    transformed(run.tables.silver.read(stamp.version), settings.transform).createTempView(view)
+    transformed(run.tables.silver.read(), settings.transform).createTempView(view)
     try:
         run.fence()
         rows = run.session().sql((settings.sql or "SELECT * FROM {silver}").replace("{silver}", view))

@@ -16,7 +16,6 @@ class Checked(Note):
     """The `gated` table holds these deliveries with their results."""
 
     kind = "checked"
-    since: datetime
     until: datetime
 
 

@@ -26,8 +26,8 @@ COUNTS = ("rows_checked", "rows_passed", "rows_warned", "rows_quarantined")
 
 def quality_gate(run: Run) -> Report:
     totals = Counter[str]()
-    while run.dataset.source and (checked := _next_batch(run)):
-        totals.update(_deliver(run, checked))
+    while due := deliveries_due(run):
+        totals.update(_deliver(run, _check(run, due)))
     if not totals:
         return Report(summary="nothing new")
     summary = f"{totals['rows_checked']} checked, {totals['rows_quarantined']} quarantined, {totals['rows_warned']} warned"
@@ -37,31 +37,34 @@ def quality_gate(run: Run) -> Report:
     return report.expect("quarantine_within_threshold", not problem, problem)
 
 
-def _next_batch(run: Run) -> Checked | None:
+def _delivered_until(run: Run) -> datetime:
+    delivered = run.tables.journal.latest(Delivered)
+    return delivered.until if delivered else EPOCH
+
+
+def deliveries_due(run: Run) -> list[datetime]:
+    feed = run.tables.silver if run.dataset.gate_before == "gold" else run.tables.bronze
+    sql = f"SELECT DISTINCT {INGESTED_AT} FROM {{table}} WHERE {INGESTED_AT} > :since"
+    return (
+        [row[INGESTED_AT] for row in feed.query(sql, since=_delivered_until(run))]
+        if run.dataset.source
+        else []
+    )
+
+
+def _check(run: Run, due: list[datetime]) -> Checked:
     """Check the next deliveries, unless a killed run already has. Those that share a key go one at a time."""
-    journal = run.tables.journal
-    delivered, checked = journal.latest(Delivered), journal.latest(Checked)
-    since = delivered.until if delivered else EPOCH
+    since, checked = _delivered_until(run), run.tables.journal.latest(Checked)
     if checked and checked.until > since:
         return checked
-    feed = run.tables.silver if run.dataset.gate_before == "gold" else run.tables.bronze
-    due = [
-        row["moment"]
-        for row in feed.query(
-            f"SELECT DISTINCT {INGESTED_AT} AS moment FROM {{table}} WHERE {INGESTED_AT} > :since",
-            since=since,
-        )
-    ]
-    if not due:
-        return None
     until = max(due)
     rows, checks = gate_input(run, silver_rows(run, since, until))
     if len(due) > 1 and _share_a_key(run, rows):
         until = min(due)
         rows = rows.where(F.col(INGESTED_AT) <= F.lit(until))
     run.fence()
-    run.tables.gated.write(checked_delivery(run, rows, checks))
-    run.note(checked := Checked(since=since, until=until))
+    run.tables.gated.write(checked_delivery(run, rows, checks), "overwrite", overwriteSchema="true")
+    run.note(checked := Checked(until=until))
     return checked
 
 

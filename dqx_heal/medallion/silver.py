@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.errors import SettingsError, first_line
+from dqx_heal.lakehouse.tables import Table
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
 from dqx_heal.lakehouse.text import Types, column, from_text, text_map, types_of
 from dqx_heal.medallion.contract import stored_contract
@@ -67,15 +68,23 @@ def silver_rows(run: Run, since: datetime, until: datetime) -> DataFrame:
     return refined(run, run.tables.bronze.read().where(between), stored_contract(run))
 
 
+def _latest(table: Table) -> datetime | None:
+    found = table.query(f"SELECT max({INGESTED_AT}) AS moment FROM {{table}}")
+    return found[0]["moment"] if found else None
+
+
+def is_caught_up(run: Run) -> bool:
+    return run.dataset.gate_before != "gold" or _latest(run.tables.bronze) in (
+        None,
+        _latest(run.tables.silver),
+    )
+
+
 def silver(run: Run) -> Report:
     """Where the gate stands before Gold, Silver takes every row. Otherwise the gate writes Silver."""
-    if run.dataset.gate_before != "gold" or not run.tables.bronze.exists():
-        return Report(summary="the gate writes this dataset's Silver")
-    latest = f"SELECT max({INGESTED_AT}) AS moment FROM {{table}}"
-    [newest], have = run.tables.bronze.query(latest), run.tables.silver.query(latest)
-    since = have[0]["moment"] if have else None
-    if newest["moment"] == since:
-        return Report(summary="up to date")
+    if is_caught_up(run):
+        return Report(summary="nothing to do")
+    since = _latest(run.tables.silver)
     rows = run.tables.bronze.read().where(F.col(INGESTED_AT) > F.lit(since) if since else F.lit(True))
     run.fence()
     run.tables.silver.write(refined(run, rows, stored_contract(run)), mergeSchema="true")

@@ -64,7 +64,7 @@ def stage_asset(stage: Stage) -> dg.AssetsDefinition:
         check_specs=_check_specs(stage),
         kinds={"spark", "deltalake"},
     )
-    def asset(context: dg.AssetExecutionContext, heal: HealResource) -> dg.MaterializeResult[None]:
+    def asset(context: dg.AssetExecutionContext, heal: HealResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
         report = heal.execute(context, stage)
         metadata = _metadata(report)
         if stage.name == "silver_merge":

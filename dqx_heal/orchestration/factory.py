@@ -7,7 +7,7 @@ import dagster as dg
 from dqx_heal.orchestration.assets import build_assets
 from dqx_heal.orchestration.jobs import JOBS
 from dqx_heal.orchestration.resources import HealResource
-from dqx_heal.orchestration.sensors import SENSORS
+from dqx_heal.orchestration.sensors import build_sensors
 
 
 def build_definitions(project_dir: str | Path) -> dg.Definitions:
@@ -15,7 +15,7 @@ def build_definitions(project_dir: str | Path) -> dg.Definitions:
     return dg.Definitions(
         assets=build_assets(),
         jobs=JOBS,
-        sensors=SENSORS,
+        sensors=build_sensors(),
         resources={"heal": HealResource(project_dir=str(Path(project_dir).resolve()))},
         executor=dg.in_process_executor,  # a process per asset would start a JVM for each
     )

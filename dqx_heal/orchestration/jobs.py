@@ -21,10 +21,10 @@ class ReviewConfig(dg.Config):
     who: str
     why: str = ""
     signature: str | None = None
-    rows: list[str] = []  # noqa: RUF012
+    rows: list[str] = []
     fix: str | None = None
     rival: int | None = None
-    cells: dict[str, str] = {}  # noqa: RUF012
+    cells: dict[str, str] = {}
 
 
 @dg.op

@@ -66,7 +66,7 @@ class HealResource(dg.ConfigurableResource):  # type: ignore[type-arg]
             if run.project.databricks:
                 from dqx_heal.orchestration.pipes import run_remotely
 
-                return run_remotely(context, run, stage)
+                return run_remotely(context, run.project.databricks, run, stage)
             return stage.function(run)
 
 

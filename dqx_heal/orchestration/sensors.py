@@ -2,6 +2,7 @@
 
 import json
 import time
+import warnings
 from datetime import UTC, datetime
 
 import dagster as dg
@@ -64,12 +65,6 @@ def watch_tables(context: dg.SensorEvaluationContext, heal: HealResource) -> dg.
     )
 
 
-@dg.multi_asset_sensor(
-    [dg.AssetKey(QUARANTINE)],
-    jobs=[HEAL_JOB, ESTIMATE_JOB],
-    minimum_interval_seconds=10,
-    default_status=RUNNING,
-)
 def heal_changed_tables(context: dg.MultiAssetSensorEvaluationContext) -> list[dg.RunRequest]:
     """Starts one run per changed table. Advancing per record keeps an event that arrives mid-tick."""
     key, requests = dg.AssetKey(QUARANTINE), []
@@ -120,4 +115,14 @@ def retry_unfinished(context: dg.SensorEvaluationContext, heal: HealResource) ->
     return dg.SensorResult(requests, cursor=json.dumps(state))
 
 
-SENSORS = [watch_tables, heal_changed_tables, retry_unfinished]
+def build_sensors() -> list[dg.SensorDefinition]:
+    # Dagster prefers automation conditions now, but they cannot choose between two jobs per partition.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dg.SupersessionWarning)
+        on_change = dg.multi_asset_sensor(
+            [dg.AssetKey(QUARANTINE)],
+            jobs=[HEAL_JOB, ESTIMATE_JOB],
+            minimum_interval_seconds=10,
+            default_status=RUNNING,
+        )(heal_changed_tables)
+    return [watch_tables, on_change, retry_unfinished]

@@ -46,10 +46,8 @@ def mangling(before: str | None, after: str | None, flagged: bool) -> str | None
         return None
     if before.strip() == after or (before.lower() == after.lower() and before.lower() in ("true", "false")):
         return "tidied by the spreadsheet"
-    if (
-        after.startswith(("#NAME", "#VALUE", "#REF"))
-        or (before.encode("ascii", "replace") == after.encode("ascii", "replace")
-        and "?" in after)
+    if after.startswith(("#NAME", "#VALUE", "#REF")) or (
+        before.encode("ascii", "replace") == after.encode("ascii", "replace") and "?" in after
     ):
         return "garbled by the spreadsheet"
     return "reformatted as a date" if _moments(before) & _moments(after) else None

@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from dqx_heal.lakehouse.queue import MERGED, OPEN, cell
+from dqx_heal.lakehouse.queue import MERGED, OPEN, SCHEMA, cell
 from dqx_heal.lakehouse.text import column, from_text
 from dqx_heal.quality.checks import BOOK, ERRORS
 from dqx_heal.quality.signatures import DUPLICATE_KEY, KEY_TAKEN
@@ -19,7 +19,7 @@ def objections(run: Run, staging: DataFrame) -> DataFrame:
     unresolved = staging.where(F.col("outcome").isin(*OPEN)).withColumn(
         "violations", F.array_union("violations", "found")
     )
-    unresolved = unresolved.select(*run.tables.queue.read().columns).unionByName(run.tables.queue.waiting())
+    unresolved = unresolved.select(*SCHEMA.names).unionByName(run.tables.queue.waiting())
     found = _key_objections(run, passing, unresolved)
     if run.checks.blocking(contextual=True):
         duplicates = unresolved.where(flags_duplicate(run, F.col("violations")))

@@ -33,6 +33,7 @@ class Run:
     session: Session
     run_id: str
     mode: Mode = "apply"
+    delegated: bool = False  # a remote job, whose orchestrator holds any OS lock
 
     @property
     def dataset(self) -> Dataset:
@@ -58,7 +59,7 @@ class Run:
 
     @cached_property
     def quarantine_schema(self) -> T.StructType:
-        return self.tables.quarantine.read().schema
+        return self.tables.quarantine.schema()
 
     @cached_property
     def types(self) -> Types:
@@ -121,5 +122,5 @@ class Run:
 
     def fence(self) -> None:
         """Call before a write: takes the dataset's lock, or confirms that this run still has it."""
-        if self.mode != "estimate":
+        if self.mode != "estimate" and not (self.delegated and isinstance(self.lock, Lock)):
             self.lock.acquire()

@@ -3,6 +3,7 @@
 from pyspark.sql import functions as F
 
 from dqx_heal.lakehouse.control import shared_records
+from dqx_heal.lakehouse.records import write_rows
 from dqx_heal.stages.run import Run
 
 EVERY_PASSES = 50
@@ -14,9 +15,13 @@ def keep_healthy(run: Run, pass_no: int) -> None:
         return
     run.fence()
     tables = run.tables
-    recent = f"shelf > {pass_no - EVERY_PASSES} AND shelf <= {pass_no}"
-    rows = tables.queue.read().where(recent).withColumn("shelf", F.lit(pass_no).cast("long"))
-    tables.queue.table.write(rows.hint("rebalance"), "overwrite", replaceWhere=recent)
+    recent = range(pass_no - EVERY_PASSES + 1, pass_no + 1)
+    rows = (
+        tables.queue.read()
+        .where(F.col("shelf").isin(*recent))
+        .withColumn("shelf", F.lit(pass_no).cast("long"))
+    )
+    write_rows(tables.queue.table, rows.hint("rebalance"), recent)
     records = [
         tables.journal.records,
         tables.decisions,
@@ -30,7 +35,8 @@ def keep_healthy(run: Run, pass_no: int) -> None:
     for table in [
         tables.queue.table,
         *remote,
-        *(s.table for s in (tables.staging, tables.gated, *tables.patches.values())),
+        tables.gated,
+        *(s.table for s in (tables.staging, *tables.patches.values())),
     ]:
         if table.exists():
             table.execute(f"VACUUM {table.sql_name}")

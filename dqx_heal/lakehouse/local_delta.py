@@ -1,0 +1,100 @@
+"""Local Delta tables through delta-rs, with Spark handling only their Parquet files.
+
+Spark replays a table's log with jobs of its own for every read and every commit, which costs seconds.
+delta-rs does the same in milliseconds.
+"""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+from uuid import uuid4
+
+import duckdb
+import pyarrow.parquet as pq
+from deltalake import DeltaTable, Schema
+from deltalake.transaction import AddAction
+from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
+
+from dqx_heal.lakehouse.text import blank_frame
+
+
+def has_log(location: str) -> bool:
+    return any(Path(location, "_delta_log").glob("*.json"))
+
+
+def open_plain(location: str, version: int | None = None) -> DeltaTable | None:
+    """The table, if its Parquet files say all there is: no column mapping, deletion vectors or the like."""
+    if not has_log(location):
+        return None
+    table = DeltaTable(location, version)
+    protocol = table.protocol()
+    plain = protocol.min_reader_version == 1 or protocol.reader_features == ["timestampNtz"]
+    return table if plain else None
+
+
+def schema_of(table: DeltaTable) -> T.StructType:
+    return T.StructType.fromJson(json.loads(table.schema().to_json()))
+
+
+def read(spark: SparkSession, location: str, table: DeltaTable) -> DataFrame:
+    fields = [T.StructField(field.name, field.dataType) for field in schema_of(table)]
+    paths = [
+        re.sub(r"[][*?{}\\]", r"\\\g<0>", unquote(uri.removeprefix("file://"))) for uri in table.file_uris()
+    ]
+    if not paths:
+        return blank_frame(spark, {field.name: field.dataType for field in fields})
+    base = {"basePath": location} if table.metadata().partition_columns else {}
+    return spark.read.schema(T.StructType(fields)).options(**base).parquet(*paths)
+
+
+def write(location: str, rows: DataFrame, replacing: list[tuple[str, str, Any]] | None) -> None:
+    """Append to a control table, or replace the partitions that `replacing` selects (all, if it is empty)."""
+    table, scratch = DeltaTable(location), Path(location, f"_writing_{uuid4().hex}")
+    partitioned = table.metadata().partition_columns
+    rows.write.partitionBy(*partitioned).parquet(str(scratch))
+    added = [_adopt(file, file.relative_to(scratch), Path(location)) for file in scratch.rglob("*.parquet")]
+    shutil.rmtree(scratch)
+    schema = table.schema() if partitioned else Schema.from_json(_nullable(rows.schema.json()))
+    mode = "append" if replacing is None else "overwrite"
+    table.create_write_transaction(added, mode, schema, partitioned, replacing or None)
+
+
+def _nullable(schema_json: str) -> str:
+    return re.sub(r'"(nullable|containsNull|valueContainsNull)":false', r'"\1":true', schema_json)
+
+
+def _adopt(file: Path, relative: Path, root: Path) -> AddAction:
+    (root / relative).parent.mkdir(exist_ok=True)
+    moved = file.rename(root / relative)
+    partition: dict[str, str | None] = dict(part.split("=") for part in relative.parts[:-1])
+    stats = json.dumps({"numRecords": pq.read_metadata(moved).num_rows})
+    return AddAction(
+        relative.as_posix(), moved.stat().st_size, partition, int(moved.stat().st_mtime * 1000), True, stats
+    )
+
+
+@cache
+def _duckdb() -> duckdb.DuckDBPyConnection:
+    """Spills to disk instead of growing with a table."""
+    spill = f"{tempfile.gettempdir()}/dqx_heal_{uuid4().hex}"
+    return duckdb.connect(config={"memory_limit": "400MB", "temp_directory": spill}).execute(
+        "SET GLOBAL TimeZone = 'UTC'"
+    )
+
+
+def query(location: str, table: DeltaTable, sql: str, values: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    with _duckdb().cursor() as db:
+        db.register(
+            "rows", table.to_pyarrow_dataset(filesystem=SubTreeFileSystem(location, LocalFileSystem()))
+        )
+        result = db.sql(re.sub(r":(\w+)", r"$\1", sql.format(table="rows")), params=values or None)
+        for batch in result.to_arrow_reader(10_000):
+            yield from batch.to_pylist(maps_as_pydicts="lossy")

@@ -1,0 +1,37 @@
+"""The wheel's entry point on Databricks: runs one stage and sends its report back."""
+
+from dagster_pipes import (
+    PipesCliArgsParamsLoader,
+    PipesUnityCatalogVolumesContextLoader,
+    PipesUnityCatalogVolumesMessageWriter,
+    open_dagster_pipes,
+)
+
+from dqx_heal.lakehouse.discovery import discover
+from dqx_heal.lakehouse.session import start_spark
+from dqx_heal.orchestration.catalogue import STAGES
+from dqx_heal.settings.project import Spark, load_project
+from dqx_heal.stages.run import Run
+
+
+def main() -> None:
+    with open_dagster_pipes(
+        context_loader=PipesUnityCatalogVolumesContextLoader(),
+        message_writer=PipesUnityCatalogVolumesMessageWriter(),
+        params_loader=PipesCliArgsParamsLoader(),
+    ) as pipes:
+        asked = pipes.extras
+        declared = load_project(asked["project"])
+        declared = declared.replace(
+            spark=Spark(config=declared.spark.config)
+        )  # the job's own Spark, not a remote one
+        project, _ = discover(declared, lambda: start_spark(declared))
+        run = Run(
+            project,
+            asked["dataset"],
+            lambda: start_spark(project),
+            asked["run_id"],
+            asked["mode"],
+            delegated=True,
+        )
+        pipes.report_custom_message(STAGES[asked["stage"]].function(run).model_dump(mode="json"))
