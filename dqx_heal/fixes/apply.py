@@ -5,7 +5,7 @@ for the same cell waits until the row has been checked again.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
@@ -96,7 +96,9 @@ def _with_matches(rows: DataFrame, fixes: Sequence[Fix], types: Types) -> DataFr
     return rows
 
 
+@lru_cache(maxsize=2048)
 def _offer(fix: Fix, rank: int, tabled: bool) -> Column:
+    """Several stages apply the same fix, and building its expression takes hundreds of calls to the JVM."""
     if fix.tabled and tabled:
         offer = F.get(F.filter("tabled", lambda entry: entry["fix_id"] == fix.id), 0)
     elif fix.method in (REJECT, DEDUPE) or fix.tabled:

@@ -42,7 +42,12 @@ def cleared(fix: Fix, sample: Sample, outcomes: Sequence[Outcome], rows: Rows) -
         triable = signature and set(signature.involved) <= set(outcome.failing.cells)
         return bool(signature and triable and set(signature.columns) & set(fix.columns))
 
-    return [o for o in outcomes if o.after is not None and not any(concerns(v, o) for v in o.violations)]
+    def known(outcome: Outcome) -> bool:
+        return all(value in rows.passing(name).counts for name, value in (outcome.after or {}).items())
+
+    passed = [o for o in outcomes if o.after is not None and not any(concerns(v, o) for v in o.violations)]
+    # A rule that needs other rows cannot be tried on a sample, so only a result that passes elsewhere counts.
+    return [o for o in passed if known(o)] if sample.signature.contextual else passed
 
 
 @dataclass(frozen=True)
@@ -154,6 +159,10 @@ def weigh(fix: Fix, sample: Sample, outcomes: Sequence[Outcome], rows: Rows) -> 
             guessed = reading.undecided & set(changed)
             undecided |= reading.undecided
             findings.append((DOUBTFUL if guessed and guessed == set(changed) else 0.95, reading.evidence))
+    if sample.signature.contextual:
+        first = fix.columns[0]
+        undecided |= set(sample.values(first)) - {o.failing.cells.get(first) for o in passed}
+        findings += [] if passed else [(DOUBTFUL, "no result is a value that passes elsewhere")]
     return _scoped(fix, outcomes, passed, undecided, findings)
 
 

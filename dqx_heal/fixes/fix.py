@@ -41,6 +41,9 @@ class Fix(Model):
     def id(self) -> str:
         return digest(self.model_dump(exclude={"confidence", "evidence", "only_values", "skip_shapes"}))[:10]
 
+    def __hash__(self) -> int:
+        return hash(self.id)
+
     @property
     def inferred(self) -> bool:
         return self.source in INFERRED

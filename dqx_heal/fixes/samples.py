@@ -69,13 +69,20 @@ class Rows:
     def _passing(self) -> dict[str, Passing]:
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for row, violations in [*((row, []) for row in self.target), *self.queued]:
-            flagged = {
-                name for v in violations if v in self.signatures for name in self.signatures[v].columns
-            }
+            flagged = self.flagged(violations)
             for name, value in row.items():
                 if value and name not in flagged:
                     counts[name][value] += 1
         return {name: Passing(counted) for name, counted in counts.items()}
+
+    @cached_property
+    def shaky(self) -> set[str]:
+        """Columns that are flagged in more than a twentieth of the sampled rows."""
+        flagged = Counter(name for _, violations in self.queued for name in self.flagged(violations))
+        return {name for name, count in flagged.items() if count > (len(self.target) + len(self.queued)) / 20}
+
+    def flagged(self, violations: Sequence[str]) -> set[str]:
+        return {name for v in violations if v in self.signatures for name in self.signatures[v].columns}
 
     def passing(self, column: str) -> Passing:
         return self._passing.get(column) or Passing(Counter())

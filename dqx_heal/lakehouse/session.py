@@ -18,6 +18,8 @@ from pyspark.sql import SparkSession
 from dqx_heal.errors import PlatformError, SettingsError
 from dqx_heal.settings.project import Project
 
+SMALL_BYTES = 3_000_000
+_ADAPTS = "spark.dqx_heal.fitToSize"
 Starter = Callable[[dict[str, str]], SparkSession]
 
 
@@ -96,6 +98,7 @@ def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
         "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xss16m",
         "spark.databricks.delta.writeChecksumFile.enabled": "false",
         "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+        _ADAPTS: "true",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     } | overrides
 
@@ -131,7 +134,18 @@ def shares_our_disk(project: Project) -> bool:
     return embedded and project.spark.config.get("spark.master", "local").startswith("local")
 
 
-def start_spark(project: Project, start: Starter = _build) -> SparkSession:
+def fit_to_size(spark: SparkSession, *paths: str) -> None:
+    """On small local tables, compiling each query takes longer than interpreting it."""
+    if spark.conf.get(_ADAPTS, None) == "true":
+        files = [file for path in map(Path, paths) for file in (path, *path.rglob("*")) if file.is_file()]
+        small = all("/" in path for path in paths) and sum(file.stat().st_size for file in files) < SMALL_BYTES
+        spark.conf.set("spark.sql.codegen.wholeStage", str(not small))
+        spark.conf.set("spark.sql.codegen.factoryMode", "NO_CODEGEN" if small else "FALLBACK")
+
+
+def start_spark(project: Project, start: SMALL_BYTES = 3_000_000
+_ADAPTS = "spark.dqx_heal.fitToSize"
+Starter = _build) -> SparkSession:
     """The session that the project asks for. One that is already running is used as it is."""
     # PySpark logs, as JSON with a JVM stack, each error that it also raises.
     for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):

@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.lakehouse import local_delta
-from dqx_heal.lakehouse.text import quoted
+from dqx_heal.lakehouse.text import literal, quoted
 
 Row = dict[str, Any]
 R = TypeVar("R")
@@ -38,6 +38,12 @@ def is_conflict(error: BaseException) -> bool:
 def commit(write: Callable[[], R]) -> R:
     """Every write goes through here, and is tried again when another writer got in first."""
     return write()
+
+
+def _as_sql(value: str | int | datetime) -> str:
+    if isinstance(value, datetime):
+        return f"TIMESTAMP '{value.isoformat()}'"
+    return literal(value) if isinstance(value, str) else str(value)
 
 
 def _aware(value: Any) -> Any:
@@ -193,8 +199,9 @@ class Table:
         """Rows of a query over `{table}`, with `:name` parameters, in SQL that Spark and DuckDB share."""
         if plain := self._plain():
             yield from local_delta.query(self.location, plain, sql, values)
-        elif self.exists():
-            for row in self.session().sql(sql.format(table=self.sql_name), values).toLocalIterator():
+        elif self.exists():  # Delta's parser does not bind parameters
+            bound = re.sub(r":(\w+)", lambda m: _as_sql(values[m[1]]), sql).format(table=self.sql_name)
+            for row in self.session().sql(bound).toLocalIterator():
                 yield {name: _aware(value) for name, value in row.asDict(recursive=True).items()}
 
     def _plain(self, version: int | None = None) -> DeltaTable | None:

@@ -47,10 +47,7 @@ def shifted(sample: Sample, rows: Rows, protected: set[str]) -> Iterator[Candida
     for column in [name for name in sample.signature.columns[:1] if name not in protected]:
         votes: Counter[Move | Swap] = Counter()
         for row, violations in own:
-            flagged = {
-                name for v in violations if v in rows.signatures for name in rows.signatures[v].columns
-            }
-            votes.update(_moves(row, column, flagged - protected - {column}, rows))
+            votes.update(_moves(row, column, rows.flagged(violations) - protected - {column}, rows))
         for step, _ in votes.most_common(MAX_SHIFTS):
             yield _fix(sample, "shift", column, step), [Failing(row, 1) for row, _ in own]
 

@@ -1,8 +1,8 @@
 """Finding which columns determine another, in a sample of trusted rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from dqx_heal.fixes.samples import Text
 from dqx_heal.settings.project import Probes
@@ -20,6 +20,7 @@ class Link:
     column: str
     accuracy: float = 1.0
     coverage: int = 0
+    may_object: bool = True  # it explains about as many rows as the best determinant does
 
 
 def _measure(rows: Sequence[Text], determinant: tuple[str, ...], column: str, probes: Probes) -> Link | None:
@@ -51,9 +52,19 @@ def _measure(rows: Sequence[Text], determinant: tuple[str, ...], column: str, pr
 
 
 def discover_links(
-    rows: Sequence[Text], column: str, candidates: Iterable[tuple[str, ...]], probes: Probes
+    rows: Sequence[Text],
+    column: str,
+    candidates: Iterable[tuple[str, ...]],
+    probes: Probes,
+    shaky: Collection[str] = (),
 ) -> list[Link]:
-    """The best determinants of `column`."""
+    """The determinants of `column`, best first. Those on `shaky` columns, which are often damaged, go last."""
     links = [link for d in candidates if column not in d and (link := _measure(rows, d, column, probes))]
-    links.sort(key=lambda link: (-link.coverage * link.accuracy, link.determinant))
-    return [link for link in links if link.coverage >= links[0].coverage / 2][:MAX_DETERMINANTS]
+    links.sort(
+        key=lambda link: (any(name in shaky for name in link.determinant), -link.coverage, link.determinant)
+    )
+    best = links[0].coverage if links else 0
+    kept = [link for link in links if link.coverage >= best / 2][:MAX_DETERMINANTS]
+    return [
+        replace(link, may_object=link.coverage >= 0.9 * best and link.accuracy >= STRICT) for link in kept
+    ]

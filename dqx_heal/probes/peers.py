@@ -32,6 +32,7 @@ def _questions(
             F.struct(
                 F.lit(fix.id).alias("fix_id"),
                 F.lit(links.index(link)).alias("link"),
+                F.lit(own.index(link)).alias("rank"),
                 F.array(*map(cell, link.determinant)).alias("group"),
                 cell(link.column).alias("current"),
             ),
@@ -69,7 +70,7 @@ def _votes(trusted: DataFrame, questions: DataFrame, links: list[Link]) -> DataF
 def peer_patches(
     queued: DataFrame, trusted: DataFrame, plan: Plan, signatures: Mapping[str, Signature], probes: Probes
 ) -> DataFrame:
-    """`row_id` and `change` for the rows in which every determinant that has a clear answer gives the same one."""
+    """`row_id` and `change` for the rows whose peers give a clear answer."""
     links = list(dict.fromkeys(link for _, own in plan for link in own))
     questions = _questions(queued, plan, links, signatures)
 
@@ -92,9 +93,8 @@ def peer_patches(
         questions.join(_votes(trusted, questions, links), ["link", "group"])
         .withColumn("column", of_link([link.column for link in links]))
         .withColumn("clear", (F.col("support") >= needed) & (agreement >= probes.peer_agreement))
-        .where(
-            F.col("clear")
-            | ((agreement > 0.5) & (F.col("support") >= 2) & (of_link([k.accuracy for k in links]) >= STRICT))
+        .withColumn(
+            "objects", of_link([k.may_object for k in links]) & (agreement > 0.5) & (F.col("support") >= 2)
         )
         .withColumn(
             "confidence", F.when(F.col("clear"), F.least(agreement, 1 - 1 / (2 * F.col("support") + 2)))
@@ -105,12 +105,16 @@ def peer_patches(
 
 
 def _agreed(answers: DataFrame) -> DataFrame:
-    """One row per cell to change. A strict determinant's mere majority cannot decide, but can object."""
+    """One row per cell to change. The best determinant that has any peers decides, unless an equal objects."""
     same_cell = Window.partitionBy("row_id", "fix_id", "column")
-    unanimous = F.min("value").over(same_cell) == F.max("value").over(same_cell)
-    best = F.row_number().over(same_cell.orderBy(F.desc_nulls_last("confidence"), "link")) == 1
+    others = F.when(F.col("objects"), F.col("value"))
+    undisputed = F.coalesce(
+        (F.min(others).over(same_cell) == F.col("value")) & (F.max(others).over(same_cell) == F.col("value")),
+        F.lit(True),
+    )
+    best = F.col("rank") == F.min("rank").over(same_cell)
     changed = ~F.col("value").eqNullSafe(F.col("current"))
-    return answers.withColumn("keep", unanimous & best & F.col("clear") & changed).where("keep")
+    return answers.withColumn("keep", undisputed & best & F.col("clear") & changed).where("keep")
 
 
 def _as_changes(cells: DataFrame, plan: Plan) -> DataFrame:

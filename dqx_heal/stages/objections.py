@@ -24,7 +24,11 @@ def objections(run: Run, staging: DataFrame) -> DataFrame:
     if run.checks.blocking(contextual=True):
         duplicates = unresolved.where(flags_duplicate(run, F.col("violations")))
         found = found.unionByName(_check_objections(run, passing, duplicates))
-    return found.groupBy("row_id").agg(F.collect_set("objection").alias("objections"))
+    said = F.collect_set("objection")
+    by_rule = F.array_remove(said, DUPLICATE_KEY)  # where the user's own is_unique objects, that says it all
+    return found.groupBy("row_id").agg(
+        F.when(flags_duplicate(run, by_rule), by_rule).otherwise(said).alias("objections")
+    )
 
 
 def _key_objections(run: Run, passing: DataFrame, unresolved: DataFrame) -> DataFrame:

@@ -31,7 +31,7 @@ def plan_votes(run: Run, signatures: Sequence[Signature], rows: Rows, protected:
                 declared = [Link(d.determinant, name) for d in run.dataset.dependencies if name in d.columns]
                 candidates = [*singles, joint] if joint else singles
                 discovered[name, joint] = declared or discover_links(
-                    rows.target, name, candidates, run.project.probes
+                    rows.target, name, candidates, run.project.probes, rows.shaky
                 )
             links += discovered[name, joint]
         if links:

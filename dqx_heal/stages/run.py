@@ -13,6 +13,7 @@ from dqx_heal.lakehouse.control import Session, Tables
 from dqx_heal.lakehouse.journal import Note
 from dqx_heal.lakehouse.locks import Lease, Lock
 from dqx_heal.lakehouse.references import references_of
+from dqx_heal.lakehouse.session import fit_to_size
 from dqx_heal.lakehouse.target import INGESTED_AT, LINEAGE, RAW, Target
 from dqx_heal.lakehouse.text import Types, content_hash, from_text, key_text, to_text, types_of
 from dqx_heal.settings.dataset import Dataset
@@ -111,6 +112,9 @@ class Run:
         return content_hash(
             lambda n: to_text(from_text(cell(n), types[n]), types[n]), set(types) - {INGESTED_AT}
         )
+
+    def fit_engine(self, *paths: str) -> None:
+        fit_to_size(self.session(), self.tables.target.location, self.tables.quarantine.location, *paths)
 
     def stamp(self, pass_no: int) -> dict[str, Any]:
         """The fields that every note shares."""

@@ -1,0 +1,57 @@
+"""A full heal against the hand-written job that already knows the fixes."""
+
+import argparse
+import json
+import statistics
+import tempfile
+from pathlib import Path
+
+from dqx_heal.lakehouse.session import fit_to_size
+from dqx_heal_tests.benchmarks import meter, workload
+from dqx_heal_tests.loopback import ModelServer
+
+
+def compare(spark, root, rows, model, repeats):
+    lake = workload.prepare(spark, root / "start", 5 * rows, model)
+    workload.quarantine(lake, workload.bad_rows(spark, 5 * rows, rows, 5 * rows))
+    rounds = []
+    for _ in range(repeats):
+        floor, healed = (workload.copy_of(lake, root / name) for name in ("floor", "heal"))
+        fit_to_size(spark, str(floor.root))
+        floor_seconds = meter.timed(lambda own=floor: workload.floor(own))
+        model.questions.clear()
+        with meter.by_stage(spark) as stages:
+            heal_seconds = meter.timed(healed.heal)
+        print(f"{rows} rows: floor {floor_seconds:.1f} s, heal {heal_seconds:.1f} s", flush=True)
+        meter.print_stages(stages)
+        if workload.fingerprint(floor) != workload.fingerprint(healed):
+            raise SystemExit("The floor and the heal left different data in the target.")
+        rounds.append(
+            {
+                "floor_seconds": floor_seconds,
+                "heal_seconds": heal_seconds,
+                "ratio": heal_seconds / floor_seconds,
+            }
+        )
+    return {name: round(statistics.median(each[name] for each in rounds), 2) for name in rounds[0]}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    spark = meter.session()
+    with tempfile.TemporaryDirectory() as scratch, ModelServer() as model:
+        model.reply = workload.answer
+        compare(spark, Path(scratch, "warm_up"), 20_000, model, 1)
+        medians = compare(spark, Path(scratch), arguments.rows, model, arguments.repeats)
+    print(
+        json.dumps(
+            {"rows": arguments.rows, **medians, "model_calls": len(model.questions), **meter.peak_megabytes()}
+        )
+    )
+
+
+if __name__ == "__main__":
+    main()

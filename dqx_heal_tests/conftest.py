@@ -1,0 +1,29 @@
+import pytest
+
+from dqx_heal.lakehouse.session import start_spark
+from dqx_heal.settings.project import Project
+from dqx_heal_tests.lake import Lake
+from dqx_heal_tests.loopback import ModelServer
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    warehouse = str(tmp_path_factory.mktemp("warehouse"))
+    return start_spark(Project(spark={"config": {"spark.sql.warehouse.dir": warehouse}}))
+
+
+@pytest.fixture
+def lake(spark, tmp_path):
+    return Lake(spark, tmp_path / "project")
+
+
+@pytest.fixture(scope="module")
+def shared_lake(spark, tmp_path_factory):
+    """For modules that heal one table with many kinds of row, since a pass takes seconds."""
+    return Lake(spark, tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server

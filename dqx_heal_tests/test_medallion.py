@@ -1,0 +1,184 @@
+import json
+import socketserver
+import threading
+
+import pytest
+
+from dqx_heal import api
+from dqx_heal.errors import SourceError
+from dqx_heal.lakehouse.control import shared_records
+from dqx_heal.lakehouse.csv_files import read_csv
+from dqx_heal.medallion.alerts import send_alert
+from dqx_heal.settings.dataset import Alerts
+from dqx_heal_tests.lake import COUNTRY, check, mapping
+from dqx_heal_tests.loopback import Server
+
+OWN_CHECK = """
+from databricks.labs.dqx.check_funcs import make_condition
+from databricks.labs.dqx.rule import register_rule
+from pyspark.sql import functions as F
+
+@register_rule("row")
+def is_lucky(column: str):
+    return make_condition(F.col(column) == 13, "unlucky", "unlucky")
+"""
+
+
+def violations(lake):
+    rows = lake.rows(lake.run().tables.quarantine)
+    return sorted((row["id"], error["name"]) for row in rows for error in row["_errors"] or row["_warnings"])
+
+
+def test_deliveries_pass_the_gate_once_each_under_a_contract(lake, monkeypatch):
+    checks = [
+        check("zero", "is_zero", col_name="qty"),
+        check("nan", "is_nan", col_name="price"),
+        check("range", "is_in_exclusive_range", col_name="price", min_val=0, max_val=10),
+        check("lucky", "is_lucky", "warn", column="qty"),
+        check("code_unique", "is_unique", columns=["code"]),
+    ]
+    settings = {
+        "source": "in",
+        "schema": "id INT, qty INT, price DOUBLE, code STRING",
+        "rename": {"Item No": "code"},
+    }
+    settings |= {
+        "transform": {"total": "qty * price"},
+        "alerts": {"max_quarantined": 4, "webhook_env": "HOOK"},
+    }
+    lake.configure(
+        checks,
+        [mapping("qty_type", "qty", {"a dozen": "12"}, where="qty like 'a %'")],
+        {"custom_checks": "own.py"},
+        **settings,
+    )
+    lake.write("own.py", OWN_CHECK)
+    lake.write(
+        "in/1.csv",
+        "Export\n\nID;Qty;Price;item no\n1;;;007\n2;0;1;b\n3;1;10;c\n4;13;1;d\n5;a dozen;1;e\n6;1;1;f\n6;2;1;g\n7;1;NaN;h\n",
+    )
+    with Server() as hook:
+        monkeypatch.setenv("HOOK", hook.url)
+        [result] = lake.ingest()
+    assert "6 of 8 rows" in json.loads(hook.requests[0][2])["text"] and "threshold" in result.warnings[0]
+    duplicates = [(6, "duplicate_key")] * 2
+    assert violations(lake) == [
+        (2, "zero"),
+        (3, "range"),
+        (4, "lucky"),
+        (5, "qty_type"),
+        *duplicates,
+        (7, "nan"),
+        (7, "range"),
+    ]
+    assert lake.target("id", "code", "total") == [(1, "007", None), (4, "d", 13.0)]
+
+    lake.write(
+        "in/2.jsonl",
+        '{"id": 1, "qty": 2, "price": 2, "Item No": "007", "extra": 1}\n{"id": 8, "qty": 1, "price": 1, "Item No": "d"}',
+    )
+    assert "extra" in lake.ingest()[0].warnings[0]
+    assert (8, "code_unique") in violations(lake)
+
+    run = lake.run()
+    stamps = [table.stamp() for table in (run.tables.bronze, run.tables.target, run.tables.quarantine)]
+    assert lake.ingest()[0].summary == "nothing new"
+    lake.write("in/3.csv", "id,quantity,price,Item No\n9,1,1,z\n")
+    assert "3.csv lacks the column qty" in api.ingest(lake.root)[0].error
+    assert [
+        table.stamp() for table in (run.tables.bronze, run.tables.target, run.tables.quarantine)
+    ] == stamps
+    log = shared_records(run.project, run.session, "dq_audit_log").where("true ORDER BY run_timestamp")
+    assert [[row[f"rows_{n}"] for n in ("checked", "passed", "warned", "quarantined")] for row in log] == [
+        [8, 1, 1, 6],
+        [2, 1, 0, 1],
+    ]
+
+    lake.heal()
+    assert lake.target("id", "qty") == [(1, 2), (4, 13), (5, 12)]
+
+
+def test_files_that_arrive_together_are_versions_and_may_add_columns(lake):
+    lake.configure(
+        [
+            COUNTRY,
+            check("u", "is_unique", columns=["id"]),
+            check("r", "is_in_range", column="n", min_limit=1, max_limit=5),
+        ],
+        source="in",
+        new_columns="add",
+    )
+    lake.write("in/day9.csv", "id,country,n\n1,GB,1.5\n2,GB,few\n")
+    lake.write("in/day10.json", '[\n{"id": "1", "country": "FR", "n": "2", "new one": "x"}\n]')
+    lake.ingest()
+    assert lake.target("id", "country", "new one") == [("1", "FR", "x")]
+    assert violations(lake) == [("2", "n_type")]
+
+
+def test_a_spark_source_is_taken_when_it_changes_and_an_orphaned_check_is_named(lake):
+    lake.spark.sql("SELECT 1 id, 'GB' country").write.parquet(str(lake.root / "feed"))
+    source = {"format": "parquet", "path": "feed"}
+    error = api.ingest(lake.configure([COUNTRY], source=source, rename={"country": "land"}).root)[0].error
+    assert "country_format cannot be resolved" in error and not lake.run().tables.bronze.exists()
+    lake.configure([COUNTRY], source=source).ingest()
+    assert (lake.ingest()[0].summary, lake.target("id", "country")) == ("nothing new", [(1, "GB")])
+
+
+def cells(tmp_path, data, encoding="utf-8"):
+    (file := tmp_path / "f.csv").write_bytes(data)
+    with read_csv(file, encoding, ["id"], "f.csv") as rows:
+        return rows.columns, rows.fetchall()
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding"),
+    [
+        ('\ufeffid,name\r\n007,"é\r\nb"\r\n'.encode(), "utf-8"),
+        (
+            'Orders;\n;\n id ;name;\n\n007;"é\nb";\n;;\n'.replace(";\n;\n", ";;\n;;\n").encode("cp1252"),
+            "cp1252",
+        ),
+        ('sep=\t\nid\tname\n007\t"é\nb"\nid\tname\n'.encode("utf-16"), "utf-16"),
+    ],
+)
+def test_a_csv_as_people_save_it_reads_like_a_clean_one(tmp_path, data, encoding):
+    assert cells(tmp_path, data, encoding) == (["id", "name"], [("007", "é\nb")])
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"id,name\n1,caf\xe9\n", "encoding"),
+        (b"id,name\n1,a\n2,b,c\n3,d\n", "different numbers of fields"),
+        (b"id,name,Name\n1,a,b\n", "twice"),
+        (b"id,name,\n1,a,b\n", "no name"),
+        (b"", "empty"),
+    ],
+)
+def test_a_malformed_csv_names_the_file_and_the_cause(tmp_path, data, cause):
+    with pytest.raises(SourceError, match=f"f.csv .*{cause}"):
+        cells(tmp_path, data)
+
+
+def test_an_alert_goes_by_email():
+    received = []
+
+    class Smtp(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(b"220 ready\r\n")
+            for line in self.rfile:
+                if line.lower().startswith(b"data"):
+                    self.wfile.write(b"354 go on\r\n")
+                    received.extend(iter(self.rfile.readline, b".\r\n"))
+                self.wfile.write(b"221 bye\r\n" if line.lower().startswith(b"quit") else b"250 ok\r\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Smtp) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        email = {
+            "host": "127.0.0.1",
+            "port": server.server_address[1],
+            "sender": "a@x.example",
+            "to": "b@x.example",
+        }
+        assert send_alert(Alerts(email=email | {"starttls": False}), "too many") == ""
+    assert b"Subject: too many\r\n" in received
