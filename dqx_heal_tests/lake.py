@@ -16,11 +16,7 @@ from dqx_heal.stages.run import Run
 
 
 def check(name, function, criticality="error", filter=None, **arguments):
-    entry = {
-        "name": name,
-        "criticality": criticality,
-        "check": {"function": function, "arguments": arguments},
-    }
+    entry = {"name": name, "criticality": criticality, "check": {"function": function, "arguments": arguments}}
     return entry | ({"filter": filter} if filter else {})
 
 
@@ -29,13 +25,7 @@ def regex(column, pattern, **more):
 
 
 def entry(rule_name, strategy, priority=1, where=None, **params):
-    return {
-        "rule_name": rule_name,
-        "priority": priority,
-        "where": where,
-        "strategy": strategy,
-        "params": params,
-    }
+    return {"rule_name": rule_name, "priority": priority, "where": where, "strategy": strategy, "params": params}
 
 
 def mapping(rule_name, column, values, **more):
@@ -77,9 +67,7 @@ class Lake:
 
     def deliver(self, rows, schema=None, mode="append", **more):
         tables = self.run().tables
-        for frame, table in zip(
-            self.split(rows, schema, **more), (tables.target, tables.quarantine), strict=True
-        ):
+        for frame, table in zip(self.split(rows, schema, **more), (tables.target, tables.quarantine), strict=True):
             table.write(frame.coalesce(1), mode, mergeSchema="true")
         return self
 

@@ -68,9 +68,7 @@ def completion(content, finish_reason="stop", **message):
 
 
 def fix(confidence, *steps):
-    return completion(
-        json.dumps({"action": "fix", "confidence": confidence, "reason": "it fits", "steps": steps})
-    )
+    return completion(json.dumps({"action": "fix", "confidence": confidence, "reason": "it fits", "steps": steps}))
 
 
 class ModelServer(Server):

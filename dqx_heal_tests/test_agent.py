@@ -76,9 +76,7 @@ def test_the_model_is_told_what_failed_and_the_third_attempt_escalates(lake, mod
 def test_an_outage_or_a_spent_budget_leaves_rows_pending_and_blocks_nothing(lake, model):
     model.reply = lambda _: (503, {})
     lake.configure([CODE, COUNTRY], [UK], project(model, agent={"max_calls": 1, "retries": 1}))
-    lake.deliver(
-        [(1, "12345!", "GB"), (2, "12345", "U.K."), (3, "12345", "gb"), (4, "22345!", "GB")], SCHEMA
-    ).heal()
+    lake.deliver([(1, "12345!", "GB"), (2, "12345", "U.K."), (3, "12345", "gb"), (4, "22345!", "GB")], SCHEMA).heal()
     assert len(model.questions) == 2
     assert [(lake.queued(n)["status"], lake.queued(n)["retry_count"]) for n in (1, 2, 3)] == [
         ("pending", 0),
@@ -109,10 +107,7 @@ def test_retries_are_bounded(model, reply, calls, field, expected):
 
 def test_a_timeout_is_an_outage(model):
     model.reply = lambda _: (time.sleep(0.5), completion("{}"))[1]
-    assert (
-        Endpoint(Agent(**model.settings(timeout_seconds=0.1, retries=0))).ask("{}").outage
-        == "APITimeoutError"
-    )
+    assert Endpoint(Agent(**model.settings(timeout_seconds=0.1, retries=0))).ask("{}").outage == "APITimeoutError"
 
 
 @pytest.mark.parametrize(
@@ -128,6 +123,4 @@ def test_a_timeout_is_an_outage(model):
 )
 def test_anything_outside_the_vocabulary_is_an_escalation(steps):
     reply = json.dumps({"action": "fix", "confidence": 1, "steps": steps})
-    assert isinstance(
-        read_reply(reply, Signature("s", "s", "f", columns=("code",)), {"code", "country"}), Diagnosis
-    )
+    assert isinstance(read_reply(reply, Signature("s", "s", "f", columns=("code",)), {"code", "country"}), Diagnosis)

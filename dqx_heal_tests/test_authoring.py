@@ -105,14 +105,9 @@ def test_the_published_schemas_are_current():
 def test_the_yaml_in_the_manual_is_valid():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     examples = [
-        yaml.safe_load(text)
-        for page in pages
-        for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)
+        yaml.safe_load(text) for page in pages for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)
     ]
-    parsed = [
-        (PlaybookFile if isinstance(e.get("playbooks"), list) else Project).model_validate(e)
-        for e in examples
-    ]
+    parsed = [(PlaybookFile if isinstance(e.get("playbooks"), list) else Project).model_validate(e) for e in examples]
     assert len(parsed) >= 5
 
 

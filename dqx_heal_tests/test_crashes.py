@@ -88,16 +88,15 @@ def test_two_heals_at_once_end_as_one_and_undo_outlives_upkeep(delivered, monkey
     assert (len(target), len(queue), merged) == (2, 3, 2)
 
     run_id = delivered.queued(2)["run_id"]
-    DeltaTable(delivered.run().tables.target.location).vacuum(
-        0, dry_run=False, enforce_retention_duration=False
-    )
+    DeltaTable(delivered.run().tables.target.location).vacuum(0, dry_run=False, enforce_retention_duration=False)
     delivered.spark.sql(f"UPDATE {delivered.run().tables.target.sql_name} SET country = 'DE' WHERE id = 2")
     assert "0 removed, 1 restored, 1 changed since" in delivered.cli("undo", run_id).stdout
     assert delivered.target("id", "country", "agent_curated") == [(1, "FR", None), (2, "DE", True)]
     assert (delivered.queued(1)["signature"], delivered.statuses(2)) == ("undone", ["merged"])
 
     delivered.spark.sql(f"UPDATE {delivered.run().tables.target.sql_name} SET country = 'GB' WHERE id = 2")
-    assert undo(run := delivered.run(), run_id).removed == 1
+    run = delivered.run()
+    assert undo(run, run_id).removed == 1
     run.lock.release()
     delivered.heal()
     assert delivered.target("id", "country") == [(1, "FR")]
@@ -141,9 +140,7 @@ def test_one_table_failing_does_not_stop_the_next(lake):
 @settings(max_examples=2, deadline=None, derandomize=True, database=None)
 @given(
     st.lists(
-        st.tuples(
-            st.none() | st.integers(0, 9), st.sampled_from(["GB", "U.K.", "junk", "?"]), st.integers(0, 2)
-        ),
+        st.tuples(st.none() | st.integers(0, 9), st.sampled_from(["GB", "U.K.", "junk", "?"]), st.integers(0, 2)),
         min_size=25,
         max_size=40,
     )
@@ -151,9 +148,7 @@ def test_one_table_failing_does_not_stop_the_next(lake):
 def test_every_quarantined_row_ends_with_exactly_one_status(spark, tmp_path_factory, rows):
     playbook = [*PLAYBOOK, entry("unique", "dedupe_keep_latest", 3, partition_by="id", order_by="seq")]
     lake = Lake(spark, tmp_path_factory.mktemp("any"))
-    lake.configure(
-        [COUNTRY, check("unique", "is_unique", columns=["id"], nulls_distinct=False)], playbook, NO_PROBES
-    )
+    lake.configure([COUNTRY, check("unique", "is_unique", columns=["id"], nulls_distinct=False)], playbook, NO_PROBES)
     lake.deliver(rows, SCHEMA).heal()
     queued = [tuple(row["original"].values()) for row in lake.queue() if row["status"] != "pending"]
     quarantined = [(row["id"], row["country"], row["seq"]) for row in lake.rows(lake.run().tables.quarantine)]

@@ -65,31 +65,19 @@ def workspace(monkeypatch):
 
 
 def as_jobs(lake, **more):
-    settings = {
-        "project": str(lake.root),
-        "wheel": "/Volumes/c/s/v/dqx_heal.whl",
-        "volume": str(lake.root / "volume"),
-    }
+    settings = {"project": str(lake.root), "wheel": "/Volumes/c/s/v/dqx_heal.whl", "volume": str(lake.root / "volume")}
     return lake.configure([COUNTRY], [UK], {"databricks": settings | {"poll_seconds": 0.2} | more}).deliver(
         ROWS, SCHEMA
     )
 
 
-def test_stages_run_as_serverless_jobs_over_spark_connect_and_idle_ones_start_none(
-    lake, workspace, connect_url
-):
+def test_stages_run_as_serverless_jobs_over_spark_connect_and_idle_ones_start_none(lake, workspace, connect_url):
     workspace.remote = connect_url
     [result] = as_jobs(lake).heal()
     assert (lake.target("id", "country"), result.counts["merged"]) == (HEALED, 2)
     lake.heal()
     stages = [request["tasks"][0]["task_key"] for request in workspace.submitted]
-    assert stages == [
-        "triaged_queue",
-        "playbook_results",
-        "probe_results",
-        "revalidated_staging",
-        "silver_merge",
-    ]
+    assert stages == ["triaged_queue", "playbook_results", "probe_results", "revalidated_staging", "silver_merge"]
     [environment] = workspace.submitted[0]["environments"]
     assert environment["environment_key"] == workspace.submitted[0]["tasks"][0]["environment_key"]
 
@@ -98,10 +86,7 @@ def test_a_failed_job_on_a_cluster_fails_the_run(lake, workspace):
     workspace.ending = "FAILED"
     assert "the job FAILED" in api.heal(as_jobs(lake, cluster_id="c-1").root)[0].error
     task = workspace.submitted[0]["tasks"][0]
-    assert (task["existing_cluster_id"], task["libraries"]) == (
-        "c-1",
-        [{"whl": "/Volumes/c/s/v/dqx_heal.whl"}],
-    )
+    assert (task["existing_cluster_id"], task["libraries"]) == ("c-1", [{"whl": "/Volumes/c/s/v/dqx_heal.whl"}])
 
 
 def test_an_interrupted_run_cancels_its_job_and_fails(lake, workspace):
@@ -116,9 +101,7 @@ def test_catalog_tables_are_ingested_and_healed_over_spark_connect(lake, connect
     lake.configure([COUNTRY], [UK], project, source="in.csv", target="spark_catalog.shop.t")
     lake.write("in.csv", "id,country\n" + "\n".join(f"{key},{value}" for key, value in ROWS))
     for verb in (["run"], ["export", "--to", lake.root]):
-        subprocess.run(
-            [Path(sys.executable).with_name("dqx-heal"), *verb, "--project", lake.root], check=True
-        )
+        subprocess.run([Path(sys.executable).with_name("dqx-heal"), *verb, "--project", lake.root], check=True)
     rows = map(json.loads, (lake.root / "t/target.jsonl").read_text().splitlines())
     assert sorted((int(row["id"]), row["country"]) for row in rows) == HEALED
     assert not (lake.root / "lakehouse").exists()
@@ -135,9 +118,7 @@ def test_a_pattern_finds_catalog_tables_and_a_lease_fences_a_stalled_run(spark, 
     assert "no key" in discover(Project(discover=[pattern]), lambda: spark)[1][0]
     assert list(discover(Project(discover=[pattern | {"key": "id"}]), lambda: spark)[0].datasets) == ["a"]
 
-    stalled, second, third = (
-        locks.Lease(Table("spark_catalog.found.lease", lambda: spark), 0, name) for name in "abc"
-    )
+    stalled, second, third = (locks.Lease(Table("spark_catalog.found.lease", lambda: spark), 0, name) for name in "abc")
     with monkeypatch.context() as patch:
         patch.setattr(locks, "LEASE_SECONDS", -5)
         stalled.acquire()

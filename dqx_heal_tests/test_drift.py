@@ -25,9 +25,7 @@ def test_no_row_is_skipped_or_healed_twice_however_the_table_is_kept(lake):
     assert merged_by_next_heal() == 1
 
     shutil.rmtree(quarantine.location)
-    quarantine.write(
-        lake.split([(*row, None) for row in BAD] + [(4, "U.K.", "new")], f"{SCHEMA}, added string")[1]
-    )
+    quarantine.write(lake.split([(*row, None) for row in BAD] + [(4, "U.K.", "new")], f"{SCHEMA}, added string")[1])
     assert merged_by_next_heal() == 1
 
     lake.deliver([*BAD, (9, "FR")], SCHEMA, "overwrite")  # the target loses its healed rows too
@@ -48,12 +46,6 @@ def test_older_and_renamed_result_columns_are_read(lake, errors):
     run = lake.configure([COUNTRY], result_columns={"errors": "dq_errors", "warnings": "dq_warnings"}).run()
     rows = lake.spark.sql("SELECT 1 id, 'x' country")
     run.tables.target.write(rows.limit(0))
-    run.tables.quarantine.write(
-        rows.withColumns({"dq_errors": F.expr(errors), "dq_warnings": F.expr(errors)})
-    )
+    run.tables.quarantine.write(rows.withColumns({"dq_errors": F.expr(errors), "dq_warnings": F.expr(errors)}))
     [row] = arrivals(run, None, run.tables.quarantine.stamp()).collect()
-    assert (row.violations, row.original, row.rules_changed) == (
-        ["country_format"],
-        {"id": "1", "country": "x"},
-        False,
-    )
+    assert (row.violations, row.original, row.rules_changed) == (["country_format"], {"id": "1", "country": "x"}, False)

@@ -37,15 +37,8 @@ def test_deliveries_pass_the_gate_once_each_under_a_contract(lake, monkeypatch):
         check("lucky", "is_lucky", "warn", column="qty"),
         check("code_unique", "is_unique", columns=["code"]),
     ]
-    settings = {
-        "source": "in",
-        "schema": "id INT, qty INT, price DOUBLE, code STRING",
-        "rename": {"Item No": "code"},
-    }
-    settings |= {
-        "transform": {"total": "qty * price"},
-        "alerts": {"max_quarantined": 4, "webhook_env": "HOOK"},
-    }
+    settings = {"source": "in", "schema": "id INT, qty INT, price DOUBLE, code STRING", "rename": {"Item No": "code"}}
+    settings |= {"transform": {"total": "qty * price"}, "alerts": {"max_quarantined": 4, "webhook_env": "HOOK"}}
     lake.configure(
         checks,
         [mapping("qty_type", "qty", {"a dozen": "12"}, where="qty like 'a %'")],
@@ -55,7 +48,8 @@ def test_deliveries_pass_the_gate_once_each_under_a_contract(lake, monkeypatch):
     lake.write("own.py", OWN_CHECK)
     lake.write(
         "in/1.csv",
-        "Export\n\nID;Qty;Price;item no\n1;;;007\n2;0;1;b\n3;1;10;c\n4;13;1;d\n5;a dozen;1;e\n6;1;1;f\n6;2;1;g\n7;1;NaN;h\n",
+        "Export\n\nID;Qty;Price;item no\n1;;;007\n2;0;1;b\n3;1;10;c\n4;13;1;d\n"
+        "5;a dozen;1;e\n6;1;1;f\n6;2;1;g\n7;1;NaN;h\n",
     )
     with Server() as hook:
         monkeypatch.setenv("HOOK", hook.url)
@@ -75,7 +69,8 @@ def test_deliveries_pass_the_gate_once_each_under_a_contract(lake, monkeypatch):
 
     lake.write(
         "in/2.jsonl",
-        '{"id": 1, "qty": 2, "price": 2, "Item No": "007", "extra": 1}\n{"id": 8, "qty": 1, "price": 1, "Item No": "d"}',
+        '{"id": 1, "qty": 2, "price": 2, "Item No": "007", "extra": 1}\n'
+        '{"id": 8, "qty": 1, "price": 1, "Item No": "d"}',
     )
     assert "extra" in lake.ingest()[0].warnings[0]
     assert (8, "code_unique") in violations(lake)
@@ -85,9 +80,7 @@ def test_deliveries_pass_the_gate_once_each_under_a_contract(lake, monkeypatch):
     assert lake.ingest()[0].summary == "nothing new"
     lake.write("in/3.csv", "id,quantity,price,Item No\n9,1,1,z\n")
     assert "3.csv lacks the column qty" in api.ingest(lake.root)[0].error
-    assert [
-        table.stamp() for table in (run.tables.bronze, run.tables.target, run.tables.quarantine)
-    ] == stamps
+    assert [table.stamp() for table in (run.tables.bronze, run.tables.target, run.tables.quarantine)] == stamps
     log = shared_records(run.project, run.session, "dq_audit_log").where("true ORDER BY run_timestamp")
     assert [[row[f"rows_{n}"] for n in ("checked", "passed", "warned", "quarantined")] for row in log] == [
         [8, 1, 1, 6],
@@ -95,7 +88,7 @@ def test_deliveries_pass_the_gate_once_each_under_a_contract(lake, monkeypatch):
     ]
 
     lake.heal()
-    assert lake.target("id", "qty") == [(1, 2), (4, 13), (5, 12)]
+    assert lake.target("id", "qty", "total") == [(1, 2, 4), (4, 13, 13), (5, 12, 12)]
 
 
 def test_files_that_arrive_together_are_versions_and_may_add_columns(lake):
@@ -104,6 +97,7 @@ def test_files_that_arrive_together_are_versions_and_may_add_columns(lake):
             COUNTRY,
             check("u", "is_unique", columns=["id"]),
             check("r", "is_in_range", column="n", min_limit=1, max_limit=5),
+            check("s", "sql_expression", expression="n > 0"),
         ],
         source="in",
         new_columns="add",
@@ -134,10 +128,8 @@ def cells(tmp_path, data, encoding="utf-8"):
     ("data", "encoding"),
     [
         ('\ufeffid,name\r\n007,"é\r\nb"\r\n'.encode(), "utf-8"),
-        (
-            'Orders;\n;\n id ;name;\n\n007;"é\nb";\n;;\n'.replace(";\n;\n", ";;\n;;\n").encode("cp1252"),
-            "cp1252",
-        ),
+        ('Orders;\n;\n id ;name;\n\n007;"é\nb";\n;;\n'.replace(";\n;\n", ";;\n;;\n").encode("cp1252"), "cp1252"),
+        ('id, name\n  \n007, "é\nb"\n'.encode(), "utf-8"),
         ('sep=\t\nid\tname\n007\t"é\nb"\nid\tname\n'.encode("utf-16"), "utf-16"),
     ],
 )
@@ -174,11 +166,6 @@ def test_an_alert_goes_by_email():
 
     with socketserver.TCPServer(("127.0.0.1", 0), Smtp) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        email = {
-            "host": "127.0.0.1",
-            "port": server.server_address[1],
-            "sender": "a@x.example",
-            "to": "b@x.example",
-        }
+        email = {"host": "127.0.0.1", "port": server.server_address[1], "sender": "a@x.example", "to": "b@x.example"}
         assert send_alert(Alerts(email=email | {"starttls": False}), "too many") == ""
     assert b"Subject: too many\r\n" in received

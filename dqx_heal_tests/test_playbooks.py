@@ -81,9 +81,7 @@ def test_a_tie_goes_to_a_person(healed):
 
 
 def test_a_merged_row_carries_its_lineage_and_its_story(healed):
-    lineage = healed.target(
-        "id", "agent_curated", "curation_confidence", "curation_source", "curation_run_id"
-    )
+    lineage = healed.target("id", "agent_curated", "curation_confidence", "curation_source", "curation_run_id")
     assert (4, True, 1.0, "playbook", healed.results[0].run_id) in lineage
     [story] = healed.json("explain", "t", 4)
     assert story["original"]["country"] == "U.K."
@@ -93,12 +91,7 @@ def test_a_merged_row_carries_its_lineage_and_its_story(healed):
 
 def test_an_idle_run_writes_its_audit_row_and_nothing_else(healed):
     run = healed.run()
-    tables = (
-        run.tables.queue.table,
-        run.tables.target,
-        run.tables.quarantine,
-        run.tables.journal.records.table,
-    )
+    tables = (run.tables.queue.table, run.tables.target, run.tables.quarantine, run.tables.journal.records.table)
     before = [table.stamp() for table in tables]
     [result] = healed.heal()
     assert [table.stamp() for table in tables] == before
@@ -111,10 +104,7 @@ def test_export_writes_a_status_for_each_quarantined_row(healed, tmp_path):
 
 
 def test_a_bad_playbook_stops_the_run_before_anything_is_written(lake):
-    broken = [
-        mapping("country_format", "county", {"a": "b"}),
-        entry("x", "reject_rows", 2, "nope > 1", reason="r"),
-    ]
+    broken = [mapping("country_format", "county", {"a": "b"}), entry("x", "reject_rows", 2, "nope > 1", reason="r")]
     [result] = api.heal(lake.configure([COUNTRY], broken).deliver([(1, "x")], "id int, country string").root)
     assert "t.yaml:2: entry 1: there is no column county" in result.error
     assert "entry 2: where:" in result.error

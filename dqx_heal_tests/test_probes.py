@@ -32,14 +32,7 @@ DAMAGE = {
 
 def good(n):
     store = f"s{n % 3 + 1}"
-    row = {
-        "id": n,
-        "shipped": "2026-03-01",
-        "due": "2026-03-01",
-        "weight_kg": "5",
-        "state": "shipped",
-        "store": store,
-    }
+    row = {"id": n, "shipped": "2026-03-01", "due": "2026-03-01", "weight_kg": "5", "state": "shipped", "store": store}
     return row | {"town": STORES[store], "place": "Salem", "region": "OR", "code": str(48000 + n)}
 
 
@@ -63,9 +56,7 @@ def healed(shared_lake):
 
 
 def test_the_evidence_mends_these_rows_and_no_others(healed):
-    assert {
-        int(row["original"]["id"]): row["patch"] for row in healed.queue() if row["status"] == "merged"
-    } == {
+    assert {int(row["original"]["id"]): row["patch"] for row in healed.queue() if row["status"] == "merged"} == {
         1: {"shipped": "2026-03-25"},
         2: {"shipped": "2026-03-14"},
         3: {"shipped": "2026-04-03"},
@@ -78,9 +69,7 @@ def test_the_evidence_mends_these_rows_and_no_others(healed):
 
 
 def test_a_peer_fix_gives_a_sentence_that_a_reviewer_can_check(healed):
-    assert (
-        healed.queued(7)["history"][0]["evidence"] == "9 of the 9 trusted rows with store s2 have this town"
-    )
+    assert healed.queued(7)["history"][0]["evidence"] == "9 of the 9 trusted rows with store s2 have this town"
 
 
 def test_an_ambiguous_date_offers_both_readings_to_a_person(healed):
@@ -159,19 +148,13 @@ def test_an_affix_is_junk_only_on_evidence():
 
 def test_mixed_date_orders_and_lone_thousands_stay_undecided():
     dates = ["25/03/2026", "26/03/2026", "03/25/2026", "03/04/2026"]
-    assert date_reading(
-        ReformatDate(from_format="d/M/yyyy", to_format="yyyy-MM-dd"), dates, dates
-    ).undecided == {dates[3]}
+    assert date_reading(ReformatDate(from_format="d/M/yyyy", to_format="yyyy-MM-dd"), dates, dates).undecided == {
+        dates[3]
+    }
     assert number_reading(ReformatNumber(decimal=","), ["1.500"]).undecided == {"1.500"}
     assert not number_reading(ReformatNumber(decimal=","), ["1.500", "2,5", "1.200,75"]).undecided
 
 
 def test_a_habit_or_a_constant_is_not_a_dependency():
-    rows = [
-        {"who": str(n // 10), "pay": "abc"[(n // 10 + (n % 10 == 0)) % 3], "land": "GB"} for n in range(200)
-    ]
-    assert (
-        discover_links(rows, "pay", [("who",)], Probes())
-        == discover_links(rows, "land", [("who",)], Probes())
-        == []
-    )
+    rows = [{"who": str(n // 10), "pay": "abc"[(n // 10 + (n % 10 == 0)) % 3], "land": "GB"} for n in range(200)]
+    assert discover_links(rows, "pay", [("who",)], Probes()) == discover_links(rows, "land", [("who",)], Probes()) == []

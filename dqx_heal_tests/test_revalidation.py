@@ -45,7 +45,8 @@ def healed(shared_lake):
     tables = lake.run().tables
     tables.quarantine.write(bad)
     lake.spark.sql(
-        f"CREATE TABLE {tables.target.sql_name} (id string, sku varchar(5), country string, qty int, seq int) USING delta"
+        f"CREATE TABLE {tables.target.sql_name} "
+        "(id string, sku varchar(5), country string, qty int, seq int) USING delta"
     )
     lake.spark.sql(f"ALTER TABLE {tables.target.sql_name} ADD CONSTRAINT real CHECK (country != 'XX')")
     tables.target.write(good.withColumn("qty", good.qty.cast("int")))
@@ -59,13 +60,7 @@ def ending(lake, sku):
 
 
 def test_only_the_safe_rows_reach_the_target(healed):
-    assert healed.target("id", "sku") == [
-        ("A1", "K1"),
-        ("A2", "K2"),
-        ("A3", "K14"),
-        ("A4", "K4"),
-        ("C1", "K23"),
-    ]
+    assert healed.target("id", "sku") == [("A1", "K1"), ("A2", "K2"), ("A3", "K14"), ("A4", "K4"), ("C1", "K23")]
 
 
 def test_a_stale_row_is_superseded_by_the_target_or_by_the_queue(healed):
@@ -103,9 +98,7 @@ def test_an_inferred_fix_may_not_leave_a_filter(healed):
 def test_odd_names_null_key_parts_and_unknown_order(lake):
     schema = "`Order Id` int, `地区` string, `ship.to` string"
     rule = check("ship", "regex_match", column="`ship.to`", regex="^[A-Z]{2}$")
-    lake.configure(
-        [rule], [mapping("ship", "ship.to", {"U.K.": "GB", "Fr.": "FR"})], key=["Order Id", "地区"]
-    )
+    lake.configure([rule], [mapping("ship", "ship.to", {"U.K.": "GB", "Fr.": "FR"})], key=["Order Id", "地区"])
     lake.deliver([(1, None, "U.K."), (2, "北", "DE"), (2, "北", "U.K.")], schema).heal()
     lake.deliver([(1, None, "Fr.")], schema).heal()
     # Row 1 replaces what we ourselves merged earlier. Nothing says that row 2 is newer than the target's.
@@ -128,9 +121,7 @@ def test_missing_or_unresolvable_checks_stop_the_table_and_changed_ones_release_
         check struct<function:string, for_each_column:array<string>, arguments:map<string,string>>,
         filter string, run_config_name string, user_metadata map<string,string>, status string"""
     lake.spark.createDataFrame(rows, schema).write.format("delta").save(str(lake.root / "rules"))
-    lake.write(
-        "dqx_heal.yaml", (lake.root / "dqx_heal.yaml").read_text().replace("checks.yaml", "{table: rules}")
-    )
+    lake.write("dqx_heal.yaml", (lake.root / "dqx_heal.yaml").read_text().replace("checks.yaml", "{table: rules}"))
     [result] = lake.heal()
     assert "rules that have changed" in result.warnings[0]
     assert lake.target("country", "curation_source") == [("U.K.", "unchanged")]

@@ -26,13 +26,7 @@ def test_a_held_batch_is_approved_merged_and_promoted_and_never_asked_about_agai
     with pytest.raises(ReviewError, match="no fix that was approved"):
         lake.cli("review", "promote", "t", "code_format")
 
-    decision = {
-        "dataset": "t",
-        "action": "approve",
-        "signature": "code_format",
-        "who": "reviewer",
-        "why": "seen",
-    }
+    decision = {"dataset": "t", "action": "approve", "signature": "code_format", "who": "reviewer", "why": "seen"}
     job = api.build_definitions(lake.root).resolve_job_def("review")
     assert job.execute_in_process({"ops": {"record_decision": {"config": decision}}}).success
     lake.heal()
@@ -47,13 +41,7 @@ def test_a_held_batch_is_approved_merged_and_promoted_and_never_asked_about_agai
 
 def test_a_spreadsheet_and_single_decisions_clear_the_backlog(lake, tmp_path):
     lake.configure([COUNTRY, CODE], project={"probes": {"enabled": False}}, sensitive=["code"])
-    rows = [
-        (1, "00711", "<script>"),
-        (2, "22222", "=1+1"),
-        (3, "33333", "x"),
-        (4, "44444", "y"),
-        (5, "secret", "GB"),
-    ]
+    rows = [(1, "00711", "<script>"), (2, "22222", "=1+1"), (3, "33333", "x"), (4, "44444", "y"), (5, "secret", "GB")]
     lake.deliver([*rows, (6, "66666", "de")], SCHEMA).heal()
 
     lake.cli("report")
@@ -67,9 +55,7 @@ def test_a_spreadsheet_and_single_decisions_clear_the_backlog(lake, tmp_path):
     lines[0] |= {"country": "FR", "code": "711", "_decision": " Approve"}
     lines[1] |= {"country": "France", "_decision": "approve"}
     lines[2] |= {"_decision": "REJECT"}
-    sheet.write_text(
-        "\r\n".join(";".join(f'"{cell}"' for cell in row) for row in [lines[0], *map(dict.values, lines)])
-    )
+    sheet.write_text("\r\n".join(";".join(f'"{cell}"' for cell in row) for row in [lines[0], *map(dict.values, lines)]))
     imported = lake.json("review", "import", "t", sheet)
     assert (imported["approved"], imported["rejected"], imported["undecided"]) == (2, 1, 2)
     assert "zeros" in imported["notices"][0]
@@ -79,11 +65,7 @@ def test_a_spreadsheet_and_single_decisions_clear_the_backlog(lake, tmp_path):
     lake.cli("review", "fix", "t", "country_format", "--steps", "country: [upper]")
     lake.cli("review", "retry", "t", "code_format")
     lake.heal()
-    assert lake.target("id", "code", "country") == [
-        (1, "00711", "FR"),
-        (4, "44444", "NL"),
-        (6, "66666", "DE"),
-    ]
+    assert lake.target("id", "code", "country") == [(1, "00711", "FR"), (4, "44444", "NL"), (6, "66666", "DE")]
     assert "still fails country_format" in lake.queued(2)["reason"]
     assert (lake.statuses(3), lake.queued(5)["history"][0]["method"]) == (["rejected"], "retry")
     assert lake.json("review", "import", "t", sheet)["stale"] == 3

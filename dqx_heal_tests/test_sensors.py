@@ -27,9 +27,7 @@ def write_project(root, names, **pattern):
     for name in names:
         (root / f"rules/{name}.yaml").write_text(yaml.safe_dump([COUNTRY]))
         (root / f"playbooks/{name}.yaml").write_text(yaml.safe_dump({"playbooks": [UK]}))
-    (root / "dqx_heal.yaml").write_text(
-        yaml.safe_dump({"probes": {"enabled": False}, "discover": [PATTERN | pattern]})
-    )
+    (root / "dqx_heal.yaml").write_text(yaml.safe_dump({"probes": {"enabled": False}, "discover": [PATTERN | pattern]}))
 
 
 def touch(root, *tables):
@@ -48,10 +46,7 @@ def ticker(root, instance, name):
 
     def tick():
         with dg.build_sensor_context(
-            instance_ref=instance.get_ref(),
-            definitions=definitions,
-            cursor=cursor[0],
-            resources=definitions.resources,
+            instance_ref=instance.get_ref(), definitions=definitions, cursor=cursor[0], resources=definitions.resources
         ) as context:
             result = definitions.resolve_sensor_def(name).evaluate_tick(context)
         cursor[0] = result.cursor
@@ -101,9 +96,7 @@ def test_a_failed_run_is_retried_with_backoff_a_bounded_number_of_times(tmp_path
 
 def graphql(port, query):
     request = urllib.request.Request(
-        f"http://127.0.0.1:{port}/graphql",
-        json.dumps({"query": query}).encode(),
-        {"Content-Type": "application/json"},
+        f"http://127.0.0.1:{port}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
     )
     with urllib.request.urlopen(request, timeout=60) as reply:
         return json.load(reply)["data"]

@@ -20,9 +20,7 @@ def apply(spark, values, steps, source="playbook", **more):
     """Each value after the steps, or as it was where the fix does not cover it."""
     fix = Fix(signature="s", source=source, method="m", steps={"v": steps}, **more)
     cells = pa.map_(pa.string(), pa.string())
-    data = pa.table(
-        {"original": pa.array([{"v": v} for v in values], cells), "patch": pa.nulls(len(values), cells)}
-    )
+    data = pa.table({"original": pa.array([{"v": v} for v in values], cells), "patch": pa.nulls(len(values), cells)})
     changed = spark.createDataFrame(data).select(changed_cells(fix)).collect()
     return [value if row[0] is None else row[0]["v"] for value, row in zip(values, changed, strict=True)]
 
@@ -36,11 +34,7 @@ def apply(spark, values, steps, source="playbook", **more):
         ([{"op": "regexp_replace", "pattern": r"(\d+)-(\d+)", "replacement": "$2/$1"}], "1-2", "2/1"),
         ([{"op": "regexp_extract", "pattern": r"(\d+)"}], "none", "none"),
         ([{"op": "strip_suffix", "text": ["oz", "oz."]}], "12 OZ.", "12"),
-        (
-            [{"op": "reformat_date", "from_format": "d/M/yyyy", "to_format": "yyyy-MM-dd"}],
-            "31/02/2026",
-            "31/02/2026",
-        ),
+        ([{"op": "reformat_date", "from_format": "d/M/yyyy", "to_format": "yyyy-MM-dd"}], "31/02/2026", "31/02/2026"),
         ([{"op": "reformat_number", "decimal": ","}], "-1.234,50", "-1234.5"),
         ([{"op": "map_values", "mapping": {"N/A": None}}], "N/A", None),
     ],
@@ -53,20 +47,11 @@ def test_a_playbook_step(spark, steps, before, after):
     ("step", "values"),
     [
         ({"op": "regexp_extract", "pattern": r"(\d{5})"}, ["7731902", "12345 kg", "-12345", "<12345"]),
-        (
-            {"op": "regexp_replace", "pattern": r"\D"},
-            ["-5", "(5)", "5-", "12.5", "5%", "$5", "-$5", "ask", "5k"],
-        ),
+        ({"op": "regexp_replace", "pattern": r"\D"}, ["-5", "(5)", "5-", "12.5", "5%", "$5", "-$5", "ask", "5k"]),
         ({"op": "regexp_replace", "pattern": "^.*$", "replacement": "1"}, ["", "7", "x"]),
-        (
-            {"op": "map_values", "mapping": {"a": None, "b": "", "-1": "1", "12": "13"}},
-            ["a", "b", "-1", "12"],
-        ),
+        ({"op": "map_values", "mapping": {"a": None, "b": "", "-1": "1", "12": "13"}}, ["a", "b", "-1", "12"]),
         ({"op": "pad_right", "width": 5}, ["12"]),
-        (
-            {"op": "reformat_date", "from_format": "d/M/yyyy H:mm", "to_format": "yyyy-MM-dd"},
-            ["25/3/2026 9:30"],
-        ),
+        ({"op": "reformat_date", "from_format": "d/M/yyyy H:mm", "to_format": "yyyy-MM-dd"}, ["25/3/2026 9:30"]),
         ({"op": "reformat_date", "from_format": "d/M/yy", "to_format": "yyyy-MM-dd"}, ["25/3/26"]),
         ("upper", ["n/a"]),
     ],
@@ -91,9 +76,7 @@ def test_padding_never_truncates(spark, values, width):
 @given(texts, st.sampled_from([r"\D", r"\d", "^.", ".$", r"[a-z]+", r"\W"]))
 def test_no_guarded_regex_loses_a_letter_or_digit(spark, values, pattern):
     changed = apply(spark, values, [{"op": "regexp_replace", "pattern": pattern}], "model")
-    assert [[*filter(str.isalnum, value)] for value in changed] == [
-        [*filter(str.isalnum, value)] for value in values
-    ]
+    assert [[*filter(str.isalnum, value)] for value in changed] == [[*filter(str.isalnum, value)] for value in values]
 
 
 @seeded
@@ -103,9 +86,7 @@ def test_any_text_is_a_safe_literal_with_one_shape_in_spark_and_python(spark, va
     assert [tuple(row) for row in found.collect()] == [(value, shape(value)) for value in values]
 
 
-@pytest.mark.parametrize(
-    "pattern", ["(a+)+$", "(a|aa)*b", r"(\w)\1", "(?=a)", "a*b*c*d*e*", "(a{1,9}){9}", "["]
-)
+@pytest.mark.parametrize("pattern", ["(a+)+$", "(a|aa)*b", r"(\w)\1", "(?=a)", "a*b*c*d*e*", "(a{1,9}){9}", "["])
 def test_a_regex_that_could_run_away_is_refused(pattern):
     with pytest.raises(ValidationError):
         RegexpReplace(pattern=pattern)
@@ -121,12 +102,5 @@ def test_values_of_every_type_survive_the_queue(spark):
 
 
 def test_a_cast_that_would_lose_something_does_not_fit(spark):
-    lossy = {
-        "1.239": T.DecimalType(5, 2),
-        "2026": T.DateType(),
-        "2026-03-01 10:00": T.DateType(),
-        "5d": T.DoubleType(),
-    }
-    assert set(
-        spark.range(1).select(*[from_text(F.lit(text), kind) for text, kind in lossy.items()]).first()
-    ) == {None}
+    lossy = {"1.239": T.DecimalType(5, 2), "2026": T.DateType(), "2026-03-01 10:00": T.DateType(), "5d": T.DoubleType()}
+    assert set(spark.range(1).select(*[from_text(F.lit(text), kind) for text, kind in lossy.items()]).first()) == {None}

@@ -20,11 +20,7 @@ class Workspace(Server):
         self.on_submit = lambda: None
 
     def environment(self):
-        return {
-            "DATABRICKS_HOST": self.url,
-            "DATABRICKS_TOKEN": "loopback-token",
-            "DATABRICKS_AUTH_TYPE": "pat",
-        }
+        return {"DATABRICKS_HOST": self.url, "DATABRICKS_TOKEN": "loopback-token", "DATABRICKS_AUTH_TYPE": "pat"}
 
     def handle(self, method, path, body):
         url = urlparse(path)
@@ -50,11 +46,7 @@ class Workspace(Server):
         elif str(path) in self.volume_files:
             return 200, self.volume_files[str(path)]
         else:
-            return (
-                (200, path.read_bytes())
-                if path.is_file()
-                else (404, {"error_code": "NOT_FOUND", "message": "no"})
-            )
+            return (200, path.read_bytes()) if path.is_file() else (404, {"error_code": "NOT_FOUND", "message": "no"})
         return 200, {}
 
     def submit(self, request):
@@ -73,8 +65,4 @@ class Workspace(Server):
             result = "FAILED" if process.returncode else "SUCCESS"
         if result in (None, "RUNNING"):
             return {"life_cycle_state": "RUNNING"}
-        return {
-            "life_cycle_state": "TERMINATED",
-            "result_state": result,
-            "state_message": f"the job {result}",
-        }
+        return {"life_cycle_state": "TERMINATED", "result_state": result, "state_message": f"the job {result}"}

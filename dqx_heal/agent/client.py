@@ -47,27 +47,20 @@ class Endpoint:
         return Answer(answer.text, tokens, answer.outage, answer.fault)
 
     def _ask_once(self, question: str) -> Answer:
-        """The client retries timeouts, 429s and 5xx with backoff. Errors are kept by kind: their text may hold the key."""
+        """The client retries timeouts, 429s and 5xx. Errors are kept by kind, since their text may hold the key."""
         settings = self.settings
         try:
             url, key = self._credentials()
             with openai.OpenAI(
                 base_url=url, api_key=key, timeout=settings.timeout_seconds, max_retries=settings.retries
             ) as client:
-                options: dict[str, Any] = (
-                    {"max_tokens": MAX_TOKENS} if url else {"max_completion_tokens": MAX_TOKENS}
-                )
+                options: dict[str, Any] = {"max_tokens": MAX_TOKENS} if url else {"max_completion_tokens": MAX_TOKENS}
                 response = client.chat.completions.with_raw_response.create(
                     model=settings.model,
-                    messages=[
-                        {"role": "system", "content": INSTRUCTIONS},
-                        {"role": "user", "content": question},
-                    ],
+                    messages=[{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": question}],
                     extra_body=options,
                 )
-                return _answer(
-                    json.loads(response.text.replace(key, "[key]") if len(key) > 8 else response.text)
-                )
+                return _answer(json.loads(response.text.replace(key, "[key]") if len(key) > 8 else response.text))
         except openai.APIStatusError as error:
             return Answer(outage=f"HTTP {error.status_code}")
         except (openai.OpenAIError, ValueError, LookupError, TypeError, AttributeError) as error:

@@ -16,9 +16,7 @@ def _vocabulary() -> str:
     lines = []
     for step in get_args(AnyStep):
         ops = " | ".join(get_args(step.model_fields["op"].annotation))
-        lines.append(
-            f"- {ops}({', '.join(name for name in step.model_fields if name != 'op')}): {step.__doc__}"
-        )
+        lines.append(f"- {ops}({', '.join(name for name in step.model_fields if name != 'op')}): {step.__doc__}")
     return "\n".join(lines)
 
 
@@ -49,12 +47,9 @@ def question(
     def shown(name: str, value: str | None) -> str | None:
         return value and (exact_shape(value) if name in sensitive else value)[:MAX_TEXT]
 
-    failing = [
-        {name: shown(name, f.cells[name]) for name in signature.read} for f in sample.failing[:MAX_FAILING]
-    ]
+    failing = [{name: shown(name, f.cells[name]) for name in signature.read} for f in sample.failing[:MAX_FAILING]]
     good = {
-        name: [shown(name, v) for v, _ in rows.passing(name).counts.most_common(MAX_GOOD)]
-        for name in signature.read
+        name: [shown(name, v) for v, _ in rows.passing(name).counts.most_common(MAX_GOOD)] for name in signature.read
     }
     content = {
         "rule": signature.name,

@@ -26,9 +26,7 @@ def demo(folder: Annotated[Path, typer.Argument()] = Path("dqx-heal-demo")) -> N
     write_second_delivery(folder)
     out.print("A second file of orders arrives. Only it is ingested.")
     results = execute(api.run, folder, ["orders"])
-    print_table(
-        "\nSome healed rows", [sample for run in runs(folder, None) for sample in before_and_after(run)]
-    )
+    print_table("\nSome healed rows", [sample for run in runs(folder, None) for sample in before_and_after(run)])
     print_outcomes(folder, None, results)
     out.print(f"Run these in {folder}, where `dqx-heal report` and `dqx-heal ui` show more.", soft_wrap=True)
 
@@ -37,19 +35,14 @@ def demo(folder: Annotated[Path, typer.Argument()] = Path("dqx-heal-demo")) -> N
 def init(
     file: Annotated[Path, typer.Argument(help="A data file, or a layered JSON of table names.")],
     project: ProjectDir = HERE,
-    key: Annotated[
-        list[str] | None, typer.Option(help="A key column. Repeatable; guessed if left out.")
-    ] = None,
+    key: Annotated[list[str] | None, typer.Option(help="A key column. Repeatable; guessed if left out.")] = None,
     encoding: str = "utf-8",
 ) -> None:
     """Start a project from your own file, with draft checks."""
     from dqx_heal.review.drafting import init_project
 
     written = init_project(file, project, key or [], encoding)
-    out.print(
-        f"Wrote {' and '.join(map(str, written))}. Edit, then: dqx-heal validate, dqx-heal run",
-        soft_wrap=True,
-    )
+    out.print(f"Wrote {' and '.join(map(str, written))}. Edit, then: dqx-heal validate, dqx-heal run", soft_wrap=True)
 
 
 @app.command()
@@ -74,12 +67,8 @@ def validate(
     if as_json:
         print_json({"problems": problems, "sample": tried})
     else:
-        print_table(
-            "On the sample", [{"job": result["job"], "result": result["summary"]} for result in tried]
-        )
-        err.print("\n".join(problems), style="red") if problems else out.print(
-            f"No problems in {len(found)} datasets."
-        )
+        print_table("On the sample", [{"job": result["job"], "result": result["summary"]} for result in tried])
+        err.print("\n".join(problems), style="red") if problems else out.print(f"No problems in {len(found)} datasets.")
     raise typer.Exit(1 if problems else 0)
 
 

@@ -34,9 +34,7 @@ def runs(folder: Path, names: Sequence[str] | None) -> "list[Run]":
 
     declared = load_project(folder)
     project, _ = discover(declared, lambda: start_spark(declared))
-    return [
-        Run(project, name, lambda: start_spark(project), str(uuid4())) for name in project.select(names or ())
-    ]
+    return [Run(project, name, lambda: start_spark(project), str(uuid4())) for name in project.select(names or ())]
 
 
 @contextmanager
@@ -71,13 +69,9 @@ def _cell(value: Any) -> Text:
 def print_table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
     if not rows:
         return
-    table = Table(
-        title=Text(title), title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False
-    )
+    table = Table(title=Text(title), title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False)
     for name, value in rows[0].items():
-        table.add_column(
-            Text(name), justify="right" if isinstance(value, int | float) else "left", overflow="fold"
-        )
+        table.add_column(Text(name), justify="right" if isinstance(value, int | float) else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(_cell, row.values()))
     out.print(table)

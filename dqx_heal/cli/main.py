@@ -1,5 +1,6 @@
 """The entry point."""
 
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ app.add_typer(reviewing.app, name="review")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (HealError, OSError) as error:

@@ -42,9 +42,7 @@ def explain(
         return
     for row in stories:
         out.print(f"{row['row']}: {row['status']} in run {row['run_id']}", style="bold", soft_wrap=True)
-        out.print(
-            f"Delivered {row['delivered_at']:%Y-%m-%d %H:%M} UTC, failing {', '.join(row['first_violations'])}."
-        )
+        out.print(f"Delivered {row['delivered_at']:%Y-%m-%d %H:%M} UTC, failing {', '.join(row['first_violations'])}.")
         out.print(f"{row['retry_count']} failed attempts. {row['reason'] or ''}\n")
         patch = row["patch"] or {}
         print_table(

@@ -32,9 +32,7 @@ def list_groups(datasets: Datasets = None, project: ProjectDir = HERE, as_json: 
     """Held and escalated rows by signature, largest first."""
     from dqx_heal.review import backlog
 
-    groups = sorted(
-        (g for run in runs(project, datasets) for g in backlog.groups(run)), key=lambda g: -g.rows
-    )
+    groups = sorted((g for run in runs(project, datasets) for g in backlog.groups(run)), key=lambda g: -g.rows)
     if as_json:
         print_json([*map(asdict, groups)])
     elif groups:
@@ -100,12 +98,7 @@ def approve(
 
 @app.command()
 def reject(
-    dataset: str,
-    who: Who,
-    signature: Signature = None,
-    rows: Rows = None,
-    why: Why = "",
-    project: ProjectDir = HERE,
+    dataset: str, who: Who, signature: Signature = None, rows: Rows = None, why: Why = "", project: ProjectDir = HERE
 ) -> None:
     """Drop the rows for good."""
     _decide(project, dataset, rows, action="reject", signature=signature, who=who, why=why)
@@ -113,12 +106,7 @@ def reject(
 
 @app.command()
 def retry(
-    dataset: str,
-    who: Who,
-    signature: Signature = None,
-    rows: Rows = None,
-    why: Why = "",
-    project: ProjectDir = HERE,
+    dataset: str, who: Who, signature: Signature = None, rows: Rows = None, why: Why = "", project: ProjectDir = HERE
 ) -> None:
     """Discard the fixes so far, and start again from the original rows."""
     _decide(project, dataset, rows, action="retry", signature=signature, who=who, why=why)
@@ -141,9 +129,7 @@ def fix(
     if any("=" not in pair for pair in values or ()) or (steps and values):
         raise ReviewError("Give either --steps, or --set COLUMN=VALUE.")
     cells = {name: value or None for name, _, value in (pair.partition("=") for pair in values or ())}
-    _decide(
-        project, dataset, rows, action="fix", signature=signature, who=who, why=why, fix=steps, cells=cells
-    )
+    _decide(project, dataset, rows, action="fix", signature=signature, who=who, why=why, fix=steps, cells=cells)
 
 
 @app.command()
@@ -157,9 +143,7 @@ def export(
     from dqx_heal.review.spreadsheet import export_sheet
 
     count = export_sheet(runs(project, [dataset])[0], to, signature)
-    out.print(
-        f"Wrote {count} rows to {to}. Edit them, and write approve or reject under _decision.", soft_wrap=True
-    )
+    out.print(f"Wrote {count} rows to {to}. Edit them, and write approve or reject under _decision.", soft_wrap=True)
 
 
 @app.command("import")
@@ -183,7 +167,8 @@ def import_edits(
     for notice in done.notices:
         out.print(notice, style="yellow", soft_wrap=True)
     out.print(
-        f"{done.approved} approved, {done.rejected} rejected, {done.undecided} undecided, {done.stale} stale or imported before."
+        f"{done.approved} approved, {done.rejected} rejected, {done.undecided} undecided, "
+        f"{done.stale} stale or imported before."
     )
     out.print("The next heal applies the decisions." if done.approved + done.rejected else "Nothing changed.")
 

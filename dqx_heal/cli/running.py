@@ -47,8 +47,7 @@ def print_outcomes(project: Path, datasets: list[str] | None, results: "list[Job
 
     counts = {run.name: run.tables.queue.counts() for run in runs(project, datasets)}
     print_table(
-        "\nQuarantined rows so far",
-        [{"dataset": n, **{s: c.get(s, 0) for s in STATUSES}} for n, c in counts.items()],
+        "\nQuarantined rows so far", [{"dataset": n, **{s: c.get(s, 0) for s in STATUSES}} for n, c in counts.items()]
     )
     if any(result.counts.get("merged") for result in results):
         out.print(f"To take this run's merges back: dqx-heal undo {results[-1].run_id}", soft_wrap=True)
@@ -98,9 +97,7 @@ def undo(run_id: str, datasets: Datasets = None, project: ProjectDir = HERE) -> 
             done = stage.undo(held, run_id)
         if done is not None:
             found = True
-            out.print(
-                f"{name}: {done.removed} removed, {done.restored} restored, {done.changed_since} changed since and left alone"
-            )
+            out.print(f"{name}: {done.removed} removed, {done.restored} restored, {done.changed_since} changed since")
             print_table("Left alone", [{"key": key} for key in done.changed_keys])
     if not found:
         raise ReviewError(f"No merged row belongs to the run {run_id}. A row's run is its curation_run_id.")

@@ -47,7 +47,5 @@ def before_and_after(run: Run) -> list[Row]:
         for change in (change for change in row["history"] if change["cells"]):
             before = {name: row["original"][name] for name in change["cells"]}
             by = f"{change['source']}: {change['method']}"
-            examples.setdefault(
-                (change["signature"], by), {"before": before, "after": change["cells"], "by": by}
-            )
+            examples.setdefault((change["signature"], by), {"before": before, "after": change["cells"], "by": by})
     return list(examples.values())

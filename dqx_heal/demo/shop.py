@@ -9,18 +9,7 @@ FIRST_FILE, SECOND_FILE = "2026-03-31.csv", "2026-04-30.csv"
 Line = dict[str, str]
 
 _TOWNS = {"Leeds": "GB", "Bristol": "GB", "Lyon": "FR", "Nantes": "FR", "Bremen": "DE", "Utrecht": "NL"}
-_TRADES = (
-    "Bakery",
-    "Bookshop",
-    "Cycles",
-    "Deli",
-    "Florist",
-    "Garage",
-    "Hotel",
-    "Library",
-    "Studio",
-    "Theatre",
-)
+_TRADES = ("Bakery", "Bookshop", "Cycles", "Deli", "Florist", "Garage", "Hotel", "Library", "Studio", "Theatre")
 _PRODUCTS = {
     "COF-100": ("coffee", 18.5),
     "COF-250": ("coffee", 42.0),
@@ -92,14 +81,9 @@ def _spoil(line: Line, fault: int) -> Line:
 
 def write_orders(folder: Path, second: bool) -> None:
     random = Random(second)
-    numbers, first_day = (
-        (range(10401, 10601), date(2026, 4, 1)) if second else (range(10001, 10401), date(2026, 3, 1))
-    )
+    numbers, first_day = (range(10401, 10601), date(2026, 4, 1)) if second else (range(10001, 10401), date(2026, 3, 1))
     lines = [_order(number, first_day, random) for number in numbers]
     for fault, index in enumerate(random.sample(range(3, len(lines)), len(lines) // 6)):
         lines[index] = _spoil(lines[index], fault)
-    resent = [
-        line | {"status": "delivered", "updated_at": line["updated_at"][:11] + "23:00:00"}
-        for line in lines[:3]
-    ]
+    resent = [line | {"status": "delivered", "updated_at": line["updated_at"][:11] + "23:00:00"} for line in lines[:3]]
     _write(folder / (SECOND_FILE if second else FIRST_FILE), lines + resent)

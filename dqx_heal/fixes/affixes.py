@@ -11,9 +11,7 @@ from dqx_heal.fixes.shapes import as_number, exact_shape
 
 Side = Literal["strip_prefix", "strip_suffix"]
 MIN_CONSTANT = 20  # distinct values that must all carry an affix before its constancy is evidence
-_MEASURE = re.compile(
-    r"(?P<strip_prefix>[^\d-]*?)\s*(?P<number>-?\d[\d.,]*?)\s*(?P<strip_suffix>[^\d.,\s]\D*|)"
-)
+_MEASURE = re.compile(r"(?P<strip_prefix>[^\d-]*?)\s*(?P<number>-?\d[\d.,]*?)\s*(?P<strip_suffix>[^\d.,\s]\D*|)")
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,7 @@ def fits_numbers(numbers: list[float], passing: Passing) -> bool:
 def unit_licence(column: str, values: list[str], passing: Passing) -> Licence | None:
     measures = [match for value in values if (match := _MEASURE.fullmatch(value.strip()))]
     sides: tuple[Side, Side] = ("strip_prefix", "strip_suffix")
-    spellings = {
-        side: tuple(sorted({m[side].lower() for m in measures if unit_of(m[side])})) for side in sides
-    }
+    spellings = {side: tuple(sorted({m[side].lower() for m in measures if unit_of(m[side])})) for side in sides}
     texts = {side: found for side, found in spellings.items() if found}
     units = {unit for found in texts.values() for text in found if (unit := unit_of(text))}
     if not units:
@@ -59,9 +55,7 @@ def unit_licence(column: str, values: list[str], passing: Passing) -> Licence | 
         return Licence(texts, 0.97, f"{unit} is the only unit, and the column's name states it")
     if named:
         return Licence(texts, 0, f"the values are in {unit}, but the column's name says {min(named)}")
-    numbers = [
-        as_number(m["number"].replace(",", "")) for m in measures if any(unit_of(m[side]) for side in sides)
-    ]
+    numbers = [as_number(m["number"].replace(",", "")) for m in measures if any(unit_of(m[side]) for side in sides)]
     if unit != "m" and fits_numbers([n for n in numbers if n is not None], passing):  # m may mean millions
         return Licence(texts, 0.9, f"{unit} is the only unit, and the numbers fit the passing values")
     return Licence(texts, 0.5, f"nothing shows that the column is measured in {unit}")
@@ -76,14 +70,12 @@ def junk_licence(column: str, values: list[str], passing: Passing) -> Licence | 
     words = set(re.findall(r"[^\W\d_]+", text))
     if not words or unit_of(text.strip(" ()[]")) or words & QUALIFIERS or re.search(r"[\d<>~≤≥±?%]", text):
         return None
-    texts = {side: (text,)}
+    texts: dict[Side, tuple[str, ...]] = {side: (text,)}
     if words <= set(re.findall(r"[^\W\d_]+", column.lower())):
         return Licence(texts, 0.95, f"{text!r} only repeats the column's name")
     if len(found) == 1 and count >= MIN_CONSTANT and count >= 0.9 * len(values):
         return Licence(texts, 0.85, f"all {count} sampled values carry {text!r}, so it tells none apart")
-    return Licence(
-        texts, 0.5, f"nothing shows that {text!r} is junk", constant=len(found) == 1 and count >= 3
-    )
+    return Licence(texts, 0.5, f"nothing shows that {text!r} is junk", constant=len(found) == 1 and count >= 3)
 
 
 def _affix(value: str, passing: Passing) -> tuple[Side, str] | None:
@@ -101,8 +93,4 @@ def _affix(value: str, passing: Passing) -> tuple[Side, str] | None:
 
 
 def licences(column: str, values: list[str], passing: Passing) -> list[Licence]:
-    return [
-        found
-        for found in (unit_licence(column, values, passing), junk_licence(column, values, passing))
-        if found
-    ]
+    return [found for found in (unit_licence(column, values, passing), junk_licence(column, values, passing)) if found]

@@ -17,8 +17,8 @@ from dqx_heal.fixes.fix import DEDUPE, REJECT, Fix
 from dqx_heal.fixes.shapes import shape_column
 from dqx_heal.fixes.vocabulary import compile_chains, is_empty
 from dqx_heal.lakehouse.queue import CHANGES, cell
-from dqx_heal.lakehouse.text import TEXT_MAP, Types, from_text, let, overlaid, text_map, type_rule
-from dqx_heal.quality.checks import BOOK
+from dqx_heal.lakehouse.text import BOOK, TEXT_MAP, Types, from_text, let, overlaid, text_columns, text_map, type_rule
+from dqx_heal.quality.sql import compared_as_numbers
 
 assert isinstance(CHANGES, T.ArrayType)
 CHANGE = CHANGES.elementType
@@ -26,9 +26,7 @@ CHANGE = CHANGES.elementType
 
 def typed_view(rows: DataFrame, types: Types, text: Callable[[str], Column] = cell) -> DataFrame:
     """The user's columns, typed, with everything else packed into BOOK."""
-    return rows.select(
-        F.struct("*").alias(BOOK), *[from_text(text(n), kind).alias(n) for n, kind in types.items()]
-    )
+    return rows.select(F.struct("*").alias(BOOK), *[from_text(text(n), kind).alias(n) for n, kind in types.items()])
 
 
 def unpacked(view: DataFrame, **added: Column) -> DataFrame:
@@ -40,9 +38,7 @@ def change(fix: Fix, cells: Column, **overrides: Any) -> Column:
     """One entry of a row's history."""
     fields = {"fix_id": fix.id, "signature": fix.signature, "source": fix.source, "method": fix.method}
     values = fields | {"confidence": fix.confidence, "evidence": fix.evidence, "run_id": ""} | overrides
-    return F.struct(*[F.lit(value).alias(name) for name, value in values.items()], cells.alias("cells")).cast(
-        CHANGE
-    )
+    return F.struct(*[F.lit(value).alias(name) for name, value in values.items()], cells.alias("cells")).cast(CHANGE)
 
 
 def changed_cells(fix: Fix) -> Column:
@@ -50,9 +46,7 @@ def changed_cells(fix: Fix) -> Column:
     before = {name: cell(name) for name in fix.columns}
     guard = partial(guards.step_keeps, may_drop=fix.may_drop) if fix.inferred else None
     after = compile_chains(before, fix.steps, guard)
-    after |= {
-        name: F.when(is_empty(before[name]), F.lit(v)).otherwise(before[name]) for name, v in fix.fill.items()
-    }
+    after |= {name: F.when(is_empty(before[name]), F.lit(v)).otherwise(before[name]) for name, v in fix.fill.items()}
 
     def checked(cells: Column) -> Column:
         now = {name: cells[name] for name in before}
@@ -83,13 +77,13 @@ def _with_matches(rows: DataFrame, fixes: Sequence[Fix], types: Types) -> DataFr
         routed = {fix.id: fix for fix in fixes if fix.where and _where_column(fix) == target}
         if not routed:
             continue
-        raw = {
-            n: T.StringType() for n in types if any(fix.signature == type_rule(n) for fix in routed.values())
-        }
+        raw = {n: T.StringType() for n in types if any(fix.signature == type_rule(n) for fix in routed.values())}
+        texts = text_columns({**types, **raw})
         matches = [
-            F.when(F.array_contains(F.col(BOOK)["violations"], fix.signature), F.expr(fix.where or "")).alias(
-                name
-            )
+            F.when(
+                F.array_contains(F.col(BOOK)["violations"], fix.signature),
+                F.expr(compared_as_numbers(fix.where or "", texts)[0]),
+            ).alias(name)
             for name, fix in routed.items()
         ]
         rows = unpacked(typed_view(rows, {**types, **raw}), **{target: F.struct(*matches)})
@@ -105,17 +99,13 @@ def _offer(fix: Fix, rank: int, tabled: bool) -> Column:
         offer = change(fix, F.create_map().cast(TEXT_MAP))
     else:
         offer = let(changed_cells(fix), lambda cells: F.when(cells.isNotNull(), change(fix, cells)))
-    ranked = let(
-        offer, lambda o: F.when(o.isNotNull(), F.struct(F.lit(rank).alias("rank"), o.alias("change")))
-    )
+    ranked = let(offer, lambda o: F.when(o.isNotNull(), F.struct(F.lit(rank).alias("rank"), o.alias("change"))))
     return F.when(_in_scope(fix), ranked)
 
 
 def _accept(accepted: Column, ranked: Column) -> Column:
     offer = ranked["change"]
-    taken = F.exists(
-        accepted, lambda other: F.arrays_overlap(F.map_keys(other["cells"]), F.map_keys(offer["cells"]))
-    )
+    taken = F.exists(accepted, lambda other: F.arrays_overlap(F.map_keys(other["cells"]), F.map_keys(offer["cells"])))
     return F.when(taken, accepted).otherwise(F.array_append(accepted, offer))
 
 
@@ -128,19 +118,12 @@ def with_changes(rows: DataFrame, fixes: Sequence[Fix], types: Types, patches: D
         return rows.withColumn("changes", F.array().cast(CHANGES))
     columns = rows.columns
     if patches is not None:
-        rows = rows.join(
-            patches.groupBy("row_id").agg(F.collect_list("change").alias("tabled")), "row_id", "left"
-        )
+        rows = rows.join(patches.groupBy("row_id").agg(F.collect_list("change").alias("tabled")), "row_id", "left")
     offers: dict[str, list[Column]] = {}
     for rank, fix in enumerate(fixes):
         offers.setdefault(fix.signature, []).append(_offer(fix, rank, patches is not None))
-    first = [
-        F.when(F.array_contains("violations", signature), F.coalesce(*own))
-        for signature, own in offers.items()
-    ]
-    ranked = F.array_sort(
-        F.filter(F.array(*first), lambda o: o.isNotNull()), lambda a, b: a["rank"] - b["rank"]
-    )
+    first = [F.when(F.array_contains("violations", signature), F.coalesce(*own)) for signature, own in offers.items()]
+    ranked = F.array_sort(F.filter(F.array(*first), lambda o: o.isNotNull()), lambda a, b: a["rank"] - b["rank"])
     changes = F.aggregate(ranked, F.array().cast(CHANGES), _accept)
     return _with_matches(rows, fixes, types).select(*columns, changes.alias("changes"))
 

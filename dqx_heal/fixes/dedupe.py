@@ -10,9 +10,7 @@ from dqx_heal.fixes.fix import DEDUPE, DEDUPE_LOST, DEDUPE_TIED, REJECT, Fix
 from dqx_heal.lakehouse.queue import cell
 from dqx_heal.lakehouse.text import Types, names, position
 
-_TIED = (
-    "the playbook's tie-break does not separate these duplicates (equal, empty, or no number or ISO date): "
-)
+_TIED = "the playbook's tie-break does not separate these duplicates (equal, empty, or no number or ISO date): "
 
 
 def _by_entry(values: dict[str, Column]) -> Column:
@@ -31,9 +29,7 @@ def dedupe_patches(rows: DataFrame, fixes: Sequence[Fix], types: Types) -> DataF
         "change",
         F.substring_index("row_id", "-", 1).alias("content"),
         _by_entry({i: F.array(*map(cell, e.partition_by)) for i, e in entries.items()}).alias("group"),
-        _by_entry({i: _signed(cell(e.order_by), signs[e.order_direction]) for i, e in entries.items()}).alias(
-            "order"
-        ),
+        _by_entry({i: _signed(cell(e.order_by), signs[e.order_direction]) for i, e in entries.items()}).alias("order"),
     )
     return _ranked(entered)
 
@@ -53,9 +49,7 @@ def _ranked(entered: DataFrame) -> DataFrame:
     entry = F.col("change")
 
     def verdict(method: str, words: str) -> Column:
-        return entry.withField("method", F.lit(method)).withField(
-            "evidence", F.concat(F.lit(words), entry["evidence"])
-        )
+        return entry.withField("method", F.lit(method)).withField("evidence", F.concat(F.lit(words), entry["evidence"]))
 
     lost = verdict(DEDUPE_LOST, "a duplicate was kept instead: ")
     return entered.select(

@@ -23,9 +23,7 @@ Finding = tuple[float, str]
 def known_templates(sample: Sample, passing: Passing) -> set[str]:
     """What a typo may be corrected to: the allowed values, or else the frequent passing ones."""
     counts = Counter(template(value) for value in passing.counts.elements())
-    return set(map(template, sample.signature.allowed)) or {
-        text for text, count in counts.items() if count >= 3
-    }
+    return set(map(template, sample.signature.allowed)) or {text for text, count in counts.items() if count >= 3}
 
 
 def licensed(fix: Fix, sample: Sample, rows: Rows) -> Fix:
@@ -86,16 +84,12 @@ class _Column:
 
     def _fit(self) -> Iterator[Finding]:
         """White space is never information, and a list or a date format says itself what fits."""
-        exact = all(
-            isinstance(step, s.Trim | s.CollapseSpaces | s.ReformatDate | s.MapValues) for step in self.steps
-        )
+        exact = all(isinstance(step, s.Trim | s.CollapseSpaces | s.ReformatDate | s.MapValues) for step in self.steps)
         if exact or not self.passing.counts:
             return
         numeric = bool(self.passing.numbers)
         fitting = sum(
-            self._known(after)
-            or shape(after) in self.passing.shapes
-            or (numeric and as_number(after) is not None)
+            self._known(after) or shape(after) in self.passing.shapes or (numeric and as_number(after) is not None)
             for _, after in self.pairs
         )
         if len(self.passing.counts) >= 3 and fitting < len(self.pairs):
@@ -140,15 +134,11 @@ def weigh(fix: Fix, sample: Sample, outcomes: Sequence[Outcome], rows: Rows) -> 
     findings: list[Finding] = []
     undecided: set[str] = set()
     for name, steps in fix.steps.items():
-        pairs = [
-            (b, a) for o in passed if (b := o.failing.cells.get(name)) and (a := (o.after or {}).get(name))
-        ]
+        pairs = [(b, a) for o in passed if (b := o.failing.cells.get(name)) and (a := (o.after or {}).get(name))]
         if any(isinstance(step, s.Move | s.Swap) for step in steps):
             findings.append(_shift(fix, passed, rows))
         if pairs:
-            findings += _Column(
-                name, steps, pairs, sample, rows.passing(name), fix.source != "probe"
-            ).findings()
+            findings += _Column(name, steps, pairs, sample, rows.passing(name), fix.source != "probe").findings()
         for step in (step for step in steps if isinstance(step, s.ReformatDate | s.ReformatNumber)):
             values, changed = sample.values(name), [before for before, _ in pairs]
             reading = (
@@ -176,22 +166,14 @@ def _shift(fix: Fix, passed: Sequence[Outcome], rows: Rows) -> Finding:
     def improves(outcome: Outcome) -> bool:
         after = {name: value for name, value in (outcome.after or {}).items() if value}
         gain = sum(likeness(n, v) - likeness(n, outcome.failing.cells.get(n)) for n, v in after.items())
-        return gain > 0 and all(
-            shape(v) in rows.passing(n).shapes for n, v in after.items() if n not in fix.steps
-        )
+        return gain > 0 and all(shape(v) in rows.passing(n).shapes for n, v in after.items() if n not in fix.steps)
 
     share = sum(map(improves, passed)) / max(len(passed), 1)
-    return min(
-        share, 0.95
-    ), f"{share:.0%} of the moved values look like the passing values of their new column"
+    return min(share, 0.95), f"{share:.0%} of the moved values look like the passing values of their new column"
 
 
 def _scoped(
-    fix: Fix,
-    outcomes: Sequence[Outcome],
-    passed: Sequence[Outcome],
-    undecided: set[str],
-    findings: list[Finding],
+    fix: Fix, outcomes: Sequence[Outcome], passed: Sequence[Outcome], undecided: set[str], findings: list[Finding]
 ) -> Fix:
     first = fix.columns[0]
     confidence = min([fix.confidence, 0.99, *(score for score, _ in findings)])
@@ -200,15 +182,15 @@ def _scoped(
     }
     good = {value for o in passed if (value := o.failing.cells.get(first))}
     bad = {shape(value) for o in outcomes if o.after is not None and (value := o.failing.cells.get(first))}
+    # Beyond the sample, a fix may only go where its evidence carries over.
+    maps = fix.source != "probe" and any(isinstance(step, s.MapValues) for step in fix.steps.get(first, ()))
+    sampled = {value for o in outcomes if (value := o.failing.cells.get(first))}
+    only = sampled if not passed else (good - undecided or good) if undecided or maps else None
     return fix.but(
         confidence=round(confidence, 3),
         evidence="; ".join(
-            [
-                *filter(None, [fix.evidence]),
-                *sentences,
-                f"{len(passed)} of {len(outcomes)} sampled values then pass",
-            ]
+            [*filter(None, [fix.evidence]), *sentences, f"{len(passed)} of {len(outcomes)} sampled values then pass"]
         ),
-        only_values=tuple(sorted(good - undecided)) if undecided and good - undecided else None,
+        only_values=only and tuple(sorted(only)),
         skip_shapes=tuple(sorted(bad - set(map(shape, good)))) if good else (),
     )

@@ -12,7 +12,9 @@ from dqx_heal.fixes.lexicon import PLACEHOLDERS
 from dqx_heal.fixes.vocabulary import Cells, any_of, is_empty, trimmed
 from dqx_heal.settings import steps as s
 
-_NEGATIVE = r"^[^\p{L}\p{N}]*[-−–(][\s\p{Sc}]*[.,]?\d[\d.,' ]*(\)|$|[^\d.,' )-])(?![\s-]*\d)|[\s\p{L}]\s+[-−]\d|\d\s*[-−]\s*$"
+_NEGATIVE = (
+    r"^[^\p{L}\p{N}]*[-−–(][\s\p{Sc}]*[.,]?\d[\d.,' ]*(\)|$|[^\d.,' )-])(?![\s-]*\d)|[\s\p{L}]\s+[-−]\d|\d\s*[-−]\s*$"
+)
 _FRACTION = r"^\D*(?:\d{1,3}(?:[,.' ]\d{3})+|\d*)[.,](\d+)\D*$"
 
 
@@ -65,11 +67,5 @@ def row_keeps(before: Cells, after: Cells) -> Column:
     def filled(cells: Cells) -> Column:
         return reduce(add, [(~is_empty(value)).cast("int") for value in cells.values()])
 
-    placeholders = [
-        F.coalesce(F.lower(trimmed(v)).isin(*PLACEHOLDERS), F.lit(False)) for v in before.values()
-    ]
-    return (
-        (filled(after) >= filled(before))
-        & (filled(before) > 0)
-        & ~F.array_contains(F.array(*placeholders), True)
-    )
+    placeholders = [F.coalesce(F.lower(trimmed(v)).isin(*PLACEHOLDERS), F.lit(False)) for v in before.values()]
+    return (filled(after) >= filled(before)) & (filled(before) > 0) & ~F.array_contains(F.array(*placeholders), True)

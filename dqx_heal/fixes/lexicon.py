@@ -28,57 +28,9 @@ UNITS = {
 PLACEHOLDERS = ("n/a", "n.a.", "#n/a", "null", "nan", "tbd", "tba", "-", "--", "?")
 # Words that change what the value beside them means.
 QUALIFIERS = frozenset(
-    [
-        "not",
-        "no",
-        "non",
-        "un",
-        "ex",
-        "old",
-        "new",
-        "former",
-        "test",
-        "dummy",
-        "fake",
-        "temp",
-        "tmp",
-        "draft",
-        "void",
-        "cancelled",
-        "canceled",
-        "deleted",
-        "invalid",
-        "dup",
-        "duplicate",
-        "approx",
-        "about",
-        "circa",
-        "ca",
-        "est",
-        "estimated",
-        "min",
-        "max",
-        "over",
-        "under",
-        "from",
-        "to",
-        "plus",
-        "minus",
-        "neg",
-        "cr",
-        "dr",
-        "refund",
-        "k",
-        "m",
-        "mn",
-        "b",
-        "bn",
-        "thousand",
-        "million",
-        "billion",
-        "am",
-        "pm",
-    ]
+    """not no non un ex old new former test dummy fake temp tmp draft void cancelled canceled deleted invalid
+    dup duplicate approx about circa ca est estimated min max over under from to plus minus neg cr dr refund
+    k m mn b bn thousand million billion am pm""".split()
 )
 
 
@@ -90,9 +42,7 @@ def units_named_in(column: str) -> set[str]:
     """Units that a column's name states. `in` is taken for the preposition unless it ends the name."""
     words = re.findall(r"[a-z]+|[%$€£]", re.sub(r"([a-z])([A-Z])", r"\1 \2", column).lower())
     last = len(words) - 1
-    return {
-        UNITS[w] for i, w in enumerate(words) if w in UNITS and (i == last or w not in ("in", "min", "unit"))
-    }
+    return {UNITS[w] for i, w in enumerate(words) if w in UNITS and (i == last or w not in ("in", "min", "unit"))}
 
 
 @cache

@@ -24,9 +24,7 @@ def _decide(only_ours: set[str], only_rival: set[str], both: set[str], ours: str
         return Reading(frozenset(), f"the values can only be read {ours}")
     if not only_rival and witnesses >= max(MIN_WITNESSES, len(both) / 4):
         return Reading(frozenset(), f"every value reads {ours}, and {witnesses} cannot be read {rival}")
-    return Reading(
-        frozenset(both), f"{len(both)} of the values read {ours} or {rival}, and nothing settles which"
-    )
+    return Reading(frozenset(both), f"{len(both)} of the values read {ours} or {rival}, and nothing settles which")
 
 
 def date_reading(step: ReformatDate, values: list[str], changed: list[str]) -> Reading:
@@ -34,7 +32,7 @@ def date_reading(step: ReformatDate, values: list[str], changed: list[str]) -> R
     if "MMM" in step.from_format or fields[:2] not in ("dM", "Md", "yd"):
         return Reading(frozenset(), "the dates have one reading")
     first_is_day = fields.index("d") < fields.find("M")
-    only_ours, only_rival, both = set(), set(), set()
+    only_ours, only_rival, both = set[str](), set[str](), set[str]()
     shapes = {shape(value.strip()) for value in changed}
     for value in (value for value in values if shape(value.strip()) in shapes):
         text = re.sub(r"^\d{4}\D?", "", value.strip()) if fields[0] == "y" else value.strip()
@@ -51,9 +49,7 @@ def number_reading(step: ReformatNumber, values: list[str]) -> Reading:
 
     def read_by(decimal: str) -> set[str]:
         numbers = {value: re.sub(r"^[^\d-]+|\D+$", "", value) for value in values}
-        return {
-            v for v, n in numbers.items() if re.search("[.,]", n) and re.match(number_pattern(decimal), n)
-        }
+        return {v for v, n in numbers.items() if re.search("[.,]", n) and re.match(number_pattern(decimal), n)}
 
     marks = {".": "with a decimal point", ",": "with a decimal comma"}
     other = "," if step.decimal == "." else "."

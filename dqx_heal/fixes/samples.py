@@ -105,9 +105,7 @@ def with_open(rows: DataFrame, signatures: Mapping[str, Signature]) -> DataFrame
 
 def _stratum(value: Column) -> Column:
     """Values that could lead to different conclusions: by shape, by unit, and by which number exceeds 12."""
-    unit = F.when(
-        value.rlike(r"^[\d\W]*\d[\d\W]*\D{1,12}$|^\D{1,4}[\d\W]+$"), F.regexp_replace(value, r"[\d\W]", "")
-    )
+    unit = F.when(value.rlike(r"^[\d\W]*\d[\d\W]*\D{1,12}$|^\D{1,4}[\d\W]+$"), F.regexp_replace(value, r"[\d\W]", ""))
     large = [value.rlike(rf"^{skip}(1[3-9]|[2-9]\d)\D").cast("string") for skip in ("", r"\d+\D")]
     return F.concat_ws(" ", shape_column(value), unit, *large)
 
@@ -132,9 +130,7 @@ def failing_values(open_rows: DataFrame, signatures: Sequence[Signature]) -> dic
     chosen = counted.withColumn("turn", turn).where(F.col("turn") <= MAX_VALUES).withColumn("place", place)
     by_id = {signature.id: signature for signature in signatures}
     samples: dict[str, Sample] = {}
-    for row in sorted(
-        chosen.where(F.col("place") <= MAX_VALUES).collect(), key=lambda r: (r.violation, r.place)
-    ):
+    for row in sorted(chosen.where(F.col("place") <= MAX_VALUES).collect(), key=lambda r: (r.violation, r.place)):
         signature = by_id[row.violation]
         text = dict(zip(dict.fromkeys(signature.columns + signature.involved), row.cells, strict=True))
         samples.setdefault(signature.id, Sample(signature)).failing.append(
@@ -144,11 +140,7 @@ def failing_values(open_rows: DataFrame, signatures: Sequence[Signature]) -> dic
 
 
 def whole_rows(
-    target: DataFrame,
-    queued: DataFrame,
-    signatures: Mapping[str, Signature],
-    width: int,
-    wanted: Sequence[str],
+    target: DataFrame, queued: DataFrame, signatures: Mapping[str, Signature], width: int, wanted: Sequence[str]
 ) -> Rows:
     """`target` has one text map per row. A second look at the queue finds the rarer `wanted` signatures."""
     limit = max(MAX_CELLS // width // 4, 100)
@@ -157,6 +149,4 @@ def whole_rows(
     seen = Counter(violation for row in rows for violation in row[1])
     if len(rows) == limit and (rare := [name for name in wanted if seen[name] < 20]):
         rows += current.where(F.arrays_overlap("violations", names(rare))).limit(limit).collect()
-    return Rows(
-        [row[0] for row in target.limit(2 * limit).collect()], [(row[0], row[1]) for row in rows], signatures
-    )
+    return Rows([row[0] for row in target.limit(2 * limit).collect()], [(row[0], row[1]) for row in rows], signatures)

@@ -43,20 +43,14 @@ def fill_from_peers(params: p.FillFromPeers) -> Fields:
     return {"tabled": True, "tabled_columns": (params.column,), "determinant": params.determinant}
 
 
-def playbook_fixes(
-    playbook: p.Playbook, signatures: Mapping[str, Signature], violated: Sequence[str]
-) -> list[Fix]:
+def playbook_fixes(playbook: p.Playbook, signatures: Mapping[str, Signature], violated: Sequence[str]) -> list[Fix]:
     """A fix for each entry and each violated signature that it names, in order of priority."""
     fixes = []
     for index, entry in playbook.entries:
-        fields = {"evidence": f"playbook entry {index + 1}, priority {entry.priority}"} | strategy(
-            entry.params
-        )
+        fields = {"evidence": f"playbook entry {index + 1}, priority {entry.priority}"} | strategy(entry.params)
         for signature in violated:
             if entry.rule_name in (signature, signature.partition("[")[0]):
-                fix = Fix(
-                    signature=signature, source="playbook", method=entry.strategy, where=entry.where, **fields
-                )
+                fix = Fix(signature=signature, source="playbook", method=entry.strategy, where=entry.where, **fields)
                 shared = signature != entry.rule_name and signature in signatures
                 if not (shared and fix.columns) or set(fix.columns) & set(signatures[signature].columns):
                     fixes.append(fix)

@@ -27,9 +27,7 @@ class Outcome:
     messages: dict[str, str]
 
 
-def try_fixes(
-    spark: SparkSession, checks: ApprovedChecks, candidates: Sequence[Candidate]
-) -> list[list[Outcome]]:
+def try_fixes(spark: SparkSession, checks: ApprovedChecks, candidates: Sequence[Candidate]) -> list[list[Outcome]]:
     """Outcomes per candidate, under the row-level checks. A fix without steps shows the rows as they are."""
     cases = [(index, failing) for index, (_, sample) in enumerate(candidates) for failing in sample]
     outcomes: list[list[Outcome]] = [[] for _ in candidates]
@@ -53,9 +51,7 @@ def try_fixes(
     ]
     checked = checks.apply(typed_view(rows, checks.types), rules)
     found = unpacked(checked, names=checks.signature_ids(F.col(ERRORS)), results=F.col(ERRORS))
-    for row in found.select(
-        "case", "patch", "names", "results", misfits(cell, checks.required_types)
-    ).collect():
+    for row in found.select("case", "patch", "names", "results", misfits(cell, checks.required_types)).collect():
         index, failing = cases[row.case]
         messages = {result["name"]: result["message"] for result in row.results or ()}
         outcomes[index].append(Outcome(failing, row.patch, frozenset(row.names + row[4]), messages))

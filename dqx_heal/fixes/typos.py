@@ -33,9 +33,7 @@ def is_typo_of(value: str, neighbour: str) -> bool:
         return False
     if OSA.distance(typed, meant) > max(1, min(letters // 4, 2 + letters // 10)):
         return False
-    if any(
-        folded(a) == prefix + folded(b) for a, b in ((typed, meant), (meant, typed)) for prefix in _NEGATIONS
-    ):
+    if any(folded(a) == prefix + folded(b) for a, b in ((typed, meant), (meant, typed)) for prefix in _NEGATIONS):
         return False
     words, known = (set(re.findall(r"[^\W\d_]+", text)) for text in (typed, meant))
     return bool(words - known) and not any(len(word) < 3 or is_word(word) for word in words - known)

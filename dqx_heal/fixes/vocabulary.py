@@ -39,15 +39,11 @@ def _where_matches(value: Column, pattern: str, result: Column) -> Column:
 
 def _number(value: Column, decimal: str) -> Column:
     digits = F.translate(F.regexp_replace(value, f"[^-0-9{decimal}]", ""), ",", ".")
-    return _where_matches(
-        value, number_pattern(decimal), F.regexp_replace(digits, r"\.0+$|(\.\d*[1-9])0+$", "$1")
-    )
+    return _where_matches(value, number_pattern(decimal), F.regexp_replace(digits, r"\.0+$|(\.\d*[1-9])0+$", "$1"))
 
 
 def _date(value: Column, step: s.ReformatDate) -> Column:
-    return F.coalesce(
-        F.date_format(F.try_to_timestamp(value, F.lit(step.from_format)), step.to_format), value
-    )
+    return F.coalesce(F.date_format(F.try_to_timestamp(value, F.lit(step.from_format)), step.to_format), value)
 
 
 def _mapped(value: Column, mapping: dict[str, str | None]) -> Column:
@@ -65,20 +61,14 @@ def transformed(value: Column, step: s.ValueStep) -> Column:
             return {"lower": F.lower, "upper": F.upper, "title": F.initcap}[step.op](value)
         case s.Pad():
             pad = F.lpad if step.op == "pad_left" else F.rpad
-            return F.when(
-                F.length(value).between(1, step.width), pad(value, step.width, step.fill)
-            ).otherwise(value)
+            return F.when(F.length(value).between(1, step.width), pad(value, step.width, step.fill)).otherwise(value)
         case s.RegexpReplace():
-            return _where_matches(
-                value, step.pattern, F.regexp_replace(value, step.pattern, step.replacement)
-            )
+            return _where_matches(value, step.pattern, F.regexp_replace(value, step.pattern, step.replacement))
         case s.RegexpExtract():
             return _where_matches(value, step.pattern, F.regexp_extract(value, step.pattern, step.group))
         case s.Strip():
             text = any_of(step.text)
-            return F.regexp_replace(
-                value, f"^{text}{SPACE}*" if step.op == "strip_prefix" else f"{SPACE}*{text}$", ""
-            )
+            return F.regexp_replace(value, f"^{text}{SPACE}*" if step.op == "strip_prefix" else f"{SPACE}*{text}$", "")
         case s.ReformatDate():
             return _date(value, step)
         case s.ReformatNumber():
@@ -99,9 +89,7 @@ def _moved(source: Column, destination: Column, pattern: str | None) -> tuple[Co
     return F.when(moves, rest).otherwise(source), F.when(moves, part).otherwise(destination)
 
 
-def compile_chains(
-    cells: Cells, chains: dict[str, tuple[s.AnyStep, ...]], guard: Guard | None = None
-) -> Cells:
+def compile_chains(cells: Cells, chains: dict[str, tuple[s.AnyStep, ...]], guard: Guard | None = None) -> Cells:
     """The cells after the steps. A value that a step would take past `guard` becomes null."""
     cells = dict(cells)
     for name, chain in chains.items():
@@ -123,8 +111,7 @@ def _stepped(value: Column, step: s.ValueStep, guard: Guard | None) -> Column:
 
     def guarded(before: Column) -> Column:
         return let(
-            transformed(before, step),
-            lambda after: F.when((after == before) | guard(step, before, after), after),
+            transformed(before, step), lambda after: F.when((after == before) | guard(step, before, after), after)
         )
 
     return let(value, guarded)

@@ -22,10 +22,7 @@ def _schema(text: str, counts: str, **others: pa.DataType) -> pa.Schema:
 
 
 DECISIONS = _schema(
-    "decision_id action signature row_id fix who why",
-    "number after_pass",
-    decided_at=MOMENT,
-    cells=queue.CELLS,
+    "decision_id action signature row_id fix who why", "number after_pass", decided_at=MOMENT, cells=queue.CELLS
 )
 SHARED = {
     "heal_audit": _schema(
@@ -37,8 +34,7 @@ SHARED = {
     ),
     "heal_estimates": _schema(
         "dataset run_id",
-        "handled by_playbook by_probes other_merges rejected superseded held escalated pending "
-        "model_rows model_calls",
+        "handled by_playbook by_probes other_merges rejected superseded held escalated pending model_rows model_calls",
         estimated_at=MOMENT,
     ),
     "dq_audit_log": _schema(
@@ -83,9 +79,7 @@ class Tables:
         gates_gold = dataset.gate_before == "gold"
         gold = dataset.gold.table if dataset.gold else None
         self.bronze = table(dataset.bronze, "bronze", name)
-        self.silver = table(
-            dataset.silver if gates_gold else dataset.target or dataset.silver, "silver", name
-        )
+        self.silver = table(dataset.silver if gates_gold else dataset.target or dataset.silver, "silver", name)
         self.gold = table(dataset.target or gold if gates_gold else gold, "gold", name)
         self.target = self.gold if gates_gold else self.silver
         self.quarantine = table(dataset.quarantine, "quarantine", name)
@@ -99,6 +93,4 @@ class Tables:
         self._wait = project.lock_wait_seconds
 
     def lock(self, holder: str) -> Lock | Lease:
-        return (
-            Lock(self._lease, self._wait) if self._lease.is_local else Lease(self._lease, self._wait, holder)
-        )
+        return Lock(self._lease, self._wait) if self._lease.is_local else Lease(self._lease, self._wait, holder)

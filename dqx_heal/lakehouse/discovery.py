@@ -18,11 +18,7 @@ def discover(project: Project, session: Session) -> tuple[Project, list[str]]:
         for name, location in _matches(project.locate(pattern.pattern), session).items():
             if location in declared:
                 continue
-            found = (
-                "its name is taken"
-                if name in datasets
-                else _dataset(project, pattern, name, location, session)
-            )
+            found = "its name is taken" if name in datasets else _dataset(project, pattern, name, location, session)
             if isinstance(found, str):
                 problems.append(f"{location} is skipped: {found}")
             else:
@@ -42,9 +38,7 @@ def _matches(pattern: str, session: Session) -> dict[str, str]:
     return {m[1]: parent + separator + m[0] for name in sorted(listed) if (m := re.fullmatch(regex, name))}
 
 
-def _dataset(
-    project: Project, pattern: Discovery, name: str, location: str, session: Session
-) -> Dataset | str:
+def _dataset(project: Project, pattern: Discovery, name: str, location: str, session: Session) -> Dataset | str:
     def named(template: str) -> str:
         return template.replace("{name}", name)
 
@@ -53,9 +47,7 @@ def _dataset(
         return f"{name!r} cannot name a dataset"
     if not target.exists():
         return f"its target {target.location} does not exist"
-    key = tuple(map(named, pattern.key)) or re.findall(
-        r"[^,\s][^,]*", target.properties().get("dqx_heal.key", "")
-    )
+    key = tuple(map(named, pattern.key)) or re.findall(r"[^,\s][^,]*", target.properties().get("dqx_heal.key", ""))
     if not key:
         return "it has no key; set `key` on the pattern, or the target's property dqx_heal.key"
     checks = pattern.checks

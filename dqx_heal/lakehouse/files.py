@@ -33,9 +33,7 @@ class File:
 def list_files(source: str, session: Session) -> list[File]:
     """The files at or under `source`, in the natural order of their names. Hidden files are left out."""
     files = (
-        _local_files(Path(source))
-        if ":/" not in source and Path(source).exists()
-        else _spark_files(source, session)
+        _local_files(Path(source)) if ":/" not in source and Path(source).exists() else _spark_files(source, session)
     )
     for file in files:
         if not format_of(file.path):
@@ -48,19 +46,14 @@ def _local_files(source: Path) -> list[File]:
         with path.open("rb") as content:
             return hashlib.file_digest(content, "sha256").hexdigest()[:32]
 
-    below = [
-        p for p in source.rglob("*") if not any(part[0] in "._~" for part in p.relative_to(source).parts)
-    ]
+    below = [p for p in source.rglob("*") if not any(part[0] in "._~" for part in p.relative_to(source).parts)]
     return [File(str(path), digest(path)) for path in [source, *below] if path.is_file()]
 
 
 def _spark_files(source: str, session: Session) -> list[File]:
     try:
         found = session().read.format("binaryFile").option("recursiveFileLookup", True).load(source)
-        return [
-            File(*row)
-            for row in found.select("path", F.concat_ws("@", "length", "modificationTime")).collect()
-        ]
+        return [File(*row) for row in found.select("path", F.concat_ws("@", "length", "modificationTime")).collect()]
     except PySparkException as error:
         raise SourceError(f"Cannot read the source {source}: {first_line(error)}") from error
 
@@ -75,11 +68,7 @@ def read_file(
     try:
         if format_of(path) == "json":
             return _json(spark, path, encoding)
-        rows = (
-            _csv(spark, path, encoding, expected, spool)
-            if format_of(path) == "csv"
-            else spark.read.parquet(path)
-        )
+        rows = _csv(spark, path, encoding, expected, spool) if format_of(path) == "csv" else spark.read.parquet(path)
         return rows, types_of(rows.schema)
     except PySparkException as error:
         raise SourceError(f"{path} is malformed: {first_line(error)}") from error
@@ -88,9 +77,7 @@ def read_file(
 def _json(spark: SparkSession, path: str, encoding: str) -> tuple[DataFrame, Types]:
     """Scalars are read as text, so that a value of another type is kept and not nulled."""
     first = spark.read.text(path).where("trim(value) != ''").head()
-    one_per_line = not path.lower().endswith(".json") or bool(
-        first and re.match(r"\W?\s*\{.*\}\s*$", first[0])
-    )
+    one_per_line = not path.lower().endswith(".json") or bool(first and re.match(r"\W?\s*\{.*\}\s*$", first[0]))
     reader = spark.read.options(mode="FAILFAST", multiLine=not one_per_line)
     if encoding.lower() != "utf-8":
         reader = reader.option("encoding", encoding)
@@ -101,9 +88,7 @@ def _json(spark: SparkSession, path: str, encoding: str) -> tuple[DataFrame, Typ
     return reader.schema(as_text).json(path), types
 
 
-def _csv(
-    spark: SparkSession, path: str, encoding: str, expected: Collection[str], spool: Path | None
-) -> DataFrame:
+def _csv(spark: SparkSession, path: str, encoding: str, expected: Collection[str], spool: Path | None) -> DataFrame:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(path)
         if not file.is_file():

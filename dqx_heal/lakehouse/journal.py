@@ -55,9 +55,7 @@ class Journal:
         return self._find(kind, "AND pass_no >= :since ORDER BY pass_no, noted_at", since=since_pass)
 
     def latest(self, kind: type[N], mode: str = "%") -> N | None:
-        found = self._find(
-            kind, "AND mode LIKE :mode ORDER BY pass_no DESC, noted_at DESC LIMIT 1", mode=mode
-        )
+        found = self._find(kind, "AND mode LIKE :mode ORDER BY pass_no DESC, noted_at DESC LIMIT 1", mode=mode)
         return found[0] if found else None
 
 

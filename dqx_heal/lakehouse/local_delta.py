@@ -46,9 +46,7 @@ def schema_of(table: DeltaTable) -> T.StructType:
 
 def read(spark: SparkSession, location: str, table: DeltaTable) -> DataFrame:
     fields = [T.StructField(field.name, field.dataType) for field in schema_of(table)]
-    paths = [
-        re.sub(r"[][*?{}\\]", r"\\\g<0>", unquote(uri.removeprefix("file://"))) for uri in table.file_uris()
-    ]
+    paths = [re.sub(r"[][*?{}\\]", r"\\\g<0>", unquote(uri.removeprefix("file://"))) for uri in table.file_uris()]
     if not paths:
         return blank_frame(spark, {field.name: field.dataType for field in fields})
     base = {"basePath": location} if table.metadata().partition_columns else {}
@@ -60,7 +58,7 @@ def write(location: str, rows: DataFrame, replacing: list[tuple[str, str, Any]] 
     table, scratch = DeltaTable(location), Path(location, f"_writing_{uuid4().hex}")
     partitioned = table.metadata().partition_columns
     rows.write.partitionBy(*partitioned).parquet(str(scratch))
-    added = [_adopt(file, file.relative_to(scratch), Path(location)) for file in scratch.rglob("*.parquet")]
+    added: list[Any] = [_adopt(file, file.relative_to(scratch), Path(location)) for file in scratch.rglob("*.parquet")]
     shutil.rmtree(scratch)
     schema = table.schema() if partitioned else Schema.from_json(_nullable(rows.schema.json()))
     mode = "append" if replacing is None else "overwrite"
@@ -74,7 +72,7 @@ def _nullable(schema_json: str) -> str:
 def _adopt(file: Path, relative: Path, root: Path) -> AddAction:
     (root / relative).parent.mkdir(exist_ok=True)
     moved = file.rename(root / relative)
-    partition: dict[str, str | None] = dict(part.split("=") for part in relative.parts[:-1])
+    partition: dict[str, Any] = dict(part.split("=") for part in relative.parts[:-1])
     stats = json.dumps({"numRecords": pq.read_metadata(moved).num_rows})
     return AddAction(
         relative.as_posix(), moved.stat().st_size, partition, int(moved.stat().st_mtime * 1000), True, stats
@@ -92,9 +90,7 @@ def _duckdb() -> duckdb.DuckDBPyConnection:
 
 def query(location: str, table: DeltaTable, sql: str, values: dict[str, Any]) -> Iterator[dict[str, Any]]:
     with _duckdb().cursor() as db:
-        db.register(
-            "rows", table.to_pyarrow_dataset(filesystem=SubTreeFileSystem(location, LocalFileSystem()))
-        )
+        db.register("rows", table.to_pyarrow_dataset(filesystem=SubTreeFileSystem(location, LocalFileSystem())))
         result = db.sql(re.sub(r":(\w+)", r"$\1", sql.format(table="rows")), params=values or None)
         for batch in result.to_arrow_reader(10_000):
             yield from batch.to_pylist(maps_as_pydicts="lossy")

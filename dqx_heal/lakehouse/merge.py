@@ -29,9 +29,7 @@ def with_former(types: Types, former: Callable[[str], Column]) -> tuple[list[Col
     """Source columns with a target row's expected values, and the condition that it still has them."""
     comparable = [name for name, kind in types.items() if not re.search("map<|variant", kind.simpleString())]
     columns = [former(name).alias(f"__former_{index}") for index, name in enumerate(comparable)]
-    return columns, " AND ".join(
-        f"t.{quoted(name)} <=> s.__former_{index}" for index, name in enumerate(comparable)
-    )
+    return columns, " AND ".join(f"t.{quoted(name)} <=> s.__former_{index}" for index, name in enumerate(comparable))
 
 
 def update(columns: Iterable[str], when: str = "true") -> str:

@@ -74,6 +74,11 @@ def cell(name: str, patch_column: str = "patch") -> Column:
     return F.expr(f"IF(map_contains_key({patch_column}, {key}), {patch_column}[{key}], original[{key}])")
 
 
+def next_cell(name: str) -> Column:
+    """A cell of a staged row, with this pass's changes."""
+    return cell(name, "next_patch")
+
+
 def shaped(rows: DataFrame, **values: Column) -> DataFrame:
     """Exactly the queue's columns: from `values`, else from `rows`, else null."""
     rows, present = rows.withColumns(values), {*rows.columns, *values}

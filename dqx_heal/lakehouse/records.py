@@ -48,12 +48,10 @@ def create(table: Table, schema: pa.Schema, partition_by: Sequence[str] = ()) ->
         table.set_properties({FORMAT_PROPERTY: FORMAT_VERSION})
 
 
-def write_rows(
-    table: Table, rows: DataFrame, shelves: Sequence[int] | None = None, replace_all: bool = False
-) -> None:
+def write_rows(table: Table, rows: DataFrame, shelves: Sequence[int] | None = None, replace_all: bool = False) -> None:
     """Append to a control table, or in one commit replace some of its shelves or all of it."""
     if table.is_local:
-        replacing = [] if replace_all else shelves and [("shelf", "in", [*map(str, shelves)])]
+        replacing = [("shelf", "in", [*map(str, shelves)])] if shelves else [] if replace_all else None
         tables.commit(lambda: local_delta.write(table.location, rows, replacing))
     elif shelves:
         table.write(rows, "overwrite", replaceWhere=f"shelf IN ({', '.join(map(str, shelves))})")

@@ -44,9 +44,7 @@ def require_java() -> None:
     said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
     found = re.search(r'version "(\d+)', said)
     if not found or int(found[1]) < 17:
-        raise PlatformError(
-            "Spark needs Java 17 or later. Install a JDK, and put it on PATH or in JAVA_HOME."
-        )
+        raise PlatformError("Spark needs Java 17 or later. Install a JDK, and put it on PATH or in JAVA_HOME.")
 
 
 def delta_jars(config: dict[str, str]) -> str:
@@ -123,7 +121,7 @@ def _build(config: dict[str, str]) -> SparkSession:
 @cache
 def _connect(remote: str) -> SparkSession:
     if remote == "databricks":
-        from databricks.connect import DatabricksSession  # type: ignore[import-not-found]
+        from databricks.connect import DatabricksSession  # type: ignore[import-untyped]
 
         return DatabricksSession.builder.getOrCreate()  # type: ignore[no-any-return]
     return SparkSession.builder.remote(remote).getOrCreate()
@@ -143,9 +141,7 @@ def fit_to_size(spark: SparkSession, *paths: str) -> None:
         spark.conf.set("spark.sql.codegen.factoryMode", "NO_CODEGEN" if small else "FALLBACK")
 
 
-def start_spark(project: Project, start: SMALL_BYTES = 3_000_000
-_ADAPTS = "spark.dqx_heal.fitToSize"
-Starter = _build) -> SparkSession:
+def start_spark(project: Project, start: Starter = _build) -> SparkSession:
     """The session that the project asks for. One that is already running is used as it is."""
     # PySpark logs, as JSON with a JVM stack, each error that it also raises.
     for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):

@@ -78,9 +78,7 @@ class Table:
 
     @property
     def is_local(self) -> bool:
-        return (
-            self.is_path and ":/" not in self.location and not self.location.startswith(("/Volumes", "/dbfs"))
-        )
+        return self.is_path and ":/" not in self.location and not self.location.startswith(("/Volumes", "/dbfs"))
 
     @property
     def sql_name(self) -> str:
@@ -94,7 +92,7 @@ class Table:
             if not local_delta.has_log(self.location):
                 return None
             table = DeltaTable(self.location)
-            return Stamp(table.metadata().id, table.version())
+            return Stamp(str(table.metadata().id), table.version())
         try:
             return Stamp(self._detail()["id"], self.history(1)[0]["version"])
         except AnalysisException as error:
@@ -111,7 +109,7 @@ class Table:
     def history(self, limit: int) -> list[Row]:
         """The latest commits, newest first."""
         if self.is_local:
-            return DeltaTable(self.location).history(limit)
+            return list(DeltaTable(self.location).history(limit))
         found = self.session().sql(f"DESCRIBE HISTORY {self.sql_name} LIMIT {limit}")
         return [row.asDict() for row in found.collect()]
 
@@ -148,20 +146,13 @@ class Table:
 
     def _files(self, version: int) -> set[str]:
         """From the log alone: the files of an old version may have been vacuumed."""
-        return set(
-            DeltaTable(self.location, version).file_uris()
-            if self.is_local
-            else self.read(version).inputFiles()
-        )
+        return set(DeltaTable(self.location, version).file_uris() if self.is_local else self.read(version).inputFiles())
 
     def was_overwritten(self, seen: Stamp | None, now: Stamp) -> bool:
         if seen is None or seen.table_id != now.table_id:
             return seen is not None
         commits = self.history(max(now.version - seen.version, 1))
-        return any(
-            "REPLACE" in c["operation"] or c["operationParameters"].get("mode") == "Overwrite"
-            for c in commits
-        )
+        return any("REPLACE" in c["operation"] or c["operationParameters"].get("mode") == "Overwrite" for c in commits)
 
     def write(self, rows: DataFrame, mode: str = "append", *partition_by: str, **options: str) -> None:
         """Append or overwrite, creating the table if need be."""

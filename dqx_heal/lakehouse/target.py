@@ -61,9 +61,7 @@ class Target:
 
     def add_columns(self, wanted: Types) -> None:
         present = {name.lower() for name in self.table.schema().names}
-        added = [
-            f"{quoted(n)} {kind.simpleString()}" for n, kind in wanted.items() if n.lower() not in present
-        ]
+        added = [f"{quoted(n)} {kind.simpleString()}" for n, kind in wanted.items() if n.lower() not in present]
         if added:
             self.table.allow_names(wanted)
             self.table.execute(f"ALTER TABLE {self.table.sql_name} ADD COLUMNS ({', '.join(added)})")

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 Types = Mapping[str, T.DataType]
+BOOK = "__heal"  # the one column that carries our bookkeeping beside a user's columns
 TEXT_MAP = "map<string,string>"
 _NESTED = (T.ArrayType, T.MapType, T.StructType)
 _JSON = {"timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"}
@@ -31,6 +32,10 @@ def column(name: str) -> Column:
 
 def types_of(schema: T.StructType) -> dict[str, T.DataType]:
     return {field.name: field.dataType for field in schema}
+
+
+def text_columns(types: Types) -> list[str]:
+    return [name for name, kind in types.items() if isinstance(kind, T.StringType)]
 
 
 def blank_frame(spark: SparkSession, types: Types) -> DataFrame:
@@ -81,7 +86,7 @@ def from_text(text: Column, kind: T.DataType) -> Column:
     if isinstance(kind, T.VariantType):
         return F.try_parse_json(text)
     if isinstance(kind, _NESTED):
-        parsed = F.from_json(text, kind, _JSON)
+        parsed = F.from_json(text, F.lit(kind.json()), _JSON)
         return F.when(F.to_json(parsed) != "{}", parsed).when(text == "{}", parsed)
     value = text.try_cast(kind)
     if isinstance(kind, T.DateType):  # Spark reads "2026" and "2026-03-01 or so" as dates
@@ -101,9 +106,7 @@ def row_as_text(types: Types) -> Column:
 
 def content_hash(cell: Callable[[str], Column], columns: Iterable[str]) -> Column:
     """Over the non-null cells only, so that a new column does not change a row's identity."""
-    return F.md5(
-        F.concat_ws("\x1e", *[F.concat(F.lit(f"{name}\x1f"), cell(name)) for name in sorted(columns)])
-    )
+    return F.md5(F.concat_ws("\x1e", *[F.concat(F.lit(f"{name}\x1f"), cell(name)) for name in sorted(columns)]))
 
 
 def type_rule(name: str) -> str:

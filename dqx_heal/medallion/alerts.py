@@ -38,9 +38,7 @@ def send_alert(alerts: Alerts, text: str) -> str:
 
 
 def _post(url: str, text: str) -> None:
-    request = urllib.request.Request(
-        url, json.dumps({"text": text}).encode(), {"Content-Type": "application/json"}
-    )
+    request = urllib.request.Request(url, json.dumps({"text": text}).encode(), {"Content-Type": "application/json"})
     urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS).close()
 
 

@@ -63,9 +63,7 @@ def bronze(run: Run) -> Report:
         fresh = list(_new_deliveries(run, {source: digest for _, source, digest in taken}, Path(spool)))
         if not fresh:
             return Report(summary="no new files")
-        run.fit_engine(
-            run.project.path(source) if isinstance(source := run.dataset.source, str) else "unknown"
-        )
+        run.fit_engine(run.project.path(source) if isinstance(source := run.dataset.source, str) else "unknown")
         start = max([now(), *(moment + timedelta(seconds=1) for moment, _, _ in taken[-1:])])
         ignored = _append(run, fresh, start)
     report = Report(
@@ -73,9 +71,7 @@ def bronze(run: Run) -> Report:
         counts={"deliveries": len(fresh)},
         tables={"sources": [{"source": d.source} for d in fresh]},
     )
-    return report.expect(
-        "no_new_columns", not ignored, f"kept in Bronze only: {', '.join(ignored)} (see new_columns)"
-    )
+    return report.expect("no_new_columns", not ignored, f"kept in Bronze only: {', '.join(ignored)} (see new_columns)")
 
 
 def _new_deliveries(run: Run, taken: dict[str, str], spool: Path) -> Iterator[Delivery]:
@@ -87,16 +83,12 @@ def _new_deliveries(run: Run, taken: dict[str, str], spool: Path) -> Iterator[De
     for name, file in _new_files(run):
         expected = [*source_names(dataset, dataset.key), *stored_contract(run)]
         shared = spool if shares_our_disk(run.project) else None
-        yield Delivery(
-            name, file.digest, *read_file(run.session(), file.path, dataset.encoding, expected, shared)
-        )
+        yield Delivery(name, file.digest, *read_file(run.session(), file.path, dataset.encoding, expected, shared))
 
 
 def _snapshot(run: Run, source: SparkSource) -> Delivery:
     reader = (
-        run.session()
-        .read.format(source.format)
-        .options(**{k: from_environment(v) for k, v in source.options.items()})
+        run.session().read.format(source.format).options(**{k: from_environment(v) for k, v in source.options.items()})
     )
     name = f"{source.format}:{source.path or source.options.get('dbtable', run.name)}"
     try:
@@ -118,14 +110,8 @@ def _append(run: Run, deliveries: list[Delivery], start: datetime) -> list[str]:
         names, contract = conform(run.dataset, contract, delivery.types, spellings, delivery.source)
         spellings += names.values()
         cells = [to_text(column(f.name), f.dataType).alias(names[f.name]) for f in delivery.rows.schema]
-        origin = {
-            SOURCE: delivery.source,
-            DIGEST: delivery.digest,
-            INGESTED_AT: start + timedelta(microseconds=index),
-        }
-        frames.append(
-            delivery.rows.select(*cells).withColumns({name: F.lit(value) for name, value in origin.items()})
-        )
+        origin = {SOURCE: delivery.source, DIGEST: delivery.digest, INGESTED_AT: start + timedelta(microseconds=index)}
+        frames.append(delivery.rows.select(*cells).withColumns({name: F.lit(value) for name, value in origin.items()}))
     rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
     gate_input(run, refined(run, rows, contract))
     run.fence()

@@ -62,9 +62,7 @@ def conform(
     ]
     computed = dataset.gold.transform if dataset.gold and dataset.gate_before == "gold" else {}
     new = {names[name]: kind for name, kind in offered.items() if names[name] not in contract}
-    if missing := [
-        name for name in dict.fromkeys(required) if name not in names.values() and name not in computed
-    ]:
+    if missing := [name for name in dict.fromkeys(required) if name not in names.values() and name not in computed]:
         hint = f" Was it renamed? The file also has: {', '.join(new)}." if new else ""
         raise SourceError(f"{label} lacks the column {', '.join(missing)}, so nothing was ingested.{hint}")
     return names, {**contract, **new} if dataset.new_columns == "add" or not contract else contract

@@ -4,8 +4,8 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import column, content_hash, from_text, key_text, position, to_text, type_rule
-from dqx_heal.quality.checks import BOOK, ERRORS, WARNINGS, ApprovedChecks, own_result
+from dqx_heal.lakehouse.text import BOOK, column, content_hash, from_text, key_text, position, to_text, type_rule
+from dqx_heal.quality.checks import ERRORS, WARNINGS, ApprovedChecks, own_result
 from dqx_heal.quality.signatures import DUPLICATE_KEY, TYPE_FUNCTION
 from dqx_heal.stages.objections import in_context
 from dqx_heal.stages.run import Run
@@ -36,11 +36,7 @@ def _stored(run: Run, of: _Rows, rows: DataFrame) -> DataFrame:
     stored = run.target.near(rows.select(of.key().alias("key")))
     missing = {name: F.lit(None).cast(kind) for name, kind in of.types.items() if name not in stored.columns}
     facts = F.struct(of.order().alias("order"), of.content().alias("content"))
-    return (
-        stored.withColumns(missing)
-        .groupBy(of.key().alias("__heal_key"))
-        .agg(F.first(facts).alias("__heal_stored"))
-    )
+    return stored.withColumns(missing).groupBy(of.key().alias("__heal_key")).agg(F.first(facts).alias("__heal_stored"))
 
 
 def checked_delivery(run: Run, rows: DataFrame, checks: ApprovedChecks) -> DataFrame:
@@ -54,17 +50,11 @@ def checked_delivery(run: Run, rows: DataFrame, checks: ApprovedChecks) -> DataF
     if has_target:
         checked = checked.join(_stored(run, of, rows), "__heal_key", "left")
     else:
-        checked = checked.withColumn(
-            "__heal_stored", F.lit(None).cast("struct<order:decimal(38,9),content:string>")
-        )
+        checked = checked.withColumn("__heal_stored", F.lit(None).cast("struct<order:decimal(38,9),content:string>"))
     checked = checked.withColumn(ERRORS, _with_own_errors(of, checks))
     clean, stored = F.col(ERRORS).isNull(), F.col("__heal_stored")
     newest = F.max(F.when(clean, of.order())).over(Window.partitionBy("__heal_key"))
-    lands = (
-        clean
-        & of.order().eqNullSafe(newest)
-        & (stored.isNull() | (of.order() > stored["order"])).eqNullSafe(True)
-    )
+    lands = clean & of.order().eqNullSafe(newest) & (stored.isNull() | (of.order() > stored["order"])).eqNullSafe(True)
     return checked.select(
         *map(column, rows.columns), ERRORS, WARNINGS, lands.alias(LANDS), stored.isNotNull().alias(REPLACES)
     )

@@ -30,7 +30,9 @@ def quality_gate(run: Run) -> Report:
         totals.update(_deliver(run, _check(run, due)))
     if not totals:
         return Report(summary="nothing new")
-    summary = f"{totals['rows_checked']} checked, {totals['rows_quarantined']} quarantined, {totals['rows_warned']} warned"
+    summary = (
+        f"{totals['rows_checked']} checked, {totals['rows_quarantined']} quarantined, {totals['rows_warned']} warned"
+    )
     report = Report(summary=summary, counts={name: totals[name] for name in COUNTS})
     if problem := breach(run.dataset.alerts, totals["rows_quarantined"], totals["rows_checked"]):
         problem += send_alert(run.dataset.alerts, f"dqx_heal, {run.name}: {problem}")
@@ -45,11 +47,7 @@ def _delivered_until(run: Run) -> datetime:
 def deliveries_due(run: Run) -> list[datetime]:
     feed = run.tables.silver if run.dataset.gate_before == "gold" else run.tables.bronze
     sql = f"SELECT DISTINCT {INGESTED_AT} FROM {{table}} WHERE {INGESTED_AT} > :since"
-    return (
-        [row[INGESTED_AT] for row in feed.query(sql, since=_delivered_until(run))]
-        if run.dataset.source
-        else []
-    )
+    return [row[INGESTED_AT] for row in feed.query(sql, since=_delivered_until(run))] if run.dataset.source else []
 
 
 def _check(run: Run, due: list[datetime]) -> Checked:
@@ -69,9 +67,7 @@ def _check(run: Run, due: list[datetime]) -> Checked:
 
 
 def _share_a_key(run: Run, rows: DataFrame) -> bool:
-    spans = rows.groupBy(*map(column, run.dataset.key)).agg(
-        (F.min(INGESTED_AT) != F.max(INGESTED_AT)).alias(REPLACES)
-    )
+    spans = rows.groupBy(*map(column, run.dataset.key)).agg((F.min(INGESTED_AT) != F.max(INGESTED_AT)).alias(REPLACES))
     return not spans.where(F.col(REPLACES)).isEmpty()
 
 
@@ -79,15 +75,10 @@ def _deliver(run: Run, checked: Checked) -> Counter[str]:
     """Each write is safe to repeat."""
     rows, results = run.tables.gated.read(), run.dataset.result_columns
     flagged = rows.where(F.col(ERRORS).isNotNull() | F.col(WARNINGS).isNotNull()).drop(LANDS, REPLACES)
-    once = {
-        "txnAppId": f"dqx_heal/{run.name}",
-        "txnVersion": str((checked.until - EPOCH) // timedelta(microseconds=1)),
-    }
+    once = {"txnAppId": f"dqx_heal/{run.name}", "txnVersion": str((checked.until - EPOCH) // timedelta(microseconds=1))}
     run.fence()
     run.tables.quarantine.write(
-        flagged.withColumnsRenamed({ERRORS: results.errors, WARNINGS: results.warnings}),
-        mergeSchema="true",
-        **once,
+        flagged.withColumnsRenamed({ERRORS: results.errors, WARNINGS: results.warnings}), mergeSchema="true", **once
     )
     failed, warned = F.col(ERRORS).isNotNull(), F.col(ERRORS).isNull() & F.col(WARNINGS).isNotNull()
     tallies = [
@@ -99,14 +90,9 @@ def _deliver(run: Run, checked: Checked) -> Counter[str]:
     ]
     groups = rows.groupBy(F.unix_micros(INGESTED_AT)).agg(*tallies).collect()
     _land(
-        run,
-        rows.where(F.col(LANDS)).drop(ERRORS, WARNINGS, RAW, LANDS, REPLACES),
-        any(group[-1] for group in groups),
+        run, rows.where(F.col(LANDS)).drop(ERRORS, WARNINGS, RAW, LANDS, REPLACES), any(group[-1] for group in groups)
     )
-    counts = {
-        EPOCH + timedelta(microseconds=group[0]): dict(zip(COUNTS, group[1:], strict=False))
-        for group in groups
-    }
+    counts = {EPOCH + timedelta(microseconds=group[0]): dict(zip(COUNTS, group[1:], strict=False)) for group in groups}
     _audit(run, counts)
     run.note(Delivered(until=checked.until))
     return Counter({name: sum(own[name] for own in counts.values()) for name in COUNTS})

@@ -32,9 +32,7 @@ def transformed(rows: DataFrame, transform: Mapping[str, str]) -> DataFrame:
 
 def refined(run: Run, bronze_rows: DataFrame, contract: Types) -> DataFrame:
     rename = run.dataset.rename
-    texts = {
-        name: column(name) if name in bronze_rows.columns else F.lit(None).cast("string") for name in contract
-    }
+    texts = {name: column(name) if name in bronze_rows.columns else F.lit(None).cast("string") for name in contract}
     typed = {name: from_text(texts[name], kind) for name, kind in contract.items()}
     unfit = {
         rename.get(n, n): F.when(typed[n].isNull(), texts[n])
@@ -44,19 +42,14 @@ def refined(run: Run, bronze_rows: DataFrame, contract: Types) -> DataFrame:
     raw = F.map_filter(text_map(unfit), lambda _, text: text.isNotNull())
     values = [value.alias(rename.get(name, name)) for name, value in typed.items()]
     return transformed(
-        bronze_rows.select(*values, INGESTED_AT, F.when(F.size(raw) > 0, raw).alias(RAW)),
-        run.dataset.transform,
+        bronze_rows.select(*values, INGESTED_AT, F.when(F.size(raw) > 0, raw).alias(RAW)), run.dataset.transform
     )
 
 
 def gate_input(run: Run, silver_rows: DataFrame) -> tuple[DataFrame, "ApprovedChecks"]:
     """The rows as the gate sees them, and its checks. Fails if the columns leave a check without its column."""
     gold = run.dataset.gold
-    rows = (
-        transformed(silver_rows, gold.transform)
-        if gold and run.dataset.gate_before == "gold"
-        else silver_rows
-    )
+    rows = transformed(silver_rows, gold.transform) if gold and run.dataset.gate_before == "gold" else silver_rows
     return rows, run.checks_for(types_of(rows.drop(RAW).schema))
 
 
@@ -74,10 +67,7 @@ def _latest(table: Table) -> datetime | None:
 
 
 def is_caught_up(run: Run) -> bool:
-    return run.dataset.gate_before != "gold" or _latest(run.tables.bronze) in (
-        None,
-        _latest(run.tables.silver),
-    )
+    return run.dataset.gate_before != "gold" or _latest(run.tables.bronze) in (None, _latest(run.tables.silver))
 
 
 def silver(run: Run) -> Report:

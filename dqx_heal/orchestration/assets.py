@@ -26,9 +26,7 @@ def _metadata(report: Report) -> dict[str, Any]:
 
 def _schema(row: dict[str, Any]) -> dg.TableSchema:
     kinds = {int: "int", float: "float"}
-    return dg.TableSchema(
-        [dg.TableColumn(name, kinds.get(type(value), "string")) for name, value in row.items()]
-    )
+    return dg.TableSchema([dg.TableColumn(name, kinds.get(type(value), "string")) for name, value in row.items()])
 
 
 def _check_specs(stage: Stage) -> list[dg.AssetCheckSpec]:
@@ -37,11 +35,7 @@ def _check_specs(stage: Stage) -> list[dg.AssetCheckSpec]:
         warnings.simplefilter("ignore", dg.PreviewWarning)
         return [
             dg.AssetCheckSpec(
-                name,
-                asset=stage.name,
-                description=text,
-                blocking=name in stage.blocking,
-                partitions_def=DATASETS,
+                name, asset=stage.name, description=text, blocking=name in stage.blocking, partitions_def=DATASETS
             )
             for name, text in (stage.blocking | stage.warning | stage.alerting).items()
         ]
@@ -68,9 +62,7 @@ def stage_asset(stage: Stage) -> dg.AssetsDefinition:
         report = heal.execute(context, stage)
         metadata = _metadata(report)
         if stage.name == "silver_merge":
-            metadata["report (run dqx-heal report)"] = dg.MetadataValue.url(
-                report_path(heal.project_dir).as_uri()
-            )
+            metadata["report (run dqx-heal report)"] = dg.MetadataValue.url(report_path(heal.project_dir).as_uri())
         return dg.MaterializeResult(metadata=metadata, check_results=list(_check_results(stage, report)))
 
     return asset

@@ -36,17 +36,13 @@ INGEST = (
         "One row per source row, as text, with its file and time.",
         warning={"no_new_columns": "The source has no columns beyond its contract."},
     ),
-    Stage(
-        "silver", "medallion", ("bronze",), "One typed row per Bronze row, where the gate stands before Gold."
-    ),
+    Stage("silver", "medallion", ("bronze",), "One typed row per Bronze row, where the gate stands before Gold."),
     Stage(
         "quality_gate",
         "medallion",
         ("silver",),
         "Sends each row to the target, the quarantine or both.",
-        alerting={
-            "quarantine_within_threshold": "The quarantined count and rate are within the dataset's limits."
-        },
+        alerting={"quarantine_within_threshold": "The quarantined count and rate are within the dataset's limits."},
     ),
 )
 HEAL = (
@@ -104,7 +100,5 @@ HEAL = (
     ),
 )
 GOLD = Stage("gold", "medallion", ("silver_merge",), "Gold, rebuilt from a Silver that the gate protects.")
-ESTIMATE = Stage(
-    "heal_estimate", "stages", (QUARANTINE,), "One report row per estimate of what a pass would do."
-)
+ESTIMATE = Stage("heal_estimate", "stages", (QUARANTINE,), "One report row per estimate of what a pass would do.")
 STAGES = {stage.name: stage for stage in (*INGEST, *HEAL, GOLD, ESTIMATE)}

@@ -17,12 +17,7 @@ from dqx_heal.stages.run import Mode
 
 MAX_PASSES = 12
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-_SUMMARISED = {
-    "ingest": "quality_gate",
-    "heal": "silver_merge",
-    "dry_run": "silver_merge",
-    "estimate": "heal_estimate",
-}
+_SUMMARISED = {"ingest": "quality_gate", "heal": "silver_merge", "dry_run": "silver_merge", "estimate": "heal_estimate"}
 
 
 @dataclass(frozen=True)
@@ -111,10 +106,7 @@ def ingest(
 
 
 def heal(
-    project_dir: str | Path = ".",
-    datasets: Sequence[str] = (),
-    mode: Mode = "apply",
-    listener: Listener | None = None,
+    project_dir: str | Path = ".", datasets: Sequence[str] = (), mode: Mode = "apply", listener: Listener | None = None
 ) -> list[JobResult]:
     """Heal each dataset, pass after pass until no row can move."""
     executor = Executor(project_dir, listener)

@@ -41,9 +41,7 @@ def review() -> None:
 
 
 HEAL_JOB = _job("heal", "One pass over a quarantine table.", *HEAL, GOLD)
-ESTIMATE_JOB = _job(
-    "estimate", "What a pass would do, without the model. Backfill it over all tables.", ESTIMATE
-)
+ESTIMATE_JOB = _job("estimate", "What a pass would do, without the model. Backfill it over all tables.", ESTIMATE)
 JOBS = [
     _job("ingest", "New source files through Bronze and the quality gate.", *INGEST),
     HEAL_JOB,

@@ -23,13 +23,8 @@ def _submission(settings: Databricks, stage: Stage, dataset: str) -> dict[str, A
     if settings.cluster_id:
         task.existing_cluster_id, task.libraries = settings.cluster_id, [compute.Library(whl=settings.wheel)]
     else:
-        spec = compute.Environment(
-            environment_version=settings.environment_version, dependencies=[settings.wheel]
-        )
-        task.environment_key, arguments["environments"] = (
-            ENVIRONMENT,
-            [jobs.JobEnvironment(ENVIRONMENT, spec)],
-        )
+        spec = compute.Environment(environment_version=settings.environment_version, dependencies=[settings.wheel])
+        task.environment_key, arguments["environments"] = (ENVIRONMENT, [jobs.JobEnvironment(ENVIRONMENT, spec)])
     return {"task": task, "submit_args": arguments}
 
 
@@ -43,9 +38,7 @@ def _client(settings: Databricks) -> Any:
         ) from error
     workspace, volume = WorkspaceClient(), settings.volume
     shared: dict[str, Any] = {
-        "context_injector": pipes.PipesUnityCatalogVolumesContextInjector(
-            client=workspace, volume_path=volume
-        ),
+        "context_injector": pipes.PipesUnityCatalogVolumesContextInjector(client=workspace, volume_path=volume),
         "message_reader": pipes.PipesUnityCatalogVolumesMessageReader(
             client=workspace, volume_path=volume, interval=settings.poll_seconds
         ),

@@ -22,16 +22,9 @@ def main() -> None:
     ) as pipes:
         asked = pipes.extras
         declared = load_project(asked["project"])
-        declared = declared.replace(
-            spark=Spark(config=declared.spark.config)
-        )  # the job's own Spark, not a remote one
+        declared = declared.replace(spark=Spark(config=declared.spark.config))  # the job's own Spark, not a remote one
         project, _ = discover(declared, lambda: start_spark(declared))
         run = Run(
-            project,
-            asked["dataset"],
-            lambda: start_spark(project),
-            asked["run_id"],
-            asked["mode"],
-            delegated=True,
+            project, asked["dataset"], lambda: start_spark(project), asked["run_id"], asked["mode"], delegated=True
         )
         pipes.report_custom_message(STAGES[asked["stage"]].function(run).model_dump(mode="json"))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
 import dagster as dg
 from dagster_pyspark import LazyPySparkResource
@@ -51,7 +51,7 @@ class HealResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         if name not in self._runs:
             project, _ = open_project(self.project_dir)
             project.select([name])
-            mode = cast(Mode, "dry-run" if tags.get(MODE_TAG) == "dry-run" else "apply")
+            mode: Mode = "dry-run" if tags.get(MODE_TAG) == "dry-run" else "apply"
             self._runs[name] = Run(project, name, session_of(project), tags.get(RUN_TAG, run_id), mode)
         return self._runs[name]
 

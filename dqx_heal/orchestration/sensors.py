@@ -56,13 +56,9 @@ def watch_tables(context: dg.SensorEvaluationContext, heal: HealResource) -> dg.
         before, seen[name] = seen.pop(name, None), _fingerprint(_looking_at(project, name))
         if seen[name] and seen[name] != before:
             events.append(
-                dg.AssetMaterialization(
-                    QUARANTINE, partition=name, metadata={"mode": project.datasets[name].mode}
-                )
+                dg.AssetMaterialization(QUARANTINE, partition=name, metadata={"mode": project.datasets[name].mode})
             )
-    return dg.SensorResult(
-        asset_events=events, cursor=json.dumps(seen), skip_reason="; ".join(skipped) or None
-    )
+    return dg.SensorResult(asset_events=events, cursor=json.dumps(seen), skip_reason="; ".join(skipped) or None)
 
 
 def heal_changed_tables(context: dg.MultiAssetSensorEvaluationContext) -> list[dg.RunRequest]:
@@ -71,9 +67,7 @@ def heal_changed_tables(context: dg.MultiAssetSensorEvaluationContext) -> list[d
     for name, record in context.latest_materialization_records_by_partition(key).items():
         mode = record.asset_materialization.metadata.get("mode") if record.asset_materialization else None
         job = ESTIMATE_JOB if mode and mode.value == "estimate" else HEAL_JOB
-        requests.append(
-            dg.RunRequest(run_key=f"{name}:{record.storage_id}", job_name=job.name, partition_key=name)
-        )
+        requests.append(dg.RunRequest(run_key=f"{name}:{record.storage_id}", job_name=job.name, partition_key=name))
         context.advance_cursor({key: record})
     return requests
 
@@ -105,9 +99,7 @@ def retry_unfinished(context: dg.SensorEvaluationContext, heal: HealResource) ->
             wait = _wait_before_retry(project, done, retries)
             if wait is not None:
                 state["due"][name] = [time.time() + wait, retries + 1, done.run_id]
-    ripe = {
-        name: state["due"].pop(name) for name, (due, _, _) in list(state["due"].items()) if due <= time.time()
-    }
+    ripe = {name: state["due"].pop(name) for name, (due, _, _) in list(state["due"].items()) if due <= time.time()}
     requests = [
         dg.RunRequest(f"after:{after}", partition_key=name, tags={RETRY_TAG: str(n)})
         for name, (_, n, after) in ripe.items()

@@ -34,9 +34,7 @@ def nearest_values(sample: Sample, rows: Rows, protected: set[str]) -> Iterator[
     for column in [name for name in sample.signature.columns[:MAX_COLUMNS] if name not in protected]:
         templates = known_templates(sample, rows.passing(column))
         unknown = [value for value in sample.values(column) if value not in rows.passing(column).counts]
-        mapping = {
-            value: found for value in unknown if (found := respelled(value, templates)) and found != value
-        }
+        mapping = {value: found for value in unknown if (found := respelled(value, templates)) and found != value}
         if mapping:
             yield _fix(sample, "nearest", column, MapValues(mapping=dict(mapping))), sample.failing
 
@@ -65,7 +63,5 @@ def _moves(row: Text, column: str, others: set[str], rows: Rows) -> Iterator[Mov
             yield Move(to=other)
         else:
             yield from (
-                Move(to=other, pattern=p)
-                for p in _PARTS
-                if (m := re.search(p, value)) and belongs(m[0], other)
+                Move(to=other, pattern=p) for p in _PARTS if (m := re.search(p, value)) and belongs(m[0], other)
             )

@@ -36,9 +36,7 @@ _WRAPPERS = "\"'`“”‘’#*;,.:_|[]"
 
 def chains_for(signature: Signature, column: str, values: list[str], passing: Passing) -> list[Chain]:
     """Mildest first."""
-    tidy: Chain = (
-        (s.Trim(),) if any(value != value.strip(" \t\r\n\u00a0\u200b\ufeff") for value in values) else ()
-    )
+    tidy: Chain = (s.Trim(),) if any(value != value.strip(" \t\r\n\u00a0\u200b\ufeff") for value in values) else ()
     values = [value.strip() for value in values if value.strip()]
     cases: list[Chain] = [(s.Case(op=op),) for op in ("upper", "lower", "title") if _has_letters(values)]
     layouts = list(_layouts(values, passing))
@@ -66,9 +64,7 @@ def _spaces(values: list[str]) -> Iterator[Chain]:
 
 
 def _date_format(signature: Signature, passing: Passing) -> str | None:
-    kind = str(signature.arguments.get("type") or signature.function.removeprefix("is_valid_")).removesuffix(
-        "_ntz"
-    )
+    kind = str(signature.arguments.get("type") or signature.function.removeprefix("is_valid_")).removesuffix("_ntz")
     if kind in _ISO:
         try:
             return date_pattern(signature.arguments.get(f"{kind}_format") or _ISO[kind])
@@ -95,9 +91,7 @@ def _dates(signature: Signature, values: list[str], passing: Passing) -> Iterato
 
 def _numbers(values: list[str]) -> Iterator[Chain]:
     for step in (s.ReformatNumber(decimal="."), s.ReformatNumber(decimal=",")):
-        if any(
-            re.search(r"\d\D\d", value) and re.match(number_pattern(step.decimal), value) for value in values
-        ):
+        if any(re.search(r"\d\D\d", value) and re.match(number_pattern(step.decimal), value) for value in values):
             yield (step,)
 
 
@@ -108,10 +102,8 @@ def _affixes(column: str, values: list[str], passing: Passing) -> Iterator[Chain
         yield from (strip + number for number in _numbers([re.sub(r"^[^\d-]+|\D+$", "", v) for v in values]))
     ends = {"strip_prefix": {v[0] for v in values}, "strip_suffix": {v[-1] for v in values}}
     wrappers = [
-        s.Strip(op=side, text=tuple(sorted(found)))
-        for side, c in ends.items()
-        if (found := c & set(_WRAPPERS))
-    ]  # type: ignore[arg-type]
+        s.Strip(op=side, text=tuple(sorted(found))) for side, c in ends.items() if (found := c & set(_WRAPPERS))
+    ]
     if wrappers:
         yield tuple(wrappers)
 
@@ -132,6 +124,6 @@ def _layouts(values: list[str], passing: Passing) -> Iterator[Chain]:
 
 def _padding(values: list[str], passing: Passing) -> Iterator[Chain]:
     shapes = passing.exact_shapes
-    if len(shapes) == 1 and (only := next(iter(shapes))).isdigit() and len(only) <= 100:
-        if any(only.startswith(exact_shape(value)) for value in values):
-            yield (s.Pad(op="pad_left", width=len(only)),)
+    only = next(iter(shapes)) if len(shapes) == 1 else ""
+    if only.isdigit() and len(only) <= 100 and any(only.startswith(exact_shape(value)) for value in values):
+        yield (s.Pad(op="pad_left", width=len(only)),)

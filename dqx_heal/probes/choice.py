@@ -18,19 +18,13 @@ Results = dict[str, dict[str, str | None]]  # changed cells, by the sampled valu
 def _results(fix: Fix, passed: Sequence[Outcome]) -> Results:
     first = fix.columns[0]
     in_scope = [o for o in passed if fix.only_values is None or o.failing.cells.get(first) in fix.only_values]
-    return {
-        repr((first, o.failing.cells.get(first))): o.after or {}
-        for o in in_scope
-        if fix.id not in o.failing.tried
-    }
+    return {repr((first, o.failing.cells.get(first))): o.after or {} for o in in_scope if fix.id not in o.failing.tried}
 
 
 def _mildness(fix: Fix, passed: Sequence[Outcome], rows: Rows) -> tuple[bool, float, float, int]:
     """Sorts first what yields known values, then what changes least."""
     cells = [
-        (name, o.failing.cells.get(name) or "", new or "")
-        for o in passed
-        for name, new in (o.after or {}).items()
+        (name, o.failing.cells.get(name) or "", new or "") for o in passed for name, new in (o.after or {}).items()
     ]
     known = sum(new in rows.passing(name).counts for name, _, new in cells) / len(cells)
     edits = sum(Levenshtein.distance(old, new) for _, old, new in cells) / len(cells)
@@ -55,11 +49,9 @@ def choose(
     sample: Sample, tried: Sequence[tuple[Fix, Sequence[Outcome]]], rows: Rows
 ) -> tuple[list[Fix], Diagnosis | None]:
     """Fixes in order of precedence, and the doubtful ones as rivals for a person."""
-    weighed = [
-        (weigh(fix, sample, o, rows), passed) for fix, o in tried if (passed := cleared(fix, sample, o, rows))
-    ]
+    weighed = [(weigh(fix, sample, o, rows), passed) for fix, o in tried if (passed := cleared(fix, sample, o, rows))]
     ranked = [
-        (fix, _results(fix, passed)) for fix, passed in sorted(weighed, key=lambda p: _mildness(*p, rows))
+        (fix, _results(fix, passed)) for fix, passed in sorted(weighed, key=lambda p: _mildness(p[0], p[1], rows))
     ]
     convincing = [(fix, results) for fix, results in ranked if fix.confidence >= CONVINCING]
     chosen: list[Fix] = []
@@ -72,7 +64,8 @@ def choose(
             chosen.append(fix)
             covered |= results.keys()
     for fix, results in ranked:
-        if (fix.confidence < CONVINCING and results.keys() - covered) or fix.only_values is not None:
+        guesses = fix.only_values is not None and not sample.signature.contextual
+        if guesses or (fix.confidence < CONVINCING and results.keys() - covered):
             rivals.append(fix.but(only_values=None))
     if not rivals:
         return chosen, None

@@ -43,9 +43,7 @@ def _measure(rows: Sequence[Text], determinant: tuple[str, ...], column: str, pr
         return None
     commonest = max(right.values()) / predictions
     accuracy = right.total() / predictions
-    few_values = (
-        len(right) < 10
-    )  # a habit, such as a customer's usual way to pay, looks like a loose dependency
+    few_values = len(right) < 10  # a habit, such as a customer's usual way to pay, looks like a loose dependency
     if accuracy < (STRICT if few_values else LOOSE) or 1 - accuracy > (1 - commonest) / 4:
         return None
     return Link(determinant, column, accuracy, right.total())
@@ -60,11 +58,7 @@ def discover_links(
 ) -> list[Link]:
     """The determinants of `column`, best first. Those on `shaky` columns, which are often damaged, go last."""
     links = [link for d in candidates if column not in d and (link := _measure(rows, d, column, probes))]
-    links.sort(
-        key=lambda link: (any(name in shaky for name in link.determinant), -link.coverage, link.determinant)
-    )
+    links.sort(key=lambda link: (any(name in shaky for name in link.determinant), -link.coverage, link.determinant))
     best = links[0].coverage if links else 0
     kept = [link for link in links if link.coverage >= best / 2][:MAX_DETERMINANTS]
-    return [
-        replace(link, may_object=link.coverage >= 0.9 * best and link.accuracy >= STRICT) for link in kept
-    ]
+    return [replace(link, may_object=link.coverage >= 0.9 * best and link.accuracy >= STRICT) for link in kept]

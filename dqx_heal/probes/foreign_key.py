@@ -33,16 +33,12 @@ def _normalised(parts: Sequence[Column]) -> Column:
     def under(steps: tuple[AnyStep, ...]) -> Column:
         return F.array(*[compile_chains({"v": part}, {"v": steps})["v"] for part in parts])
 
-    return F.explode(
-        F.create_map(*[c for name, steps in NORMALISERS.items() for c in (F.lit(name), under(steps))])
-    )
+    return F.explode(F.create_map(*[c for name, steps in NORMALISERS.items() for c in (F.lit(name), under(steps))]))
 
 
 def _matches(sample: Sample, reference: DataFrame) -> dict[str, Match]:
     parts = [F.expr(sql).cast("string") for sql in sample.signature.arguments["ref_columns"]]
-    parents = reference.select(
-        F.array(*parts).alias("parent"), _normalised(parts).alias("normaliser", "value")
-    )
+    parents = reference.select(F.array(*parts).alias("parent"), _normalised(parts).alias("normaliser", "value"))
     cells = [[failing.cells[name] for name in sample.signature.columns] for failing in sample.failing]
     data = pa.table({"case": range(len(cells)), "cells": pa.array(cells, pa.list_(pa.string()))})
     own = [F.col("cells")[index] for index in range(len(parts))]
@@ -76,12 +72,8 @@ def probe_foreign_key(sample: Sample, reference: DataFrame, threshold: float) ->
     ):
         reason = f"{dirty} of {total} sampled rows match a parent whose own spacing or case is off: fix the reference"
     else:
-        reason = (
-            f"no parent: {best} matches {matches[best].clean} of {total} sampled rows, under {threshold:.0%}"
-        )
-    return Diagnosis(
-        signature=signature.id, reason=reason, rivals=(fixes[best],) if matches[best].clean else ()
-    )
+        reason = f"no parent: {best} matches {matches[best].clean} of {total} sampled rows, under {threshold:.0%}"
+    return Diagnosis(signature=signature.id, reason=reason, rivals=(fixes[best],) if matches[best].clean else ())
 
 
 def _fix(sample: Sample, normaliser: str, share: float) -> Fix:

@@ -22,9 +22,7 @@ def _flagged(columns: Sequence[str], signatures: Mapping[str, Signature]) -> Col
     return F.arrays_overlap("violations", names(flagging))
 
 
-def _questions(
-    queued: DataFrame, plan: Plan, links: list[Link], signatures: Mapping[str, Signature]
-) -> DataFrame:
+def _questions(queued: DataFrame, plan: Plan, links: list[Link], signatures: Mapping[str, Signature]) -> DataFrame:
     """One row per suspect cell and determinant. A determinant that is itself flagged is not asked."""
     asked = [
         F.when(
@@ -55,15 +53,11 @@ def _votes(trusted: DataFrame, questions: DataFrame, links: list[Link]) -> DataF
         )
         for i, link in enumerate(links)
     ]
-    known = trusted.select(F.inline(F.array(*stated))).where(
-        F.col("value").isNotNull() & (F.col("value") != "")
-    )
+    known = trusted.select(F.inline(F.array(*stated))).where(F.col("value").isNotNull() & (F.col("value") != ""))
     known = known.where(F.forall("group", lambda part: part.isNotNull() & (part != "")))
     counted = known.join(questions, ["link", "group"], "left_semi").groupBy("link", "group", "value").count()
     return counted.groupBy("link", "group").agg(
-        F.max_by("value", "count").alias("value"),
-        F.max("count").alias("support"),
-        F.sum("count").alias("peers"),
+        F.max_by("value", "count").alias("value"), F.max("count").alias("support"), F.sum("count").alias("peers")
     )
 
 
@@ -78,9 +72,7 @@ def peer_patches(
         return F.lit(values)[F.col("link")]
 
     agreement = F.col("support") / F.col("peers")
-    needed = of_link(
-        [probes.min_peers if k.accuracy >= STRICT else max(probes.min_peers, LOOSE_PEERS) for k in links]
-    )
+    needed = of_link([probes.min_peers if k.accuracy >= STRICT else max(probes.min_peers, LOOSE_PEERS) for k in links])
     sentence = F.format_string(
         "%d of the %d trusted rows with %s %s have this %s",
         "support",
@@ -93,12 +85,8 @@ def peer_patches(
         questions.join(_votes(trusted, questions, links), ["link", "group"])
         .withColumn("column", of_link([link.column for link in links]))
         .withColumn("clear", (F.col("support") >= needed) & (agreement >= probes.peer_agreement))
-        .withColumn(
-            "objects", of_link([k.may_object for k in links]) & (agreement > 0.5) & (F.col("support") >= 2)
-        )
-        .withColumn(
-            "confidence", F.when(F.col("clear"), F.least(agreement, 1 - 1 / (2 * F.col("support") + 2)))
-        )
+        .withColumn("objects", of_link([k.may_object for k in links]) & (agreement > 0.5) & (F.col("support") >= 2))
+        .withColumn("confidence", F.when(F.col("clear"), F.least(agreement, 1 - 1 / (2 * F.col("support") + 2))))
         .withColumn("evidence", sentence)
     )
     return _as_changes(_agreed(answers), plan)
@@ -127,10 +115,7 @@ def _as_changes(cells: DataFrame, plan: Plan) -> DataFrame:
         F.when(
             F.col("fix_id") == fix.id,
             change(
-                fix,
-                F.col("cells"),
-                evidence=F.col("evidence"),
-                confidence=F.col("confidence") if fix.inferred else 1.0,
+                fix, F.col("cells"), evidence=F.col("evidence"), confidence=F.col("confidence") if fix.inferred else 1.0
             ),
         )
         for fix, _ in plan

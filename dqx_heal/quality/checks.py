@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 from databricks.labs.dqx.config import ExtraParams
 from databricks.labs.dqx.engine import DQEngineCore
 from databricks.labs.dqx.errors import DQXError
-from databricks.labs.dqx.rule import DQRule
 from databricks.labs.dqx.schema.dq_result_schema import dq_result_item_schema
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
@@ -19,9 +18,9 @@ from pyspark.sql import types as T
 
 from dqx_heal.errors import ChecksError, first_line
 from dqx_heal.lakehouse.control import Session
-from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import Types, blank_frame, names, quoted, type_rule
 from dqx_heal.quality import results
+from dqx_heal.quality.adapting import adapted
 from dqx_heal.quality.custom import check_functions
 from dqx_heal.quality.rules import Rule, build_rules
 from dqx_heal.quality.signatures import DUPLICATE_KEY, TYPE_FUNCTION, Signature
@@ -29,17 +28,7 @@ from dqx_heal.quality.sources import Listed, list_checks
 from dqx_heal.quality.sql import mentioned
 from dqx_heal.settings.project import Project
 
-BOOK = "__heal"  # the one column that carries our bookkeeping past the checks
 ERRORS, WARNINGS = "__heal_errors", "__heal_warnings"
-_COMPARING = (
-    "is_in_range",
-    "is_not_in_range",
-    "is_not_less_than",
-    "is_not_greater_than",
-    "is_equal_to",
-    "is_not_equal_to",
-    "has_no_outliers",
-)
 
 
 def offline_client() -> Any:
@@ -87,43 +76,25 @@ class ApprovedChecks:
         for name, kind in self.required_types.items():
             rule, own = type_rule(name), (name,)
             if not isinstance(kind, T.StringType):
-                found[rule] = Signature(
-                    rule, rule, TYPE_FUNCTION, {"type": kind.simpleString()}, own, own, own
-                )
+                found[rule] = Signature(rule, rule, TYPE_FUNCTION, {"type": kind.simpleString()}, own, own, own)
         return found | {signature.id: signature for rule, signature in self._by_rule if rule.blocking}
 
     @cached_property
     def required_types(self) -> Types:
         """The table's types, except that text compared with a number must be a number."""
         implied = {
-            name: T.DoubleType() for rule in self.rules if (name := self._compared(rule)) and rule.blocking
+            name: T.DoubleType() for rule in self.rules if rule.blocking for name in adapted(rule, self.types).numbers
         }
         return {**self.types, **implied}
 
-    def _compared(self, rule: Rule) -> str | None:
-        limits = [rule.arguments.get(name) for name in ("limit", "min_limit", "max_limit", "value")]
-        if rule.function not in _COMPARING or not all(
-            isinstance(limit, int | float | None) for limit in limits
-        ):
-            return None
-        text = [name for name, kind in self.types.items() if isinstance(kind, T.StringType)]
-        return next((name for name in text if rule.column_sql[0].strip("`").lower() == name.lower()), None)
-
     def blocking(self, *, contextual: bool) -> list[Rule]:
-        return [
-            rule for rule, signature in self._by_rule if rule.blocking and signature.contextual == contextual
-        ]
+        return [rule for rule, signature in self._by_rule if rule.blocking and signature.contextual == contextual]
 
     def needs_only_the_key(self, rules: Sequence[Rule]) -> bool:
         """Whether the target's other rows cannot matter to these rules: they only ask that the key be unique."""
-        contextual = [
-            signature for rule, signature in self._by_rule if rule in rules and signature.contextual
-        ]
+        contextual = [signature for rule, signature in self._by_rule if rule in rules and signature.contextual]
         plain = all(
-            sql.strip("`") in self.types
-            for rule in rules
-            if rule.function == "is_unique"
-            for sql in rule.column_sql
+            sql.strip("`") in self.types for rule in rules if rule.function == "is_unique" for sql in rule.column_sql
         )
         return plain and all(s.is_uniqueness and set(self.key) <= set(s.columns) for s in contextual)
 
@@ -146,31 +117,20 @@ class ApprovedChecks:
             wanted |= set(self.reference_names)
         references = {name: rows if name in self.own_references else self.reference(name) for name in wanted}
         try:
-            return engine.apply_checks(rows, [self._runnable(rule, rows) for rule in rules], references)
+            return cast(DataFrame, engine.apply_checks(rows, [adapted(r, self.types).rule for r in rules], references))
         except (PySparkException, DQXError) as error:
             raise ChecksError(f"{self.listed.at()}: a check cannot run: {first_line(error)}") from error
 
-    def _runnable(self, rule: Rule, rows: DataFrame) -> DQRule:
-        arguments = dict(rule.dqx.check_func_kwargs)
-        if rule.function == "has_valid_schema":
-            ours = [name for name in (BOOK, INGESTED_AT) if name in rows.columns]
-            excluded = [*(arguments.get("exclude_columns") or []), *ours]
-            return rule.dqx.replace(check_func_kwargs=arguments | {"exclude_columns": excluded})
-        if name := self._compared(rule):
-            # Under ANSI mode, one word among numbers would fail the whole query.
-            number = f"try_cast({quoted(name)} AS DOUBLE)"
-            changes = {"name": rule.signature_id, "column": number}
-            return rule.dqx.replace(**changes, check_func_kwargs=arguments | {"column": number})
-        return rule.dqx
+    def fingerprints(self) -> list[str]:
+        """Of the rules as written, and as our gate runs them."""
+        return [form.rule_fingerprint for rule in self.rules for form in (rule.dqx, adapted(rule, self.types).rule)]
 
     def require_resolvable(self, typed: DataFrame) -> None:
         """DQX would mark every row as skipped instead."""
         if _unresolved(typed, [sql for rule in self.rules for sql in rule.expressions]):
             for rule in self.rules:
                 if cause := _unresolved(typed, rule.expressions):
-                    raise ChecksError(
-                        f"{self.listed.at(rule.index)}: {rule.name} cannot be resolved: {cause}"
-                    )
+                    raise ChecksError(f"{self.listed.at(rule.index)}: {rule.name} cannot be resolved: {cause}")
 
 
 def _unresolved(typed: DataFrame, expressions: list[str]) -> str | None:
@@ -183,11 +143,7 @@ def _unresolved(typed: DataFrame, expressions: list[str]) -> str | None:
 
 
 def approved_checks_for(
-    project: Project,
-    name: str,
-    types: Types,
-    session: Session,
-    references: Mapping[str, Callable[[], DataFrame]],
+    project: Project, name: str, types: Types, session: Session, references: Mapping[str, Callable[[], DataFrame]]
 ) -> ApprovedChecks:
     """The checks that guard the target of dataset `name`, whose rows have `types`."""
     dataset = project.datasets[name]
@@ -195,9 +151,7 @@ def approved_checks_for(
 
     def reference(wanted: str) -> DataFrame:
         if wanted not in references:
-            raise ChecksError(
-                f"{listed.at()}: a check refers to {wanted}; add it under `references` of {name}."
-            )
+            raise ChecksError(f"{listed.at()}: a check refers to {wanted}; add it under `references` of {name}.")
         return references[wanted]()
 
     own = frozenset(alias for alias, value in dataset.references.items() if value in (name, dataset.target))

@@ -42,14 +42,12 @@ def is_in_exclusive_range(col_name: str, min_val: float, max_val: float) -> Colu
     """Flags a value that is not strictly between the limits. Null passes."""
     inside = (_number(col_name) > min_val) & (_number(col_name) < max_val)
     fails = F.expr(col_name).isNotNull() & ~inside.eqNullSafe(True)
-    return _flag(
-        fails, col_name, "not_in_exclusive_range", f"is not strictly between {min_val} and {max_val}"
-    )
+    return _flag(fails, col_name, "not_in_exclusive_range", f"is not strictly between {min_val} and {max_val}")
 
 
 def check_functions(project: Project) -> Functions:
     """Ours, and each function that the project's modules mark with DQX's `register_rule`."""
-    functions: Functions = {f.__name__: f for f in (is_zero, is_nan, is_in_exclusive_range)}  # type: ignore[attr-defined]
+    functions: Functions = {f.__name__: f for f in (is_zero, is_nan, is_in_exclusive_range)}
     for module in project.custom_checks:
         for name, value in _members(project, module).items():
             home = getattr(value, "__module__", None) or ""
@@ -63,10 +61,6 @@ def check_functions(project: Project) -> Functions:
 
 def _members(project: Project, module: str) -> dict[str, Any]:
     try:
-        return (
-            runpy.run_path(project.path(module))
-            if module.endswith(".py")
-            else vars(importlib.import_module(module))
-        )
+        return runpy.run_path(project.path(module)) if module.endswith(".py") else vars(importlib.import_module(module))
     except (ImportError, OSError, SyntaxError) as error:
         raise SettingsError(f"custom_checks: cannot load {module}: {error}") from error

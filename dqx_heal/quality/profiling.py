@@ -33,10 +33,7 @@ def draft_checks(rows: DataFrame, key: list[str]) -> list[Check]:
         draft["name"] = draft["name"].replace(arguments["column"], name.lower().replace(" ", "_"))
         arguments["column"] = _sql(name)
     return [
-        {
-            "name": "key_is_unique",
-            "check": {"function": "is_unique", "arguments": {"columns": [*map(_sql, key)]}},
-        },
+        {"name": "key_is_unique", "check": {"function": "is_unique", "arguments": {"columns": [*map(_sql, key)]}}},
         *drafts,
     ]
 

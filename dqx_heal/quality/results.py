@@ -8,12 +8,7 @@ from pyspark.sql import types as T
 
 from dqx_heal.errors import ChecksError
 
-_FIELDS = {
-    "name": "string",
-    "columns": "array<string>",
-    "run_time": "timestamp",
-    "rule_fingerprint": "string",
-}
+_FIELDS = {"name": "string", "columns": "array<string>", "run_time": "timestamp", "rule_fingerprint": "string"}
 
 
 def uniform(results: Column, kind: T.DataType) -> Column:

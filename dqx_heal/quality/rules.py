@@ -57,12 +57,7 @@ class Rule:
 
     def _texts(self, names: tuple[str, ...]) -> list[str]:
         values = [self.arguments.get(name) for name in names]
-        return [
-            v
-            for value in values
-            for v in (value if isinstance(value, list) else [value])
-            if isinstance(v, str)
-        ]
+        return [v for value in values for v in (value if isinstance(value, list) else [value]) if isinstance(v, str)]
 
     def needs_other_rows(self, own_references: Collection[str]) -> bool:
         """Whether a row's verdict depends on the other rows of its table."""
@@ -88,9 +83,7 @@ class Rule:
 
 def _reported_columns(rule: DQRule) -> str:
     """The `columns` of the rule's results, as `results.signature_id` joins them."""
-    return ",".join(map(str, [rule.column] if rule.column is not None else rule.columns or [])).replace(
-        "`", ""
-    )
+    return ",".join(map(str, [rule.column] if rule.column is not None else rule.columns or [])).replace("`", "")
 
 
 def build_rules(listed: Listed, functions: Functions) -> list[Rule]:
@@ -104,20 +97,14 @@ def build_rules(listed: Listed, functions: Functions) -> list[Rule]:
     for _, rule in built:
         columns.setdefault(rule.name, set()).add(_reported_columns(rule))
     return [
-        Rule(
-            rule,
-            index,
-            rule.name if len(columns[rule.name]) == 1 else f"{rule.name}[{_reported_columns(rule)}]",
-        )
+        Rule(rule, index, rule.name if len(columns[rule.name]) == 1 else f"{rule.name}[{_reported_columns(rule)}]")
         for index, rule in built
     ]
 
 
 def _deserialize(check: Check, functions: Functions, at: Any) -> Iterator[DQRule]:
     if isinstance(check.get("check"), dict) and "criticality" in check["check"]:
-        raise ChecksError(
-            f"{at('check', 'criticality')}: DQX ignores criticality under `check`; move it up a level."
-        )
+        raise ChecksError(f"{at('check', 'criticality')}: DQX ignores criticality under `check`; move it up a level.")
     try:
         yield from deserialize_checks([copy.deepcopy(check)], functions)
     except (DQXError, TypeError, ValueError) as error:

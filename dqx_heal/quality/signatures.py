@@ -37,9 +37,7 @@ class Signature:
     def is_inferable(self) -> bool:
         """Whether a probe or the model may propose values. Duplicates and foreign keys have their own ways."""
         about_the_table = self.function.startswith(("is_aggr", "has_no_aggr", "has_valid_schema", "aggr_"))
-        return bool(self.columns) and not (
-            self.is_uniqueness or about_the_table or self.function == "foreign_key"
-        )
+        return bool(self.columns) and not (self.is_uniqueness or about_the_table or self.function == "foreign_key")
 
     @property
     def allowed(self) -> list[str]:

@@ -84,9 +84,7 @@ def words_in(listed: Listed) -> list[str]:
     found = []
     for check in (entry["check"] for entry in listed.checks if isinstance(entry.get("check"), dict)):
         arguments = [
-            value
-            for name, value in (check.get("arguments") or {}).items()
-            if name in COLUMN_ARGUMENTS + ("expression",)
+            value for name, value in (check.get("arguments") or {}).items() if name in (*COLUMN_ARGUMENTS, "expression")
         ]
         for value in [*arguments, check.get("for_each_column")]:
             found += [

@@ -47,9 +47,7 @@ def columns_of(run: Run) -> dict[str, tuple[str, ...]]:
 
 def unapplied_decisions(run: Run) -> list[Row]:
     opened = run.tables.journal.latest(Opened)
-    return run.tables.decisions.where(
-        "number > :seen ORDER BY number", seen=opened.inputs.decisions if opened else 0
-    )
+    return run.tables.decisions.where("number > :seen ORDER BY number", seen=opened.inputs.decisions if opened else 0)
 
 
 def groups(run: Run) -> list[Group]:
@@ -59,19 +57,9 @@ def groups(run: Run) -> list[Group]:
         f"mode(reason) AS reason, min(queued_at) AS since FROM {{table}} WHERE {WAITING} "
         "GROUP BY signature ORDER BY n DESC, signature"
     )
-    decided = {
-        d["signature"]: f"{d['action']} by {d['who']}" for d in unapplied_decisions(run) if not d["row_id"]
-    }
+    decided = {d["signature"]: f"{d['action']} by {d['who']}" for d in unapplied_decisions(run) if not d["row_id"]}
     return [
-        Group(
-            run.name,
-            g["signature"],
-            g["n"],
-            int(g["held"]),
-            g["reason"],
-            g["since"],
-            decided.get(g["signature"]),
-        )
+        Group(run.name, g["signature"], g["n"], int(g["held"]), g["reason"], g["since"], decided.get(g["signature"]))
         for g in found
     ]
 
@@ -79,9 +67,7 @@ def groups(run: Run) -> list[Group]:
 def group_of(run: Run, signature: str) -> Group:
     found = {group.signature: group for group in groups(run)}
     if signature not in found:
-        raise ReviewError(
-            f"No row of {run.name} waits under {signature}. Waiting: {', '.join(found) or 'nothing'}."
-        )
+        raise ReviewError(f"No row of {run.name} waits under {signature}. Waiting: {', '.join(found) or 'nothing'}.")
     return found[signature]
 
 
@@ -89,9 +75,7 @@ def waiting_rows(run: Run, signature: str | None = None, limit: int | None = Non
     fields = "row_id, pass_no, key, status, signature, reason, violations, original, patch, proposed"
     only, values = ("AND signature = :signature", {"signature": signature}) if signature else ("", {})
     tail = f"ORDER BY signature, key LIMIT {limit}" if limit else "ORDER BY signature, key"
-    return run.tables.queue.table.stream(
-        f"SELECT {fields} FROM {{table}} WHERE {WAITING} {only} {tail}", **values
-    )
+    return run.tables.queue.table.stream(f"SELECT {fields} FROM {{table}} WHERE {WAITING} {only} {tail}", **values)
 
 
 def rivals(run: Run, signature: str) -> list[Fix]:
@@ -108,18 +92,11 @@ def show(run: Run, signature: str, samples: int = 10) -> Row:
     group, rows = group_of(run, signature), list(waiting_rows(run, signature, samples))
     columns = columns_of(run).get(signature, ())
     held = {change["fix_id"]: change for row in rows for change in row["proposed"] or ()}
-    fixes = (
-        {fix.id: fix.describe() for note in run.tables.journal.all(Proposed) for fix in note.fixes}
-        if held
-        else {}
-    )
+    fixes = {fix.id: fix.describe() for note in run.tables.journal.all(Proposed) for fix in note.fixes} if held else {}
     return {
         **vars(group),
         "fixes": [
-            {
-                "fix": fixes.get(name),
-                **{field: change[field] for field in ("source", "confidence", "evidence")},
-            }
+            {"fix": fixes.get(name), **{field: change[field] for field in ("source", "confidence", "evidence")}}
             for name, change in held.items()
         ],
         "rivals": [

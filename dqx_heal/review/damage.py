@@ -21,9 +21,7 @@ def typo(value: str, random: Random) -> str:
         return value
     at = random.choice(letters)
     return (
-        value[:at]
-        + random.choice(["", value[at] * 2, random.choice("abcdefghijklmnopqrstuvwxyz")])
-        + value[at + 1 :]
+        value[:at] + random.choice(["", value[at] * 2, random.choice("abcdefghijklmnopqrstuvwxyz")]) + value[at + 1 :]
     )
 
 

@@ -35,16 +35,10 @@ class Decision(Model):
 
 def decide(run: Run, decision: Decision) -> int:
     """Returns the number of rows that the decision is about."""
-    if decision.action not in (APPROVE, REJECT, RETRY, FIX) or bool(decision.signature) == bool(
-        decision.rows
-    ):
+    if decision.action not in (APPROVE, REJECT, RETRY, FIX) or bool(decision.signature) == bool(decision.rows):
         raise ReviewError("Give one of approve, reject, retry and fix, for either a signature or rows.")
     run.fence()
-    rows = (
-        _named_rows(run, decision.rows)
-        if decision.rows
-        else list(backlog.waiting_rows(run, decision.signature, 1))
-    )
+    rows = _named_rows(run, decision.rows) if decision.rows else list(backlog.waiting_rows(run, decision.signature, 1))
     group = backlog.group_of(run, decision.signature or rows[0]["signature"])
     fix = _supplied_fix(run, decision, group.signature)
     action = FIX if fix else EDIT if decision.cells else decision.action
@@ -52,12 +46,7 @@ def decide(run: Run, decision: Decision) -> int:
         raise ReviewError(f"{run.name} has no column {min(unknown)}.")
     if action == FIX and not fix:
         raise ReviewError("Say what the fix is: --steps, --rival or --set.")
-    if (
-        action == APPROVE
-        and decision.signature
-        and not group.held
-        and group.signature not in (ORDER_UNKNOWN, UNDONE)
-    ):
+    if action == APPROVE and decision.signature and not group.held and group.signature not in (ORDER_UNKNOWN, UNDONE):
         raise ReviewError(
             f"No fix is held for {group.signature}. Choose one with --rival, or give your own with `fix`."
         )
@@ -101,6 +90,4 @@ def record(run: Run, entries: Sequence[dict[str, Any]], who: str, why: str) -> N
     shared = {"decision_id": uuid4().hex[:10], "decided_at": now(), "who": who, "why": why}
     shared |= {"after_pass": opened.pass_no if opened else 0}
     first = counted[0]["n"] + 1 if counted else 1
-    run.tables.decisions.append(
-        [shared | entry | {"number": number} for number, entry in enumerate(entries, first)]
-    )
+    run.tables.decisions.append([shared | entry | {"number": number} for number, entry in enumerate(entries, first)])

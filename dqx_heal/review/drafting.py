@@ -42,8 +42,7 @@ def init_project(file: Path, folder: Path, key: list[str], encoding: str = "utf-
 def _is_layered(file: Path) -> bool:
     try:
         return (
-            file.stat().st_size < 1_000_000
-            and {"catalog", "schemas", "tables"} <= json.loads(file.read_bytes()).keys()
+            file.stat().st_size < 1_000_000 and {"catalog", "schemas", "tables"} <= json.loads(file.read_bytes()).keys()
         )
     except (ValueError, AttributeError):
         return False
@@ -58,37 +57,26 @@ def _dump(content: object, comment: str) -> str:
 def _from_layers(file: Path, source: str) -> dict[str, str]:
     datasets = {name: dict.fromkeys(("source", "key", "checks")) for name in read_layers(file).datasets()}
     return {
-        PROJECT_FILE: _dump(
-            {"layers": source, "datasets": datasets}, "Fill in each dataset's source, key and checks."
-        )
+        PROJECT_FILE: _dump({"layers": source, "datasets": datasets}, "Fill in each dataset's source, key and checks.")
     }
 
 
 def _from_data(file: Path, source: str, key: list[str], encoding: str) -> dict[str, str]:
     rows, types = read_file(start_spark(Project()), str(file), encoding, key)
-    rows = rows.select(
-        *[to_text(column(field.name), field.dataType).alias(field.name) for field in rows.schema]
-    )
+    rows = rows.select(*[to_text(column(field.name), field.dataType).alias(field.name) for field in rows.schema])
     if unknown := set(key) - set(types):
         raise SettingsError(f"{file} has no column {min(unknown)}; it has {', '.join(types)}.")
     key = key or [_guess_key(rows)]
     types = {**types, **_guess_types(rows.drop(*key))} if format_of(str(file)) == "csv" else types
     name = re.sub(r"\W+", "_", file.stem).strip("_").lower() or "data"
-    schema = ", ".join(
-        f"{n if n.isidentifier() else quoted(n)} {kind.simpleString()}" for n, kind in types.items()
-    )
+    schema = ", ".join(f"{n if n.isidentifier() else quoted(n)} {kind.simpleString()}" for n, kind in types.items())
     dataset = {"source": source, "encoding": encoding, "schema": schema, "key": key, "checks": "checks.yaml"}
-    checks = draft_checks(
-        rows.select(*[from_text(column(n), kind).alias(n) for n, kind in types.items()]), key
-    )
+    checks = draft_checks(rows.select(*[from_text(column(n), kind).alias(n) for n, kind in types.items()]), key)
     return {
         PROJECT_FILE: _dump(
-            {"playbooks": "playbooks", "datasets": {name: dataset}},
-            "The key and the types are guesses; confirm them.",
+            {"playbooks": "playbooks", "datasets": {name: dataset}}, "The key and the types are guesses; confirm them."
         ),
-        "checks.yaml": _dump(
-            {name: checks}, "Drafts that describe this file. Edit them into what should be true."
-        ),
+        "checks.yaml": _dump({name: checks}, "Drafts that describe this file. Edit them into what should be true."),
     }
 
 

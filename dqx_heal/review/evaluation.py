@@ -40,13 +40,9 @@ def prepare(run: Run, folder: Path, rows: int, seed: int) -> Truth:
     if "agent_curated" in good.columns:
         good = good.where(~column("agent_curated").eqNullSafe(True))
     sample = dict(
-        sorted(
-            (r[0], r[1]) for r in good.select(target.key_text(), row_as_text(types)).head(min(rows, MAX_ROWS))
-        )
+        sorted((r[0], r[1]) for r in good.select(target.key_text(), row_as_text(types)).head(min(rows, MAX_ROWS)))
     )
-    checked = {
-        name for signature in run.checks_for(target.types).signatures.values() for name in signature.columns
-    }
+    checked = {name for signature in run.checks_for(target.types).signatures.values() for name in signature.columns}
     columns = sorted(checked & set(types) - {*run.dataset.key, run.dataset.sequence_by})
     spoilt = {key: dict(row) for key, row in sample.items()}
     for row in random.sample(list(spoilt.values()), round(DAMAGED_SHARE * len(spoilt))):
@@ -81,17 +77,10 @@ def score(scratch: Run, truth: Truth) -> Row:
         if row["status"] not in (MERGED, HELD) or not changes:
             continue
         cells = current_cells(row) | proposed_cells(row)
-        verdict = (
-            "right" if all(_same(cells[name], value) for name, value in truth.rows[key].items()) else "wrong"
-        )
+        verdict = "right" if all(_same(cells[name], value) for name, value in truth.rows[key].items()) else "wrong"
         band = next(name for floor, name in BANDS if min(change["confidence"] for change in changes) >= floor)
-        source = "+".join(
-            sorted({c["source"] if c["source"] != "probe" else f"probe: {c['method']}" for c in changes})
-        )
-        for group in [
-            ("band", band),
-            *([("all", "merged"), ("source", source)] if row["status"] == MERGED else []),
-        ]:
+        source = "+".join(sorted({c["source"] if c["source"] != "probe" else f"probe: {c['method']}" for c in changes}))
+        for group in [("band", band), *([("all", "merged"), ("source", source)] if row["status"] == MERGED else [])]:
             tallies[group][verdict] += 1
     scores = [
         {

@@ -11,13 +11,7 @@ from dqx_heal.stages.run import Run
 
 def to_json(content: object, indent: int | None = None) -> str:
     def plain(value: object) -> object:
-        return (
-            value.isoformat()
-            if isinstance(value, date)
-            else value.hex()
-            if isinstance(value, bytes)
-            else str(value)
-        )
+        return value.isoformat() if isinstance(value, date) else value.hex() if isinstance(value, bytes) else str(value)
 
     return json.dumps(content, default=plain, ensure_ascii=False, indent=indent)
 

@@ -32,9 +32,7 @@ def figures(run: Run) -> Row:
         "waiting": sum(counts.get(status, 0) for status in WAITING),
         "oldest_days": (now() - min(group.since for group in groups)).days if groups else None,
         "merged_by_source": _merged_by_source(run),
-        "backlog": [
-            {"at": row["finished_at"], "rows": row["backlog"], "oldest_days": _age(row)} for row in passes
-        ],
+        "backlog": [{"at": row["finished_at"], "rows": row["backlog"], "oldest_days": _age(row)} for row in passes],
         "rules": _rules(run),
         "model_calls": len(calls),
         "tokens": sum(call.tokens for call in calls),
@@ -51,9 +49,7 @@ def _age(audit_row: Row) -> float:
 def _merged_by_source(run: Run) -> dict[str, int]:
     closed = {note.pass_no for note in run.tables.journal.all(Closed) if note.mode == "apply"}
     sources: Counter[str] = Counter()
-    for staged in {
-        note.pass_no: note for note in run.tables.journal.all(Staged) if note.pass_no in closed
-    }.values():
+    for staged in {note.pass_no: note for note in run.tables.journal.all(Staged) if note.pass_no in closed}.values():
         sources.update(staged.merged_by_source)
     return dict(sources.most_common())
 
@@ -61,17 +57,12 @@ def _merged_by_source(run: Run) -> dict[str, int]:
 def _rules(run: Run) -> list[Row]:
     """Those that leave most rows to a person first, then those that quarantine most."""
     rules: dict[str, Counter[str]] = {}
-    for group in run.tables.queue.query(
-        "SELECT first_violations, status, count(*) AS n FROM {table} GROUP BY 1, 2"
-    ):
+    for group in run.tables.queue.query("SELECT first_violations, status, count(*) AS n FROM {table} GROUP BY 1, 2"):
         end = "merged" if group["status"] == MERGED else "waiting" if group["status"] in WAITING else "other"
         for rule in group["first_violations"]:
             rules.setdefault(rule, Counter())[end] += group["n"]
     costliest = sorted(rules, key=lambda rule: (-rules[rule]["waiting"], -rules[rule].total()))[:SHOWN_RULES]
-    return [
-        {"rule": rule, **{end: rules[rule][end] for end in ("merged", "waiting", "other")}}
-        for rule in costliest
-    ]
+    return [{"rule": rule, **{end: rules[rule][end] for end in ("merged", "waiting", "other")}} for rule in costliest]
 
 
 def _group(run: Run, group: backlog.Group) -> Row:
@@ -80,27 +71,18 @@ def _group(run: Run, group: backlog.Group) -> Row:
     def masked(cells: backlog.Text) -> backlog.Text:
         return {name: MASK if name in sensitive else value for name, value in list(cells.items())[:4]}
 
-    quotes = {
-        name for rule, read in backlog.columns_of(run).items() if f"{rule}:" in group.reason for name in read
-    }
-    subject = shlex.join([run.name, group.signature])
-    if group.held or group.signature in (ORDER_UNKNOWN, UNDONE):
-        command = f"review approve {subject}"
-    else:
-        command = (
-            f"review approve {subject} --rival 1"
-            if shown["rivals"]
-            else f"review export {shlex.quote(run.name)} --signature {shlex.quote(group.signature)} --to rows.csv"
-        )
+    quotes = {name for rule, read in backlog.columns_of(run).items() if f"{rule}:" in group.reason for name in read}
+    # A rival was not trusted, so the page never offers a command that takes one unseen.
+    approvable = group.held or group.signature in (ORDER_UNKNOWN, UNDONE)
+    export = ["export", run.name, "--signature", group.signature, "--to", "rows.csv"]
+    command = ["approve", run.name, group.signature] if approvable else export
+    reason = group.reason.removeprefix(f"{group.signature}: ")
     return {
         **vars(group),
-        "reason": "hidden, since it may quote a sensitive column" if quotes & sensitive else group.reason,
+        "reason": "hidden, since it may quote a sensitive column" if quotes & sensitive else reason,
         "samples": [
-            {"before": masked(sample["before"]), "after": masked(sample["after"])}
-            for sample in shown["samples"]
+            {"before": masked(sample["before"]), "after": masked(sample["after"])} for sample in shown["samples"]
         ],
-        "rival": shown["rivals"][0]["fix"]
-        if shown["rivals"] and not quotes & sensitive and not group.held
-        else None,
-        "command": f"dqx-heal {command}",
+        "rivals": len(shown["rivals"]),
+        "command": f"dqx-heal review {shlex.join(command)}",
     }

@@ -49,9 +49,7 @@ def promotion(run: Run, signature: str) -> Promotion:
     existing = [entry.model_dump(exclude={"priority"}) for _, entry in playbook.entries]
     last = max((entry.priority for _, entry in playbook.entries), default=0)
     entries, origin = _settled(run, signature)
-    entries = [
-        {"rule_name": signature, "priority": last + 10 * n, **entry} for n, entry in enumerate(entries, 1)
-    ]
+    entries = [{"rule_name": signature, "priority": last + 10 * n, **entry} for n, entry in enumerate(entries, 1)]
     parsed = PlaybookFile.model_validate({"playbooks": entries}).playbooks or []
     entries = [
         entry
@@ -99,19 +97,12 @@ def _settled(run: Run, signature: str) -> tuple[list[Entry], str]:
 def _entries(fix: Fix) -> list[Entry]:
     if fix.determinant:
         return [
-            {
-                "strategy": "fill_from_peers",
-                "params": {"column": fix.columns[0], "determinant": list(fix.determinant)},
-            }
+            {"strategy": "fill_from_peers", "params": {"column": fix.columns[0], "determinant": list(fix.determinant)}}
         ]
     entries = []
     for column, chain in fix.steps.items():
         only = chain[0] if len(chain) == 1 else None
-        how = (
-            {"mapping": only.mapping}
-            if isinstance(only, MapValues)
-            else {"transforms": [*map(spelled, chain)]}
-        )
+        how = {"mapping": only.mapping} if isinstance(only, MapValues) else {"transforms": [*map(spelled, chain)]}
         values = ", ".join("'" + re.sub(r"['\\]", r"\\\g<0>", value) + "'" for value in fix.only_values or ())
         where = {"where": f"{quoted(column)} in ({values})"} if values else {}
         entries.append({**where, "strategy": "standardize_value", "params": {"column": column, **how}})
@@ -128,9 +119,7 @@ def _appended(text: str, entries: list[Entry], origin: str, document: Document |
     elif not listed.value:
         text = re.sub(r"(?m)^(playbooks:)\s*(\[\s*\]|null|~)", r"\1", text)
     elif listed.flow_style:
-        raise ReviewError(
-            "The playbook's list is written in [brackets]. Write it with dashes to promote into it."
-        )
+        raise ReviewError("The playbook's list is written in [brackets]. Write it with dashes to promote into it.")
     else:
         indent = listed.start_mark.column
     block = f"# {' '.join(origin.split())}\n" + yaml.safe_dump(

@@ -12,6 +12,7 @@ from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Row
 
 GREEN, AMBER, GREY, BLUE = "#2f855a", "#dd8a1b", "#a0aec0", "#3b6fb6"
+_COLORS = {"merged": GREEN, "healed": GREEN, "held": AMBER, "escalated": AMBER, "rejected": GREY, "superseded": GREY}
 
 
 def report_path(project_dir: str | Path) -> Path:
@@ -19,14 +20,14 @@ def report_path(project_dir: str | Path) -> Path:
 
 
 def _chart(kind: Any, *colors: str, **options: Any) -> Any:
-    sizes = dict.fromkeys(
-        ("label_font_size", "major_label_font_size", "legend_font_size", "value_font_size"), 13
-    )
+    sizes = dict.fromkeys(("label_font_size", "major_label_font_size", "legend_font_size", "value_font_size"), 13)
     style = Style(
         background="white",
         plot_background="white",
         colors=colors,
         font_family="sans-serif",
+        guide_stroke_color="#dde3ea",
+        major_guide_stroke_color="#dde3ea",
         opacity=1,
         **sizes,
     )
@@ -38,14 +39,19 @@ def _chart(kind: Any, *colors: str, **options: Any) -> Any:
         "margin": 12,
         "max_scale": 5,
         "truncate_label": 30,
+        "truncate_legend": -1,
+        "margin_bottom": 24,
+        "margin_left": 24,
     }
-    return kind(style=style, legend_at_bottom=True, legend_at_bottom_columns=3, **(shared | options))
+    return kind(style=style, legend_at_bottom=True, legend_at_bottom_columns=2, **(shared | options))
 
 
-def _bars(values: dict[str, int], color: str) -> str:
-    chart = _chart(pygal.HorizontalBar, color, order_min=0)
+def _bars(values: dict[str, int]) -> str:
+    chart = _chart(pygal.HorizontalBar, BLUE, order_min=0)
     chart.x_labels = [f"{name}: {count:,}" for name, count in reversed(values.items())]
-    chart.add("rows", list(reversed(values.values())))
+    chart.add(
+        "rows", [{"value": n, "color": _COLORS.get(name.split(",")[0], BLUE)} for name, n in reversed(values.items())]
+    )
     return str(chart.render_data_uri())
 
 
@@ -66,7 +72,7 @@ def _backlog(points: list[Row]) -> str:
         "secondary_range": (0, max(oldest, 1)),
     }
     chart = _chart(pygal.Line, AMBER, BLUE, show_legend=True, order_min=0, **options)
-    chart.x_labels = [point["at"].strftime("%d %b %H:%M:%S") for point in points]
+    chart.x_labels = [point["at"].strftime("%d %b %H:%M") for point in points]
     chart.add("rows waiting", [point["rows"] for point in points])
     chart.add("oldest, in days (right)", [point["oldest_days"] for point in points], secondary=True)
     return str(chart.render_data_uri())
@@ -82,8 +88,8 @@ def _charts(figures: Row) -> dict[str, str]:
     if not figures["backlog"] or not figures["quarantined"]:
         return {}
     return {
-        "From checked to healed": _bars(funnel, BLUE),
-        "Outcomes by source": _bars(outcomes, GREEN),
+        "From checked to healed": _bars(funnel),
+        "Outcomes by source": _bars(outcomes),
         "Rules that cost most": _rules(figures["rules"]),
         "Backlog over time (UTC)": _backlog(figures["backlog"]),
     }

@@ -36,17 +36,13 @@ def write_scratch_project(run: Run, folder: Path, source: dict[str, Any], with_m
     if isinstance(checks, ChecksTable):
         own["checks"] = checks.model_dump() | {"table": project.locate(checks.table)}
     else:
-        own["checks"] = (
-            project.path(checks) if Path(project.path(checks)).is_file() else project.locate(checks)
-        )
+        own["checks"] = project.path(checks) if Path(project.path(checks)).is_file() else project.locate(checks)
     settings = project.model_dump(
         mode="json", include={"probes", "spark", "agent"} if with_model else {"probes", "spark"}
     )
     settings |= {
         "playbooks": project.path(project.playbooks),
-        "custom_checks": [
-            project.path(name) if name.endswith(".py") else name for name in project.custom_checks
-        ],
+        "custom_checks": [project.path(name) if name.endswith(".py") else name for name in project.custom_checks],
         "gate": {"min_confidence": project.gate.min_confidence, "scope": "signature"},
         "datasets": {run.name: own},
     }

@@ -37,12 +37,7 @@ def export_sheet(run: Run, to: Path, signature: str | None = None) -> int:
         for row in rows:
             cells = _shown(row)
             sheet.writerow(
-                [
-                    backlog.review_id(row),
-                    *(as_text(cells.get(n)) for n in columns),
-                    as_text(row["reason"]),
-                    "",
-                ]
+                [backlog.review_id(row), *(as_text(cells.get(n)) for n in columns), as_text(row["reason"]), ""]
             )
     return len(rows)
 
@@ -61,9 +56,7 @@ def import_sheet(run: Run, file: Path, who: str, why: str = "", encoding: str = 
     lines = _read(file, encoding)
     run.fence()
     decided = {decision["row_id"] for decision in backlog.unapplied_decisions(run)}
-    waiting = {
-        backlog.review_id(row): row for row in backlog.waiting_rows(run) if row["row_id"] not in decided
-    }
+    waiting = {backlog.review_id(row): row for row in backlog.waiting_rows(run) if row["row_id"] not in decided}
     read, result, entries = backlog.columns_of(run), Imported(), []
     for line in lines:
         row = waiting.get(line[plain(ID)] or "")
@@ -106,16 +99,12 @@ def _read(file: Path, encoding: str) -> list[backlog.Text]:
                 f"{file}, data row {number}: {DECISION} is {typed!r}; write approve or reject, or leave it empty."
             )
         if typed and (not line[plain(ID)] or line[plain(ID)] in seen):
-            raise ReviewError(
-                f"{file}, data row {number}: its {ID} is missing, or was decided in an earlier row."
-            )
+            raise ReviewError(f"{file}, data row {number}: its {ID} is missing, or was decided in an earlier row.")
         seen |= {line[plain(ID)]} if typed else set()
     return lines
 
 
-def _edits(
-    row: Row, line: backlog.Text, read: dict[str, tuple[str, ...]], notices: list[str]
-) -> backlog.Text | None:
+def _edits(row: Row, line: backlog.Text, read: dict[str, tuple[str, ...]], notices: list[str]) -> backlog.Text | None:
     """The cells that the person changed. None if we cannot tell their change from the spreadsheet's."""
     flagged = {name for violation in row["violations"] for name in read.get(violation, ())}
     edits: backlog.Text = {}

@@ -52,9 +52,7 @@ def problems_in(runs: list[Run]) -> list[str]:
 
 
 def stray_playbooks(runs: list[Run]) -> list[str]:
-    files = [
-        file for run in runs[:1] for file in Path(run.project.path(run.project.playbooks)).glob("*.y*ml")
-    ]
+    files = [file for run in runs[:1] for file in Path(run.project.path(run.project.playbooks)).glob("*.y*ml")]
     return [
         f"{file}:1: no dataset is named {file.stem}"
         for file in sorted(files)
@@ -92,9 +90,7 @@ def _dataset_problems(run: Run, functions: Functions) -> Iterator[str]:
     with _columns_without_a_jvm():
         for index, check in enumerate(listed.checks):
             try:
-                built = build_rules(
-                    Listed([check], lambda _=0, *place, i=index: listed.at(i, *place)), functions
-                )
+                built = build_rules(Listed([check], lambda _=0, *place, i=index: listed.at(i, *place)), functions)
                 rules += [Rule(rule.dqx, index, rule.signature_id) for rule in built]
             except HealError as error:
                 complete = False
@@ -104,7 +100,8 @@ def _dataset_problems(run: Run, functions: Functions) -> Iterator[str]:
         value = getattr(run.dataset, field) or ()
         for name in [value] if isinstance(value, str) else value:
             if known and plain(name) not in known:
-                yield f"{project_document(run.project.root).at(['datasets', run.name, field])}: there is no column {name}"
+                place = project_document(run.project.root).at(["datasets", run.name, field])
+                yield f"{place}: there is no column {name}"
     yield from _playbook_problems(run.playbook, {rule.name for rule in rules} if complete else None, known)
 
 
@@ -116,14 +113,8 @@ def _rule_problems(run: Run, listed: Listed, rules: list[Rule], known: set[str] 
             yield f"{at(rule.index)}: the name {rule.name} is also that of {at(first[rule.name])}"
         if (reference := rule.arguments.get("ref_df_name")) and reference not in run.dataset.references:
             yield f"{at(rule.index)}: {reference} is not among the dataset's references"
-        for name in (
-            name for sql in rule.expressions for name in unknown_names(sql, known or set()) if known
-        ):
-            hint = (
-                f"; to mean the text, write \"'{name}'\""
-                if name in (rule.arguments.get("allowed") or ())
-                else ""
-            )
+        for name in (name for sql in rule.expressions for name in unknown_names(sql, known or set()) if known):
+            hint = f"; to mean the text, write \"'{name}'\"" if name in (rule.arguments.get("allowed") or ()) else ""
             yield f"{at(rule.index)}: there is no column {name}{hint}"
 
 

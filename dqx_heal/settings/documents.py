@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -25,15 +25,13 @@ class Model(BaseModel):
 class TextLoader(yaml.CSafeLoader):
     """Keeps every scalar but null as typed, so `NO` is not false and `007` is not 7."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_implicit_resolvers: dict[Any, Any] = {}
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"{key.value!r} appears twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} appears twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
             if key.value != "<<":
                 key.tag = "tag:yaml.org,2002:str"
@@ -51,7 +49,7 @@ _resolve(TextLoader, "merge", "<<")
 class TypedLoader(TextLoader):
     """Also reads the booleans, numbers and dates that DQX arguments need, in their plain spelling only."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {None: [*TextLoader.yaml_implicit_resolvers[None]]}
+    yaml_implicit_resolvers = {None: [*TextLoader.yaml_implicit_resolvers[None]]}
 
 
 _resolve(TypedLoader, "bool", "true|True|TRUE|false|False|FALSE")
@@ -92,7 +90,7 @@ class Document:
         if raw is None:
             return None
         try:
-            return cls(path, raw, _load(raw, loader))
+            return cls(path, raw, _load(raw, loader))  # type: ignore[arg-type]
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise SettingsError(f"{path}:{line}: {error.problem}") from error

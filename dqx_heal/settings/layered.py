@@ -29,9 +29,7 @@ class Layers(BaseModel):
 
     def _tables(self, silver: LayerTable) -> dict[str, Any]:
         if silver.source_table not in [t.target_table for t in self.tables.get("bronze", {}).values()]:
-            raise SettingsError(
-                f"{silver.target_table} reads {silver.source_table}, which is no Bronze table"
-            )
+            raise SettingsError(f"{silver.target_table} reads {silver.source_table}, which is no Bronze table")
         golds = [t for t in self.tables.get("gold", {}).values() if t.source_table == silver.target_table]
         if len(golds) > 1:
             raise SettingsError(f"{silver.target_table} feeds several Gold tables; a dataset has at most one")
@@ -68,7 +66,5 @@ def with_layers(content: Any, root: Path) -> Any:
         if missing := [field for field in ("source", "key", "checks") if not own.get(field)]:
             lacking.append(f"datasets.{name} needs: {', '.join(missing)}")
     if lacking:
-        raise SettingsError(
-            f"{content['layers']} gives table names only. In dqx_heal.yaml, " + "; ".join(lacking)
-        )
+        raise SettingsError(f"{content['layers']} gives table names only. In dqx_heal.yaml, " + "; ".join(lacking))
     return {"storage": layers.name("silver", "").rstrip("."), **content, "datasets": datasets}

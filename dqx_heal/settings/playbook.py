@@ -9,9 +9,7 @@ from dqx_heal.errors import SettingsError
 from dqx_heal.settings.documents import Document, Model
 from dqx_heal.settings.steps import Chain
 
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 

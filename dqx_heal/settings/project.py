@@ -119,9 +119,7 @@ class Project(Model):
     def select(self, names: Sequence[str]) -> list[str]:
         """The named datasets, or all."""
         if unknown := [name for name in names if name not in self.datasets]:
-            raise SettingsError(
-                f"There is no dataset {unknown[0]}. The project has: {', '.join(self.datasets)}."
-            )
+            raise SettingsError(f"There is no dataset {unknown[0]}. The project has: {', '.join(self.datasets)}.")
         return list(dict.fromkeys(names or self.datasets))
 
     def replace(self, **changes: Any) -> "Project":

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from pyspark.sql import functions as F
-
 from dqx_heal.agent.client import Endpoint
 from dqx_heal.agent.prompt import question
 from dqx_heal.agent.reply import read_reply
@@ -13,7 +11,6 @@ from dqx_heal.fixes.evidence import licensed, weigh
 from dqx_heal.fixes.fix import Diagnosis, Fix
 from dqx_heal.fixes.samples import Failing, Rows, Sample, failing_values
 from dqx_heal.fixes.trial import Candidate, try_fixes
-from dqx_heal.lakehouse.text import names
 from dqx_heal.quality.sources import digest
 from dqx_heal.settings.project import Agent
 from dqx_heal.stages.notes import ModelCall, Proposed
@@ -39,15 +36,12 @@ def agent_proposals(run: Run) -> Report:
         found: list[Fix | Diagnosis] = [_deferred(sample, "left for the model") for sample in samples]
     elif run.project.agent is None:
         found = [
-            Diagnosis(signature=name, reason="no model is configured")
+            Diagnosis(signature=name, reason="no playbook entry or probe has a fix, and no model is configured")
             for name in current.proposals[-1].still_open
         ]
     else:
         found, calls = _consult(current, run.project.agent, samples) if samples else ([], [])
-    fixes, diagnoses = (
-        [f for f in found if isinstance(f, Fix)],
-        [d for d in found if isinstance(d, Diagnosis)],
-    )
+    fixes, diagnoses = ([f for f in found if isinstance(f, Fix)], [d for d in found if isinstance(d, Diagnosis)])
     run.note(Proposed(**run.stamp(current.number), stage="agent", fixes=fixes, diagnoses=diagnoses))
     deferred = [diagnosis.reason for diagnosis in diagnoses if diagnosis.deferred and run.mode != "estimate"]
     report = proposals_report(fixes, diagnoses, calls=len(calls), tokens=sum(call.tokens for call in calls))
@@ -62,17 +56,14 @@ def _deferred(sample: Sample, reason: str) -> Diagnosis:
 def _samples(current: Pass) -> list[Sample]:
     """Largest signature first. Empty cells are left out: no transform can fill them."""
     run, left = current.run, current.proposals[-1].still_open
-    rows = run.tables.queue.pending().where(F.arrays_overlap("violations", names(left)))
-    samples = failing_values(current.open_rows(rows), [run.checks.signatures[name] for name in left]).values()
-    filled = [
-        s for s in samples if any(value.strip() for name in s.signature.columns for value in s.values(name))
-    ]
+    if not left:
+        return []
+    samples = failing_values(current.open_rows(left), [run.checks.signatures[name] for name in left]).values()
+    filled = [s for s in samples if any(value.strip() for name in s.signature.columns for value in s.values(name))]
     return sorted(filled, key=lambda sample: -sum(failing.rows for failing in sample.failing))
 
 
-def _consult(
-    current: Pass, agent: Agent, samples: list[Sample]
-) -> tuple[list[Fix | Diagnosis], list[ModelCall]]:
+def _consult(current: Pass, agent: Agent, samples: list[Sample]) -> tuple[list[Fix | Diagnosis], list[ModelCall]]:
     run = current.run
     rows = current.sample_rows([sample.signature.id for sample in samples])
     questions = _questions(run, agent, samples, rows)
@@ -82,18 +73,12 @@ def _consult(
     calls = _call(current, agent, [q for q in questions if q.id not in answers][: max(budget, 0)])
     answers |= {call.question_id: call for call in calls}
     replies = [_read(run, q.sample, answers.get(q.id)) for q in questions]
-    proposed = [
-        (reply, q.sample) for reply, q in zip(replies, questions, strict=True) if isinstance(reply, Fix)
-    ]
-    return [reply for reply in replies if isinstance(reply, Diagnosis)] + _measured(
-        run, proposed, rows
-    ), calls
+    proposed = [(reply, q.sample) for reply, q in zip(replies, questions, strict=True) if isinstance(reply, Fix)]
+    return [reply for reply in replies if isinstance(reply, Diagnosis)] + _measured(run, proposed, rows), calls
 
 
 def _questions(run: Run, agent: Agent, samples: list[Sample], rows: Rows) -> list[Question]:
-    unchanged = [
-        (Fix(signature=s.signature.id, source="model", method="none"), s.failing[:1]) for s in samples
-    ]
+    unchanged = [(Fix(signature=s.signature.id, source="model", method="none"), s.failing[:1]) for s in samples]
     tried = {name for sample in samples for failing in sample.failing for name in failing.tried}
     fixes = {fix.id: fix for note in run.tables.journal.all(Proposed) for fix in note.fixes} if tried else {}
     questions = []
@@ -102,18 +87,11 @@ def _questions(run: Run, agent: Agent, samples: list[Sample], rows: Rows) -> lis
         failed = sorted({name for failing in sample.failing for name in failing.tried if name in fixes})
         message = outcome.messages.get(signature.name) or signature.arguments.get("msg")
         prompt = question(
-            sample,
-            rows,
-            message,
-            [fixes[name] for name in failed][:5],
-            run.dataset.sensitive,
-            list(run.types),
+            sample, rows, message, [fixes[name] for name in failed][:5], run.dataset.sensitive, list(run.types)
         )
         values = sorted(repr(failing.cells) for failing in sample.failing)
         questions.append(
-            Question(
-                sample, digest([agent.model, signature.id, signature.fingerprint, values, failed]), prompt
-            )
+            Question(sample, digest([agent.model, signature.id, signature.fingerprint, values, failed]), prompt)
         )
     return questions
 

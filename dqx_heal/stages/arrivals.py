@@ -19,13 +19,12 @@ def _text(run: Run, name: str) -> Column:
 
 def _rules_changed(run: Run, errors: Column) -> Column:
     known = [signature.name for signature in run.checks.signatures.values()]
-    prints = [rule.dqx.rule_fingerprint for rule in run.checks.rules]
+    prints = run.checks.fingerprints()
 
     def changed(result: Column) -> Column:
         return (
             ~result["name"].isin(known)
-            | ~result["rule_fingerprint"].isin(prints).eqNullSafe(True)
-            & result["rule_fingerprint"].isNotNull()
+            | ~result["rule_fingerprint"].isin(prints).eqNullSafe(True) & result["rule_fingerprint"].isNotNull()
         )
 
     return F.exists(errors, changed)
@@ -47,9 +46,7 @@ def arrivals(run: Run, seen: Stamp | None, latest: Stamp) -> DataFrame:
         F.array(*texts.values()).alias("texts"),
     )
     cells = {name: F.col("texts")[index] for index, name in enumerate(texts)}
-    return _identified(packed).withColumns(
-        {"original": text_map(cells), "key": run.key_of(cells.__getitem__)}
-    )
+    return _identified(packed).withColumns({"original": text_map(cells), "key": run.key_of(cells.__getitem__)})
 
 
 def _identified(rows: DataFrame) -> DataFrame:

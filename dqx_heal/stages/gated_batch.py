@@ -11,9 +11,7 @@ def gated_batch(run: Run) -> Report:
     if current is None:
         return IDLE
     gate, fixes = run.project.gate, current.fixes
-    doubtful = sorted(
-        (fix for fix in fixes if fix.confidence < gate.min_confidence), key=lambda fix: -fix.confidence
-    )
+    doubtful = sorted((fix for fix in fixes if fix.confidence < gate.min_confidence), key=lambda fix: -fix.confidence)
     closed_by = {fix.signature: fix.confidence for fix in doubtful}
     held = [
         fix.id
@@ -21,12 +19,7 @@ def gated_batch(run: Run) -> Report:
         if (closed_by and gate.scope == "batch") or (fix.inferred and fix.signature in closed_by)
     ]
     run.note(
-        Gated(
-            **run.stamp(current.number),
-            proposals_id=current.proposals_id,
-            held_fixes=held,
-            closed_by=closed_by,
-        )
+        Gated(**run.stamp(current.number), proposals_id=current.proposals_id, held_fixes=held, closed_by=closed_by)
     )
     report = Report(
         summary=f"closed by {', '.join(closed_by)}" if closed_by else "open",
@@ -34,12 +27,6 @@ def gated_batch(run: Run) -> Report:
             "lowest confidence": min((fix.confidence for fix in fixes), default=1.0),
             "threshold": gate.min_confidence,
         },
-        tables={
-            "below the threshold": [
-                {"signature": name, "confidence": value} for name, value in closed_by.items()
-            ]
-        },
+        tables={"below the threshold": [{"signature": name, "confidence": value} for name, value in closed_by.items()]},
     )
-    return report.expect(
-        "gate_open", not closed_by, f"fixes are held for review because of {', '.join(closed_by)}"
-    )
+    return report.expect("gate_open", not closed_by, f"fixes are held for review because of {', '.join(closed_by)}")

@@ -24,22 +24,13 @@ from dqx_heal.stages.triaged_queue import triaged_queue
 def heal_estimate(run: Run) -> Report:
     run = replace(run, mode="estimate")
     make_unwritten(run.tables)
-    for stage in (
-        triaged_queue,
-        playbook_results,
-        probe_results,
-        agent_proposals,
-        gated_batch,
-        revalidated_staging,
-    ):
+    for stage in (triaged_queue, playbook_results, probe_results, agent_proposals, gated_batch, revalidated_staging):
         stage(run)
     counts = _counts(run)
     row = {"dataset": run.name, "run_id": run.run_id, "estimated_at": now(), **counts}
     shared_records(run.project, run.session, "heal_estimates").append([row])
     healed = counts["by_playbook"] + counts["by_probes"] + counts["other_merges"]
-    summary = (
-        f"{healed} of {counts['handled']} rows would merge; {counts['model_rows']} would go to the model"
-    )
+    summary = f"{healed} of {counts['handled']} rows would merge; {counts['model_rows']} would go to the model"
     return Report(summary=summary, counts=dict(counts))
 
 

@@ -3,11 +3,10 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from dqx_heal.lakehouse.queue import MERGED, OPEN, SCHEMA, cell
-from dqx_heal.lakehouse.text import column, from_text
-from dqx_heal.quality.checks import BOOK, ERRORS
+from dqx_heal.lakehouse.queue import MERGED, OPEN, SCHEMA, cell, next_cell
+from dqx_heal.lakehouse.text import BOOK, column, from_text
+from dqx_heal.quality.checks import ERRORS
 from dqx_heal.quality.signatures import DUPLICATE_KEY, KEY_TAKEN
-from dqx_heal.stages.row_checks import next_cell
 from dqx_heal.stages.run import Run
 from dqx_heal.stages.target_rows import INSERT
 from dqx_heal.stages.versions import flags_duplicate
@@ -37,12 +36,8 @@ def _key_objections(run: Run, passing: DataFrame, unresolved: DataFrame) -> Data
         "row_id", F.col("merged_key").alias("key"), (F.col("merged_key") != F.col("key")).alias("patched")
     )
     taken = run.target.near(claims.where("patched")).select(run.target.key_text().alias("key"))
-    others = unresolved.select(
-        run.key_of(cell).alias("key"), (run.key_of(cell) != F.col("key")).alias("patched")
-    )
-    everyone = claims.unionByName(others, allowMissingColumns=True).unionByName(
-        taken, allowMissingColumns=True
-    )
+    others = unresolved.select(run.key_of(cell).alias("key"), (run.key_of(cell) != F.col("key")).alias("patched"))
+    everyone = claims.unionByName(others, allowMissingColumns=True).unionByName(taken, allowMissingColumns=True)
     same_key = Window.partitionBy("key")
     objection = F.when(F.col("patched") & (F.count("*").over(same_key) > 1), KEY_TAKEN).when(
         ~F.col("patched") & (F.count_if(~F.col("patched")).over(same_key) > 1), DUPLICATE_KEY
@@ -51,14 +46,10 @@ def _key_objections(run: Run, passing: DataFrame, unresolved: DataFrame) -> Data
 
 
 def in_context(run: Run, rows: DataFrame, replacing: DataFrame) -> DataFrame:
-    """Typed rows together with the target's, less those whose key is in `replacing.key`. BOOK is null for the target's."""
+    """Typed rows and the target's, less those whose key is in `replacing.key`. BOOK is null for the target's."""
     target = run.target.table.read()
-    target = target.join(
-        replacing.select(F.col("key").alias(BOOK)), run.target.key_text() == F.col(BOOK), "left_anti"
-    )
-    shared = [
-        column(f.name).try_cast(f.dataType).alias(f.name) for f in rows.schema if f.name in run.target.types
-    ]
+    target = target.join(replacing.select(F.col("key").alias(BOOK)), run.target.key_text() == F.col(BOOK), "left_anti")
+    shared = [column(f.name).try_cast(f.dataType).alias(f.name) for f in rows.schema if f.name in run.target.types]
     return rows.unionByName(target.select(*shared), allowMissingColumns=True)
 
 
@@ -72,6 +63,4 @@ def _check_objections(run: Run, passing: DataFrame, duplicates: DataFrame) -> Da
     if not checks.needs_only_the_key(rules):
         rows = in_context(run, rows, passing.where(F.col("action") != INSERT))
     failed = checks.apply(rows, rules).where(F.col(BOOK).isNotNull())
-    return failed.select(
-        F.col(BOOK).alias("row_id"), F.explode(checks.signature_ids(F.col(ERRORS))).alias("objection")
-    )
+    return failed.select(F.col(BOOK).alias("row_id"), F.explode(checks.signature_ids(F.col(ERRORS))).alias("objection"))

@@ -31,9 +31,9 @@ def _attempt_failed() -> Column:
 
 
 def _edited_by_a_person() -> Column:
-    return (F.size("violations") == 0) & F.try_element_at("history", F.lit(-1))["method"].isin(
-        FIX, EDIT
-    ).eqNullSafe(True)
+    return (F.size("violations") == 0) & F.try_element_at("history", F.lit(-1))["method"].isin(FIX, EDIT).eqNullSafe(
+        True
+    )
 
 
 def _out_of_attempts() -> Column:
@@ -55,10 +55,7 @@ def outcome(diagnoses: Sequence[Diagnosis]) -> Column:
         .when(method == DEDUPE_TIED, ESCALATED)
         .when(F.col("held"), HELD)
         .when(F.size("found") == 0, MERGED)
-        .when(
-            F.arrays_overlap("found", names(FOR_A_PERSON)) | _edited_by_a_person() | _out_of_attempts(),
-            ESCALATED,
-        )
+        .when(F.arrays_overlap("found", names(FOR_A_PERSON)) | _edited_by_a_person() | _out_of_attempts(), ESCALATED)
         .when(made_progress() | deferred, PENDING)
         .otherwise(ESCALATED)
     )
@@ -69,13 +66,8 @@ def _causes(run: Run, diagnoses: Sequence[Diagnosis]) -> Column:
     for diagnosis in diagnoses:
         said[diagnosis.signature].append(diagnosis.reason)
     duplicates = [DUPLICATE_KEY, *(s.id for s in run.checks.signatures.values() if s.is_uniqueness)]
-    fixed = (
-        dict.fromkeys(duplicates, "a duplicate, among which only a playbook or a person may choose")
-        | FOR_A_PERSON
-    )
-    known = text_map(
-        {name: F.lit(text) for name, text in ({k: "; ".join(v) for k, v in said.items()} | fixed).items()}
-    )
+    fixed = dict.fromkeys(duplicates, "a duplicate, among which only a playbook or a person may choose") | FOR_A_PERSON
+    known = text_map({name: F.lit(text) for name, text in ({k: "; ".join(v) for k, v in said.items()} | fixed).items()})
 
     def cause(violation: Column) -> Column:
         return F.concat(
@@ -92,21 +84,10 @@ def _reason(run: Run, diagnoses: Sequence[Diagnosis], gated: Gated) -> Column:
         F.when(F.col("status") != PENDING, F.col("reason"))
         .when(F.col("stale") & _verdict().isNull(), NEWER_EXISTS)
         .when(_verdict().isNotNull(), _verdict()["evidence"])
-        .when(
-            end == HELD, f"the gate closed on confidence below {run.project.gate.min_confidence}: {closers}"
-        )
-        .when(
-            end == MERGED,
-            F.when(F.size("history") + F.size("changes") == 0, "passes the current checks unchanged"),
-        )
-        .when(
-            _edited_by_a_person(),
-            F.concat(F.lit("after the reviewer's change the row still fails "), failing),
-        )
-        .when(
-            _out_of_attempts(),
-            F.concat(F.lit(f"{MAX_ATTEMPTS} attempts failed; the row still fails "), failing),
-        )
+        .when(end == HELD, f"the gate closed on confidence below {run.project.gate.min_confidence}: {closers}")
+        .when(end == MERGED, F.when(F.size("history") + F.size("changes") == 0, "passes the current checks unchanged"))
+        .when(_edited_by_a_person(), F.concat(F.lit("after the reviewer's change the row still fails "), failing))
+        .when(_out_of_attempts(), F.concat(F.lit(f"{MAX_ATTEMPTS} attempts failed; the row still fails "), failing))
         .otherwise(_causes(run, diagnoses))
     )
 
@@ -134,9 +115,7 @@ def next_state(run: Run, staging: DataFrame, diagnoses: Sequence[Diagnosis], gat
     def stays(entry: Column) -> Column:
         return ~(entry["source"].isin(*INFERRED) & failed(entry) & (end != HELD))
 
-    kept = F.transform(
-        F.filter("changes", stays), lambda entry: entry.withField("run_id", F.lit(gated.run_id))
-    )
+    kept = F.transform(F.filter("changes", stays), lambda entry: entry.withField("run_id", F.lit(gated.run_id)))
     rows = staging.withColumn("kept", kept)
     rolled_back = F.size("kept") < F.size("changes")
     still = F.when(F.array_contains("found", LEFT_FILTER), F.col("violations")).when(
@@ -147,8 +126,7 @@ def next_state(run: Run, staging: DataFrame, diagnoses: Sequence[Diagnosis], gat
         F.transform(F.filter("changes", lambda e: failed(e) | _attempt_failed()), lambda e: e["fix_id"]),
     )
     if_merged = {
-        name: F.when(end == MERGED, F.col(name))
-        for name in ("action", "merged_key", "merged_hash", "replaced")
+        name: F.when(end == MERGED, F.col(name)) for name in ("action", "merged_key", "merged_hash", "replaced")
     }
     return queue.shaped(
         rows,
@@ -156,9 +134,7 @@ def next_state(run: Run, staging: DataFrame, diagnoses: Sequence[Diagnosis], gat
         signature=_signature(),
         reason=_reason(run, diagnoses, gated),
         retry_count=F.col("retry_count") + (checked & _attempt_failed()).cast("int"),
-        patch=F.when(~checked, F.col("patch"))
-        .when(rolled_back, patched(F.col("patch"), F.col("kept")))
-        .otherwise(F.col("next_patch")),
+        patch=F.when(~checked, F.col("patch")).otherwise(patched(F.col("patch"), F.col("kept"))),
         violations=F.when(checked, still.otherwise(F.col("found"))).otherwise(F.col("violations")),
         tried=F.when(checked & tried.isNotNull(), F.array_union("tried", tried)).otherwise(F.col("tried")),
         history=F.when(checked, F.concat("history", "kept")).otherwise(F.col("history")),

@@ -1,14 +1,16 @@
 """The pass in progress, as the journal records it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import with_changes
 from dqx_heal.fixes.fix import Diagnosis, Fix
 from dqx_heal.fixes.samples import Rows, whole_rows, with_open
-from dqx_heal.lakehouse.text import row_as_text
+from dqx_heal.lakehouse.text import names, row_as_text
 from dqx_heal.quality.sources import digest
 from dqx_heal.stages.notes import Closed, Merging, Opened, Proposed
 from dqx_heal.stages.report import Report
@@ -47,8 +49,9 @@ class Pass:
         patches = reduce(DataFrame.unionByName, tables) if tables else None
         return with_changes(rows, self.fixes, self.run.types, patches)
 
-    def open_rows(self, rows: DataFrame) -> DataFrame:
-        """The rows, with the violations that no fix so far covers in `open`."""
+    def open_rows(self, signatures: Sequence[str]) -> DataFrame:
+        """The pending rows of these signatures, with the violations that no fix so far covers in `open`."""
+        rows = self.run.tables.queue.pending().where(F.arrays_overlap("violations", names(signatures)))
         return with_open(self.with_changes(rows), self.run.checks.signatures)
 
     def sample_rows(self, wanted: list[str]) -> Rows:

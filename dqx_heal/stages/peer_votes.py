@@ -37,9 +37,7 @@ def plan_votes(run: Run, signatures: Sequence[Signature], rows: Rows, protected:
         if links:
             columns = tuple(dict.fromkeys(link.column for link in links))
             best = next((link for link in links if link.column in signature.columns), links[0])
-            fix = Fix(
-                signature=signature.id, source="probe", method=PEERS, tabled=True, tabled_columns=columns
-            )
+            fix = Fix(signature=signature.id, source="probe", method=PEERS, tabled=True, tabled_columns=columns)
             plan.append((fix.but(determinant=best.determinant), links))
     return plan
 

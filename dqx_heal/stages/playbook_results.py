@@ -34,9 +34,7 @@ def playbook_results(run: Run) -> Report:
     named = {name for s in run.checks.signatures.values() for name in (s.id, s.name)} | {
         r.name for r in run.checks.rules
     }
-    unknown = sorted(
-        {entry.rule_name for _, entry in run.playbook.entries} - named - set(current.opened.violations)
-    )
+    unknown = sorted({entry.rule_name for _, entry in run.playbook.entries} - named - set(current.opened.violations))
     report = proposals_report(fixes, [], entries=len(run.playbook.entries))
     return report.expect("entries_name_rules", not unknown, f"no current rule is named {', '.join(unknown)}")
 
@@ -65,9 +63,7 @@ def playbook_problems(playbook: Playbook, types: Types, blank: DataFrame) -> lis
     routed = {index: entry.where for index, entry in playbook.entries if entry.where}
     if _fault(blank, *routed.values()):
         problems += [
-            f"{playbook.at(i)}: where: {cause}"
-            for i, where in routed.items()
-            if (cause := _fault(blank, where))
+            f"{playbook.at(i)}: where: {cause}" for i, where in routed.items() if (cause := _fault(blank, where))
         ]
     return problems
 

@@ -27,14 +27,12 @@ def probe_results(run: Run) -> Report:
     current = current_pass(run, after=1)
     if current is None:
         return IDLE
-    known = [
-        run.checks.signatures[name] for name in current.opened.violations if name in run.checks.signatures
-    ]
+    known = [run.checks.signatures[name] for name in current.opened.violations if name in run.checks.signatures]
     inferable = [signature.id for signature in known if signature.is_inferable]
     proposed = Proposed(**run.stamp(current.number), stage="probe", still_open=inferable)
-    if run.project.probes.enabled:
-        wanted = [s for s in known if s.is_inferable or s.function == "foreign_key"]
-        open_rows = current.open_rows(run.tables.queue.pending())
+    wanted = [s for s in known if s.is_inferable or s.function == "foreign_key"]
+    if run.project.probes.enabled and wanted:
+        open_rows = current.open_rows([signature.id for signature in wanted])
         proposed = _probe(current, open_rows, list(failing_values(open_rows, wanted).values()))
     run.note(proposed)
     unsupported = [fix.signature for fix in proposed.fixes if not fix.evidence or fix.confidence < CONVINCING]
@@ -57,9 +55,7 @@ def _probe(current: Pass, open_rows: DataFrame, samples: list[Sample]) -> Propos
             left += [] if _covers(sample, fixes, tried, rows) else [sample]
         voted = _ask_peers(run, open_rows, left, rows)
     # A value's own content goes before its peers, and they go before a guess at a typo.
-    ordered = sorted(
-        [f for f in found if isinstance(f, Fix)] + voted, key=lambda f: (f.method == "nearest", f.tabled)
-    )
+    ordered = sorted([f for f in found if isinstance(f, Fix)] + voted, key=lambda f: (f.method == "nearest", f.tabled))
     return Proposed(
         **run.stamp(current.number),
         stage="probe",
@@ -74,9 +70,7 @@ def _foreign_key(run: Run, sample: Sample) -> Fix | Diagnosis:
     arguments = sample.signature.arguments
     name = arguments.get("ref_df_name")
     reference = (
-        run.checks.reference(name)
-        if name
-        else run.session().table(Table(arguments["ref_table"], run.session).sql_name)
+        run.checks.reference(name) if name else run.session().table(Table(arguments["ref_table"], run.session).sql_name)
     )
     return probe_foreign_key(sample, reference, run.project.probes.foreign_key_match)
 
@@ -96,11 +90,7 @@ def _try_candidates(run: Run, samples: list[Sample], rows: Rows) -> list[Tried]:
             *shifted(sample, rows, protected),
             *nearest_values(sample, rows, protected),
         ]
-        own = [
-            fix
-            for fix in memory
-            if (fix.signature, fix.rule_fingerprint) == (signature.id, signature.fingerprint)
-        ]
+        own = [fix for fix in memory if (fix.signature, fix.rule_fingerprint) == (signature.id, signature.fingerprint)]
         candidates += [
             (licensed(fix, sample, rows), sample.failing)
             for fix in own[-3:]
@@ -113,27 +103,19 @@ def _try_candidates(run: Run, samples: list[Sample], rows: Rows) -> list[Tried]:
 
 def _merged_model_fixes(run: Run) -> Iterator[Fix]:
     journal = run.tables.journal
-    merged = {
-        name for closed in journal.all(Closed) if closed.mode == "apply" for name in closed.merged_by_fix
-    }
+    merged = {name for closed in journal.all(Closed) if closed.mode == "apply" for name in closed.merged_by_fix}
     fixes = (
-        {fix.id: fix for note in journal.all(Proposed) for fix in note.fixes if fix.source == "model"}
-        if merged
-        else {}
+        {fix.id: fix for note in journal.all(Proposed) for fix in note.fixes if fix.source == "model"} if merged else {}
     )
     evidence = "a model's fix that merged before"
     yield from (
-        fix.but(source="memory", evidence=evidence, confidence=1)
-        for name, fix in fixes.items()
-        if name in merged
+        fix.but(source="memory", evidence=evidence, confidence=1) for name, fix in fixes.items() if name in merged
     )
 
 
 def _remembered(sample: Sample, tried: Tried, rows: Rows) -> list[Fix]:
     weighed = [
-        weigh(f, sample, found, rows)
-        for f, found in tried
-        if f.source == "memory" and cleared(f, sample, found, rows)
+        weigh(f, sample, found, rows) for f, found in tried if f.source == "memory" and cleared(f, sample, found, rows)
     ]
     return [fix for fix in weighed if fix.confidence >= CONVINCING]
 
@@ -159,7 +141,7 @@ def _ask_peers(run: Run, open_rows: DataFrame, samples: list[Sample], rows: Rows
     patches = run.tables.patches["probe"]
     patches.write(vote(run, open_rows, plan))
     weakest = F.min(F.struct("change.confidence", "change.evidence"))
-    found = dict(patches.read().groupBy("change.fix_id").agg(weakest).collect())  # type: ignore[arg-type, var-annotated]
+    found = dict(patches.read().groupBy("change.fix_id").agg(weakest).collect())  # type: ignore[var-annotated]
     return [
         fix.but(confidence=found[fix.id][0], evidence=f"at the least, {found[fix.id][1]}")
         for fix, _ in plan

@@ -17,9 +17,7 @@ APPROVE, REJECT, RETRY, FIX, EDIT = "approve", "reject", "retry", "fix", "edit"
 AGAIN = "again"  # nobody's decision: something that the row depends on has changed
 
 
-def _with_decisions(
-    run: Run, rows: DataFrame, seen: int, upto: int
-) -> tuple[DataFrame, list[tuple[str, Fix]]]:
+def _with_decisions(run: Run, rows: DataFrame, seen: int, upto: int) -> tuple[DataFrame, list[tuple[str, Fix]]]:
     """Each row's latest decision. One about the row itself goes before one about its signature."""
     fresh = run.tables.decisions.table.read().where(F.col("number").between(seen + 1, upto))
     decision = F.struct("number", "decision_id", "action", "who", "why", "cells", "after_pass")
@@ -67,9 +65,7 @@ def reopened(run: Run, before: Inputs, inputs: Inputs) -> DataFrame:
 def _in_play(run: Run, rows: DataFrame) -> DataFrame:
     """A row that a person vouches for has its violations cleared, so that it goes straight to the checks."""
     taken, nothing = F.col("taken"), F.array().cast(queue.CHANGES)
-    said = F.concat_ws(
-        ": ", F.concat(taken, F.lit(" by "), F.col("decision.who")), F.nullif("decision.why", F.lit(""))
-    )
+    said = F.concat_ws(": ", F.concat(taken, F.lit(" by "), F.col("decision.who")), F.nullif("decision.why", F.lit("")))
     entry = change(
         Fix(signature="", source="person", method=""),
         F.coalesce("own_cells", F.create_map().cast(TEXT_MAP)),
@@ -81,9 +77,7 @@ def _in_play(run: Run, rows: DataFrame) -> DataFrame:
     )
     approved = F.when(taken == APPROVE, F.coalesce("proposed", nothing)).otherwise(nothing)
     added = F.when(taken == AGAIN, nothing).otherwise(F.array_append(approved, entry))
-    violations = F.when(taken.isin(APPROVE, FIX, EDIT), names([])).when(
-        taken == RETRY, F.col("first_violations")
-    )
+    violations = F.when(taken.isin(APPROVE, FIX, EDIT), names([])).when(taken == RETRY, F.col("first_violations"))
     return queue.shaped(
         rows,
         status=F.when(taken == REJECT, queue.REJECTED).otherwise(queue.PENDING),
@@ -91,8 +85,7 @@ def _in_play(run: Run, rows: DataFrame) -> DataFrame:
         patch=F.when(taken != RETRY, patched(F.col("patch"), added)),
         history=F.concat("history", added),
         violations=violations.otherwise(F.col("violations")),
-        may_replace=F.col("may_replace")
-        | (taken.isin(APPROVE, EDIT) & (F.col("signature") == ORDER_UNKNOWN)),
+        may_replace=F.col("may_replace") | (taken.isin(APPROVE, EDIT) & (F.col("signature") == ORDER_UNKNOWN)),
         proposed=F.lit(None),
         retry_count=F.lit(0),
         tried=names([]),

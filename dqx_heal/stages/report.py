@@ -15,11 +15,7 @@ class Report(BaseModel):
     failed_checks: dict[str, str] = {}  # the cause, by check name
 
     def expect(self, check: str, holds: object, otherwise: str) -> "Report":
-        return (
-            self
-            if holds
-            else self.model_copy(update={"failed_checks": self.failed_checks | {check: otherwise}})
-        )
+        return self if holds else self.model_copy(update={"failed_checks": self.failed_checks | {check: otherwise}})
 
 
 def proposals_report(fixes: Sequence[Fix], diagnoses: Sequence[Diagnosis], **counts: int) -> Report:

@@ -27,19 +27,12 @@ def revalidated_staging(run: Run) -> Report:
     _write(current, _facts(current, gated))
     while (found := _objections(run)) is not None:  # each round leaves fewer rows to merge, so it ends
         rows = run.tables.staging.read().join(found, "row_id", "left")
-        _write(
-            current,
-            rows.withColumn("found", F.coalesce(F.array_sort("objections"), "found")).drop("objections"),
-        )
+        _write(current, rows.withColumn("found", F.coalesce(F.array_sort("objections"), "found")).drop("objections"))
     staged, violating = _summary(current, target_stamp)
     report = Report(
         summary=", ".join(f"{count} to be {status}" for status, count in staged.outcomes.items()),
         counts=dict(staged.outcomes),
-        tables={
-            "passing rows by fix": [
-                _usage(current, name, count) for name, count in staged.merged_by_fix.items()
-            ]
-        },
+        tables={"passing rows by fix": [_usage(current, name, count) for name, count in staged.merged_by_fix.items()]},
     )
     report = report.expect(
         "counts_reconcile", sum(staged.outcomes.values()) == current.opened.handled, "rows in and out differ"
@@ -59,11 +52,7 @@ def _facts(current: Pass, gated: Gated) -> DataFrame:
             "violations": F.when(pending, F.col("violations")).otherwise(names([])),
         }
     )
-    rows = (
-        current.with_changes(rows)
-        .withColumn("violations", F.col("settled_violations"))
-        .drop("settled_violations")
-    )
+    rows = current.with_changes(rows).withColumn("violations", F.col("settled_violations")).drop("settled_violations")
     rows = with_found(run, rows)
     rows = with_action(run, rows.withColumn("found", _with_unchecked(run)))
     return rows.withColumn("held", F.arrays_overlap("changes.fix_id", names(gated.held_fixes)))
@@ -127,8 +116,4 @@ def _summary(current: Pass, target_stamp: str) -> tuple[Staged, int]:
 
 def _usage(current: Pass, fix_id: str, rows: int) -> dict[str, object]:
     fix = next((fix for fix in current.fixes if fix.id == fix_id), None)
-    return {
-        "signature": fix.signature if fix else "(an earlier pass)",
-        "by": fix.method if fix else "",
-        "rows": rows,
-    }
+    return {"signature": fix.signature if fix else "(an earlier pass)", "by": fix.method if fix else "", "rows": rows}

@@ -5,22 +5,18 @@ from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import patched, typed_view, unpacked
 from dqx_heal.fixes.fix import INFERRED
-from dqx_heal.lakehouse.queue import cell
-from dqx_heal.lakehouse.text import misfits, names
-from dqx_heal.quality.checks import BOOK, ERRORS
+from dqx_heal.lakehouse.queue import next_cell
+from dqx_heal.lakehouse.text import BOOK, misfits, names
+from dqx_heal.quality.checks import ERRORS
 from dqx_heal.quality.signatures import LEFT_FILTER
+from dqx_heal.stages.derived import with_derived
 from dqx_heal.stages.run import Run
-
-
-def next_cell(name: str) -> Column:
-    """A cell with this pass's changes."""
-    return cell(name, "next_patch")
 
 
 def with_found(run: Run, rows: DataFrame) -> DataFrame:
     """To rows with `changes`, add `next_patch`, and in `found` what the patched row still violates."""
     checks, filters = run.checks, run.checks.filters()
-    rows = rows.withColumn("next_patch", patched(F.col("patch"), F.col("changes")))
+    rows = with_derived(run, rows.withColumn("next_patch", patched(F.col("patch"), F.col("changes"))))
     columns = rows.columns
     if filters:
         rows = unpacked(typed_view(rows, run.types), was_filtered=F.array(*map(F.expr, filters)))
@@ -30,9 +26,7 @@ def with_found(run: Run, rows: DataFrame) -> DataFrame:
     broken = [F.when(test, name) for name, tests in run.target.constraints().items() for test in tests]
     rows = unpacked(typed_view(rows, run.target.types, next_cell), broken=_present(broken))
     narrower = {name: kind for name, kind in run.merged_types.items() if kind != checks.required_types[name]}
-    found = F.concat(
-        "failed", misfits(next_cell, checks.required_types), misfits(next_cell, narrower), "broken"
-    )
+    found = F.concat("failed", misfits(next_cell, checks.required_types), misfits(next_cell, narrower), "broken")
     return rows.select(*columns, F.array_sort(F.array_distinct(found)).alias("found"))
 
 

@@ -68,22 +68,14 @@ class Run:
         results = self.dataset.result_columns
         spelling = {name.lower(): name for name in self.target.types}
         ours = (results.errors, results.warnings, RAW, "_dq_info")
-        types = {
-            spelling.get(n.lower(), n): t
-            for n, t in types_of(self.quarantine_schema).items()
-            if n not in ours
-        }
+        types = {spelling.get(n.lower(), n): t for n, t in types_of(self.quarantine_schema).items() if n not in ours}
         if results.errors not in self.quarantine_schema.names:
             raise SettingsError(f"The quarantine has no column {results.errors}; set result_columns.errors.")
         if clash := set(types) & set(self.target.lineage):
-            raise SettingsError(
-                f"The column {min(clash)} is also a lineage column; set lineage_columns: false."
-            )
+            raise SettingsError(f"The column {min(clash)} is also a lineage column; set lineage_columns: false.")
         for name in filter(None, [*self.dataset.key, self.dataset.sequence_by]):
             if name not in types or name not in self.target.types:
-                raise SettingsError(
-                    f"{name} must be a column of both quarantine and target, which have {list(types)}."
-                )
+                raise SettingsError(f"{name} must be a column of both quarantine and target, which have {list(types)}.")
         if unknown := set(self.dataset.sensitive) - set(types):
             raise SettingsError(f"The sensitive column {min(unknown)} is not one of {list(types)}.")
         return types
@@ -109,9 +101,7 @@ class Run:
     def hash_of(self, cell: Cell) -> Column:
         """Of a row as the target would hold it."""
         types = self.merged_types
-        return content_hash(
-            lambda n: to_text(from_text(cell(n), types[n]), types[n]), set(types) - {INGESTED_AT}
-        )
+        return content_hash(lambda n: to_text(from_text(cell(n), types[n]), types[n]), set(types) - {INGESTED_AT})
 
     def fit_engine(self, *paths: str) -> None:
         fit_to_size(self.session(), self.tables.target.location, self.tables.quarantine.location, *paths)

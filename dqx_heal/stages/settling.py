@@ -18,9 +18,7 @@ from dqx_heal.stages.outcomes import next_state
 from dqx_heal.stages.run import Run
 from dqx_heal.stages.target_rows import INSERT, UPDATE, rows_at, stored_cell
 
-_BACKLOG = (
-    f"SELECT count(*) AS backlog, min(queued_at) AS backlog_since FROM {{table}} WHERE status IN {WAITING}"
-)
+_BACKLOG = f"SELECT count(*) AS backlog, min(queued_at) AS backlog_since FROM {{table}} WHERE status IN {WAITING}"
 
 
 def recover(run: Run) -> None:
@@ -38,9 +36,7 @@ def _landed_only(run: Run, staging: DataFrame, rows: DataFrame) -> DataFrame:
         F.col("stored").isNull() | (run.hash_of(stored_cell) != F.col("merged_hash"))
     )
     unmerged = dict.fromkeys(("action", "merged_key", "merged_hash", "replaced"), F.lit(None))
-    return rows.join(missing.select("row_id"), "row_id", "left_anti").unionByName(
-        queue.shaped(missing, **unmerged)
-    )
+    return rows.join(missing.select("row_id"), "row_id", "left_anti").unionByName(queue.shaped(missing, **unmerged))
 
 
 def settle(run: Run, all_landed: bool) -> Closed:
@@ -53,9 +49,7 @@ def settle(run: Run, all_landed: bool) -> Closed:
     run.fence()
     run.tables.queue.settle(rows if all_landed else _landed_only(run, staging, rows), staged.pass_no)
     where = f"shelf IN (0, {staged.pass_no})"
-    groups = run.tables.queue.query(
-        f"SELECT status, action, count(*) AS n FROM {{table}} WHERE {where} GROUP BY 1, 2"
-    )
+    groups = run.tables.queue.query(f"SELECT status, action, count(*) AS n FROM {{table}} WHERE {where} GROUP BY 1, 2")
     outcomes, actions = Counter[str](), Counter[str]()
     for group in groups:
         outcomes[group["status"]] += group["n"]
@@ -92,18 +86,12 @@ def write_audit(run: Run, closed: Closed | None) -> None:
     row: Row = {"dataset": run.name, "finished_at": now(), "gate": "open", "backlog": 0}
     row |= last.model_dump(include={"backlog", "backlog_since"}) if last else {}
     row |= {"run_id": run.run_id, "mode": run.mode, "pass_no": None}
-    row |= dict.fromkeys(
-        (*STATUSES, "new_rows", "handled", "inserted", "updated", "model_calls", "tokens"), 0
-    )
+    row |= dict.fromkeys((*STATUSES, "new_rows", "handled", "inserted", "updated", "model_calls", "tokens"), 0)
     if closed:
         opened, calls = journal.all(Opened, closed.pass_no)[0], journal.all(ModelCall, closed.pass_no)
         row |= closed.model_dump(include={"run_id", "mode", "pass_no"}) | closed.outcomes
         row |= {"new_rows": opened.new_rows, "handled": opened.handled}
         row |= {"inserted": closed.actions.get(INSERT, 0), "updated": closed.actions.get(UPDATE, 0)}
         row |= {"model_calls": len(calls), "tokens": sum(call.tokens for call in calls)}
-        row |= (
-            {"gate": "closed"}
-            if any(gated.closed_by for gated in journal.all(Gated, closed.pass_no)[-1:])
-            else {}
-        )
+        row |= {"gate": "closed"} if any(gated.closed_by for gated in journal.all(Gated, closed.pass_no)[-1:]) else {}
     shared_records(run.project, run.session, "heal_audit").append([row])

@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.errors import PlatformError
 from dqx_heal.lakehouse import merge
-from dqx_heal.lakehouse.queue import MERGED, PENDING
+from dqx_heal.lakehouse.queue import MERGED, PENDING, next_cell
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.text import from_text
 from dqx_heal.stages.inputs import rules_stamp
@@ -13,7 +13,6 @@ from dqx_heal.stages.notes import Closed, Merging, Staged
 from dqx_heal.stages.passes import current_pass, has_begun_merging, open_pass
 from dqx_heal.stages.report import Report
 from dqx_heal.stages.revalidated_staging import curation_source, revalidated_staging
-from dqx_heal.stages.row_checks import next_cell
 from dqx_heal.stages.run import Run
 from dqx_heal.stages.settling import close, settle, write_audit
 from dqx_heal.stages.target_rows import INSERT, UPDATE
@@ -48,9 +47,7 @@ def _current_staging(run: Run) -> Staged | None:
     current, staged = current_pass(run), run.tables.journal.latest(Staged)
     if current is None or staged is None or staged.proposals_id != current.proposals_id:
         return None
-    if staged.target_stamp == str(run.tables.target.stamp()) and current.opened.inputs.rules == rules_stamp(
-        run
-    ):
+    if staged.target_stamp == str(run.tables.target.stamp()) and current.opened.inputs.rules == rules_stamp(run):
         return staged
     if failed := revalidated_staging(run).failed_checks:
         raise PlatformError(f"Staging failed its checks: {failed}")
@@ -76,9 +73,7 @@ def _merge(run: Run, staged: Staged) -> bool:
         return True
     types = run.merged_types
     former, unchanged = merge.with_former(types, lambda name: from_text(F.col("replaced")[name], types[name]))
-    rows = run.tables.staging.read().where(
-        (F.col("outcome") == MERGED) & F.col("action").isin(INSERT, UPDATE)
-    )
+    rows = run.tables.staging.read().where((F.col("outcome") == MERGED) & F.col("action").isin(INSERT, UPDATE))
     values = [from_text(next_cell(name), kind).alias(name) for name, kind in types.items()]
     source = rows.select(
         *values, *_lineage(run, staged), F.col("action").alias("__action"), *(former if updates else [])
@@ -98,15 +93,10 @@ def _merge(run: Run, staged: Staged) -> bool:
 def _report(closed: Closed, handled: int) -> Report:
     tense = "" if closed.mode == "apply" else "would be "
     counts = {f"{tense}{status}": count for status, count in closed.outcomes.items()}
-    written = {
-        f"{tense}inserted": closed.actions.get(INSERT, 0),
-        f"{tense}updated": closed.actions.get(UPDATE, 0),
-    }
+    written = {f"{tense}inserted": closed.actions.get(INSERT, 0), f"{tense}updated": closed.actions.get(UPDATE, 0)}
     ready = closed.outcomes.get(PENDING, 0) - closed.deferred if closed.mode == "apply" else 0
     report = Report(
         summary=", ".join(f"{count} {status}" for status, count in counts.items()) or "nothing to do",
         counts={**counts, **written, "ready for another pass": ready, "waiting for a person": closed.backlog},
     )
-    return report.expect(
-        "counts_reconcile", sum(closed.outcomes.values()) == handled, "rows in and out differ"
-    )
+    return report.expect("counts_reconcile", sum(closed.outcomes.values()) == handled, "rows in and out differ")

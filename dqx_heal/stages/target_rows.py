@@ -3,10 +3,9 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.lakehouse.queue import MERGED
+from dqx_heal.lakehouse.queue import MERGED, next_cell
 from dqx_heal.lakehouse.text import position, row_as_text, types_of
 from dqx_heal.quality.signatures import ORDER_UNKNOWN
-from dqx_heal.stages.row_checks import next_cell
 from dqx_heal.stages.run import Run
 from dqx_heal.stages.versions import flags_identity, has_key, order_column
 
@@ -14,7 +13,7 @@ INSERT, UPDATE, UNCHANGED = "insert", "update", "none"
 
 
 def rows_at(run: Run, keys: DataFrame, key_name: str) -> DataFrame:
-    """`key_name`, and the target's row as text in `stored`, for at least the given keys. `copies` counts rows of a key."""
+    """For at least the given keys: the key, the target's row as text in `stored`, and its number of `copies`."""
     target = run.target
     near = target.near(keys).select(
         target.key_text().alias(key_name), row_as_text(types_of(target.schema)).alias("stored")
@@ -31,12 +30,8 @@ def _with_age(run: Run, rows: DataFrame) -> DataFrame:
     if order := order_column(run):
         return rows.withColumn("age", F.signum(position(next_cell(order)) - position(stored_cell(order))))
     ours = run.tables.queue.read().where(F.col("status") == MERGED)
-    ours = ours.join(
-        run.tables.queue.in_play().select(F.col("key").alias("merged_key")), "merged_key", "left_semi"
-    )
-    ours = ours.groupBy(F.col("merged_hash").alias("stored_hash")).agg(
-        F.max("delivered_at").alias("stored_at")
-    )
+    ours = ours.join(run.tables.queue.in_play().select(F.col("key").alias("merged_key")), "merged_key", "left_semi")
+    ours = ours.groupBy(F.col("merged_hash").alias("stored_hash")).agg(F.max("delivered_at").alias("stored_at"))
     rows = rows.join(ours, "stored_hash", "left")
     return rows.withColumn("age", F.signum(F.unix_micros("delivered_at") - F.unix_micros("stored_at")))
 
@@ -52,9 +47,7 @@ def with_action(run: Run, rows: DataFrame) -> DataFrame:
     one_entity = has_key(run) & (F.col("copies") == 1)
     action = F.when(~meets, INSERT).when(same, UNCHANGED).otherwise(UPDATE)
     stale = (meets & one_entity & ~same & (F.col("age") < 0) & ~flags_identity(run, found)).eqNullSafe(True)
-    may_update = (
-        (one_entity & (F.col("age") > 0)) | (F.col("may_replace") & (F.col("copies") == 1))
-    ).eqNullSafe(True)
+    may_update = ((one_entity & (F.col("age") > 0)) | (F.col("may_replace") & (F.col("copies") == 1))).eqNullSafe(True)
     unknown = (action == UPDATE) & ~may_update & (F.size(found) == 0)
     facts = {
         "action": action,

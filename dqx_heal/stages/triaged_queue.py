@@ -50,10 +50,7 @@ def _update(run: Run, rows: DataFrame) -> None:
 
 
 def _take_arrivals(run: Run, before: Inputs, inputs: Inputs, number: int, has_history: bool) -> None:
-    seen, latest = (
-        Stamp.parse(before.quarantine) if before.quarantine else None,
-        Stamp.parse(inputs.quarantine),
-    )
+    seen, latest = (Stamp.parse(before.quarantine) if before.quarantine else None, Stamp.parse(inputs.quarantine))
     arrived = arrivals(run, seen, latest)
     if has_history:
         stored = run.tables.queue.read().select("row_id")
@@ -85,17 +82,8 @@ def _open(run: Run, inputs: Inputs, number: int, new_rows: int) -> Report:
     )
     report = Report(
         summary=f"pass {number}: {handled} rows, {new_rows} of them new",
-        counts={
-            "pass": number,
-            "new rows": new_rows,
-            "rows in this pass": handled,
-            "under changed rules": changed,
-        },
-        tables={
-            "signatures": [{"signature": name, "rows": count} for name, count in violations.most_common()]
-        },
+        counts={"pass": number, "new rows": new_rows, "rows in this pass": handled, "under changed rules": changed},
+        tables={"signatures": [{"signature": name, "rows": count} for name, count in violations.most_common()]},
     )
     report = report.expect("each_row_once", handled == sum(g["ids"] for g in groups), "a row is queued twice")
-    return report.expect(
-        "rules_unchanged", not changed, f"{changed} rows failed rules that have changed since"
-    )
+    return report.expect("rules_unchanged", not changed, f"{changed} rows failed rules that have changed since")

@@ -27,9 +27,7 @@ class Undone:
 def _states(run: Run, run_id: str) -> DataFrame:
     """The run's merged rows, each `ours` if the target still has it, `undone`, or `changed` by someone."""
     rows = run.tables.queue.read().where((F.col("run_id") == run_id) & F.col("action").isin(INSERT, UPDATE))
-    rows = rows.join(
-        rows_at(run, rows.select(F.col("merged_key").alias("key")), "merged_key"), "merged_key", "left"
-    )
+    rows = rows.join(rows_at(run, rows.select(F.col("merged_key").alias("key")), "merged_key"), "merged_key", "left")
     stored, inserted = run.hash_of(stored_cell), F.col("action") == INSERT
     as_before = F.when(inserted, F.col("stored").isNull()).otherwise(
         stored == run.hash_of(lambda n: F.col("replaced")[n])
@@ -59,9 +57,7 @@ def undo(run: Run, run_id: str) -> Undone | None:
         states.where(F.col("state") == UNDONE),
         status=F.lit(queue.ESCALATED),
         signature=F.lit(UNDONE),
-        reason=F.lit(
-            f"run {run_id} was undone; approve to merge the row again, or retry to start from the original"
-        ),
+        reason=F.lit(f"run {run_id} was undone; approve to merge the row again, or retry to start from the original"),
         updated_at=F.lit(now()),
         **dict.fromkeys(("action", "merged_key", "merged_hash", "replaced"), F.lit(None)),
     )
@@ -71,17 +67,11 @@ def undo(run: Run, run_id: str) -> Undone | None:
 
 def _take_back(run: Run, rows: DataFrame) -> dict[str, int]:
     present = types_of(run.target.schema)
-    types = {
-        name: kind for name, kind in present.items() if name in run.merged_types or name in run.target.lineage
-    }
+    types = {name: kind for name, kind in present.items() if name in run.merged_types or name in run.target.lineage}
     former, unchanged = merge.with_former(types, lambda name: from_text(stored_cell(name), types[name]))
     before = F.coalesce("replaced", "stored")
     source = rows.select(
-        *[from_text(before[n], t).alias(n) for n, t in types.items()],
-        *former,
-        F.col("action").alias("__action"),
+        *[from_text(before[n], t).alias(n) for n, t in types.items()], *former, F.col("action").alias("__action")
     )
     delete = f"WHEN MATCHED AND s.__action = '{INSERT}' AND {unchanged} THEN DELETE"
-    return merge.merge(
-        run.tables.target, source, merge.same(run.dataset.key), delete, merge.update(types, unchanged)
-    )
+    return merge.merge(run.tables.target, source, merge.same(run.dataset.key), delete, merge.update(types, unchanged))

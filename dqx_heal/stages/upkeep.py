@@ -16,20 +16,10 @@ def keep_healthy(run: Run, pass_no: int) -> None:
     run.fence()
     tables = run.tables
     recent = range(pass_no - EVERY_PASSES + 1, pass_no + 1)
-    rows = (
-        tables.queue.read()
-        .where(F.col("shelf").isin(*recent))
-        .withColumn("shelf", F.lit(pass_no).cast("long"))
-    )
+    rows = tables.queue.read().where(F.col("shelf").isin(*recent)).withColumn("shelf", F.lit(pass_no).cast("long"))
     write_rows(tables.queue.table, rows.hint("rebalance"), recent)
-    records = [
-        tables.journal.records,
-        tables.decisions,
-        shared_records(run.project, run.session, "heal_audit"),
-    ]
-    remote = [
-        r.table for r in records if not r.table.is_local and r.table.exists()
-    ]  # local ones compact as they grow
+    records = [tables.journal.records, tables.decisions, shared_records(run.project, run.session, "heal_audit")]
+    remote = [r.table for r in records if not r.table.is_local and r.table.exists()]  # local ones compact as they grow
     for table in remote:
         table.execute(f"OPTIMIZE {table.sql_name}")
     for table in [

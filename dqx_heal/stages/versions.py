@@ -20,9 +20,7 @@ def order_column(run: Run) -> str | None:
 def flags_identity(run: Run, violations: Column) -> Column:
     """Whether a violation casts doubt on the row's key or on its place in the sequence."""
     identity = {*run.dataset.key, run.dataset.sequence_by}
-    doubting = [
-        s.id for s in run.checks.signatures.values() if identity & set(s.columns) and not s.is_uniqueness
-    ]
+    doubting = [s.id for s in run.checks.signatures.values() if identity & set(s.columns) and not s.is_uniqueness]
     return F.arrays_overlap(violations, names(doubting))
 
 
@@ -31,9 +29,7 @@ def has_key(run: Run) -> Column:
 
 
 def flags_duplicate(run: Run, violations: Column) -> Column:
-    return F.arrays_overlap(
-        violations, names(s.id for s in run.checks.signatures.values() if s.is_uniqueness)
-    )
+    return F.arrays_overlap(violations, names(s.id for s in run.checks.signatures.values() if s.is_uniqueness))
 
 
 def outdated(run: Run) -> DataFrame:
@@ -43,17 +39,11 @@ def outdated(run: Run) -> DataFrame:
     sequence = run.dataset.sequence_by
     order = position(cell(sequence)) if sequence else F.unix_micros("delivered_at")
     duplicate = flags_duplicate(run, F.col("violations"))
-    versions = rows.select(
-        "row_id", "key", "delivered_at", order.alias("order"), duplicate.alias("duplicate")
-    )
+    versions = rows.select("row_id", "key", "delivered_at", order.alias("order"), duplicate.alias("duplicate"))
     same_key = Window.partitionBy("key")
     newest = F.max(F.when(F.col("order").isNotNull(), F.struct("order", "delivered_at"))).over(same_key)
     together = F.col("duplicate") & (F.col("delivered_at") == newest["delivered_at"])
-    return (
-        versions.withColumn("old", (F.col("order") < newest["order"]) & ~together)
-        .where("old")
-        .select("row_id")
-    )
+    return versions.withColumn("old", (F.col("order") < newest["order"]) & ~together).where("old").select("row_id")
 
 
 def retired(run: Run, ids: DataFrame) -> DataFrame:
@@ -63,19 +53,13 @@ def retired(run: Run, ids: DataFrame) -> DataFrame:
 
 def returned(run: Run, arrived: DataFrame, overwritten: bool) -> DataFrame:
     """Settled rows that were quarantined again, and that the target has since lost or replaced."""
-    again = arrived.select(
-        "row_id", "dated", F.col("delivered_at").alias("again_at"), F.col("original").alias("again")
-    )
+    again = arrived.select("row_id", "dated", F.col("delivered_at").alias("again_at"), F.col("original").alias("again"))
     lost_to_newer = (F.col("status") == queue.SUPERSEDED) & (F.col("reason") == NEWER_EXISTS)
-    rows = (
-        run.tables.queue.read().where((F.col("status") == queue.MERGED) | lost_to_newer).join(again, "row_id")
-    )
+    rows = run.tables.queue.read().where((F.col("status") == queue.MERGED) | lost_to_newer).join(again, "row_id")
     rows = rows.where((F.col("dated") & (F.col("again_at") > F.col("delivered_at"))) | F.lit(overwritten))
     by_delivery = order_column(run) == INGESTED_AT
     written = column(INGESTED_AT) if by_delivery else F.lit(None).cast("timestamp")
-    target = run.target.table.read().select(
-        run.target.key_text().alias("target_key"), written.alias("written")
-    )
+    target = run.target.table.read().select(run.target.key_text().alias("target_key"), written.alias("written"))
     rows = rows.join(target, F.col("merged_key") == F.col("target_key"), "left")
     merged = F.col("status") == queue.MERGED
     replaced = F.col("written").between(F.col("delivered_at"), F.col("again_at")) & (

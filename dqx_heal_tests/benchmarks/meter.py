@@ -48,18 +48,13 @@ def by_stage(spark):
 
 def print_stages(stages):
     for name, used in stages.items():
-        print(
-            f"  {name:<20} {used['seconds']:6.1f} s {used['jobs']:4} jobs {used['commits']:3} commits",
-            flush=True,
-        )
+        print(f"  {name:<20} {used['seconds']:6.1f} s {used['jobs']:4} jobs {used['commits']:3} commits", flush=True)
 
 
 def peak_megabytes():
     """Resident memory, of this process and of its JVM. Linux only."""
     [java] = [child for child in psutil.Process().children(recursive=True) if child.name() == "java"]
-    peak = next(
-        line for line in Path(f"/proc/{java.pid}/status").read_text().splitlines() if line.startswith("VmHWM")
-    )
+    peak = next(line for line in Path(f"/proc/{java.pid}/status").read_text().splitlines() if line.startswith("VmHWM"))
     return {
         "python_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
         "jvm_mb": int(peak.split()[1]) // 1024,

@@ -27,11 +27,7 @@ def compare(spark, root, rows, model, repeats):
         if workload.fingerprint(floor) != workload.fingerprint(healed):
             raise SystemExit("The floor and the heal left different data in the target.")
         rounds.append(
-            {
-                "floor_seconds": floor_seconds,
-                "heal_seconds": heal_seconds,
-                "ratio": heal_seconds / floor_seconds,
-            }
+            {"floor_seconds": floor_seconds, "heal_seconds": heal_seconds, "ratio": heal_seconds / floor_seconds}
         )
     return {name: round(statistics.median(each[name] for each in rounds), 2) for name in rounds[0]}
 
@@ -47,9 +43,7 @@ def main():
         compare(spark, Path(scratch, "warm_up"), 20_000, model, 1)
         medians = compare(spark, Path(scratch), arguments.rows, model, arguments.repeats)
     print(
-        json.dumps(
-            {"rows": arguments.rows, **medians, "model_calls": len(model.questions), **meter.peak_megabytes()}
-        )
+        json.dumps({"rows": arguments.rows, **medians, "model_calls": len(model.questions), **meter.peak_megabytes()})
     )
 
 

@@ -15,13 +15,7 @@ CHECKS = [
     check("channel_present", "is_not_null", column="channel"),
     regex("note", "^test", negate=True),
     check("id_unique", "is_unique", columns=["id"]),
-    check(
-        "customer_exists",
-        "foreign_key",
-        columns=["customer"],
-        ref_columns=["customer"],
-        ref_df_name="customers",
-    ),
+    check("customer_exists", "foreign_key", columns=["customer"], ref_columns=["customer"], ref_df_name="customers"),
     check("shipped_valid", "is_valid_date", column="shipped", date_format="yyyy-MM-dd"),
     regex("weight_kg", r"^\d+$"),
     regex("sku", r"^[A-Z]{2}\d{5}$"),
@@ -100,11 +94,7 @@ def quarantine(lake, rows):
 def prepare(spark, root, target_rows, model):
     lake = Lake(spark, root)
     lake.configure(
-        CHECKS,
-        PLAYBOOK,
-        {"agent": model.settings()},
-        sequence_by="seq",
-        references={"customers": "tables/customers"},
+        CHECKS, PLAYBOOK, {"agent": model.settings()}, sequence_by="seq", references={"customers": "tables/customers"}
     )
     spark.range(CUSTOMERS).selectExpr("concat('C', id) AS customer").write.format("delta").save(
         str(root / "tables/customers")
@@ -123,11 +113,7 @@ def copy_of(lake, root):
 def floor(lake):
     """Read the quarantine, apply the known fixes, run the checks once, MERGE."""
     spark, tables = lake.spark, lake.root / "tables"
-    rows = (
-        spark.read.format("delta")
-        .load(str(tables / "bad"))
-        .where("_errors IS NOT NULL AND note NOT LIKE 'test%'")
-    )
+    rows = spark.read.format("delta").load(str(tables / "bad")).where("_errors IS NOT NULL AND note NOT LIKE 'test%'")
     fixed = rows.drop("_errors", "_warnings").withColumns(
         {
             "country": F.expr("if(country = 'U.K.', 'GB', country)"),
@@ -141,9 +127,7 @@ def floor(lake):
         }
     )
     latest = fixed.withColumn("rank", F.row_number().over(Window.partitionBy("id").orderBy(F.desc("seq"))))
-    lake.split(latest.where("rank = 1").drop("rank"), references=customers(lake))[0].createOrReplaceTempView(
-        "fixed"
-    )
+    lake.split(latest.where("rank = 1").drop("rank"), references=customers(lake))[0].createOrReplaceTempView("fixed")
     spark.sql(
         f"""MERGE INTO delta.`{tables / "good"}` t USING fixed s ON t.id = s.id
         WHEN MATCHED AND s.seq > t.seq THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""

@@ -1,0 +1,26 @@
+"""Columns that our pipeline computes, computed again where a fix changed their inputs."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from dqx_heal.fixes.apply import typed_view
+from dqx_heal.lakehouse.queue import next_cell
+from dqx_heal.lakehouse.text import BOOK, names, overlaid, text_map, to_text, type_rule
+from dqx_heal.quality.sql import mentioned
+from dqx_heal.stages.run import Run
+
+
+def with_derived(run: Run, rows: DataFrame) -> DataFrame:
+    """Extend `next_patch`. The queue stores only the fixes, so no transform is ever applied twice."""
+    dataset, book = run.dataset, F.col(BOOK)
+    gold = dataset.gold.transform if dataset.gold and dataset.gate_before == "gold" else {}
+    for name, sql in [*dataset.transform.items(), *gold.items()]:
+        inputs, patched = mentioned([sql], run.types), F.map_keys(book["next_patch"])
+        due = F.arrays_overlap(patched, names(inputs)) & ~F.array_contains(patched, name)
+        if name in inputs:  # it rewrites its own column, and has yet to see a value that did not fit its type
+            due = F.array_contains(patched, name) & F.array_contains(book["first_violations"], type_rule(name))
+        if name in run.types:
+            value = F.when(due, text_map({name: to_text(F.expr(sql).cast(run.types[name]), run.types[name])}))
+            extended = book.withField("next_patch", overlaid(book["next_patch"], value))
+            rows = typed_view(rows, run.types, next_cell).select(extended.alias(BOOK)).select(f"{BOOK}.*")
+    return rows
