@@ -32,7 +32,12 @@ HEALED = [(1, "FR"), (2, "GB"), (3, "DE")]
 def connect_url(tmp_path_factory):
     port, home = free_port(), tmp_path_factory.mktemp("connect")
     config = embedded_config(
-        {"spark.connect.grpc.binding.port": str(port), "spark.connect.grpc.binding.address": "127.0.0.1"}
+        {
+            "spark.connect.grpc.binding.port": str(port),
+            "spark.connect.grpc.binding.address": "127.0.0.1",
+            "spark.sql.codegen.wholeStage": "false",
+            "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+        }
     )
     options = [part for name, value in config.items() for part in ("--conf", f"{name}={value}")]
     command = [Path(sys.executable).with_name("spark-submit"), *options, "--class"]

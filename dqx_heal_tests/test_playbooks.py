@@ -40,7 +40,8 @@ def healed(shared_lake):
         *[(8, "open", "GB", "twin", "1", 1)] * 2,
         *[(9, "open", "GB", owner, "1", 1) for owner in "ab"],
     ]
-    shared_lake.configure(checks, playbook).deliver(rows, SCHEMA).results = shared_lake.heal()
+    shared_lake.configure(checks, playbook).deliver(rows, SCHEMA)
+    shared_lake.results = shared_lake.heal()
     return shared_lake
 
 

@@ -1,6 +1,7 @@
 from collections import Counter
 
 import pytest
+from pyspark.sql import functions as F
 
 from dqx_heal.fixes.affixes import junk_licence, unit_licence
 from dqx_heal.fixes.readings import date_reading, number_reading
@@ -27,6 +28,7 @@ DAMAGE = {
     10: {"code": "4821"},
     11: {"town": None, "store": "s9"},
     12: {"state": "unshipped"},
+    13: {"place": "deleted"},
 }
 
 
@@ -47,9 +49,10 @@ def healed(shared_lake):
         check("state_allowed", "is_in_list", column="state", allowed=["'shipped'", "'returned'"]),
         *[check(f"{name}_present", "is_not_null", column=name) for name in ("town", "region")],
         regex("place", " [A-Z]{2}$", negate=True),
+        check("live", "sql_expression", expression="place != 'deleted'"),
         regex("code", r"^\d{5}$"),
     ]
-    rows = [tuple((good(n) | DAMAGE.get(n, {})).values()) for n in range(1, 40)]
+    rows = [tuple((good(n) | DAMAGE.get(n, {})).values()) for n in range(1, 41)]
     schema = "id int, " + ", ".join(f"{name} string" for name in list(good(1))[1:])
     shared_lake.configure(checks).deliver(rows, schema).heal()
     return shared_lake
@@ -97,7 +100,7 @@ def test_evaluate_reports_precision_by_source_and_band(healed):
 def test_foreign_keys(spark, children, parents, expected):
     signature = Signature("fk", "fk", "foreign_key", {"ref_columns": ["p"]}, ("c",))
     sample = Sample(signature, [Failing({"c": value}, 1) for value in children])
-    found = probe_foreign_key(sample, spark.sql("SELECT explode(:values) p", {"values": parents}), 0.95)
+    found = probe_foreign_key(sample, spark.range(1).select(F.explode(F.lit(parents)).alias("p")), 0.95)
     assert expected in (getattr(found, "evidence", None) or found.reason)
 
 

@@ -40,12 +40,22 @@ def cleared(fix: Fix, sample: Sample, outcomes: Sequence[Outcome], rows: Rows) -
         triable = signature and set(signature.involved) <= set(outcome.failing.cells)
         return bool(signature and triable and set(signature.columns) & set(fix.columns))
 
-    def known(outcome: Outcome) -> bool:
-        return all(value in rows.passing(name).counts for name, value in (outcome.after or {}).items())
+    def familiar(name: str, value: str | None) -> bool:
+        passing = rows.passing(name)
+        is_code = not sample.signature.contextual and any(map(str.isdigit, value or ""))
+        return value in passing.counts or (is_code and exact_shape(value or "") in passing.exact_shapes)
 
     passed = [o for o in outcomes if o.after is not None and not any(concerns(v, o) for v in o.violations)]
-    # A rule that needs other rows cannot be tried on a sample, so only a result that passes elsewhere counts.
-    return [o for o in passed if known(o)] if sample.signature.contextual else passed
+    if _passing_proves_little(fix, sample):
+        return [o for o in passed if all(familiar(name, value) for name, value in (o.after or {}).items())]
+    return passed
+
+
+def _passing_proves_little(fix: Fix, sample: Sample) -> bool:
+    """A rule that needs other rows cannot be tried on a sample, and one that only forbids is easily evaded."""
+    harmless = s.Trim | s.CollapseSpaces | s.Move | s.Swap
+    respells = not all(isinstance(step, harmless) for chain in fix.steps.values() for step in chain)
+    return sample.signature.contextual or (respells and not sample.signature.describes_form)
 
 
 @dataclass(frozen=True)
@@ -149,11 +159,9 @@ def weigh(fix: Fix, sample: Sample, outcomes: Sequence[Outcome], rows: Rows) -> 
             guessed = reading.undecided & set(changed)
             undecided |= reading.undecided
             findings.append((DOUBTFUL if guessed and guessed == set(changed) else 0.95, reading.evidence))
-    if sample.signature.contextual:
-        first = fix.columns[0]
-        undecided |= set(sample.values(first)) - {o.failing.cells.get(first) for o in passed}
+    if _passing_proves_little(fix, sample):
         findings += [] if passed else [(DOUBTFUL, "no result is a value that passes elsewhere")]
-    return _scoped(fix, outcomes, passed, undecided, findings)
+    return _scoped(fix, sample, outcomes, passed, undecided, findings)
 
 
 def _shift(fix: Fix, passed: Sequence[Outcome], rows: Rows) -> Finding:
@@ -173,7 +181,12 @@ def _shift(fix: Fix, passed: Sequence[Outcome], rows: Rows) -> Finding:
 
 
 def _scoped(
-    fix: Fix, outcomes: Sequence[Outcome], passed: Sequence[Outcome], undecided: set[str], findings: list[Finding]
+    fix: Fix,
+    sample: Sample,
+    outcomes: Sequence[Outcome],
+    passed: Sequence[Outcome],
+    undecided: set[str],
+    findings: list[Finding],
 ) -> Fix:
     first = fix.columns[0]
     confidence = min([fix.confidence, 0.99, *(score for score, _ in findings)])
@@ -185,7 +198,8 @@ def _scoped(
     # Beyond the sample, a fix may only go where its evidence carries over.
     maps = fix.source != "probe" and any(isinstance(step, s.MapValues) for step in fix.steps.get(first, ()))
     sampled = {value for o in outcomes if (value := o.failing.cells.get(first))}
-    only = sampled if not passed else (good - undecided or good) if undecided or maps else None
+    narrow = undecided or maps or _passing_proves_little(fix, sample)
+    only = sampled if not passed else (good - undecided or good) if narrow else None
     return fix.but(
         confidence=round(confidence, 3),
         evidence="; ".join(

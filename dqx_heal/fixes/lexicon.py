@@ -25,7 +25,7 @@ UNITS = {
     for unit in re.split(r"[|\n]", _UNITS.strip())
     for spelling in unit.split(",")
 }
-PLACEHOLDERS = ("n/a", "n.a.", "#n/a", "null", "nan", "tbd", "tba", "-", "--", "?")
+PLACEHOLDERS = ("n/a", "n.a.", "#n/a", "null", "nan", "none", "unknown", "missing", "tbd", "tba", "tbc", "-", "--", "?")
 # Words that change what the value beside them means.
 QUALIFIERS = frozenset(
     """not no non un ex old new former test dummy fake temp tmp draft void cancelled canceled deleted invalid

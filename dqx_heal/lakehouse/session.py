@@ -16,10 +16,9 @@ from filelock import FileLock
 from pyspark.sql import SparkSession
 
 from dqx_heal.errors import PlatformError, SettingsError
+from dqx_heal.lakehouse.tuning import ADAPTS
 from dqx_heal.settings.project import Project
 
-SMALL_BYTES = 3_000_000
-_ADAPTS = "spark.dqx_heal.fitToSize"
 Starter = Callable[[dict[str, str]], SparkSession]
 
 
@@ -78,6 +77,7 @@ def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
         "spark.master": "local[*]",
         "spark.jars": jars,
         "spark.driver.memory": "4g",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xss16m",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
@@ -93,10 +93,11 @@ def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
         "spark.sql.constraintPropagation.enabled": "false",
         "spark.sql.maxPlanStringLength": "1000",
         "spark.sql.ui.explainMode": "simple",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xss16m",
         "spark.databricks.delta.writeChecksumFile.enabled": "false",
         "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-        _ADAPTS: "true",
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": "4",
+        "spark.sql.sources.parallelPartitionDiscovery.threshold": "10000",
+        ADAPTS: "true",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     } | overrides
 
@@ -130,15 +131,6 @@ def _connect(remote: str) -> SparkSession:
 def shares_our_disk(project: Project) -> bool:
     embedded = not project.spark.remote and "DATABRICKS_RUNTIME_VERSION" not in os.environ
     return embedded and project.spark.config.get("spark.master", "local").startswith("local")
-
-
-def fit_to_size(spark: SparkSession, *paths: str) -> None:
-    """On small local tables, compiling each query takes longer than interpreting it."""
-    if spark.conf.get(_ADAPTS, None) == "true":
-        files = [file for path in map(Path, paths) for file in (path, *path.rglob("*")) if file.is_file()]
-        small = all("/" in path for path in paths) and sum(file.stat().st_size for file in files) < SMALL_BYTES
-        spark.conf.set("spark.sql.codegen.wholeStage", str(not small))
-        spark.conf.set("spark.sql.codegen.factoryMode", "NO_CODEGEN" if small else "FALLBACK")
 
 
 def start_spark(project: Project, start: Starter = _build) -> SparkSession:

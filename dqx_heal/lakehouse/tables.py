@@ -183,6 +183,12 @@ class Table:
         """Run a statement that commits."""
         return commit(lambda: [row.asDict() for row in self.session().sql(statement).collect()])
 
+    def vacuum(self) -> None:
+        if plain := self._plain():
+            plain.vacuum(dry_run=False, full=True)
+        else:
+            self.execute(f"VACUUM {self.sql_name}")
+
     def query(self, sql: str, **values: Any) -> list[Row]:
         return list(self.stream(sql, **values))
 

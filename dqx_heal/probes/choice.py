@@ -64,7 +64,9 @@ def choose(
             chosen.append(fix)
             covered |= results.keys()
     for fix, results in ranked:
-        guesses = fix.only_values is not None and not sample.signature.contextual
+        guesses = fix.only_values is not None and any(
+            step.op.startswith("reformat") for step in fix.steps[fix.columns[0]]
+        )
         if guesses or (fix.confidence < CONVINCING and results.keys() - covered):
             rivals.append(fix.but(only_values=None))
     if not rivals:

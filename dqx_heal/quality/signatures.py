@@ -40,6 +40,15 @@ class Signature:
         return bool(self.columns) and not (self.is_uniqueness or about_the_table or self.function == "foreign_key")
 
     @property
+    def describes_form(self) -> bool:
+        """Whether passing says what a value looks like. A rule that only forbids is evaded by any respelling."""
+        if self.function == "regex_match":
+            return not self.arguments.get("negate") and "(?!" not in str(self.arguments.get("regex"))
+        return self.function.startswith(("is_valid_", "has_valid_", TYPE_FUNCTION)) or self.function.endswith(
+            "is_in_list"
+        )
+
+    @property
     def allowed(self) -> list[str]:
         """The literal values of a list check."""
         values = self.arguments.get("allowed")

@@ -10,6 +10,7 @@ from dqx_heal.lakehouse.target import INGESTED_AT, RAW
 from dqx_heal.lakehouse.text import column, content_hash, names, text_map, to_text
 from dqx_heal.quality.results import uniform
 from dqx_heal.stages.run import Run
+from dqx_heal.stages.versions import unconfirmed
 
 
 def _text(run: Run, name: str) -> Column:
@@ -66,6 +67,7 @@ def as_pending(run: Run, rows: DataFrame, pass_no: int) -> DataFrame:
         signature=F.col("violations")[0],
         retry_count=F.lit(0),
         first_violations=F.col("violations"),
+        violations=F.when(F.col("rules_changed"), unconfirmed(run)).otherwise(F.col("violations")),
         tried=names([]),
         history=F.array(),
         may_replace=F.lit(False),

@@ -7,20 +7,21 @@ from dqx_heal.stages.notes import Closed, Inputs, Opened
 from dqx_heal.stages.run import Run
 
 
-def rules_stamp(run: Run) -> str:
+def _rules_stamp(run: Run) -> str:
     """Changes when a waiting row deserves another chance. A playbook's comments do not count."""
     project = run.project
     entries = [entry.model_dump() for _, entry in run.playbook.entries]
     settings = [project.gate.model_dump(), project.probes.model_dump(), project.agent and project.agent.model]
     dependencies = [dependency.model_dump() for dependency in run.dataset.dependencies]
-    return digest([entries, settings, dependencies, checks_stamp(project, run.name, run.session)])
+    return digest([entries, settings, dependencies])
 
 
 def current_inputs(run: Run) -> Inputs:
     decisions = run.tables.decisions.table.query("SELECT count(*) AS n FROM {table}")
     return Inputs(
         quarantine=str(run.tables.quarantine.stamp() or ""),
-        rules=rules_stamp(run),
+        checks=checks_stamp(run.project, run.name, run.session),
+        rules=_rules_stamp(run),
         references=references_stamp(run.project, run.name, run.session),
         decisions=decisions[0]["n"] if decisions else 0,
     )

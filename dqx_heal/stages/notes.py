@@ -11,7 +11,8 @@ class Inputs(Model):
     """Stamps of everything outside the queue that can give a pass something to do."""
 
     quarantine: str = ""
-    rules: str = ""
+    checks: str = ""
+    rules: str = ""  # the playbook and the settings
     references: str = ""
     decisions: int = 0
 

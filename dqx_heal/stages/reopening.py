@@ -12,6 +12,7 @@ from dqx_heal.lakehouse.text import TEXT_MAP, names
 from dqx_heal.quality.signatures import ORDER_UNKNOWN, UNDONE
 from dqx_heal.stages.notes import Inputs
 from dqx_heal.stages.run import Run
+from dqx_heal.stages.versions import unconfirmed
 
 APPROVE, REJECT, RETRY, FIX, EDIT = "approve", "reject", "retry", "fix", "edit"
 AGAIN = "again"  # nobody's decision: something that the row depends on has changed
@@ -56,9 +57,12 @@ def reopened(run: Run, before: Inputs, inputs: Inputs) -> DataFrame:
     changes_nothing = (F.col("decision.action") == FIX) & F.col("own_cells").isNull()
     rows = rows.withColumn("action_taken", F.when(~changes_nothing, F.col("decision.action")))
     orphans = names(s.id for s in run.checks.signatures.values() if s.function == "foreign_key")
-    due = F.lit(inputs.rules != before.rules) | _released(run)
+    new_checks = inputs.checks != before.checks
+    due = F.lit(new_checks or inputs.rules != before.rules) | _released(run)
     due |= F.lit(inputs.references != before.references) & F.arrays_overlap("violations", orphans)
     taken = F.coalesce("action_taken", F.when(due & (F.col("signature") != UNDONE), AGAIN))
+    if new_checks:
+        rows = rows.withColumn("violations", unconfirmed(run))
     return _in_play(run, rows.withColumn("taken", taken).where("taken IS NOT NULL"))
 
 

@@ -13,9 +13,9 @@ from dqx_heal.lakehouse.control import Session, Tables
 from dqx_heal.lakehouse.journal import Note
 from dqx_heal.lakehouse.locks import Lease, Lock
 from dqx_heal.lakehouse.references import references_of
-from dqx_heal.lakehouse.session import fit_to_size
 from dqx_heal.lakehouse.target import INGESTED_AT, LINEAGE, RAW, Target
 from dqx_heal.lakehouse.text import Types, content_hash, from_text, key_text, to_text, types_of
+from dqx_heal.lakehouse.tuning import fit_to_size
 from dqx_heal.settings.dataset import Dataset
 from dqx_heal.settings.playbook import Playbook
 from dqx_heal.settings.project import Project

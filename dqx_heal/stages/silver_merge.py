@@ -8,7 +8,7 @@ from dqx_heal.lakehouse import merge
 from dqx_heal.lakehouse.queue import MERGED, PENDING, next_cell
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.text import from_text
-from dqx_heal.stages.inputs import rules_stamp
+from dqx_heal.quality.sources import checks_stamp
 from dqx_heal.stages.notes import Closed, Merging, Staged
 from dqx_heal.stages.passes import current_pass, has_begun_merging, open_pass
 from dqx_heal.stages.report import Report
@@ -47,7 +47,8 @@ def _current_staging(run: Run) -> Staged | None:
     current, staged = current_pass(run), run.tables.journal.latest(Staged)
     if current is None or staged is None or staged.proposals_id != current.proposals_id:
         return None
-    if staged.target_stamp == str(run.tables.target.stamp()) and current.opened.inputs.rules == rules_stamp(run):
+    same_checks = current.opened.inputs.checks == checks_stamp(run.project, run.name, run.session)
+    if same_checks and staged.target_stamp == str(run.tables.target.stamp()):
         return staged
     if failed := revalidated_staging(run).failed_checks:
         raise PlatformError(f"Staging failed its checks: {failed}")

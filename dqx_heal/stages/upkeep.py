@@ -29,4 +29,4 @@ def keep_healthy(run: Run, pass_no: int) -> None:
         *(s.table for s in (tables.staging, *tables.patches.values())),
     ]:
         if table.exists():
-            table.execute(f"VACUUM {table.sql_name}")
+            table.vacuum()

@@ -28,8 +28,17 @@ def has_key(run: Run) -> Column:
     return F.col("key") != F.to_json(F.array(*[F.lit(None).cast("string") for _ in run.dataset.key]))
 
 
+def _uniqueness(run: Run) -> Column:
+    return names(signature.id for signature in run.checks.signatures.values() if signature.is_uniqueness)
+
+
 def flags_duplicate(run: Run, violations: Column) -> Column:
-    return F.arrays_overlap(violations, names(s.id for s in run.checks.signatures.values() if s.is_uniqueness))
+    return F.arrays_overlap(violations, _uniqueness(run))
+
+
+def unconfirmed(run: Run) -> Column:
+    """The violations of a row whose rules have changed. It is checked as it is before anyone tries a fix."""
+    return F.array_intersect("violations", _uniqueness(run))
 
 
 def outdated(run: Run) -> DataFrame:

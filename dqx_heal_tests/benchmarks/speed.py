@@ -6,7 +6,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from dqx_heal.lakehouse.session import fit_to_size
+from dqx_heal.lakehouse.tuning import fit_to_size
 from dqx_heal_tests.benchmarks import meter, workload
 from dqx_heal_tests.loopback import ModelServer
 

@@ -1,0 +1,18 @@
+"""Embedded Spark on small tables, where compiling a query takes longer than interpreting it."""
+
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+ADAPTS = "spark.dqx_heal.fitToSize"  # set only on sessions that we start
+SMALL_BYTES = 3_000_000
+
+
+def fit_to_size(spark: SparkSession, *locations: str) -> None:
+    """A catalog table or a remote path counts as large."""
+    if spark.conf.get(ADAPTS, None) != "true":
+        return
+    files = (file for path in map(Path, locations) for file in (path, *path.rglob("*")) if file.is_file())
+    small = all(name.startswith("/") for name in locations) and sum(f.stat().st_size for f in files) < SMALL_BYTES
+    spark.conf.set("spark.sql.codegen.wholeStage", str(not small))
+    spark.conf.set("spark.sql.codegen.factoryMode", "NO_CODEGEN" if small else "FALLBACK")
