@@ -105,5 +105,6 @@ class Lake:
 
 
 def succeeded(results):
-    assert not [result.error for result in results if result.error]
+    errors = [result.error for result in results if result.error]
+    assert not errors, errors
     return results

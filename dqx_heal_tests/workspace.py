@@ -42,7 +42,9 @@ class Workspace(Server):
         elif method == "DELETE":
             shutil.rmtree(path) if kind == "directories" else path.unlink()
         elif kind == "directories":
-            return 200, {"contents": [{"path": str(file), "is_directory": False} for file in path.iterdir()]}
+            return 200, {
+                "contents": [{"path": str(file), "name": file.name, "is_directory": False} for file in path.iterdir()]
+            }
         elif str(path) in self.volume_files:
             return 200, self.volume_files[str(path)]
         else:

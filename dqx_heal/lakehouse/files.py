@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 from dqx_heal.errors import SourceError, first_line
 from dqx_heal.lakehouse.control import Session
 from dqx_heal.lakehouse.csv_files import read_csv
-from dqx_heal.lakehouse.text import Types, quoted, types_of
+from dqx_heal.lakehouse.text import Types, from_arrow, quoted, types_of
 
 FORMATS = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".parquet": "parquet"}
 FORMATS |= {".json": "json", ".jsonl": "json", ".ndjson": "json"}
@@ -96,7 +96,7 @@ def _csv(spark: SparkSession, path: str, encoding: str, expected: Collection[str
             file.write_bytes(spark.read.format("binaryFile").load(path).collect()[0]["content"])
         with read_csv(file, encoding, expected, path) as rows:
             if spool is None or file.stat().st_size < 1_000_000:
-                return spark.createDataFrame(rows.to_arrow_table())
+                return from_arrow(spark, rows.to_arrow_table())
             spooled = str(spool / f"{hashlib.sha256(path.encode()).hexdigest()}.parquet")
             rows.write_parquet(spooled)
             return spark.read.parquet(spooled)

@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from dqx_heal.errors import PlatformError
 from dqx_heal.lakehouse import local_delta, tables
 from dqx_heal.lakehouse.tables import Row, Table
+from dqx_heal.lakehouse.text import from_arrow
 
 FORMAT_PROPERTY = "dqx_heal.format_version"
 FORMAT_VERSION = "1"
@@ -44,7 +45,7 @@ def create(table: Table, schema: pa.Schema, partition_by: Sequence[str] = ()) ->
             )
         )
     else:
-        table.write(table.session().createDataFrame(schema.empty_table()), "append", *partition_by)
+        table.write(from_arrow(table.session(), schema.empty_table()), "append", *partition_by)
         table.set_properties({FORMAT_PROPERTY: FORMAT_VERSION})
 
 
@@ -68,7 +69,8 @@ class Records:
         """All rows land in one commit."""
         if not rows:
             return
-        create(self.table, self.schema)
+        if not self.table.exists():
+            create(self.table, self.schema)
         data = pa.Table.from_pylist(list(rows), self.schema)
         if not self.table.is_local:
             self.table.write(self.table.session().createDataFrame(data))

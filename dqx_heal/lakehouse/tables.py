@@ -101,7 +101,9 @@ class Table:
             raise
 
     def exists(self) -> bool:
-        return local_delta.has_log(self.location) if self.is_local else self.stamp() is not None
+        if self.is_path:
+            return local_delta.has_log(self.location) if self.is_local else self.stamp() is not None
+        return self.session().catalog.tableExists(self.sql_name)
 
     def _detail(self) -> Row:
         return self.session().sql(f"DESCRIBE DETAIL {self.sql_name}").collect()[0].asDict()

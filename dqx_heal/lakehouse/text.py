@@ -8,9 +8,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_schema
 
 Types = Mapping[str, T.DataType]
 BOOK = "__heal"  # the one column that carries our bookkeeping beside a user's columns
@@ -41,6 +43,13 @@ def text_columns(types: Types) -> list[str]:
 def blank_frame(spark: SparkSession, types: Types) -> DataFrame:
     """No rows, but these columns: enough for Spark to analyse an expression."""
     return spark.range(0).select(*[F.lit(None).cast(kind).alias(name) for name, kind in types.items()])
+
+
+def from_arrow(spark: SparkSession, data: pa.Table) -> DataFrame:
+    """Spark Connect cannot take a table without rows."""
+    return (
+        spark.createDataFrame(data) if data.num_rows else blank_frame(spark, types_of(from_arrow_schema(data.schema)))
+    )
 
 
 def let(value: Column, body: Callable[[Column], Column]) -> Column:

@@ -6,12 +6,13 @@ from dqx_heal.lakehouse.control import Scratch, Tables
 from dqx_heal.lakehouse.journal import UnwrittenJournal
 from dqx_heal.lakehouse.queue import SCHEMA, Queue
 from dqx_heal.lakehouse.tables import Row
+from dqx_heal.lakehouse.text import from_arrow
 
 
 class UnwrittenQueue(Queue):
     def create(self) -> None:
         stamp = self.table.stamp()
-        empty = self.table.session().createDataFrame(SCHEMA.empty_table())
+        empty = from_arrow(self.table.session(), SCHEMA.empty_table())
         self.rows = self.table.read(stamp.version) if stamp else empty
 
     def read(self) -> DataFrame:

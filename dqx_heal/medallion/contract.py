@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable
 
 from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.errors import SettingsError, SourceError, first_line
@@ -14,12 +16,12 @@ from dqx_heal.settings.dataset import Dataset
 from dqx_heal.stages.run import Run
 
 
-def declared_types(dataset: Dataset) -> Types:
+def declared_types(spark: SparkSession, dataset: Dataset) -> Types:
     """By Silver's names, that is after `rename`."""
     if not dataset.schema_ddl:
         return {}
     try:
-        parsed = T.DataType.fromDDL(dataset.schema_ddl)
+        parsed = spark.range(0).select(F.from_json(F.lit("{}"), dataset.schema_ddl)).schema[0].dataType
     except PySparkException as error:
         raise SettingsError(f"schema: {first_line(error)}") from error
     if not isinstance(parsed, T.StructType):
@@ -37,7 +39,7 @@ def stored_contract(run: Run) -> Types:
     note = run.tables.journal.latest(Contract)
     fields = [T.StructField.fromJson(json.loads(text)) for text in note.columns.values()] if note else []
     original = {new: old for old, new in run.dataset.rename.items()}
-    declared = {original.get(name, name): kind for name, kind in declared_types(run.dataset).items()}
+    declared = {original.get(name, name): kind for name, kind in declared_types(run.session(), run.dataset).items()}
     if declared and run.dataset.new_columns == "ignore":
         return declared
     return {field.name: field.dataType for field in fields} | declared

@@ -147,6 +147,7 @@ def approved_checks_for(
 ) -> ApprovedChecks:
     """The checks that guard the target of dataset `name`, whose rows have `types`."""
     dataset = project.datasets[name]
+    blank = blank_frame(session(), types)  # first, since building a rule needs a running session
     listed = list_checks(project, name, session)
 
     def reference(wanted: str) -> DataFrame:
@@ -157,5 +158,5 @@ def approved_checks_for(
     own = frozenset(alias for alias, value in dataset.references.items() if value in (name, dataset.target))
     rules = build_rules(listed, check_functions(project))
     checks = ApprovedChecks(listed, rules, types, dataset.key, reference, own, tuple(references))
-    checks.require_resolvable(blank_frame(session(), types))
+    checks.require_resolvable(blank)
     return checks

@@ -11,7 +11,7 @@ from databricks.labs.dqx.checks_serializer import deserialize_checks
 from databricks.labs.dqx.errors import DQXError
 from databricks.labs.dqx.rule import DQDatasetRule, DQRule
 
-from dqx_heal.errors import ChecksError, first_line
+from dqx_heal.errors import ChecksError
 from dqx_heal.quality.custom import Functions
 from dqx_heal.quality.signatures import Signature
 from dqx_heal.quality.sources import Check, Listed
@@ -108,4 +108,4 @@ def _deserialize(check: Check, functions: Functions, at: Any) -> Iterator[DQRule
     try:
         yield from deserialize_checks([copy.deepcopy(check)], functions)
     except (DQXError, TypeError, ValueError) as error:
-        raise ChecksError(f"{at()}: {first_line(error)}") from error
+        raise ChecksError(f"{at()}: {' '.join(str(error).split())[:400]}") from error
