@@ -14,7 +14,6 @@ from dqx_heal.quality.signatures import Signature
 from dqx_heal.settings.project import Probes
 
 Plan = Sequence[tuple[Fix, Sequence[Link]]]
-LOOSE_PEERS = 5  # a dependency that has exceptions needs more witnesses
 
 
 def _flagged(columns: Sequence[str], signatures: Mapping[str, Signature]) -> Column:
@@ -72,7 +71,8 @@ def peer_patches(
         return F.lit(values)[F.col("link")]
 
     agreement = F.col("support") / F.col("peers")
-    needed = of_link([probes.min_peers if k.accuracy >= STRICT else max(probes.min_peers, LOOSE_PEERS) for k in links])
+    # A dependency that has exceptions needs one more witness.
+    needed = of_link([probes.min_peers + (link.accuracy < STRICT) for link in links])
     sentence = F.format_string(
         "%d of the %d trusted rows with %s %s have this %s",
         "support",
