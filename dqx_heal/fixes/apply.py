@@ -15,9 +15,9 @@ from pyspark.sql import types as T
 from dqx_heal.fixes import guards
 from dqx_heal.fixes.fix import DEDUPE, REJECT, Fix
 from dqx_heal.fixes.shapes import shape_column
-from dqx_heal.fixes.vocabulary import compile_chains, is_empty
+from dqx_heal.fixes.vocabulary import Cells, compile_chains, is_empty
 from dqx_heal.lakehouse.queue import CHANGES, cell
-from dqx_heal.lakehouse.text import BOOK, TEXT_MAP, Types, from_text, let, overlaid, text_columns, text_map, type_rule
+from dqx_heal.lakehouse.text import BOOK, TEXT_MAP, Types, from_text, let, names, overlaid, text_columns, text_map, type_rule
 from dqx_heal.quality.sql import compared_as_numbers
 
 assert isinstance(CHANGES, T.ArrayType)
@@ -43,7 +43,11 @@ def change(fix: Fix, cells: Column, **overrides: Any) -> Column:
 
 def changed_cells(fix: Fix) -> Column:
     """The cells that the fix changes in a queue row. Null if it changes none, or a guard objects."""
-    before = {name: cell(name) for name in fix.columns}
+    given = F.array(*map(cell, fix.columns))
+    return let(given, lambda texts: _changed(fix, {name: texts[index] for index, name in enumerate(fix.columns)}))
+
+
+def _changed(fix: Fix, before: Cells) -> Column:
     guard = partial(guards.step_keeps, may_drop=fix.may_drop) if fix.inferred else None
     after = compile_chains(before, fix.steps, guard)
     after |= {name: F.when(is_empty(before[name]), F.lit(v)).otherwise(before[name]) for name, v in fix.fill.items()}
@@ -93,14 +97,18 @@ def _with_matches(rows: DataFrame, fixes: Sequence[Fix], types: Types) -> DataFr
 @lru_cache(maxsize=2048)
 def _offer(fix: Fix, rank: int, tabled: bool) -> Column:
     """Several stages apply the same fix, and building its expression takes hundreds of calls to the JVM."""
+
+    def ranked(entry: Column) -> Column:
+        return F.struct(F.lit(rank).alias("rank"), entry.alias("change"))
+
     if fix.tabled and tabled:
-        offer = F.get(F.filter("tabled", lambda entry: entry["fix_id"] == fix.id), 0)
+        place = F.array_position(F.col("tabled.fix_id"), fix.id).cast("int")
+        offer = F.when(place > 0, ranked(F.get("tabled", place - 1)))
     elif fix.method in (REJECT, DEDUPE) or fix.tabled:
-        offer = change(fix, F.create_map().cast(TEXT_MAP))
+        offer = ranked(change(fix, F.create_map().cast(TEXT_MAP)))
     else:
-        offer = let(changed_cells(fix), lambda cells: F.when(cells.isNotNull(), change(fix, cells)))
-    ranked = let(offer, lambda o: F.when(o.isNotNull(), F.struct(F.lit(rank).alias("rank"), o.alias("change"))))
-    return F.when(_in_scope(fix), ranked)
+        offer = let(changed_cells(fix), lambda cells: F.when(cells.isNotNull(), ranked(change(fix, cells))))
+    return F.when(_in_scope(fix), offer)
 
 
 def _accept(accepted: Column, ranked: Column) -> Column:
@@ -118,19 +126,32 @@ def with_changes(rows: DataFrame, fixes: Sequence[Fix], types: Types, patches: D
         return rows.withColumn("changes", F.array().cast(CHANGES))
     columns = rows.columns
     if patches is not None:
-        rows = rows.join(patches.groupBy("row_id").agg(F.collect_list("change").alias("tabled")), "row_id", "left")
+        by_row = patches.groupBy("row_id").agg(F.collect_list("change").alias("tabled"))
+        rows = rows.join(by_row.hint("shuffle_hash"), "row_id", "left")
     offers: dict[str, list[Column]] = {}
     for rank, fix in enumerate(fixes):
         offers.setdefault(fix.signature, []).append(_offer(fix, rank, patches is not None))
     first = [F.when(F.array_contains("violations", signature), F.coalesce(*own)) for signature, own in offers.items()]
-    ranked = F.array_sort(F.filter(F.array(*first), lambda o: o.isNotNull()), lambda a, b: a["rank"] - b["rank"])
-    changes = F.aggregate(ranked, F.array().cast(CHANGES), _accept)
-    return _with_matches(rows, fixes, types).select(*columns, changes.alias("changes"))
+    offered = _with_matches(rows, fixes, types).select(*columns, F.array(*first).alias("offers"))
+    return offered.select(*columns, _accepted(F.col("offers")).alias("changes"))
+
+
+def _accepted(offers: Column) -> Column:
+    """`offers` has one entry per signature, null where the row gets none."""
+    none = F.array().cast(CHANGES)
+    best, worst = F.array_min(offers["rank"]), F.array_max(offers["rank"])
+    only = F.get(offers, F.array_position(offers["rank"], best).cast("int") - 1)["change"]
+    ranked = F.array_sort(F.array_compact(offers), lambda a, b: a["rank"] - b["rank"])
+    return F.when(best.isNull(), none).when(best == worst, F.array(only)).otherwise(F.aggregate(ranked, none, _accept))
 
 
 def patched(patch: Column, changes: Column) -> Column:
-    return F.aggregate(changes, patch, lambda so_far, entry: overlaid(so_far, entry["cells"]))
+    in_turn = F.aggregate(changes, patch, lambda so_far, entry: overlaid(so_far, entry["cells"]))
+    only = overlaid(patch, F.get(changes, 0)["cells"])
+    return F.when(F.size(changes) <= 1, only).otherwise(in_turn)
 
 
-def has_method(changes: Column | str, *methods: str) -> Column:
-    return F.exists(changes, lambda entry: entry["method"].isin(*methods))
+def first_with_method(*methods: str) -> Column:
+    """The first of a row's `changes` that has one of these methods, or null."""
+    first = F.get(F.filter("changes", lambda entry: entry["method"].isin(*methods)), 0)
+    return F.when(F.arrays_overlap("changes.method", names(methods)), first)

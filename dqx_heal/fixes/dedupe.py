@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import with_changes
+from dqx_heal.fixes.apply import first_with_method, with_changes
 from dqx_heal.fixes.fix import DEDUPE, DEDUPE_LOST, DEDUPE_TIED, REJECT, Fix
 from dqx_heal.lakehouse.queue import cell
 from dqx_heal.lakehouse.text import Types, names, position
@@ -21,7 +21,7 @@ def dedupe_patches(rows: DataFrame, fixes: Sequence[Fix], types: Types) -> DataF
     """`row_id` and `change` for each row whose first whole-row match is a dedupe entry."""
     entries = {fix.id: fix.dedupe for fix in fixes if fix.dedupe}
     rows = rows.where(F.arrays_overlap("violations", names(fix.signature for fix in fixes if fix.dedupe)))
-    first = F.get(F.filter("changes", lambda entry: entry["method"].isin(REJECT, DEDUPE)), 0)
+    first = first_with_method(REJECT, DEDUPE)
     chosen = with_changes(rows, fixes, types, None).withColumn("change", F.explode(F.array(first)))
     signs = {"desc": 1, "asc": -1}
     entered = chosen.where(F.col("change.method") == DEDUPE).select(

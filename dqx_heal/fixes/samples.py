@@ -8,7 +8,7 @@ from functools import cached_property
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import has_method
+from dqx_heal.fixes.apply import first_with_method
 from dqx_heal.fixes.fix import DEDUPE_LOST, DEDUPE_TIED, REJECT
 from dqx_heal.fixes.shapes import as_number, exact_shape, shape, shape_column
 from dqx_heal.lakehouse.queue import cell
@@ -99,8 +99,10 @@ def with_open(rows: DataFrame, signatures: Mapping[str, Signature]) -> DataFrame
 
         return ~F.exists("changes", covers)
 
-    settled = has_method("changes", REJECT, DEDUPE_LOST, DEDUPE_TIED)
-    return rows.withColumn("open", F.when(settled, names([])).otherwise(F.filter("violations", is_open)))
+    addressed = F.size(F.array_except("violations", "changes.signature")) == 0
+    settled = addressed | first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED).isNotNull()
+    left = F.when(F.size("changes") == 0, F.col("violations")).when(settled, names([]))
+    return rows.withColumn("open", left.otherwise(F.filter("violations", is_open)))
 
 
 def _stratum(value: Column) -> Column:

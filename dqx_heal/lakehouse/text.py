@@ -2,10 +2,13 @@
 
 The queue keeps a user's row as a map from column name to text. That holds any schema, any column
 name and any value that did not fit its type, and it is what transforms work on.
+
+Spark compiles no expression under a lambda function (`transform`, `filter`, `exists`, `array_sort`,
+`array_compact`). Here and in the stages, a plain condition therefore settles the common row first.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 
 import pyarrow as pa
@@ -74,7 +77,12 @@ def text_map(values: Mapping[str, Column]) -> Column:
 def overlaid(base: Column, top: Column) -> Column:
     """The map `base` with the entries of `top` over it. Either may be null."""
     kept = F.map_filter(base, lambda key, _: ~F.map_contains_key(top, key))
-    return F.coalesce(F.when(top.isNotNull(), F.map_concat(kept, top)), top, base)
+    return F.when(top.isNull(), base).when(base.isNull(), top).otherwise(F.map_concat(kept, top))
+
+
+def present(texts: Sequence[Column]) -> Column:
+    """An array of the texts that are not null."""
+    return F.array_remove(F.array(*[F.coalesce(text, F.lit("")) for text in texts]), "") if texts else names([])
 
 
 def to_text(value: Column, kind: T.DataType) -> Column:
@@ -129,7 +137,7 @@ def misfits(cell: Callable[[str], Column], types: Types) -> Column:
         for name, kind in types.items()
         if not isinstance(kind, T.StringType)
     ]
-    return F.array_compact(F.array(*found)) if found else names([])
+    return present(found)
 
 
 def key_text(cell: Callable[[str], Column], key: Types) -> Column:

@@ -85,14 +85,16 @@ def _wait_before_retry(project: Project, done: dg.DagsterRun, retries: int) -> f
 @dg.sensor(job=HEAL_JOB, minimum_interval_seconds=15, default_status=RUNNING)
 def retry_unfinished(context: dg.SensorEvaluationContext, heal: HealResource) -> dg.SensorResult:
     """Runs again, a bounded number of times, after a pass that failed or left rows pending."""
-    state = json.loads(context.cursor or '{"since": 0, "due": {}}')
+    state = json.loads(context.cursor or '{"since": 0, "seen": [], "due": {}}')
     ended = dg.RunsFilter(
         statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE],
-        updated_after=datetime.fromtimestamp(state["since"], UTC),
+        updated_after=datetime.fromtimestamp(state["since"] - 2, UTC),  # some run stores keep whole seconds
     )
     records = context.instance.get_run_records(ended, order_by="update_timestamp", ascending=True, limit=200)
-    project = open_project(heal.project_dir)[0] if records else Project()
-    for record in records:
+    fresh = [record for record in records if record.dagster_run.run_id not in state["seen"]]
+    state["seen"] = [record.dagster_run.run_id for record in records]
+    project = open_project(heal.project_dir)[0] if fresh else Project()
+    for record in fresh:
         done, state["since"] = record.dagster_run, record.update_timestamp.timestamp()
         name, retries = done.tags.get(PARTITION_TAG), int(done.tags.get(RETRY_TAG, 0))
         if name in project.datasets and project.datasets[name].mode == "apply" and retries < MAX_RETRIES:

@@ -104,7 +104,7 @@ class ApprovedChecks:
 
     def signature_ids(self, errors: Column) -> Column:
         shared = {rule.name for rule in self.rules if rule.signature_id != rule.name}
-        found = F.transform(errors, lambda result: results.signature_id(result, shared))
+        found = F.transform(errors, lambda result: results.signature_id(result, shared)) if shared else errors["name"]
         return F.coalesce(F.array_distinct(found), names([]))
 
     def apply(self, rows: DataFrame, rules: Sequence[Rule]) -> DataFrame:

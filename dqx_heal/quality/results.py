@@ -18,6 +18,8 @@ def uniform(results: Column, kind: T.DataType) -> Column:
     if not (isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.StructType)):
         raise ChecksError(f"The errors column is a {kind.simpleString()}, which is not how DQX writes it.")
     present = kind.elementType.names
+    if _FIELDS.items() <= {field.name: field.dataType.simpleString() for field in kind.elementType}.items():
+        return results
 
     def upgraded(result: Column) -> Column:
         older = {"columns": F.array(result["col_name"])} if "col_name" in present else {}  # DQX 0.3 and 0.4

@@ -20,15 +20,9 @@ def _text(run: Run, name: str) -> Column:
 
 def _rules_changed(run: Run, errors: Column) -> Column:
     known = [signature.name for signature in run.checks.signatures.values()]
-    prints = run.checks.fingerprints()
-
-    def changed(result: Column) -> Column:
-        return (
-            ~result["name"].isin(known)
-            | ~result["rule_fingerprint"].isin(prints).eqNullSafe(True) & result["rule_fingerprint"].isNotNull()
-        )
-
-    return F.exists(errors, changed)
+    prints = F.array_append(names(run.checks.fingerprints()), F.lit(None))  # older DQX versions wrote none
+    strange = F.concat(F.array_except(errors["name"], names(known)), F.array_except(errors["rule_fingerprint"], prints))
+    return F.size(strange) > 0
 
 
 def arrivals(run: Run, seen: Stamp | None, latest: Stamp) -> DataFrame:
@@ -42,7 +36,7 @@ def arrivals(run: Run, seen: Stamp | None, latest: Stamp) -> DataFrame:
         content_hash(texts.__getitem__, set(texts) - {INGESTED_AT}).alias("content"),
         F.coalesce(delivered, F.lit(now())).alias("delivered_at"),
         delivered.isNotNull().alias("dated"),
-        F.array_sort(run.checks.signature_ids(errors)).alias("violations"),
+        F.sort_array(run.checks.signature_ids(errors)).alias("violations"),
         _rules_changed(run, errors).alias("rules_changed"),
         F.array(*texts.values()).alias("texts"),
     )
@@ -52,10 +46,11 @@ def arrivals(run: Run, seen: Stamp | None, latest: Stamp) -> DataFrame:
 
 def _identified(rows: DataFrame) -> DataFrame:
     """Identical rows of one delivery are numbered. The same row in a later delivery is the same row."""
-    same = Window.partitionBy("content").orderBy(F.desc("delivered_at"))
-    numbered = rows.withColumn("ordinal", F.row_number().over(same) - F.rank().over(same))
-    repeats = Window.partitionBy("content", "ordinal").orderBy(F.desc("delivered_at"))
-    latest = numbered.withColumn("repeat", F.row_number().over(repeats)).where("repeat = 1")
+    same = Window.partitionBy("content").orderBy("age")
+    numbered = rows.withColumn("age", -F.unix_micros("delivered_at"))
+    numbered = numbered.withColumn("ordinal", F.row_number().over(same) - F.rank().over(same))
+    taken = F.max("ordinal").over(same.rangeBetween(Window.unboundedPreceding, -1))
+    latest = numbered.withColumn("taken", taken).where("taken IS NULL OR ordinal > taken")
     return latest.withColumn("row_id", F.concat_ws("-", "content", "ordinal"))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import patched
+from dqx_heal.fixes.apply import first_with_method, patched
 from dqx_heal.fixes.fix import DEDUPE_LOST, DEDUPE_TIED, INFERRED, REJECT, Diagnosis
 from dqx_heal.lakehouse import queue
 from dqx_heal.lakehouse.queue import ESCALATED, HELD, MERGED, PENDING, REJECTED, SUPERSEDED
@@ -23,7 +23,7 @@ MAX_ATTEMPTS = 3
 
 def _verdict() -> Column:
     """The playbook's word on the whole row, if it has one."""
-    return F.get(F.filter("changes", lambda entry: entry["method"].isin(REJECT, DEDUPE_LOST, DEDUPE_TIED)), 0)
+    return first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED)
 
 
 def _attempt_failed() -> Column:
@@ -115,7 +115,12 @@ def next_state(run: Run, staging: DataFrame, diagnoses: Sequence[Diagnosis], gat
     def stays(entry: Column) -> Column:
         return ~(entry["source"].isin(*INFERRED) & failed(entry) & (end != HELD))
 
-    kept = F.transform(F.filter("changes", stays), lambda entry: entry.withField("run_id", F.lit(gated.run_id)))
+    def stamped(entry: Column) -> Column:
+        return entry.withField("run_id", F.lit(gated.run_id))
+
+    kept = F.when((F.size("changes") == 1) & (F.size("found") == 0), F.array(stamped(F.col("changes")[0]))).otherwise(
+        F.transform(F.filter("changes", stays), stamped)
+    )
     rows = staging.withColumn("kept", kept)
     rolled_back = F.size("kept") < F.size("changes")
     still = F.when(F.array_contains("found", LEFT_FILTER), F.col("violations")).when(

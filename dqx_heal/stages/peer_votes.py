@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import has_method
 from dqx_heal.fixes.fix import Fix
 from dqx_heal.fixes.samples import Rows
-from dqx_heal.lakehouse.text import row_as_text
+from dqx_heal.lakehouse.text import names, row_as_text
 from dqx_heal.probes.dependencies import Link, discover_links
 from dqx_heal.probes.peers import Plan, peer_patches
 from dqx_heal.quality.signatures import Signature
@@ -45,7 +44,7 @@ def plan_votes(run: Run, signatures: Sequence[Signature], rows: Rows, protected:
 def vote(run: Run, queued: DataFrame, plan: Plan) -> DataFrame:
     """Rows that peers healed do not vote, or a majority would feed on itself."""
     echoes = run.tables.queue.read().where(
-        F.col("merged_key").isNotNull() & has_method("history", PEERS, "fill_from_peers")
+        F.col("merged_key").isNotNull() & F.arrays_overlap("history.method", names([PEERS, "fill_from_peers"]))
     )
     needed = {name for _, links in plan for link in links for name in (*link.determinant, link.column)}
     cells = row_as_text({name: kind for name, kind in run.merged_types.items() if name in needed})

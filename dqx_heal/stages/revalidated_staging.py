@@ -27,7 +27,7 @@ def revalidated_staging(run: Run) -> Report:
     _write(current, _facts(current, gated))
     while (found := _objections(run)) is not None:  # each round leaves fewer rows to merge, so it ends
         rows = run.tables.staging.read().join(found, "row_id", "left")
-        _write(current, rows.withColumn("found", F.coalesce(F.array_sort("objections"), "found")).drop("objections"))
+        _write(current, rows.withColumn("found", F.coalesce(F.sort_array("objections"), "found")).drop("objections"))
     staged, violating = _summary(current, target_stamp)
     report = Report(
         summary=", ".join(f"{count} to be {status}" for status, count in staged.outcomes.items()),
@@ -79,7 +79,7 @@ def _objections(run: Run) -> DataFrame | None:
 
 
 def curation_source(history: Column) -> Column:
-    sources = F.array_join(F.array_sort(F.array_distinct(history["source"])), "+")
+    sources = F.array_join(F.sort_array(F.array_distinct(history["source"])), "+")
     return F.coalesce(F.nullif(sources, F.lit("")), F.lit("unchanged"))
 
 

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from dqx_heal.fixes.apply import patched, typed_view, unpacked
 from dqx_heal.fixes.fix import INFERRED
 from dqx_heal.lakehouse.queue import next_cell
-from dqx_heal.lakehouse.text import BOOK, misfits, names
+from dqx_heal.lakehouse.text import BOOK, misfits, names, present
 from dqx_heal.quality.checks import ERRORS
 from dqx_heal.quality.signatures import LEFT_FILTER
 from dqx_heal.stages.derived import with_derived
@@ -22,16 +22,12 @@ def with_found(run: Run, rows: DataFrame) -> DataFrame:
         rows = unpacked(typed_view(rows, run.types), was_filtered=F.array(*map(F.expr, filters)))
     checked = checks.apply(typed_view(rows, run.types, next_cell), checks.blocking(contextual=False))
     left = [_left_filter(index, sql, read) for index, (sql, read) in enumerate(filters.items())]
-    rows = unpacked(checked, failed=F.concat(checks.signature_ids(F.col(ERRORS)), _present(left)))
+    rows = unpacked(checked, failed=F.concat(checks.signature_ids(F.col(ERRORS)), present(left)))
     broken = [F.when(test, name) for name, tests in run.target.constraints().items() for test in tests]
-    rows = unpacked(typed_view(rows, run.target.types, next_cell), broken=_present(broken))
+    rows = unpacked(typed_view(rows, run.target.types, next_cell), broken=present(broken))
     narrower = {name: kind for name, kind in run.merged_types.items() if kind != checks.required_types[name]}
     found = F.concat("failed", misfits(next_cell, checks.required_types), misfits(next_cell, narrower), "broken")
-    return rows.select(*columns, F.array_sort(F.array_distinct(found)).alias("found"))
-
-
-def _present(violations: list[Column]) -> Column:
-    return F.array_compact(F.array(*violations)) if violations else names([])
+    return rows.select(*columns, F.sort_array(F.array_distinct(found)).alias("found"))
 
 
 def _left_filter(index: int, sql: str, read: tuple[str, ...]) -> Column:
