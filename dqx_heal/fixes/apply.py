@@ -17,7 +17,18 @@ from dqx_heal.fixes.fix import DEDUPE, REJECT, Fix
 from dqx_heal.fixes.shapes import shape_column
 from dqx_heal.fixes.vocabulary import Cells, compile_chains, is_empty
 from dqx_heal.lakehouse.queue import CHANGES, cell
-from dqx_heal.lakehouse.text import BOOK, TEXT_MAP, Types, from_text, let, names, overlaid, text_columns, text_map, type_rule
+from dqx_heal.lakehouse.text import (
+    BOOK,
+    TEXT_MAP,
+    Types,
+    from_text,
+    let,
+    names,
+    overlaid,
+    text_columns,
+    text_map,
+    type_rule,
+)
 from dqx_heal.quality.sql import compared_as_numbers
 
 assert isinstance(CHANGES, T.ArrayType)
@@ -127,7 +138,7 @@ def with_changes(rows: DataFrame, fixes: Sequence[Fix], types: Types, patches: D
     columns = rows.columns
     if patches is not None:
         by_row = patches.groupBy("row_id").agg(F.collect_list("change").alias("tabled"))
-        rows = rows.join(by_row.hint("shuffle_hash"), "row_id", "left")
+        rows = rows.join(by_row, "row_id", "left")
     offers: dict[str, list[Column]] = {}
     for rank, fix in enumerate(fixes):
         offers.setdefault(fix.signature, []).append(_offer(fix, rank, patches is not None))

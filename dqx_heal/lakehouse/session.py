@@ -89,6 +89,7 @@ def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
         "spark.databricks.delta.snapshotPartitions": "1",
         # Delta runs the same few queries at every commit; the default of 100 classes recompiles them.
         "spark.sql.codegen.cache.maxEntries": "3000",
+        "spark.sql.codegen.hugeMethodLimit": "8000",  # the JVM would interpret a longer method
         # Our plans are wide and shallow: inferring constraints and printing them would cost more than running them.
         "spark.sql.constraintPropagation.enabled": "false",
         "spark.sql.maxPlanStringLength": "1000",

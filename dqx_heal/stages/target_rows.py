@@ -39,7 +39,7 @@ def _with_age(run: Run, rows: DataFrame) -> DataFrame:
 def with_action(run: Run, rows: DataFrame) -> DataFrame:
     """Fill `action`, `replaced`, `merged_key`, `merged_hash` and `stale`. A patched key is left to `objections`."""
     columns = rows.columns
-    rows = rows.join(rows_at(run, run.tables.queue.in_play(), "key"), "key", "left")
+    rows = rows.join(rows_at(run, run.tables.queue.in_play(), "key").hint("shuffle_hash"), "key", "left")
     rows = rows.withColumns({"merged_key": run.key_of(next_cell), "merged_hash": run.hash_of(next_cell)})
     meets = F.col("stored").isNotNull() & (F.col("merged_key") == F.col("key"))
     rows = _with_age(run, rows.withColumn("stored_hash", F.when(meets, run.hash_of(stored_cell))))
