@@ -3,21 +3,24 @@
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from deltalake import DeltaTable
 from deltalake.exceptions import CommitFailedError
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyspark import SparkContext
 
 from dqx_heal import api
 from dqx_heal.errors import BusyError
 from dqx_heal.lakehouse import tables
 from dqx_heal.lakehouse.control import shared_records
-from dqx_heal.orchestration.catalogue import HEAL, INGEST, STAGES
+from dqx_heal.orchestration.catalogue import ESTIMATE, GOLD, HEAL, INGEST, STAGES
 from dqx_heal.stages import upkeep
 from dqx_heal.stages.undo import undo
 from dqx_heal_tests.lake import COUNTRY, UK, Lake, check, entry
+from dqx_heal_tests.loopback import fix
 
 SCHEMA = "id int, country string, seq int"
 ROWS = [(1, "FR", 1), (1, "U.K.", 2), (2, "U.K.", 1), (3, "junk", 1)]
@@ -32,6 +35,23 @@ def run_stages(lake, stages, run_id="test"):
         return [stage.function(run) for stage in stages]
     finally:
         run.lock.release()
+
+
+def run_apart(lake, stages):
+    """As if each stage had a process of its own, in which no Column can be built until Spark is asked for."""
+
+    def start():
+        SparkContext._active_spark_context = lake.spark.sparkContext
+        return lake.spark
+
+    for stage in stages:
+        run = replace(lake.run(run_id="resumed"), session=start)
+        SparkContext._active_spark_context = None
+        try:
+            stage.function(run)
+        finally:
+            start()
+            run.lock.release()
 
 
 def states_after_each_commit(lake, monkeypatch, stages):
@@ -67,17 +87,25 @@ def test_a_heal_killed_after_any_commit_ends_as_a_clean_one(delivered, monkeypat
     states = states_after_each_commit(delivered, monkeypatch, HEAL)
     assert len(states) > 12 and ending(delivered)[0] == [(1, "GB", True), (2, "GB", True)]
     for state in states:
-        run_stages(state, HEAL, "resumed")
+        run_apart(state, HEAL)
         assert ending(state) == ending(delivered), state.root.name
 
 
 def test_an_ingest_killed_after_any_commit_ends_as_a_clean_one(lake, monkeypatch):
     lake.configure([COUNTRY], source="in.csv").write("in.csv", "id,country\n1,GB\n2,U.K.\n")
     for state in states_after_each_commit(lake, monkeypatch, INGEST):
-        run_stages(state, INGEST, "resumed")
+        run_apart(state, INGEST)
         own = state.run().tables
         counts = [len(state.rows(table)) for table in (own.bronze, own.target, own.quarantine)]
         assert (counts, audited(state, "dq_audit_log", "rows_checked")) == ([2, 1, 1], 2), state.root.name
+
+
+def test_each_stage_of_a_full_pipeline_can_run_in_a_process_of_its_own(lake, model):
+    model.reply = lambda question: fix(0.95, {"column": "country", "op": "strip_suffix", "text": "!"})
+    lake.configure([COUNTRY], [UK], {"agent": model.settings()}, source="in.csv", gate_before="gold")
+    lake.write("in.csv", "id,country\n1,FR\n2,U.K.\n3,de\n4,FR!\n")
+    run_apart(lake, [*INGEST, ESTIMATE, *HEAL, GOLD, ESTIMATE])
+    assert lake.target("country") == [("DE",), ("FR",), ("FR",), ("GB",)]
 
 
 def test_two_heals_at_once_end_as_one_and_undo_outlives_upkeep(delivered, monkeypatch):
@@ -126,7 +154,7 @@ def test_a_conflict_with_another_writer_is_retried(tmp_path, spark):
     with pytest.raises(CommitFailedError):
         DeltaTable(path, 0).delete("id = 1")
     tables.commit(lambda: (handles.pop() if handles else DeltaTable(path)).delete("id = 1"))
-    assert DeltaTable(path).to_pyarrow_table().num_rows == 0
+    assert spark.read.format("delta").load(path).isEmpty()
 
 
 def test_one_table_failing_does_not_stop_the_next(lake):

@@ -63,7 +63,7 @@ def bronze(run: Run) -> Report:
         fresh = list(_new_deliveries(run, {source: digest for _, source, digest in taken}, Path(spool)))
         if not fresh:
             return Report(summary="no new files")
-        run.fit_engine(run.project.path(source) if isinstance(source := run.dataset.source, str) else "unknown")
+        run.start_engine(run.project.path(source) if isinstance(source := run.dataset.source, str) else "unknown")
         start = max([now(), *(moment + timedelta(seconds=1) for moment, _, _ in taken[-1:])])
         ignored = _append(run, fresh, start)
     report = Report(

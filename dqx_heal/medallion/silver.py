@@ -55,10 +55,10 @@ def gate_input(run: Run, silver_rows: DataFrame) -> tuple[DataFrame, "ApprovedCh
 
 def silver_rows(run: Run, since: datetime, until: datetime) -> DataFrame:
     """Deliveries after `since`, up to `until`."""
-    between = (F.col(INGESTED_AT) > F.lit(since)) & (F.col(INGESTED_AT) <= F.lit(until))
-    if run.dataset.gate_before == "gold":
-        return run.tables.silver.read().where(between)
-    return refined(run, run.tables.bronze.read().where(between), stored_contract(run))
+    gates_gold = run.dataset.gate_before == "gold"
+    feed = (run.tables.silver if gates_gold else run.tables.bronze).read()
+    rows = feed.where((F.col(INGESTED_AT) > F.lit(since)) & (F.col(INGESTED_AT) <= F.lit(until)))
+    return rows if gates_gold else refined(run, rows, stored_contract(run))
 
 
 def _latest(table: Table) -> datetime | None:

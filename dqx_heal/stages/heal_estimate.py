@@ -34,11 +34,15 @@ def heal_estimate(run: Run) -> Report:
     return Report(summary=summary, counts=dict(counts))
 
 
+def _waiting_on(run: Run, signatures: list[str]) -> int:
+    pending = run.tables.staging.read().where(F.col("outcome") == PENDING)
+    return pending.where(F.arrays_overlap("found", names(signatures))).count()
+
+
 def _counts(run: Run) -> dict[str, int]:
     current, staged = current_pass(run), run.tables.journal.latest(Staged, "estimate")
     outcomes, sources = (staged.outcomes, staged.merged_by_source) if staged else ({}, {})
     asked = [diagnosis.signature for diagnosis in current.diagnoses if diagnosis.deferred] if current else []
-    left = (F.col("outcome") == PENDING) & F.arrays_overlap("found", names(asked))
     by_probes = sum(count for source, count in sources.items() if "probe" in source or "memory" in source)
     return {
         "handled": sum(outcomes.values()),
@@ -46,6 +50,6 @@ def _counts(run: Run) -> dict[str, int]:
         "by_probes": by_probes,
         "other_merges": outcomes.get(MERGED, 0) - sources.get("playbook", 0) - by_probes,
         **{status: outcomes.get(status, 0) for status in STATUSES if status != MERGED},
-        "model_rows": run.tables.staging.read().where(left).count() if asked else 0,
+        "model_rows": _waiting_on(run, asked) if asked else 0,
         "model_calls": len(asked),
     }

@@ -23,6 +23,7 @@ def revalidated_staging(run: Run) -> Report:
     current, gated = current_pass(run), run.tables.journal.latest(Gated)
     if current is None or gated is None or gated.proposals_id != current.proposals_id:
         return IDLE
+    run.start_engine()
     target_stamp = str(run.tables.target.stamp())
     _write(current, _facts(current, gated))
     while (found := _objections(run)) is not None:  # each round leaves fewer rows to merge, so it ends

@@ -103,7 +103,8 @@ class Run:
         types = self.merged_types
         return content_hash(lambda n: to_text(from_text(cell(n), types[n]), types[n]), set(types) - {INGESTED_AT})
 
-    def fit_engine(self, *paths: str) -> None:
+    def start_engine(self, *paths: str) -> None:
+        """Call before building a Column, which needs a session: any stage may be the first of its process."""
         fit_to_size(self.session(), self.tables.target.location, self.tables.quarantine.location, *paths)
 
     def stamp(self, pass_no: int) -> dict[str, Any]:

@@ -72,6 +72,7 @@ def _merge(run: Run, staged: Staged) -> bool:
     inserts, updates = staged.actions.get(INSERT, 0), staged.actions.get(UPDATE, 0)
     if not inserts + updates:
         return True
+    run.start_engine()
     types = run.merged_types
     former, unchanged = merge.with_former(types, lambda name: from_text(F.col("replaced")[name], types[name]))
     rows = run.tables.staging.read().where((F.col("outcome") == MERGED) & F.col("action").isin(INSERT, UPDATE))

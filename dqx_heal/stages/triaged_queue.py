@@ -27,7 +27,7 @@ def triaged_queue(run: Run) -> Report:
     inputs = current_inputs(run)
     if is_settled(run, inputs):
         return IDLE
-    run.fit_engine()
+    run.start_engine()
     require_sound_playbook(run)
     last = run.tables.journal.latest(Opened)
     before, number = (last.inputs, last.pass_no + 1) if last else (Inputs(), 1)
