@@ -20,9 +20,9 @@ def merge(table: Table, source: DataFrame, on: str, *clauses: str) -> Row:
         table.session().catalog.dropTempView(view)
 
 
-def same(columns: Iterable[str]) -> str:
-    """A condition under which nulls match."""
-    return " AND ".join(f"t.{quoted(name)} <=> s.{quoted(name)}" for name in columns)
+def same(columns: Iterable[str], operator: str = "<=>") -> str:
+    """A condition under which nulls match. Where the source has none, `=` joins faster."""
+    return " AND ".join(f"t.{quoted(name)} {operator} s.{quoted(name)}" for name in columns)
 
 
 def with_former(types: Types, former: Callable[[str], Column]) -> tuple[list[Column], str]:

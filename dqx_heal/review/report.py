@@ -69,6 +69,7 @@ def _backlog(points: list[Row]) -> str:
         "show_minor_x_labels": False,
         "x_labels_major_count": 3,
         "include_x_axis": True,
+        "value_formatter": lambda value: f"{value:,.1f}".removesuffix(".0"),
         "secondary_range": (0, max(oldest, 1)),
     }
     chart = _chart(pygal.Line, AMBER, BLUE, show_legend=True, order_min=0, **options)

@@ -82,10 +82,11 @@ def _merge(run: Run, staged: Staged) -> bool:
     )
     written = [*types, *run.target.lineage]
     clauses = [merge.update(written, f"s.__action = '{UPDATE}' AND {unchanged}")] if updates else []
+    whole_keys = rows.where(F.col("merged_key").contains("null")).isEmpty()  # the key is a JSON array
     done = merge.merge(
         run.tables.target,
         source,
-        merge.same(run.dataset.key),
+        merge.same(run.dataset.key, "=" if whole_keys else "<=>"),
         *clauses,
         merge.insert(written, f"s.__action = '{INSERT}'"),
     )
