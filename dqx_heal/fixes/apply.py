@@ -15,7 +15,7 @@ from pyspark.sql import types as T
 from dqx_heal.fixes import guards
 from dqx_heal.fixes.fix import DEDUPE, REJECT, Fix
 from dqx_heal.fixes.shapes import shape_column
-from dqx_heal.fixes.vocabulary import Cells, compile_chains, is_empty
+from dqx_heal.fixes.vocabulary import compile_chains, is_empty
 from dqx_heal.lakehouse.queue import CHANGES, cell
 from dqx_heal.lakehouse.text import (
     BOOK,
@@ -54,11 +54,12 @@ def change(fix: Fix, cells: Column, **overrides: Any) -> Column:
 
 def changed_cells(fix: Fix) -> Column:
     """The cells that the fix changes in a queue row. Null if it changes none, or a guard objects."""
-    given = F.array(*map(cell, fix.columns))
-    return let(given, lambda texts: _changed(fix, {name: texts[index] for index, name in enumerate(fix.columns)}))
+    return let(F.array(*map(cell, fix.columns)), lambda texts: changed_texts(fix, texts))
 
 
-def _changed(fix: Fix, before: Cells) -> Column:
+def changed_texts(fix: Fix, texts: Column) -> Column:
+    """The same for an array that holds the texts of the fix's columns."""
+    before = {name: texts[index] for index, name in enumerate(fix.columns)}
     guard = partial(guards.step_keeps, may_drop=fix.may_drop) if fix.inferred else None
     after = compile_chains(before, fix.steps, guard)
     after |= {name: F.when(is_empty(before[name]), F.lit(v)).otherwise(before[name]) for name, v in fix.fill.items()}
@@ -76,7 +77,7 @@ def _in_scope(fix: Fix) -> Column:
     if fix.where:
         scope &= F.col(_where_column(fix))[fix.id]
     if fix.only_values is not None:
-        scope &= cell(fix.columns[0]).isin(*fix.only_values)
+        scope &= F.array_contains(names(fix.only_values), cell(fix.columns[0]))
     if fix.skip_shapes:
         scope &= ~shape_column(cell(fix.columns[0])).isin(*fix.skip_shapes)
     return scope

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.fixes.lexicon import PLACEHOLDERS
 from dqx_heal.fixes.vocabulary import Cells, any_of, is_empty, trimmed
+from dqx_heal.lakehouse.text import names
 from dqx_heal.settings import steps as s
 
 _NEGATIVE = (
@@ -67,5 +68,6 @@ def row_keeps(before: Cells, after: Cells) -> Column:
     def filled(cells: Cells) -> Column:
         return reduce(add, [(~is_empty(value)).cast("int") for value in cells.values()])
 
-    placeholders = [F.coalesce(F.lower(trimmed(v)).isin(*PLACEHOLDERS), F.lit(False)) for v in before.values()]
-    return (filled(after) >= filled(before)) & (filled(before) > 0) & ~F.array_contains(F.array(*placeholders), True)
+    plain = F.array(*[F.lower(trimmed(value)) for value in before.values()])
+    stands_in = F.arrays_overlap(plain, names(sorted(PLACEHOLDERS))).eqNullSafe(True)
+    return (filled(after) >= F.greatest(filled(before), F.lit(1))) & ~stands_in

@@ -118,8 +118,10 @@ def failing_values(open_rows: DataFrame, signatures: Sequence[Signature]) -> dic
         return {}
     own = {s.id: F.array(*map(cell, dict.fromkeys(s.columns + s.involved))) for s in signatures}
     cells = F.coalesce(*[F.when(F.col("violation") == name, value) for name, value in own.items()])
+    # From a plain `explode` Spark infers a filter, into which it copies every fix's expression dozens of times.
     counted = (
-        open_rows.select("original", "patch", "tried", F.explode("open").alias("violation"))
+        open_rows.select("original", "patch", "tried", F.explode_outer("open").alias("violation"))
+        .where(F.col("violation").isNotNull())
         .select("violation", cells.alias("cells"), "tried")
         .groupBy("violation", "cells", "tried")
         .count()

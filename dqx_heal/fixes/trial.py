@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import changed_cells, typed_view, unpacked
+from dqx_heal.fixes.apply import changed_texts, typed_view, unpacked
 from dqx_heal.fixes.fix import Fix
 from dqx_heal.fixes.samples import Failing, Text
-from dqx_heal.lakehouse.queue import CELLS, cell
-from dqx_heal.lakehouse.text import TEXT_MAP, misfits
+from dqx_heal.lakehouse.queue import CELLS, NAMES, cell
+from dqx_heal.lakehouse.text import misfits
 from dqx_heal.quality.checks import ERRORS, ApprovedChecks
+from dqx_heal.quality.sources import digest
 
 Candidate = tuple[Fix, Sequence[Failing]]
 
@@ -33,16 +34,7 @@ def try_fixes(spark: SparkSession, checks: ApprovedChecks, candidates: Sequence[
     outcomes: list[list[Outcome]] = [[] for _ in candidates]
     if not cases:
         return outcomes
-    chains = {_chain(fix): fix for fix, _ in candidates if fix.steps}
-    data = {
-        "case": pa.array(range(len(cases))),
-        "chain": pa.array([_chain(candidates[index][0]) for index, _ in cases]),
-        "original": pa.array([failing.cells for _, failing in cases], CELLS),
-    }
-    nothing = F.lit(None).cast(TEXT_MAP)
-    tried = [F.when(F.col("chain") == name, changed_cells(fix)) for name, fix in chains.items()]
-    rows = spark.createDataFrame(pa.table(data)).withColumn("patch", nothing)
-    rows = rows.select("case", "original", F.coalesce(*tried, nothing).alias("patch"))
+    rows = _patched(spark, [fix for fix, _ in candidates], cases)
     present = {name for _, failing in cases for name in failing.cells}
     rules = [
         rule
@@ -58,6 +50,26 @@ def try_fixes(spark: SparkSession, checks: ApprovedChecks, candidates: Sequence[
     return outcomes
 
 
+def _patched(spark: SparkSession, fixes: list[Fix], cases: list[tuple[int, Failing]]) -> DataFrame:
+    """`case`, `original` and `patch`. Steps that several signatures try are compiled once."""
+    chains, columns = [_chain(fix) for fix in fixes], [fix.columns for fix in fixes]
+    data = {
+        "case": pa.array(range(len(cases))),
+        "chain": pa.array([chains[index] for index, _ in cases]),
+        "original": pa.array([failing.cells for _, failing in cases], CELLS),
+        "columns": pa.array([columns[index] for index, _ in cases], NAMES),
+        "texts": pa.array([list(map(failing.cells.get, columns[index])) for index, failing in cases], NAMES),
+    }
+    distinct = {chain: fix for chain, fix in zip(chains, fixes, strict=True) if fix.steps}
+    tried = [
+        F.when(F.col("chain") == chain, F.map_values(changed_texts(fix, F.col("texts"))))
+        for chain, fix in distinct.items()
+    ]
+    patch = F.map_from_arrays("columns", F.coalesce(*tried, F.lit(None).cast("array<string>")))
+    return spark.createDataFrame(pa.table(data)).select("case", "original", patch.alias("patch"))
+
+
 def _chain(fix: Fix) -> str:
-    """Signatures on one column often try the same steps; those are compiled once."""
-    return f"{fix.describe()} {fix.may_drop}"
+    """What a fix does to its columns' texts. With one column, the name does not matter."""
+    steps = fix.describe() if len(fix.columns) > 1 else list(fix.steps.values())
+    return digest([repr(steps), fix.may_drop, fix.inferred])

@@ -30,7 +30,7 @@ def trimmed(value: Column) -> Column:
 
 
 def is_empty(value: Column) -> Column:
-    return value.isNull() | (trimmed(value) == "")
+    return value.isNull() | value.rlike(rf"\A{SPACE}*\z")
 
 
 def _where_matches(value: Column, pattern: str, result: Column) -> Column:

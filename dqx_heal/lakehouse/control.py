@@ -87,6 +87,7 @@ class Tables:
         self.journal = Journal(control("journal"))
         self.decisions = Records(control("decisions"), DECISIONS)
         self.staging = Scratch(control("staging"))
+        self.stored = Scratch(control("stored"))  # the target's rows under the keys in play
         self.gated = control("gated")  # the latest delivery with its results, in the user's own columns
         self.patches = {stage: Scratch(control(f"{stage}_patches")) for stage in ("playbook", "probe")}
         self._lease = control("lease")

@@ -4,6 +4,8 @@ It is partitioned by `shelf`. Shelf 0 holds the rows of the next pass; a pass mo
 to the shelf of its own number. One atomic overwrite does that, whatever the size of the history.
 """
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -77,6 +79,16 @@ def cell(name: str, patch_column: str = "patch") -> Column:
 def next_cell(name: str) -> Column:
     """A cell of a staged row, with this pass's changes."""
     return cell(name, "next_patch")
+
+
+def with_next_texts(rows: DataFrame, columns: Iterable[str]) -> DataFrame:
+    """Look each cell of a staged row up once, into `next_texts`. A map is searched from its start every time."""
+    listed = [literal(name) for name in columns]
+    searched = ", ".join(f"original[{name}]" for name in listed)
+    in_order = f"IF(map_keys(original) = array({', '.join(listed)}), map_values(original), array({searched}))"
+    patched = [f"IF(map_contains_key(next_patch, {n}), next_patch[{n}], next_texts[{i}])" for i, n in enumerate(listed)]
+    rows = rows.withColumn("next_texts", F.expr(in_order))
+    return rows.withColumn("next_texts", F.expr(f"array({', '.join(patched)})"))
 
 
 def shaped(rows: DataFrame, **values: Column) -> DataFrame:

@@ -37,13 +37,16 @@ class Target:
         """The user's columns."""
         return {name: kind for name, kind in types_of(self.schema).items() if name not in self.lineage}
 
+    def _key_parts(self) -> Column:
+        return F.array(*[to_text(column(name), self.types[name]) for name in self.key])
+
     def key_text(self) -> Column:
-        return F.to_json(F.array(*[to_text(column(name), self.types[name]) for name in self.key]))
+        return F.to_json(self._key_parts())
 
     def near(self, keys: DataFrame) -> DataFrame:
         """At least the rows whose key text is in `keys.key`, found without shuffling the table."""
-        hashes = keys.select(F.xxhash64("key").alias("__hash")).hint("broadcast")
-        return self.table.read().join(hashes, F.xxhash64(self.key_text()) == F.col("__hash"), "left_semi")
+        hashes = keys.select(F.xxhash64(F.from_json("key", "array<string>")).alias("__hash")).hint("broadcast")
+        return self.table.read().join(hashes, F.xxhash64(self._key_parts()) == F.col("__hash"), "left_semi")
 
     def constraints(self) -> dict[str, list[Column]]:
         """Conditions on a typed row under which Delta would fail the whole write, by violation name."""

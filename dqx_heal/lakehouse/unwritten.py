@@ -40,4 +40,5 @@ def make_unwritten(tables: Tables) -> None:
     tables.queue = UnwrittenQueue(tables.queue.table)
     tables.journal = UnwrittenJournal(tables.journal.records.table)
     tables.staging = UnwrittenScratch(tables.staging.table)
+    tables.stored = UnwrittenScratch(tables.stored.table)
     tables.patches = {stage: UnwrittenScratch(scratch.table) for stage, scratch in tables.patches.items()}

@@ -14,7 +14,7 @@ from dqx_heal.stages.passes import IDLE, Pass, current_pass
 from dqx_heal.stages.report import Report
 from dqx_heal.stages.row_checks import with_found
 from dqx_heal.stages.run import Run
-from dqx_heal.stages.target_rows import with_action
+from dqx_heal.stages.target_rows import rows_at, with_action
 
 FEW_OBJECTIONS = 10_000  # up to this many are fetched, which spares computing them twice
 
@@ -25,6 +25,9 @@ def revalidated_staging(run: Run) -> Report:
         return IDLE
     run.start_engine()
     target_stamp = str(run.tables.target.stamp())
+    run.fence()
+    # Once these are written, Spark knows how few they are, and joins them without shuffling the batch.
+    run.tables.stored.write(rows_at(run, run.tables.queue.in_play(), "key"))
     _write(current, _facts(current, gated))
     while (found := _objections(run)) is not None:  # each round leaves fewer rows to merge, so it ends
         rows = run.tables.staging.read().join(found, "row_id", "left")
@@ -55,7 +58,7 @@ def _facts(current: Pass, gated: Gated) -> DataFrame:
     )
     rows = current.with_changes(rows).withColumn("violations", F.col("settled_violations")).drop("settled_violations")
     rows = with_found(run, rows)
-    rows = with_action(run, rows.withColumn("found", _with_unchecked(run)))
+    rows = with_action(run, rows.withColumn("found", _with_unchecked(run))).drop("next_texts")
     return rows.withColumn("held", F.arrays_overlap("changes.fix_id", names(gated.held_fixes)))
 
 

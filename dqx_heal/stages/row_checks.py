@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import patched, typed_view, unpacked
 from dqx_heal.fixes.fix import INFERRED
-from dqx_heal.lakehouse.queue import next_cell
+from dqx_heal.lakehouse.queue import with_next_texts
 from dqx_heal.lakehouse.text import BOOK, misfits, names, present
 from dqx_heal.quality.checks import ERRORS
 from dqx_heal.quality.signatures import LEFT_FILTER
@@ -14,19 +14,20 @@ from dqx_heal.stages.run import Run
 
 
 def with_found(run: Run, rows: DataFrame) -> DataFrame:
-    """To rows with `changes`, add `next_patch`, and in `found` what the patched row still violates."""
-    checks, filters = run.checks, run.checks.filters()
+    """To rows with `changes`, add `next_patch`, `next_texts`, and in `found` what the patched row still violates."""
+    checks, filters, text = run.checks, run.checks.filters(), run.next_text
     rows = with_derived(run, rows.withColumn("next_patch", patched(F.col("patch"), F.col("changes"))))
+    rows = with_next_texts(rows, run.columns)
     columns = rows.columns
     if filters:
         rows = unpacked(typed_view(rows, run.types), was_filtered=F.array(*map(F.expr, filters)))
-    checked = checks.apply(typed_view(rows, run.types, next_cell), checks.blocking(contextual=False))
+    checked = checks.apply(typed_view(rows, run.types, text), checks.blocking(contextual=False))
     left = [_left_filter(index, sql, read) for index, (sql, read) in enumerate(filters.items())]
     rows = unpacked(checked, failed=F.concat(checks.signature_ids(F.col(ERRORS)), present(left)))
     broken = [F.when(test, name) for name, tests in run.target.constraints().items() for test in tests]
-    rows = unpacked(typed_view(rows, run.target.types, next_cell), broken=present(broken))
+    rows = unpacked(typed_view(rows, run.target.types, text), broken=present(broken))
     narrower = {name: kind for name, kind in run.merged_types.items() if kind != checks.required_types[name]}
-    found = F.concat("failed", misfits(next_cell, checks.required_types), misfits(next_cell, narrower), "broken")
+    found = F.concat("failed", misfits(text, checks.required_types), misfits(text, narrower), "broken")
     return rows.select(*columns, F.sort_array(F.array_distinct(found)).alias("found"))
 
 

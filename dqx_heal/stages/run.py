@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from pyspark.sql import Column
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.errors import PlatformError, SettingsError
@@ -94,6 +95,15 @@ class Run:
 
         references = references_of(self.project, self.name, self.session)
         return approved_checks_for(self.project, self.name, types, self.session, references)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Those of the quarantine, then those that only the target has."""
+        return list({**self.types, **self.target.types})
+
+    def next_text(self, name: str) -> Column:
+        """A cell of rows that went through `with_next_texts` with these `columns`."""
+        return F.expr(f"next_texts[{self.columns.index(name)}]")
 
     def key_of(self, cell: Cell) -> Column:
         return key_text(cell, {name: self.target.types[name] for name in self.dataset.key})

@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.errors import PlatformError
 from dqx_heal.lakehouse import merge
-from dqx_heal.lakehouse.queue import MERGED, PENDING, next_cell
+from dqx_heal.lakehouse.queue import MERGED, PENDING, with_next_texts
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.text import from_text
 from dqx_heal.quality.sources import checks_stamp
@@ -76,8 +76,8 @@ def _merge(run: Run, staged: Staged) -> bool:
     types = run.merged_types
     former, unchanged = merge.with_former(types, lambda name: from_text(F.col("replaced")[name], types[name]))
     rows = run.tables.staging.read().where((F.col("outcome") == MERGED) & F.col("action").isin(INSERT, UPDATE))
-    values = [from_text(next_cell(name), kind).alias(name) for name, kind in types.items()]
-    source = rows.select(
+    values = [from_text(run.next_text(name), kind).alias(name) for name, kind in types.items()]
+    source = with_next_texts(rows, run.columns).select(
         *values, *_lineage(run, staged), F.col("action").alias("__action"), *(former if updates else [])
     )
     written = [*types, *run.target.lineage]

@@ -3,7 +3,7 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.lakehouse.queue import MERGED, next_cell
+from dqx_heal.lakehouse.queue import MERGED
 from dqx_heal.lakehouse.text import position, row_as_text, types_of
 from dqx_heal.quality.signatures import ORDER_UNKNOWN
 from dqx_heal.stages.run import Run
@@ -28,7 +28,7 @@ def stored_cell(name: str) -> Column:
 def _with_age(run: Run, rows: DataFrame) -> DataFrame:
     """`age` is above zero where the row is newer than the stored one, below where older, else null or zero."""
     if order := order_column(run):
-        return rows.withColumn("age", F.signum(position(next_cell(order)) - position(stored_cell(order))))
+        return rows.withColumn("age", F.signum(position(run.next_text(order)) - position(stored_cell(order))))
     ours = run.tables.queue.read().where(F.col("status") == MERGED)
     ours = ours.join(run.tables.queue.in_play().select(F.col("key").alias("merged_key")), "merged_key", "left_semi")
     ours = ours.groupBy(F.col("merged_hash").alias("stored_hash")).agg(F.max("delivered_at").alias("stored_at"))
@@ -39,8 +39,8 @@ def _with_age(run: Run, rows: DataFrame) -> DataFrame:
 def with_action(run: Run, rows: DataFrame) -> DataFrame:
     """Fill `action`, `replaced`, `merged_key`, `merged_hash` and `stale`. A patched key is left to `objections`."""
     columns = rows.columns
-    rows = rows.join(rows_at(run, run.tables.queue.in_play(), "key").hint("shuffle_hash"), "key", "left")
-    rows = rows.withColumns({"merged_key": run.key_of(next_cell), "merged_hash": run.hash_of(next_cell)})
+    rows = rows.join(run.tables.stored.read(), "key", "left")
+    rows = rows.withColumns({"merged_key": run.key_of(run.next_text), "merged_hash": run.hash_of(run.next_text)})
     meets = F.col("stored").isNotNull() & (F.col("merged_key") == F.col("key"))
     rows = _with_age(run, rows.withColumn("stored_hash", F.when(meets, run.hash_of(stored_cell))))
     same, found = F.col("stored_hash") == F.col("merged_hash"), F.col("found")

@@ -26,7 +26,7 @@ def keep_healthy(run: Run, pass_no: int) -> None:
         tables.queue.table,
         *remote,
         tables.gated,
-        *(s.table for s in (tables.staging, *tables.patches.values())),
+        *(s.table for s in (tables.staging, tables.stored, *tables.patches.values())),
     ]:
         if table.exists():
             table.vacuum()
