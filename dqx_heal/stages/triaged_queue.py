@@ -17,8 +17,7 @@ from dqx_heal.stages.report import Report
 from dqx_heal.stages.run import Run
 from dqx_heal.stages.settling import recover
 
-_IN_PLAY = """SELECT status, violations, rules_changed, count(*) AS n, count(DISTINCT row_id) AS ids
-FROM {table} WHERE shelf = 0 GROUP BY status, violations, rules_changed"""
+_IN_PLAY = "SELECT status, violations, rules_changed, count(*) AS n FROM {table} WHERE shelf = 0 GROUP BY 1, 2, 3"
 
 
 def triaged_queue(run: Run) -> Report:
@@ -85,5 +84,6 @@ def _open(run: Run, inputs: Inputs, number: int, new_rows: int) -> Report:
         counts={"pass": number, "new rows": new_rows, "rows in this pass": handled, "under changed rules": changed},
         tables={"signatures": [{"signature": name, "rows": count} for name, count in violations.most_common()]},
     )
-    report = report.expect("each_row_once", handled == sum(g["ids"] for g in groups), "a row is queued twice")
+    distinct = run.tables.queue.in_play().select("row_id").distinct().count()  # in Spark: it holds every id
+    report = report.expect("each_row_once", handled == distinct, "a row is queued twice")
     return report.expect("rules_unchanged", not changed, f"{changed} rows failed rules that have changed since")
