@@ -101,6 +101,7 @@ def test_an_interrupted_run_cancels_its_job_and_fails(lake, workspace):
     assert workspace.cancelled == [1]
 
 
+@pytest.mark.slow
 def test_catalog_tables_are_ingested_and_healed_over_spark_connect(lake, connect_url):
     project = {"spark": {"remote": connect_url}, "storage": "spark_catalog.heal"}
     lake.configure([COUNTRY], [UK], project, source="in.csv", target="spark_catalog.shop.t")

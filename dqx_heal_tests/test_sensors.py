@@ -102,6 +102,7 @@ def graphql(port, query):
         return json.load(reply)["data"]
 
 
+@pytest.mark.slow
 def test_the_daemon_heals_two_tables_written_from_outside_and_backfills_an_estimate(lake, tmp_path):
     root, port = lake.root, free_port()
     write_project(root, "ab", mode="apply")
