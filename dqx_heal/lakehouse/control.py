@@ -60,8 +60,7 @@ class Scratch:
         return self.table.read()
 
     def write(self, rows: DataFrame) -> None:
-        records.create(self.table, pa.schema({"row_id": pa.string()}))
-        records.write_rows(self.table, rows, replace_all=True)
+        records.replace_rows(self.table, rows)
 
 
 class Tables:
@@ -86,7 +85,7 @@ class Tables:
         self.queue = Queue(control("queue"))
         self.journal = Journal(control("journal"))
         self.decisions = Records(control("decisions"), DECISIONS)
-        self.staging = Scratch(control("staging"))
+        self.staging = Scratch(control("staging"))  # the rows in play, as the pass would leave them
         self.stored = Scratch(control("stored"))  # the target's rows under the keys in play
         self.gated = control("gated")  # the latest delivery with its results, in the user's own columns
         self.patches = {stage: Scratch(control(f"{stage}_patches")) for stage in ("playbook", "probe")}

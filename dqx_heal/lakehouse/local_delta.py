@@ -8,7 +8,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from dqx_heal.lakehouse.text import blank_frame
+
+Partitions = list[tuple[str, str, Any]]
 
 
 def has_log(location: str) -> bool:
@@ -44,39 +46,58 @@ def schema_of(table: DeltaTable) -> T.StructType:
     return T.StructType.fromJson(json.loads(table.schema().to_json()))
 
 
+def _paths(table: DeltaTable) -> list[str]:
+    return [unquote(uri.removeprefix("file://")) for uri in table.file_uris()]
+
+
 def read(spark: SparkSession, location: str, table: DeltaTable) -> DataFrame:
     fields = [T.StructField(field.name, field.dataType) for field in schema_of(table)]
-    paths = [re.sub(r"[][*?{}\\]", r"\\\g<0>", unquote(uri.removeprefix("file://"))) for uri in table.file_uris()]
+    paths = [re.sub(r"[][*?{}\\]", r"\\\g<0>", path) for path in _paths(table)]
     if not paths:
         return blank_frame(spark, {field.name: field.dataType for field in fields})
     base = {"basePath": location} if table.metadata().partition_columns else {}
     return spark.read.schema(T.StructType(fields)).options(**base).parquet(*paths)
 
 
-def write(location: str, rows: DataFrame, replacing: list[tuple[str, str, Any]] | None) -> None:
+def write(location: str, rows: DataFrame, replacing: Partitions | None) -> None:
     """Append to a control table, or replace the partitions that `replacing` selects (all, if it is empty)."""
     table, scratch = DeltaTable(location), Path(location, f"_writing_{uuid4().hex}")
-    partitioned = table.metadata().partition_columns
-    rows.write.partitionBy(*partitioned).parquet(str(scratch))
-    added: list[Any] = [_adopt(file, file.relative_to(scratch), Path(location)) for file in scratch.rglob("*.parquet")]
+    rows.write.partitionBy(*table.metadata().partition_columns).parquet(str(scratch))
+    added = [_adopt(file, scratch, Path(location), shutil.move) for file in scratch.rglob("*.parquet")]
     shutil.rmtree(scratch)
-    schema = table.schema() if partitioned else Schema.from_json(_nullable(rows.schema.json()))
+    schema = Schema.from_json(_nullable(rows.schema.json())) if replacing == [] else table.schema()
+    _commit(table, added, schema, replacing)
+
+
+def copy(source: str, location: str, replacing: Partitions) -> None:
+    """Replace partitions with the files of a table that is partitioned alike. Readers skip its other columns."""
+    table, files = DeltaTable(location), map(Path, _paths(DeltaTable(source)))
+    added = [_adopt(file, Path(source).resolve(), Path(location), shutil.copyfile) for file in files]
+    _commit(table, added, table.schema(), replacing)
+
+
+def partitions(location: str) -> list[str]:
+    return DeltaTable(location).metadata().partition_columns
+
+
+def _commit(table: DeltaTable, added: list[Any], schema: Schema, replacing: Partitions | None) -> None:
     mode = "append" if replacing is None else "overwrite"
-    table.create_write_transaction(added, mode, schema, partitioned, replacing or None)
+    table.create_write_transaction(added, mode, schema, table.metadata().partition_columns, replacing or None)
 
 
 def _nullable(schema_json: str) -> str:
     return re.sub(r'"(nullable|containsNull|valueContainsNull)":false', r'"\1":true', schema_json)
 
 
-def _adopt(file: Path, relative: Path, root: Path) -> AddAction:
-    (root / relative).parent.mkdir(exist_ok=True)
-    moved = file.rename(root / relative)
+def _adopt(file: Path, source: Path, root: Path, bring: Callable[[Path, Path], object]) -> AddAction:
+    """Under a new name, since one commit cannot both remove and add a file."""
+    relative = file.relative_to(source).with_name(f"part-{uuid4()}.parquet")
+    adopted = root / relative
+    adopted.parent.mkdir(exist_ok=True)
+    bring(file, adopted)
     partition: dict[str, Any] = dict(part.split("=") for part in relative.parts[:-1])
-    stats = json.dumps({"numRecords": pq.read_metadata(moved).num_rows})
-    return AddAction(
-        relative.as_posix(), moved.stat().st_size, partition, int(moved.stat().st_mtime * 1000), True, stats
-    )
+    stats, written = json.dumps({"numRecords": pq.read_metadata(adopted).num_rows}), adopted.stat()
+    return AddAction(relative.as_posix(), written.st_size, partition, int(written.st_mtime * 1000), True, stats)
 
 
 @cache

@@ -22,6 +22,7 @@ HELD, ESCALATED = "held", "escalated"
 STATUSES = (MERGED, REJECTED, SUPERSEDED, HELD, ESCALATED, PENDING)
 WAITING = (HELD, ESCALATED)
 OPEN = (PENDING, *WAITING)
+ONCE_MERGED = ("action", "merged_key", "merged_hash", "replaced")
 
 CELLS = pa.map_(pa.string(), pa.string())
 NAMES = pa.list_(pa.string())
@@ -91,14 +92,15 @@ def with_next_texts(rows: DataFrame, columns: Iterable[str]) -> DataFrame:
     return rows.withColumn("next_texts", F.expr(f"array({', '.join(patched)})"))
 
 
-def shaped(rows: DataFrame, **values: Column) -> DataFrame:
-    """Exactly the queue's columns: from `values`, else from `rows`, else null."""
+def shaped(rows: DataFrame, *also: str, **values: Column) -> DataFrame:
+    """The queue's columns, and those named in `also`: from `values`, else from `rows`, else null."""
     rows, present = rows.withColumns(values), {*rows.columns, *values}
     return rows.selectExpr(
         *[
             f"CAST({f.name if f.name in present else 'NULL'} AS {f.dataType.simpleString()}) AS {f.name}"
             for f in SPARK_SCHEMA
-        ]
+        ],
+        *also,
     )
 
 
@@ -128,9 +130,12 @@ class Queue:
     def update(self, rows: DataFrame) -> None:
         merge(self.table, rows, "t.row_id = s.row_id", "WHEN MATCHED THEN UPDATE SET *")
 
-    def settle(self, rows: DataFrame, pass_no: int) -> None:
+    def settle(self, rows: DataFrame | Table, pass_no: int) -> None:
         """Replace the rows in play. Doing so twice for one pass changes nothing."""
-        records.write_rows(self.table, rows, [0, pass_no])
+        if isinstance(rows, Table):
+            records.copy_shelves(rows, self.table, [0, pass_no])
+        else:
+            records.write_rows(self.table, shaped(rows), [0, pass_no])
 
     def query(self, sql: str) -> list[Row]:
         return self.table.query(sql)

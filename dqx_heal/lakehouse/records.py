@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Literal
 
 import pyarrow as pa
 from deltalake import DeltaTable, write_deltalake
@@ -34,30 +35,58 @@ def create(table: Table, schema: pa.Schema, partition_by: Sequence[str] = ()) ->
     if table.exists():
         require_known_format(table)
     elif table.is_local:
-        tables.commit(
-            lambda: DeltaTable.create(
-                table.location,
-                schema,
-                mode="ignore",
-                partition_by=list(partition_by),
-                configuration={FORMAT_PROPERTY: FORMAT_VERSION},
-                raise_if_key_not_exists=False,
-            )
-        )
+        _create_local(table, schema, partition_by, "ignore")
     else:
         table.write(from_arrow(table.session(), schema.empty_table()), "append", *partition_by)
         table.set_properties({FORMAT_PROPERTY: FORMAT_VERSION})
 
 
-def write_rows(table: Table, rows: DataFrame, shelves: Sequence[int] | None = None, replace_all: bool = False) -> None:
-    """Append to a control table, or in one commit replace some of its shelves or all of it."""
+def _create_local(table: Table, schema: pa.Schema, by: Sequence[str], mode: Literal["ignore", "overwrite"]) -> None:
+    tables.commit(
+        lambda: DeltaTable.create(
+            table.location,
+            schema,
+            mode=mode,
+            partition_by=list(by),
+            configuration={FORMAT_PROPERTY: FORMAT_VERSION},
+            raise_if_key_not_exists=False,
+        )
+    )
+
+
+def _on(shelves: Sequence[int]) -> local_delta.Partitions:
+    return [("shelf", "in", [*map(str, shelves)])]
+
+
+def write_rows(table: Table, rows: DataFrame, shelves: Sequence[int] = ()) -> None:
+    """Append to a control table, or in one commit replace some of its shelves."""
     if table.is_local:
-        replacing = [("shelf", "in", [*map(str, shelves)])] if shelves else [] if replace_all else None
-        tables.commit(lambda: local_delta.write(table.location, rows, replacing))
+        tables.commit(lambda: local_delta.write(table.location, rows, _on(shelves) if shelves else None))
     elif shelves:
         table.write(rows, "overwrite", replaceWhere=f"shelf IN ({', '.join(map(str, shelves))})")
     else:
-        table.write(rows, "overwrite" if replace_all else "append", overwriteSchema=str(replace_all))
+        table.write(rows)
+
+
+def copy_shelves(source: Table, table: Table, shelves: Sequence[int]) -> None:
+    """Replace shelves with all the rows of `source`. Locally, that copies files and decodes nothing."""
+    if table.is_local:
+        tables.commit(lambda: local_delta.copy(source.location, table.location, _on(shelves)))
+    else:
+        write_rows(table, source.read().select(*table.schema().names), shelves)
+
+
+def replace_rows(table: Table, rows: DataFrame) -> None:
+    """Create a control table or replace all of it, columns included. Locally, rows with a `shelf` are kept by it."""
+    layout = pa.schema({"row_id": pa.string(), "shelf": pa.int64()})
+    by = ["shelf"] if table.is_local and "shelf" in rows.columns else []
+    create(table, layout, by)
+    if not table.is_local:
+        table.write(rows, "overwrite", overwriteSchema="true")
+        return
+    if local_delta.partitions(table.location) != by:
+        _create_local(table, layout, by, "overwrite")
+    tables.commit(lambda: local_delta.write(table.location, rows, []))
 
 
 @dataclass(frozen=True)

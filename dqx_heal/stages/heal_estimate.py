@@ -35,7 +35,7 @@ def heal_estimate(run: Run) -> Report:
 
 
 def _waiting_on(run: Run, signatures: list[str]) -> int:
-    pending = run.tables.staging.read().where(F.col("outcome") == PENDING)
+    pending = run.tables.staging.read().where(F.col("status") == PENDING)
     return pending.where(F.arrays_overlap("found", names(signatures))).count()
 
 

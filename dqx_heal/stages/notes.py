@@ -58,6 +58,7 @@ class Staged(Note):
     kind = "staged"
     proposals_id: str
     target_stamp: str
+    staging_stamp: str = ""  # without it, staging holds the facts that `next_state` takes, not what it gives
     outcomes: dict[str, int]
     actions: dict[str, int]
     merged_by_fix: dict[str, int]

@@ -14,9 +14,9 @@ from dqx_heal.stages.versions import flags_duplicate
 
 def objections(run: Run, staging: DataFrame) -> DataFrame:
     """`row_id` and `objections` for each row that is about to merge and must not."""
-    passing = staging.where(F.col("outcome") == MERGED)
-    unresolved = staging.where(F.col("outcome").isin(*OPEN)).withColumn(
-        "violations", F.array_union("violations", "found")
+    passing = staging.where(F.col("status") == MERGED)
+    unresolved = staging.where(F.col("status").isin(*OPEN)).withColumns(
+        {"patch": F.col("before.patch"), "violations": F.array_union("before.violations", "found")}
     )
     unresolved = unresolved.select(*SCHEMA.names).unionByName(run.tables.queue.waiting())
     found = _key_objections(run, passing, unresolved)

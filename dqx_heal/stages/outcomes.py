@@ -21,11 +21,6 @@ from dqx_heal.stages.versions import NEWER_EXISTS
 MAX_ATTEMPTS = 3
 
 
-def _verdict() -> Column:
-    """The playbook's word on the whole row, if it has one."""
-    return first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED)
-
-
 def _attempt_failed() -> Column:
     return (F.size("changes") > 0) & (F.size("found") > 0) & (F.size("found") >= F.size("violations"))
 
@@ -40,13 +35,13 @@ def _out_of_attempts() -> Column:
     return _attempt_failed() & (F.col("retry_count") + 1 >= MAX_ATTEMPTS)
 
 
-def made_progress() -> Column:
+def _made_progress() -> Column:
     """A row with a violation that nobody has yet been asked about gets another pass too."""
     return (F.size("changes") > 0) | (F.size(F.array_except("found", "violations")) > 0)
 
 
-def outcome(diagnoses: Sequence[Diagnosis]) -> Column:
-    method = _verdict()["method"]
+def _outcome(diagnoses: Sequence[Diagnosis]) -> Column:
+    method = F.col("verdict")["method"]
     deferred = F.arrays_overlap("found", names(d.signature for d in diagnoses if d.deferred))
     return (
         F.when(F.col("status") != PENDING, F.col("status"))
@@ -56,7 +51,7 @@ def outcome(diagnoses: Sequence[Diagnosis]) -> Column:
         .when(F.col("held"), HELD)
         .when(F.size("found") == 0, MERGED)
         .when(F.arrays_overlap("found", names(FOR_A_PERSON)) | _edited_by_a_person() | _out_of_attempts(), ESCALATED)
-        .when(made_progress() | deferred, PENDING)
+        .when(_made_progress() | deferred, PENDING)
         .otherwise(ESCALATED)
     )
 
@@ -82,8 +77,8 @@ def _reason(run: Run, diagnoses: Sequence[Diagnosis], gated: Gated) -> Column:
     closers = ", ".join(f"{name} ({confidence:.2f})" for name, confidence in gated.closed_by.items())
     return (
         F.when(F.col("status") != PENDING, F.col("reason"))
-        .when(F.col("stale") & _verdict().isNull(), NEWER_EXISTS)
-        .when(_verdict().isNotNull(), _verdict()["evidence"])
+        .when(F.col("stale") & F.col("verdict").isNull(), NEWER_EXISTS)
+        .when(F.col("verdict").isNotNull(), F.col("verdict")["evidence"])
         .when(end == HELD, f"the gate closed on confidence below {run.project.gate.min_confidence}: {closers}")
         .when(end == MERGED, F.when(F.size("history") + F.size("changes") == 0, "passes the current checks unchanged"))
         .when(_edited_by_a_person(), F.concat(F.lit("after the reviewer's change the row still fails "), failing))
@@ -101,13 +96,16 @@ def _signature() -> Column:
     own = F.when(F.col("outcome") == HELD, doubtful["id"]).when(
         F.col("outcome").isin(PENDING, ESCALATED), F.coalesce(special, F.get("found", 0))
     )
-    return F.coalesce(_verdict()["signature"], own, F.col("signature"))
+    return F.coalesce(F.col("verdict")["signature"], own, F.col("signature"))
 
 
-def next_state(run: Run, staging: DataFrame, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
-    """Queue rows after the pass. An inferred change that did not clear its violation is rolled back."""
+def next_state(run: Run, facts: DataFrame, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
+    """Queue rows after the pass. An inferred change that did not clear its violation is rolled back.
+
+    Staging also keeps `found`, a merging row's `next_patch`, and an open row's state `before` the pass.
+    """
     end = F.col("outcome")
-    checked = (F.col("status") == PENDING) & _verdict().isNull() & (end != HELD)
+    checked = (F.col("status") == PENDING) & F.col("verdict").isNull() & (end != HELD)
 
     def failed(entry: Column) -> Column:
         return F.array_contains("found", entry["signature"]) | F.array_contains("found", LEFT_FILTER)
@@ -121,7 +119,8 @@ def next_state(run: Run, staging: DataFrame, diagnoses: Sequence[Diagnosis], gat
     kept = F.when((F.size("changes") == 1) & (F.size("found") == 0), F.array(stamped(F.col("changes")[0]))).otherwise(
         F.transform(F.filter("changes", stays), stamped)
     )
-    rows = staging.withColumn("kept", kept)
+    rows = facts.withColumn("verdict", first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED))  # the playbook's last word
+    rows = rows.withColumn("outcome", _outcome(diagnoses)).withColumn("kept", kept)
     rolled_back = F.size("kept") < F.size("changes")
     still = F.when(F.array_contains("found", LEFT_FILTER), F.col("violations")).when(
         rolled_back, F.array_intersect("found", "violations")
@@ -130,11 +129,12 @@ def next_state(run: Run, staging: DataFrame, diagnoses: Sequence[Diagnosis], gat
         F.size("found") > 0,
         F.transform(F.filter("changes", lambda e: failed(e) | _attempt_failed()), lambda e: e["fix_id"]),
     )
-    if_merged = {
-        name: F.when(end == MERGED, F.col(name)) for name in ("action", "merged_key", "merged_hash", "replaced")
-    }
+    if_merged = {name: F.when(end == MERGED, F.col(name)) for name in (*queue.ONCE_MERGED, "next_patch")}
     return queue.shaped(
         rows,
+        *("found", "next_patch", "before", "deferred"),
+        before=F.when(end.isin(*queue.OPEN), F.struct("patch", "violations")),
+        deferred=(end == PENDING) & ~_made_progress(),
         status=end,
         signature=_signature(),
         reason=_reason(run, diagnoses, gated),

@@ -9,7 +9,7 @@ from dqx_heal.lakehouse.queue import MERGED, PENDING
 from dqx_heal.lakehouse.text import names
 from dqx_heal.stages.notes import Gated, Staged
 from dqx_heal.stages.objections import objections
-from dqx_heal.stages.outcomes import made_progress, outcome
+from dqx_heal.stages.outcomes import next_state
 from dqx_heal.stages.passes import IDLE, Pass, current_pass
 from dqx_heal.stages.report import Report
 from dqx_heal.stages.row_checks import with_found
@@ -28,10 +28,10 @@ def revalidated_staging(run: Run) -> Report:
     run.fence()
     # Once these are written, Spark knows how few they are, and joins them without shuffling the batch.
     run.tables.stored.write(rows_at(run, run.tables.queue.in_play(), "key"))
-    _write(current, _facts(current, gated))
+    _write(run, next_state(run, _facts(current, gated), current.diagnoses, gated))
     while (found := _objections(run)) is not None:  # each round leaves fewer rows to merge, so it ends
-        rows = run.tables.staging.read().join(found, "row_id", "left")
-        _write(current, rows.withColumn("found", F.coalesce(F.sort_array("objections"), "found")).drop("objections"))
+        stopped = next_state(run, _facts_of_objected(run, found), current.diagnoses, gated)
+        _write(run, run.tables.staging.read().join(found, "row_id", "left_anti").unionByName(stopped))
     staged, violating = _summary(current, target_stamp)
     report = Report(
         summary=", ".join(f"{count} to be {status}" for status, count in staged.outcomes.items()),
@@ -69,9 +69,22 @@ def _with_unchecked(run: Run) -> Column:
     return F.when(F.size("found") > 0, F.array_union("found", unchecked)).otherwise(F.col("found"))
 
 
-def _write(current: Pass, facts: DataFrame) -> None:
-    current.run.fence()
-    current.run.tables.staging.write(facts.withColumn("outcome", outcome(current.diagnoses)))
+def _facts_of_objected(run: Run, found: DataFrame) -> DataFrame:
+    """These rows were about to merge, so each of their changes is at the end of their staged history."""
+    staged = run.tables.staging.read().join(found, "row_id")
+    staged = staged.select("row_id", "next_patch", "objections", F.col("history").alias("staged_history"))
+    facts = {
+        "changes": F.slice("staged_history", F.size("history") + 1, F.size("staged_history")),
+        "found": F.sort_array("objections"),
+        "stale": F.lit(False),
+        "held": F.lit(False),
+    }
+    return run.tables.queue.in_play().join(staged, "row_id").withColumns(facts)
+
+
+def _write(run: Run, rows: DataFrame) -> None:
+    run.fence()
+    run.tables.staging.write(rows)
 
 
 def _objections(run: Run) -> DataFrame | None:
@@ -82,40 +95,39 @@ def _objections(run: Run) -> DataFrame | None:
     return run.session().createDataFrame(some) if some.num_rows < FEW_OBJECTIONS else found
 
 
-def curation_source(history: Column) -> Column:
-    sources = F.array_join(F.sort_array(F.array_distinct(history["source"])), "+")
+def curation_source() -> Column:
+    sources = F.array_join(F.sort_array(F.array_distinct("history.source")), "+")
     return F.coalesce(F.nullif(sources, F.lit("")), F.lit("unchanged"))
 
 
 def _summary(current: Pass, target_stamp: str) -> tuple[Staged, int]:
-    history = F.concat("history", "changes")
-    groups = current.run.tables.staging.read().groupBy(
-        "outcome",
+    staging = current.run.tables.staging
+    by_machine = F.when(
+        F.array_contains("history.source", "person"), F.filter("history", lambda e: e["source"] != "person")["fix_id"]
+    ).otherwise(F.col("history.fix_id"))
+    groups = staging.read().groupBy(
+        "status",
         "action",
-        F.when(
-            F.col("outcome") == MERGED,
-            F.concat(F.filter("history", lambda e: e["source"] != "person")["fix_id"], "changes.fix_id"),
-        ).alias("fixes"),
-        curation_source(history).alias("source"),
-        made_progress().alias("progress"),
+        F.when(F.col("status") == MERGED, by_machine).alias("fixes"),
+        curation_source().alias("source"),
+        "deferred",
         (F.size("found") > 0).alias("violating"),
     )
     tallies: dict[str, Counter[str]] = {
         name: Counter() for name in ("outcomes", "actions", "merged_by_fix", "merged_by_source")
     }
     deferred = violating = 0
-    for end, action, fixes, source, progress, fails, count in groups.count().collect():
+    for end, action, fixes, source, waits, fails, count in groups.count().collect():
         tallies["outcomes"][end] += count
-        deferred += count * (end == PENDING and not progress)
+        deferred += count * waits
         if end == MERGED:
             violating += count * fails
             tallies["actions"][action] += count
             tallies["merged_by_source"][source] += count
             tallies["merged_by_fix"].update(dict.fromkeys(fixes, count))
-    stamp = current.run.stamp(current.number)
-    return Staged(
-        **stamp, proposals_id=current.proposals_id, target_stamp=target_stamp, deferred=deferred, **tallies
-    ), violating
+    stamps = {"target_stamp": target_stamp, "staging_stamp": str(staging.table.stamp())}
+    stamps |= current.run.stamp(current.number)
+    return Staged(**stamps, proposals_id=current.proposals_id, deferred=deferred, **tallies), violating
 
 
 def _usage(current: Pass, fix_id: str, rows: int) -> dict[str, object]:

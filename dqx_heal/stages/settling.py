@@ -28,26 +28,34 @@ def recover(run: Run) -> None:
         settle(run, all_landed=False)
 
 
-def _landed_only(run: Run, staging: DataFrame, rows: DataFrame) -> DataFrame:
-    """A row that is not in the target as staged goes back to the queue as it was."""
-    staged = staging.where(F.col("outcome") == MERGED)
+def _landed_only(run: Run, staging: DataFrame) -> DataFrame:
+    """A row that is not in the target as staged stays in the queue as it was."""
+    staged = staging.where(F.col("status") == MERGED)
     stored = rows_at(run, staged.select(F.col("merged_key").alias("key")), "merged_key")
     missing = staged.join(stored, "merged_key", "left").where(
         F.col("stored").isNull() | (run.hash_of(stored_cell) != F.col("merged_hash"))
     )
-    unmerged = dict.fromkeys(("action", "merged_key", "merged_hash", "replaced"), F.lit(None))
-    return rows.join(missing.select("row_id"), "row_id", "left_anti").unionByName(queue.shaped(missing, **unmerged))
+    left = run.tables.queue.in_play().join(missing.select("row_id"), "row_id", "left_semi")
+    unmerged = queue.shaped(left, **dict.fromkeys(queue.ONCE_MERGED, F.lit(None)))
+    return queue.shaped(staging).join(left.select("row_id"), "row_id", "left_anti").unionByName(unmerged)
+
+
+def _staged_rows(run: Run, staged: Staged) -> DataFrame:
+    """An earlier release, killed during its MERGE, leaves facts that have yet to become queue rows."""
+    journal, rows = run.tables.journal, run.tables.staging.read()
+    if staged.staging_stamp:
+        return rows
+    gated, latest = journal.latest(Gated), {note.stage: note for note in journal.all(Proposed, staged.pass_no)}
+    assert gated
+    return next_state(run, rows, [d for proposed in latest.values() for d in proposed.diagnoses], gated)
 
 
 def settle(run: Run, all_landed: bool) -> Closed:
-    journal = run.tables.journal
-    staged, gated = journal.latest(Staged), journal.latest(Gated)
-    assert staged and gated
-    latest = {proposed.stage: proposed for proposed in journal.all(Proposed, staged.pass_no)}
-    staging = run.tables.staging.read()
-    rows = next_state(run, staging, [d for proposed in latest.values() for d in proposed.diagnoses], gated)
+    staged = run.tables.journal.latest(Staged)
+    assert staged
+    rows = run.tables.staging.table if all_landed else _landed_only(run, _staged_rows(run, staged))
     run.fence()
-    run.tables.queue.settle(rows if all_landed else _landed_only(run, staging, rows), staged.pass_no)
+    run.tables.queue.settle(rows, staged.pass_no)
     where = f"shelf IN (0, {staged.pass_no})"
     groups = run.tables.queue.query(f"SELECT status, action, count(*) AS n FROM {{table}} WHERE {where} GROUP BY 1, 2")
     outcomes, actions = Counter[str](), Counter[str]()

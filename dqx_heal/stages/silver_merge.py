@@ -1,6 +1,6 @@
 """The only stage that writes to the target. It merges what staging passed, and closes the pass."""
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.errors import PlatformError
@@ -17,6 +17,8 @@ from dqx_heal.stages.run import Run
 from dqx_heal.stages.settling import close, settle, write_audit
 from dqx_heal.stages.target_rows import INSERT, UPDATE
 from dqx_heal.stages.upkeep import keep_healthy
+
+BROADCAST_CELLS = 3_000_000  # updates up to this size go to each task, and the target stays where it is
 
 
 def silver_merge(run: Run) -> Report:
@@ -48,7 +50,8 @@ def _current_staging(run: Run) -> Staged | None:
     if current is None or staged is None or staged.proposals_id != current.proposals_id:
         return None
     same_checks = current.opened.inputs.checks == checks_stamp(run.project, run.name, run.session)
-    if same_checks and staged.target_stamp == str(run.tables.target.stamp()):
+    stamps = str(run.tables.target.stamp()), str(run.tables.staging.table.stamp())
+    if same_checks and stamps == (staged.target_stamp, staged.staging_stamp):
         return staged
     if failed := revalidated_staging(run).failed_checks:
         raise PlatformError(f"Staging failed its checks: {failed}")
@@ -56,41 +59,56 @@ def _current_staging(run: Run) -> Staged | None:
 
 
 def _lineage(run: Run, staged: Staged) -> list[Column]:
-    history = F.concat("history", "changes")
     values = {
         "agent_curated": F.lit(True),
-        "curation_confidence": F.coalesce(F.array_min(history["confidence"]), F.lit(1.0)),
+        "curation_confidence": F.coalesce(F.array_min("history.confidence"), F.lit(1.0)),
         "curation_run_id": F.lit(staged.run_id),
         "curated_at": F.lit(now()),
-        "curation_source": curation_source(history),
+        "curation_source": curation_source(),
     }
     return [values[name].alias(name) for name in run.target.lineage]
 
 
 def _merge(run: Run, staged: Staged) -> bool:
     """Whether every staged row landed. A target row that changed since staging is left alone."""
-    inserts, updates = staged.actions.get(INSERT, 0), staged.actions.get(UPDATE, 0)
-    if not inserts + updates:
+    counts = {action: count for action in (UPDATE, INSERT) if (count := staged.actions.get(action, 0))}
+    if not counts:
         return True
     run.start_engine()
-    types = run.merged_types
-    former, unchanged = merge.with_former(types, lambda name: from_text(F.col("replaced")[name], types[name]))
-    rows = run.tables.staging.read().where((F.col("outcome") == MERGED) & F.col("action").isin(INSERT, UPDATE))
-    values = [from_text(run.next_text(name), kind).alias(name) for name, kind in types.items()]
-    source = with_next_texts(rows, run.columns).select(
-        *values, *_lineage(run, staged), F.col("action").alias("__action"), *(former if updates else [])
-    )
-    written = [*types, *run.target.lineage]
-    clauses = [merge.update(written, f"s.__action = '{UPDATE}' AND {unchanged}")] if updates else []
+    rows = run.tables.staging.read().where(F.col("status") == MERGED)
     whole_keys = rows.where(F.col("merged_key").contains("null")).isEmpty()  # the key is a JSON array
-    done = merge.merge(
-        run.tables.target,
-        source,
-        merge.same(run.dataset.key, "=" if whole_keys else "<=>"),
-        *clauses,
-        merge.insert(written, f"s.__action = '{INSERT}'"),
-    )
-    return bool((done["num_inserted_rows"], done["num_updated_rows"]) == (inserts, updates))
+    on = merge.same(run.dataset.key, "=" if whole_keys else "<=>")
+    landed = 0
+    for actions in _commits(run, list(counts)):
+        source, clauses = _source(run, staged, rows, actions)
+        few = actions == [UPDATE] and counts[UPDATE] * len(run.merged_types) <= BROADCAST_CELLS
+        run.fence()
+        done = merge.merge(run.tables.target, source.hint("broadcast") if few else source, on, *clauses)
+        landed += done["num_inserted_rows"] + done["num_updated_rows"]
+    return landed == sum(counts.values())
+
+
+def _commits(run: Run, actions: list[str]) -> list[list[str]]:
+    """To both update and insert, Delta shuffles and sorts every file it touches. It needs that for neither alone.
+
+    They go apart only where no check relates one key's row to another's, so that either half is valid alone.
+    """
+    apart = len(actions) > 1 and run.checks.needs_only_the_key(run.checks.blocking(contextual=True))
+    return [[action] for action in actions] if apart else [actions]
+
+
+def _source(run: Run, staged: Staged, rows: DataFrame, actions: list[str]) -> tuple[DataFrame, list[str]]:
+    types, written = run.merged_types, [*run.merged_types, *run.target.lineage]
+    columns = [from_text(run.next_text(name), kind).alias(name) for name, kind in types.items()]
+    columns += [*_lineage(run, staged), F.col("action").alias("__action")]
+    clauses = []
+    if UPDATE in actions:
+        former, unchanged = merge.with_former(types, lambda name: from_text(F.col("replaced")[name], types[name]))
+        columns += former
+        clauses.append(merge.update(written, f"s.__action = '{UPDATE}' AND {unchanged}"))
+    if INSERT in actions:
+        clauses.append(merge.insert(written, f"s.__action = '{INSERT}'"))
+    return with_next_texts(rows.where(F.col("action").isin(actions)), run.columns).select(*columns), clauses
 
 
 def _report(closed: Closed, handled: int) -> Report:

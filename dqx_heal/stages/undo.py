@@ -59,7 +59,7 @@ def undo(run: Run, run_id: str) -> Undone | None:
         signature=F.lit(UNDONE),
         reason=F.lit(f"run {run_id} was undone; approve to merge the row again, or retry to start from the original"),
         updated_at=F.lit(now()),
-        **dict.fromkeys(("action", "merged_key", "merged_hash", "replaced"), F.lit(None)),
+        **dict.fromkeys(queue.ONCE_MERGED, F.lit(None)),
     )
     run.tables.queue.update(handed_over)
     return result
