@@ -5,7 +5,8 @@ for the same cell waits until the row has been checked again.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
+from operator import or_
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
@@ -15,14 +16,14 @@ from pyspark.sql import types as T
 from dqx_heal.fixes import guards
 from dqx_heal.fixes.fix import DEDUPE, REJECT, Fix
 from dqx_heal.fixes.shapes import shape_column
-from dqx_heal.fixes.vocabulary import compile_chains, is_empty
+from dqx_heal.fixes.vocabulary import Cells, compile_chains, is_empty
 from dqx_heal.lakehouse.queue import CHANGES, cell
 from dqx_heal.lakehouse.text import (
     BOOK,
     TEXT_MAP,
     Types,
     from_text,
-    let,
+    let_each,
     names,
     overlaid,
     text_columns,
@@ -52,24 +53,22 @@ def change(fix: Fix, cells: Column, **overrides: Any) -> Column:
     return F.struct(*[F.lit(value).alias(name) for name, value in values.items()], cells.alias("cells")).cast(CHANGE)
 
 
-def changed_cells(fix: Fix) -> Column:
-    """The cells that the fix changes in a queue row. Null if it changes none, or a guard objects."""
-    return let(F.array(*map(cell, fix.columns)), lambda texts: changed_texts(fix, texts))
+def changed_cells(fix: Fix, then: Callable[[Cells], Column] = text_map) -> Column:
+    """The cells that the fix changes in a queue row, given to `then`. Null if it changes none, or a guard objects."""
+    return let_each({name: cell(name) for name in fix.columns}, lambda before: changed_texts(fix, before, then))
 
 
-def changed_texts(fix: Fix, texts: Column) -> Column:
-    """The same for an array that holds the texts of the fix's columns."""
-    before = {name: texts[index] for index, name in enumerate(fix.columns)}
+def changed_texts(fix: Fix, before: Cells, then: Callable[[Cells], Column]) -> Column:
+    """The same for the texts of the fix's columns, which must be cheap to read."""
     guard = partial(guards.step_keeps, may_drop=fix.may_drop) if fix.inferred else None
     after = compile_chains(before, fix.steps, guard)
     after |= {name: F.when(is_empty(before[name]), F.lit(v)).otherwise(before[name]) for name, v in fix.fill.items()}
 
-    def checked(cells: Column) -> Column:
-        now = {name: cells[name] for name in before}
-        differs = ~F.array(*now.values()).eqNullSafe(F.array(*before.values()))
-        return F.when(differs & guards.row_keeps(before, now) if guard else differs, cells)
+    def checked(now: Cells) -> Column:
+        differs = reduce(or_, [~now[name].eqNullSafe(before[name]) for name in before])
+        return F.when(differs & guards.row_keeps(before, now) if guard else differs, then(now))
 
-    return let(text_map(after), checked)
+    return let_each(after, checked)
 
 
 def _in_scope(fix: Fix) -> Column:
@@ -119,7 +118,7 @@ def _offer(fix: Fix, rank: int, tabled: bool) -> Column:
     elif fix.method in (REJECT, DEDUPE) or fix.tabled:
         offer = ranked(change(fix, F.create_map().cast(TEXT_MAP)))
     else:
-        offer = let(changed_cells(fix), lambda cells: F.when(cells.isNotNull(), ranked(change(fix, cells))))
+        offer = changed_cells(fix, lambda cells: ranked(change(fix, text_map(cells))))
     return F.when(_in_scope(fix), offer)
 
 
@@ -165,5 +164,5 @@ def patched(patch: Column, changes: Column) -> Column:
 
 def first_with_method(*methods: str) -> Column:
     """The first of a row's `changes` that has one of these methods, or null."""
-    first = F.get(F.filter("changes", lambda entry: entry["method"].isin(*methods)), 0)
-    return F.when(F.arrays_overlap("changes.method", names(methods)), first)
+    places = [F.nullif(F.array_position("changes.method", method), F.lit(0)) for method in methods]
+    return F.get("changes", F.least(*places, F.lit(None)).cast("int") - 1)

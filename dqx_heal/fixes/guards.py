@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 from functools import reduce
-from operator import add
+from operator import add, or_
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from dqx_heal.fixes.lexicon import PLACEHOLDERS
 from dqx_heal.fixes.vocabulary import Cells, any_of, is_empty, trimmed
-from dqx_heal.lakehouse.text import names
 from dqx_heal.settings import steps as s
 
 _NEGATIVE = (
@@ -54,12 +53,11 @@ def step_keeps(step: s.ValueStep, before: Column, after: Column, may_drop: Seque
             return F.lit(step.op == "pad_left" and step.fill == "0") & before.rlike(r"^\d+$")
         case s.MapValues():
             return _digits(before) == _digits(after)
-    same = substance(before) == substance(after)
     if not may_drop:
-        return same
+        return substance(before) == substance(after)
     junk = any_of(may_drop)
-    without = [F.regexp_replace(trimmed(before), end, "") for end in (rf"^{junk}\s*", rf"\s*{junk}$")]
-    return same | (substance(without[0]) == substance(after)) | (substance(without[1]) == substance(after))
+    without = [F.regexp_replace(trimmed(before), end, "") for end in (rf"\s*{junk}$", rf"^{junk}\s*")]
+    return substance(after).isin(*map(substance, [*without, before]))
 
 
 def row_keeps(before: Cells, after: Cells) -> Column:
@@ -68,6 +66,6 @@ def row_keeps(before: Cells, after: Cells) -> Column:
     def filled(cells: Cells) -> Column:
         return reduce(add, [(~is_empty(value)).cast("int") for value in cells.values()])
 
-    plain = F.array(*[F.lower(trimmed(value)) for value in before.values()])
-    stands_in = F.arrays_overlap(plain, names(sorted(PLACEHOLDERS))).eqNullSafe(True)
+    plain = [F.lower(trimmed(value)) for value in before.values()]
+    stands_in = reduce(or_, [value.isin(*sorted(PLACEHOLDERS)) for value in plain]).eqNullSafe(True)
     return (filled(after) >= F.greatest(filled(before), F.lit(1))) & ~stands_in

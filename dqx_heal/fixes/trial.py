@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import changed_texts, typed_view, unpacked
@@ -61,12 +62,16 @@ def _patched(spark: SparkSession, fixes: list[Fix], cases: list[tuple[int, Faili
         "texts": pa.array([list(map(failing.cells.get, columns[index])) for index, failing in cases], NAMES),
     }
     distinct = {chain: fix for chain, fix in zip(chains, fixes, strict=True) if fix.steps}
-    tried = [
-        F.when(F.col("chain") == chain, F.map_values(changed_texts(fix, F.col("texts"))))
-        for chain, fix in distinct.items()
-    ]
+    tried = [F.when(F.col("chain") == chain, _texts_after(fix)) for chain, fix in distinct.items()]
     patch = F.map_from_arrays("columns", F.coalesce(*tried, F.lit(None).cast("array<string>")))
     return spark.createDataFrame(pa.table(data)).select("case", "original", patch.alias("patch"))
+
+
+@lru_cache(maxsize=512)
+def _texts_after(fix: Fix) -> Column:
+    """Each pass tries much the same candidates, and building one takes hundreds of calls to the JVM."""
+    before = {name: F.col("texts")[index] for index, name in enumerate(fix.columns)}
+    return changed_texts(fix, before, lambda after: F.array(*after.values()))
 
 
 def _chain(fix: Fix) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -13,6 +14,7 @@ MARGIN = 2
 _NEGATIONS = ("un", "in", "im", "il", "ir", "non", "not", "no", "dis", "de", "re", "pre", "ex", "a", "anti")
 
 
+@lru_cache(maxsize=20_000)  # each failing value meets each known one
 def folded(text: str) -> str:
     """Without case, spacing and punctuation, but with the symbols that grades and names carry."""
     return re.sub(r"[\s_.,'’]|(?<=[^\W\d])[-/](?=[^\W\d])", "", text.casefold())

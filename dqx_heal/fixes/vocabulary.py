@@ -90,8 +90,8 @@ def _moved(source: Column, destination: Column, pattern: str | None) -> tuple[Co
 
 
 def compile_chains(cells: Cells, chains: dict[str, tuple[s.AnyStep, ...]], guard: Guard | None = None) -> Cells:
-    """The cells after the steps. A value that a step would take past `guard` becomes null."""
-    cells = dict(cells)
+    """The cells, which are cheap to read, after the steps. A value that a step takes past `guard` becomes null."""
+    given, cells = cells, dict(cells)
     for name, chain in chains.items():
         for step in chain:
             if isinstance(step, s.Swap):
@@ -99,19 +99,18 @@ def compile_chains(cells: Cells, chains: dict[str, tuple[s.AnyStep, ...]], guard
             elif isinstance(step, s.Move):
                 cells[name], cells[step.to] = _moved(cells[name], cells[step.to], step.pattern)
             else:
-                cells[name] = _stepped(cells[name], step, guard)
+                cells[name] = _stepped(cells[name], step, guard, is_cheap=cells[name] is given[name])
     return cells
 
 
-def _stepped(value: Column, step: s.ValueStep, guard: Guard | None) -> Column:
+def _stepped(value: Column, step: s.ValueStep, guard: Guard | None, is_cheap: bool) -> Column:
     if isinstance(step, s.Trim | s.CollapseSpaces | s.Case):  # these lose nothing, and read their input once
         return transformed(value, step)
-    if guard is None:
-        return let(value, lambda before: transformed(before, step))
 
-    def guarded(before: Column) -> Column:
-        return let(
-            transformed(before, step), lambda after: F.when((after == before) | guard(step, before, after), after)
-        )
+    def stepped(before: Column) -> Column:
+        result = transformed(before, step)
+        if guard is None:
+            return result
+        return let(result, lambda after: F.when((after == before) | guard(step, before, after), after))
 
-    return let(value, guarded)
+    return stepped(value) if is_cheap else let(value, stepped)

@@ -53,14 +53,14 @@ def shared_records(project: Project, session: Session, name: str) -> Records:
 class Scratch:
     """A table that each pass writes anew."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, *partition_by: str) -> None:
+        self.table, self.partition_by = table, partition_by
 
     def read(self) -> DataFrame:
         return self.table.read()
 
     def write(self, rows: DataFrame) -> None:
-        records.replace_rows(self.table, rows)
+        records.replace_rows(self.table, rows, self.partition_by)
 
 
 class Tables:
@@ -85,7 +85,7 @@ class Tables:
         self.queue = Queue(control("queue"))
         self.journal = Journal(control("journal"))
         self.decisions = Records(control("decisions"), DECISIONS)
-        self.staging = Scratch(control("staging"))  # the rows in play, as the pass would leave them
+        self.staging = Scratch(control("staging"), "shelf", "route")  # the rows in play, as the pass leaves them
         self.stored = Scratch(control("stored"))  # the target's rows under the keys in play
         self.gated = control("gated")  # the latest delivery with its results, in the user's own columns
         self.patches = {stage: Scratch(control(f"{stage}_patches")) for stage in ("playbook", "probe")}

@@ -63,16 +63,16 @@ def write(location: str, rows: DataFrame, replacing: Partitions | None) -> None:
     """Append to a control table, or replace the partitions that `replacing` selects (all, if it is empty)."""
     table, scratch = DeltaTable(location), Path(location, f"_writing_{uuid4().hex}")
     rows.write.partitionBy(*table.metadata().partition_columns).parquet(str(scratch))
-    added = [_adopt(file, scratch, Path(location), shutil.move) for file in scratch.rglob("*.parquet")]
+    added = [_adopt(file, table, Path(location), shutil.move) for file in scratch.rglob("*.parquet")]
     shutil.rmtree(scratch)
     schema = Schema.from_json(_nullable(rows.schema.json())) if replacing == [] else table.schema()
     _commit(table, added, schema, replacing)
 
 
 def copy(source: str, location: str, replacing: Partitions) -> None:
-    """Replace partitions with the files of a table that is partitioned alike. Readers skip its other columns."""
+    """Replace partitions with the files of a table that has these columns and partitions, and perhaps more."""
     table, files = DeltaTable(location), map(Path, _paths(DeltaTable(source)))
-    added = [_adopt(file, Path(source).resolve(), Path(location), shutil.copyfile) for file in files]
+    added = [_adopt(file, table, Path(location), shutil.copyfile) for file in files]
     _commit(table, added, table.schema(), replacing)
 
 
@@ -89,13 +89,14 @@ def _nullable(schema_json: str) -> str:
     return re.sub(r'"(nullable|containsNull|valueContainsNull)":false', r'"\1":true', schema_json)
 
 
-def _adopt(file: Path, source: Path, root: Path, bring: Callable[[Path, Path], object]) -> AddAction:
+def _adopt(file: Path, table: DeltaTable, root: Path, bring: Callable[[Path, Path], object]) -> AddAction:
     """Under a new name, since one commit cannot both remove and add a file."""
-    relative = file.relative_to(source).with_name(f"part-{uuid4()}.parquet")
+    values = dict(folder.partition("=")[::2] for folder in file.parent.parts)
+    partition: dict[str, Any] = {name: values[name] for name in table.metadata().partition_columns}
+    relative = Path(*[f"{name}={value}" for name, value in partition.items()], f"part-{uuid4()}.parquet")
     adopted = root / relative
-    adopted.parent.mkdir(exist_ok=True)
+    adopted.parent.mkdir(parents=True, exist_ok=True)
     bring(file, adopted)
-    partition: dict[str, Any] = dict(part.split("=") for part in relative.parts[:-1])
     stats, written = json.dumps({"numRecords": pq.read_metadata(adopted).num_rows}), adopted.stat()
     return AddAction(relative.as_posix(), written.st_size, partition, int(written.st_mtime * 1000), True, stats)
 

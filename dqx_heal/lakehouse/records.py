@@ -76,10 +76,10 @@ def copy_shelves(source: Table, table: Table, shelves: Sequence[int]) -> None:
         write_rows(table, source.read().select(*table.schema().names), shelves)
 
 
-def replace_rows(table: Table, rows: DataFrame) -> None:
-    """Create a control table or replace all of it, columns included. Locally, rows with a `shelf` are kept by it."""
-    layout = pa.schema({"row_id": pa.string(), "shelf": pa.int64()})
-    by = ["shelf"] if table.is_local and "shelf" in rows.columns else []
+def replace_rows(table: Table, rows: DataFrame, partition_by: Sequence[str]) -> None:
+    """Create a control table or replace all of it, columns included. Only a local one is partitioned."""
+    by = list(partition_by) if table.is_local else []
+    layout = pa.schema(dict.fromkeys(["row_id", *by], pa.string()))
     create(table, layout, by)
     if not table.is_local:
         table.write(rows, "overwrite", overwriteSchema="true")

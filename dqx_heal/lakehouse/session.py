@@ -95,9 +95,9 @@ def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
         "spark.sql.maxPlanStringLength": "1000",
         "spark.sql.ui.explainMode": "simple",
         "spark.databricks.delta.writeChecksumFile.enabled": "false",
-        # The queue's rows go to two shelves at most, which needs no sort.
+        # Control rows go to four partitions at most, which needs no sort.
         "spark.sql.optimizer.plannedWrite.enabled": "false",
-        "spark.sql.maxConcurrentOutputFileWriters": "4",
+        "spark.sql.maxConcurrentOutputFileWriters": "5",
         "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": "4",
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "10000",

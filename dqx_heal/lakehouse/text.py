@@ -60,6 +60,13 @@ def let(value: Column, body: Callable[[Column], Column]) -> Column:
     return F.transform(F.array(value), lambda bound: body(bound))[0]
 
 
+def let_each(values: Mapping[str, Column], body: Callable[[dict[str, Column]], Column]) -> Column:
+    """The same for several texts. A single one needs no array around it."""
+    if len(values) == 1:
+        return let(next(iter(values.values())), lambda bound: body(dict.fromkeys(values, bound)))
+    return let(F.array(*values.values()), lambda bound: body({name: bound[i] for i, name in enumerate(values)}))
+
+
 def literal(text: str) -> str:
     """Any text as a Spark SQL literal. All but letters and digits is escaped, so nothing in it is ever syntax."""
     return "'" + re.sub(r"[^\w ]", lambda m: f"\\U{ord(m[0]):08X}", text) + "'"

@@ -24,13 +24,13 @@ class Link:
 
 
 def _measure(rows: Sequence[Text], determinant: tuple[str, ...], column: str, probes: Probes) -> Link | None:
-    groups: dict[tuple[str | None, ...], Counter[str]] = defaultdict(Counter)
+    groups: dict[tuple[str | None, ...], list[str]] = defaultdict(list)
     for row in rows:
-        if (value := row.get(column)) and all(group := tuple(row.get(name) for name in determinant)):
-            groups[group][value] += 1
+        if (value := row.get(column)) and all(group := tuple(map(row.get, determinant))):
+            groups[group].append(value)
     right: Counter[str] = Counter()
     predictions = 0
-    for counts in groups.values():
+    for counts in (Counter(values) for values in groups.values() if len(values) >= probes.min_peers):
         top, support = counts.most_common(1)[0]
         others = counts.total() - 1
         if support - 1 >= max(probes.min_peers, probes.peer_agreement * others):

@@ -20,9 +20,11 @@ def _text(run: Run, name: str) -> Column:
 
 def _rules_changed(run: Run, errors: Column) -> Column:
     known = [signature.name for signature in run.checks.signatures.values()]
-    prints = F.array_append(names(run.checks.fingerprints()), F.lit(None))  # older DQX versions wrote none
+    prints, first = names(run.checks.fingerprints()), F.get(errors, 0)
+    plain = F.array_contains(names(known), first["name"]) & F.array_contains(prints, first["rule_fingerprint"])
+    prints = F.array_append(prints, F.lit(None))  # older DQX versions wrote none
     strange = F.concat(F.array_except(errors["name"], names(known)), F.array_except(errors["rule_fingerprint"], prints))
-    return F.size(strange) > 0
+    return F.when((F.size(errors) == 1) & plain, False).otherwise(F.size(strange) > 0)
 
 
 def arrivals(run: Run, seen: Stamp | None, latest: Stamp) -> DataFrame:

@@ -21,10 +21,6 @@ from dqx_heal.stages.versions import NEWER_EXISTS
 MAX_ATTEMPTS = 3
 
 
-def _attempt_failed() -> Column:
-    return (F.size("changes") > 0) & (F.size("found") > 0) & (F.size("found") >= F.size("violations"))
-
-
 def _edited_by_a_person() -> Column:
     return (F.size("violations") == 0) & F.try_element_at("history", F.lit(-1))["method"].isin(FIX, EDIT).eqNullSafe(
         True
@@ -32,7 +28,7 @@ def _edited_by_a_person() -> Column:
 
 
 def _out_of_attempts() -> Column:
-    return _attempt_failed() & (F.col("retry_count") + 1 >= MAX_ATTEMPTS)
+    return F.col("attempt_failed") & (F.col("retry_count") + 1 >= MAX_ATTEMPTS)
 
 
 def _made_progress() -> Column:
@@ -102,7 +98,8 @@ def _signature() -> Column:
 def next_state(run: Run, facts: DataFrame, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
     """Queue rows after the pass. An inferred change that did not clear its violation is rolled back.
 
-    Staging also keeps `found`, a merging row's `next_patch`, and an open row's state `before` the pass.
+    Staging also keeps `found`, a merging row's `next_patch`, an open row's state `before` the pass, whether the
+    row is `deferred` until the model answers, and its `route`: the action again, as a partition for MERGE to read.
     """
     end = F.col("outcome")
     checked = (F.col("status") == PENDING) & F.col("verdict").isNull() & (end != HELD)
@@ -119,7 +116,12 @@ def next_state(run: Run, facts: DataFrame, diagnoses: Sequence[Diagnosis], gated
     kept = F.when((F.size("changes") == 1) & (F.size("found") == 0), F.array(stamped(F.col("changes")[0]))).otherwise(
         F.transform(F.filter("changes", stays), stamped)
     )
-    rows = facts.withColumn("verdict", first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED))  # the playbook's last word
+    rows = facts.withColumns(
+        {
+            "verdict": first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED),  # the playbook's word on the whole row
+            "attempt_failed": (F.size("changes") > 0) & (F.size("found") >= F.greatest(F.size("violations"), F.lit(1))),
+        }
+    )
     rows = rows.withColumn("outcome", _outcome(diagnoses)).withColumn("kept", kept)
     rolled_back = F.size("kept") < F.size("changes")
     still = F.when(F.array_contains("found", LEFT_FILTER), F.col("violations")).when(
@@ -127,18 +129,19 @@ def next_state(run: Run, facts: DataFrame, diagnoses: Sequence[Diagnosis], gated
     )
     tried = F.when(
         F.size("found") > 0,
-        F.transform(F.filter("changes", lambda e: failed(e) | _attempt_failed()), lambda e: e["fix_id"]),
+        F.transform(F.filter("changes", lambda e: failed(e) | F.col("attempt_failed")), lambda e: e["fix_id"]),
     )
     if_merged = {name: F.when(end == MERGED, F.col(name)) for name in (*queue.ONCE_MERGED, "next_patch")}
     return queue.shaped(
         rows,
-        *("found", "next_patch", "before", "deferred"),
+        *("found", "next_patch", "before", "deferred", "route"),
+        route=F.when(end == MERGED, F.col("action")).otherwise("none"),
         before=F.when(end.isin(*queue.OPEN), F.struct("patch", "violations")),
         deferred=(end == PENDING) & ~_made_progress(),
         status=end,
         signature=_signature(),
         reason=_reason(run, diagnoses, gated),
-        retry_count=F.col("retry_count") + (checked & _attempt_failed()).cast("int"),
+        retry_count=F.col("retry_count") + (checked & F.col("attempt_failed")).cast("int"),
         patch=F.when(~checked, F.col("patch")).otherwise(patched(F.col("patch"), F.col("kept"))),
         violations=F.when(checked, still.otherwise(F.col("found"))).otherwise(F.col("violations")),
         tried=F.when(checked & tried.isNotNull(), F.array_union("tried", tried)).otherwise(F.col("tried")),

@@ -108,7 +108,7 @@ def _source(run: Run, staged: Staged, rows: DataFrame, actions: list[str]) -> tu
         clauses.append(merge.update(written, f"s.__action = '{UPDATE}' AND {unchanged}"))
     if INSERT in actions:
         clauses.append(merge.insert(written, f"s.__action = '{INSERT}'"))
-    return with_next_texts(rows.where(F.col("action").isin(actions)), run.columns).select(*columns), clauses
+    return with_next_texts(rows.where(F.col("route").isin(actions)), run.columns).select(*columns), clauses
 
 
 def _report(closed: Closed, handled: int) -> Report:
