@@ -4,6 +4,7 @@ import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from deltalake import DeltaTable
@@ -89,6 +90,20 @@ def test_a_heal_killed_after_any_commit_ends_as_a_clean_one(delivered, monkeypat
     for state in states:
         run_apart(state, HEAL)
         assert ending(state) == ending(delivered), state.root.name
+
+
+def test_a_pass_that_an_earlier_release_left_half_done_is_finished(lake):
+    """The archive is the `delivered` project as commit 138bb61 leaves it when killed just after its MERGE."""
+    shutil.unpack_archive(Path(__file__).with_name("stored") / "killed_after_merge.tar.xz", lake.root, filter="data")
+    run_stages(lake, HEAL)
+    assert lake.target("id", "country") == [(1, "GB"), (2, "GB")]
+    ends = [(row["status"], row["action"], row["patch"]) for row in map(lake.queued, (1, 2, 3))]
+    assert ends == [
+        ("merged", "update", {"country": "GB"}),
+        ("merged", "insert", {"country": "GB"}),
+        ("rejected", None, None),
+    ]
+    assert audited(lake, "heal_audit", "merged") == 2
 
 
 def test_an_ingest_killed_after_any_commit_ends_as_a_clean_one(lake, monkeypatch):

@@ -40,6 +40,7 @@ def healed(shared_lake):
         ("F2", "K42", "Nowhere", "1", 1),
         ("F3", "K4300000", "U.K.", "1", 1),
         ("G1", "K51", "fr", None, 1),
+        ("H1", "junk", "U.K.", "1", 1),
     ]
     good, bad = lake.split(rows, SCHEMA)
     tables = lake.run().tables
@@ -89,6 +90,11 @@ def test_undocumented_duplicates_stay_out(healed):
 def test_a_value_that_the_target_cannot_take_costs_an_attempt(healed, sku, violation):
     assert ending(healed, sku) == ("escalated", violation)
     assert healed.queued(sku, "sku")["retry_count"] == 1
+
+
+def test_a_fix_that_worked_stays_on_offer_when_another_violation_stops_the_row(healed):
+    row = healed.queued("junk", "sku")
+    assert (row["status"], row["patch"], row["tried"]) == ("escalated", {"country": "GB"}, [])
 
 
 def test_an_inferred_fix_may_not_leave_a_filter(healed):
