@@ -92,5 +92,9 @@ class Tables:
         self._lease = control("lease")
         self._wait = project.lock_wait_seconds
 
+    def working(self) -> list[Table]:
+        """Those that hold only the latest pass or delivery."""
+        return [self.gated, *(scratch.table for scratch in (self.staging, self.stored, *self.patches.values()))]
+
     def lock(self, holder: str) -> Lock | Lease:
         return Lock(self._lease, self._wait) if self._lease.is_local else Lease(self._lease, self._wait, holder)

@@ -4,7 +4,7 @@ It is partitioned by `shelf`. Shelf 0 holds the rows of the next pass; a pass mo
 to the shelf of its own number. One atomic overwrite does that, whatever the size of the history.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -71,10 +71,14 @@ SPARK_SCHEMA = from_arrow_schema(SCHEMA)
 CHANGES = SPARK_SCHEMA["history"].dataType
 
 
+def _patched(name: str, patch: str, unpatched: str) -> str:
+    """A patch may set a cell to null, so its key decides."""
+    return f"IF(map_contains_key({patch}, {literal(name)}), {patch}[{literal(name)}], {unpatched})"
+
+
 def cell(name: str, patch_column: str = "patch") -> Column:
     """The current text of one cell of a queue row."""
-    key = literal(name)
-    return F.expr(f"IF(map_contains_key({patch_column}, {key}), {patch_column}[{key}], original[{key}])")
+    return F.expr(_patched(name, patch_column, f"original[{literal(name)}]"))
 
 
 def next_cell(name: str) -> Column:
@@ -82,12 +86,12 @@ def next_cell(name: str) -> Column:
     return cell(name, "next_patch")
 
 
-def with_next_texts(rows: DataFrame, columns: Iterable[str]) -> DataFrame:
+def with_next_texts(rows: DataFrame, columns: Sequence[str]) -> DataFrame:
     """Look each cell of a staged row up once, into `next_texts`. A map is searched from its start every time."""
     listed = [literal(name) for name in columns]
     searched = ", ".join(f"original[{name}]" for name in listed)
     in_order = f"IF(map_keys(original) = array({', '.join(listed)}), map_values(original), array({searched}))"
-    patched = [f"IF(map_contains_key(next_patch, {n}), next_patch[{n}], next_texts[{i}])" for i, n in enumerate(listed)]
+    patched = [_patched(name, "next_patch", f"next_texts[{index}]") for index, name in enumerate(columns)]
     rows = rows.withColumn("next_texts", F.expr(in_order))
     return rows.withColumn("next_texts", F.expr(f"array({', '.join(patched)})"))
 

@@ -95,7 +95,7 @@ def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
         "spark.sql.maxPlanStringLength": "1000",
         "spark.sql.ui.explainMode": "simple",
         "spark.databricks.delta.writeChecksumFile.enabled": "false",
-        # Control rows go to four partitions at most, which needs no sort.
+        # Control rows go to a handful of partitions, which needs no sort.
         "spark.sql.optimizer.plannedWrite.enabled": "false",
         "spark.sql.maxConcurrentOutputFileWriters": "5",
         "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",

@@ -22,11 +22,6 @@ def keep_healthy(run: Run, pass_no: int) -> None:
     remote = [r.table for r in records if not r.table.is_local and r.table.exists()]  # local ones compact as they grow
     for table in remote:
         table.execute(f"OPTIMIZE {table.sql_name}")
-    for table in [
-        tables.queue.table,
-        *remote,
-        tables.gated,
-        *(s.table for s in (tables.staging, tables.stored, *tables.patches.values())),
-    ]:
+    for table in [tables.queue.table, *remote, *tables.working()]:
         if table.exists():
             table.vacuum()
