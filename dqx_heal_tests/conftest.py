@@ -2,14 +2,14 @@ import pytest
 
 from dqx_heal.lakehouse.session import start_spark
 from dqx_heal.settings.project import Project
-from dqx_heal_tests.lake import SHORT_LIVED_JVM, Lake
+from dqx_heal_tests.lake import Lake
 from dqx_heal_tests.loopback import ModelServer
 
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     warehouse = str(tmp_path_factory.mktemp("warehouse"))
-    return start_spark(Project(spark={"config": {"spark.sql.warehouse.dir": warehouse} | SHORT_LIVED_JVM}))
+    return start_spark(Project(spark={"config": {"spark.sql.warehouse.dir": warehouse}}))
 
 
 @pytest.fixture

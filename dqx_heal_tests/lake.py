@@ -14,9 +14,6 @@ from dqx_heal.quality.checks import offline_client
 from dqx_heal.settings.project import load_project
 from dqx_heal.stages.run import Run
 
-# Tests plan many queries over few rows. On two cores, the JVM's optimising compiler costs more than it gives back.
-SHORT_LIVED_JVM = {"spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m"}
-
 
 def check(name, function, criticality="error", filter=None, **arguments):
     entry = {"name": name, "criticality": criticality, "check": {"function": function, "arguments": arguments}}

@@ -20,7 +20,7 @@ from dqx_heal.lakehouse.tables import Table
 from dqx_heal.orchestration.job_wheel import build_job_wheel
 from dqx_heal.settings.playbook import Playbook
 from dqx_heal.settings.project import Agent, Project
-from dqx_heal_tests.lake import COUNTRY, SHORT_LIVED_JVM, UK
+from dqx_heal_tests.lake import COUNTRY, UK
 from dqx_heal_tests.loopback import free_port, wait_for
 from dqx_heal_tests.workspace import Workspace
 
@@ -38,7 +38,6 @@ def connect_url(tmp_path_factory):
             "spark.sql.codegen.wholeStage": "false",
             "spark.sql.codegen.factoryMode": "NO_CODEGEN",
         }
-        | SHORT_LIVED_JVM
     )
     options = [part for name, value in config.items() for part in ("--conf", f"{name}={value}")]
     command = [Path(sys.executable).with_name("spark-submit"), *options, "--class"]
