@@ -98,13 +98,11 @@ def with_next_texts(rows: DataFrame, columns: Sequence[str]) -> DataFrame:
 
 def shaped(rows: DataFrame, *also: str, **values: Column) -> DataFrame:
     """The queue's columns, and those named in `also`: from `values`, else from `rows`, else null."""
-    rows, present = rows.withColumns(values), {*rows.columns, *values}
-    return rows.selectExpr(
-        *[
-            f"CAST({f.name if f.name in present else 'NULL'} AS {f.dataType.simpleString()}) AS {f.name}"
-            for f in SPARK_SCHEMA
-        ],
-        *also,
+    # Under its final name, a value would hide the column of `rows` from a lambda in a later value.
+    source = {name: name for name in rows.columns} | {name: f"__new_{name}" for name in values}
+    return rows.withColumns({source[name]: value for name, value in values.items()}).selectExpr(
+        *[f"CAST({source.get(f.name, 'NULL')} AS {f.dataType.simpleString()}) AS {f.name}" for f in SPARK_SCHEMA],
+        *[f"{source[name]} AS {name}" for name in also],
     )
 
 
