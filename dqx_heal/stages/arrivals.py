@@ -19,6 +19,7 @@ def _text(run: Run, name: str) -> Column:
 
 
 def _rules_changed(run: Run, errors: Column) -> Column:
+    """Most rows have one known error, which spares them the hash sets that `array_except` builds for each row."""
     known = [signature.name for signature in run.checks.signatures.values()]
     prints, first = names(run.checks.fingerprints()), F.get(errors, 0)
     plain = F.array_contains(names(known), first["name"]) & F.array_contains(prints, first["rule_fingerprint"])

@@ -100,6 +100,7 @@ def next_state(run: Run, facts: DataFrame, diagnoses: Sequence[Diagnosis], gated
 
     Staging also keeps `found`, a merging row's `next_patch`, an open row's state `before` the pass, whether the
     row is `deferred` until the model answers, and its `route`: the action again, as a partition for MERGE to read.
+    `action` itself cannot be that partition: it would be missing from the files that the queue copies.
     """
     end = F.col("outcome")
     checked = (F.col("status") == PENDING) & F.col("verdict").isNull() & (end != HELD)
