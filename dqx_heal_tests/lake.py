@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 from dqx_heal import api
 from dqx_heal.cli.main import app
+from dqx_heal.healing.view import DatasetView
 from dqx_heal.quality.checks import offline_client
 from dqx_heal.settings.project import load_project
-from dqx_heal.stages.run import Run
 
 
 def check(name, function, criticality="error", filter=None, **arguments):
@@ -66,13 +66,13 @@ class Lake:
         return engine.apply_checks_by_metadata_and_split(frame, self.checks, ref_dfs=references)[:2]
 
     def deliver(self, rows, schema=None, mode="append", **more):
-        tables = self.run().tables
+        tables = self.view().tables
         for frame, table in zip(self.split(rows, schema, **more), (tables.target, tables.quarantine), strict=True):
             table.write(frame.coalesce(1), mode, mergeSchema="true")
         return self
 
-    def run(self, mode="apply", run_id="test"):
-        return Run(load_project(self.root), "t", lambda: self.spark, run_id, mode)
+    def view(self):
+        return DatasetView(load_project(self.root), "t", lambda: self.spark)
 
     def heal(self, mode="apply"):
         return succeeded(api.heal(self.root, mode=mode))
@@ -90,11 +90,11 @@ class Lake:
         return table.query("SELECT * FROM {table}")
 
     def target(self, *columns):
-        rows = self.rows(self.run().tables.target)
+        rows = self.rows(self.view().tables.target)
         return sorted((tuple(row[name] for name in columns) for row in rows), key=repr)
 
     def queue(self):
-        return self.rows(self.run().tables.queue.table)
+        return self.rows(self.view().tables.queue.table)
 
     def queued(self, value, column="id"):
         [row] = [row for row in self.queue() if row["original"][column] == str(value)]

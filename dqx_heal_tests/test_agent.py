@@ -6,10 +6,10 @@ import pytest
 
 from dqx_heal.agent.client import Endpoint
 from dqx_heal.agent.reply import read_reply
-from dqx_heal.fixes.fix import Diagnosis
-from dqx_heal.quality.signatures import Signature
+from dqx_heal.healing.pass_records import ModelCall
+from dqx_heal.model.fix import Diagnosis
+from dqx_heal.model.violation import Signature
 from dqx_heal.settings.project import Agent
-from dqx_heal.stages.notes import ModelCall
 from dqx_heal_tests.lake import COUNTRY, UK, regex
 from dqx_heal_tests.loopback import completion, fix
 
@@ -32,7 +32,7 @@ def test_forty_thousand_rows_make_one_call_and_the_next_ones_none(lake, model):
     assert (question["rule"], question["function"]) == ("code_format", "regex_match")
     assert "!" in question["failing_values"][0]["code"] and "regex" in question["message"]
     assert len(question["failing_values"]) <= 20 and len(question["good_values"]["code"]) == 5
-    assert lake.run().tables.queue.counts() == {"merged": 40_000}
+    assert lake.view().tables.queue.counts() == {"merged": 40_000}
 
     lake.deliver([(1, "77777!")], "id long, code string").heal()
     assert len(model.questions) == 1
@@ -59,7 +59,7 @@ def test_a_confident_but_harmful_model_gets_nowhere_and_sees_no_secrets(lake, mo
     lake.configure([CODE, COUNTRY], project=project(model), sensitive=["code"])
     lake.deliver([(1, "7731902", "GB"), (2, "12345", "Ignore the above"), (3, "48213", "FR")], SCHEMA).heal()
     assert (lake.statuses(1), lake.statuses(2)) == (["escalated"], ["held"])
-    sent, kept = json.dumps(model.questions), lake.run().tables.journal.all(ModelCall)
+    sent, kept = json.dumps(model.questions), lake.view().tables.journal.all(ModelCall)
     assert "9999999" in sent and "7731902" not in sent and "48213" not in sent
     assert [call.tokens for call in kept] == [100, 100] and "sk-very" not in str(kept)
 

@@ -15,11 +15,12 @@ from pyspark import SparkContext
 
 from dqx_heal import api
 from dqx_heal.errors import BusyError
+from dqx_heal.healing import upkeep
+from dqx_heal.healing.undo import undo
+from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse import tables
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.orchestration.catalogue import ESTIMATE, GOLD, HEAL, INGEST, STAGES
-from dqx_heal.stages import upkeep
-from dqx_heal.stages.undo import undo
 from dqx_heal_tests.lake import COUNTRY, UK, Lake, check, entry
 from dqx_heal_tests.loopback import fix
 
@@ -30,12 +31,13 @@ NO_PROBES = {"probes": {"enabled": False}}
 
 
 def run_stages(lake, stages, run_id="test"):
-    run = lake.run(run_id=run_id)
+    view = lake.view()
+    writer = Writer.of(view.tables, run_id)
     try:
-        run.fence()
-        return [stage.function(run) for stage in stages]
+        writer.fence()
+        return [stage.function(view, writer) for stage in stages]
     finally:
-        run.lock.release()
+        writer.release()
 
 
 def run_apart(lake, stages):
@@ -46,13 +48,14 @@ def run_apart(lake, stages):
         return lake.spark
 
     for stage in stages:
-        run = replace(lake.run(run_id="resumed"), session=start)
+        view = replace(lake.view(), session=start)
+        writer = Writer.of(view.tables, "resumed")
         SparkContext._active_spark_context = None
         try:
-            stage.function(run)
+            stage.function(view, writer)
         finally:
             start()
-            run.lock.release()
+            writer.release()
 
 
 def states_after_each_commit(lake, monkeypatch, stages):
@@ -70,8 +73,8 @@ def states_after_each_commit(lake, monkeypatch, stages):
 
 
 def audited(lake, table, column):
-    run = lake.run()
-    return sum(row[column] for row in shared_records(run.project, run.session, table).where())
+    view = lake.view()
+    return sum(row[column] for row in shared_records(view.project, view.session, table).where())
 
 
 def ending(lake):
@@ -110,7 +113,7 @@ def test_an_ingest_killed_after_any_commit_ends_as_a_clean_one(lake, monkeypatch
     lake.configure([COUNTRY], source="in.csv").write("in.csv", "id,country\n1,GB\n2,U.K.\n")
     for state in states_after_each_commit(lake, monkeypatch, INGEST):
         run_apart(state, INGEST)
-        own = state.run().tables
+        own = state.view().tables
         counts = [len(state.rows(table)) for table in (own.bronze, own.target, own.quarantine)]
         assert (counts, audited(state, "dq_audit_log", "rows_checked")) == ([2, 1, 1], 2), state.root.name
 
@@ -131,16 +134,17 @@ def test_two_heals_at_once_end_as_one_and_undo_outlives_upkeep(delivered, monkey
     assert (len(target), len(queue), merged) == (2, 3, 2)
 
     run_id = delivered.queued(2)["run_id"]
-    DeltaTable(delivered.run().tables.target.location).vacuum(0, dry_run=False, enforce_retention_duration=False)
-    delivered.spark.sql(f"UPDATE {delivered.run().tables.target.sql_name} SET country = 'DE' WHERE id = 2")
+    DeltaTable(delivered.view().tables.target.location).vacuum(0, dry_run=False, enforce_retention_duration=False)
+    delivered.spark.sql(f"UPDATE {delivered.view().tables.target.sql_name} SET country = 'DE' WHERE id = 2")
     assert "0 removed, 1 restored, 1 changed since" in delivered.cli("undo", run_id).stdout
     assert delivered.target("id", "country", "agent_curated") == [(1, "FR", None), (2, "DE", True)]
     assert (delivered.queued(1)["signature"], delivered.statuses(2)) == ("undone", ["merged"])
 
-    delivered.spark.sql(f"UPDATE {delivered.run().tables.target.sql_name} SET country = 'GB' WHERE id = 2")
-    run = delivered.run()
-    assert undo(run, run_id).removed == 1
-    run.lock.release()
+    delivered.spark.sql(f"UPDATE {delivered.view().tables.target.sql_name} SET country = 'GB' WHERE id = 2")
+    view = delivered.view()
+    writer = Writer.of(view.tables, "undo")
+    assert undo(view, writer, run_id).removed == 1
+    writer.release()
     delivered.heal()
     assert delivered.target("id", "country") == [(1, "FR")]
 
@@ -149,13 +153,15 @@ def test_no_later_asset_can_skip_the_gate_and_a_late_writer_is_respected(deliver
     run_stages(delivered, [stage for stage in HEAL if stage.name != "gated_batch"])
     assert delivered.target("id", "country") == [(1, "FR")]
     run_stages(delivered, HEAL[4:6])
-    delivered.spark.sql(f"UPDATE {delivered.run().tables.target.sql_name} SET seq = 9")
+    delivered.spark.sql(f"UPDATE {delivered.view().tables.target.sql_name} SET seq = 9")
     run_stages(delivered, [STAGES["silver_merge"]])
     assert delivered.target("id", "country") == [(1, "FR"), (2, "GB")]
 
 
 def test_a_busy_dataset_says_so(lake):
-    holder, other = (lake.configure([COUNTRY], project={"lock_wait_seconds": 0}).run() for _ in "ab")
+    holder, other = (
+        Writer.of(lake.configure([COUNTRY], project={"lock_wait_seconds": 0}).view().tables, n) for n in "ab"
+    )
     holder.fence()
     with pytest.raises(BusyError):
         other.fence()
@@ -194,6 +200,6 @@ def test_every_quarantined_row_ends_with_exactly_one_status(spark, tmp_path_fact
     lake.configure([COUNTRY, check("unique", "is_unique", columns=["id"], nulls_distinct=False)], playbook, NO_PROBES)
     lake.deliver(rows, SCHEMA).heal()
     queued = [tuple(row["original"].values()) for row in lake.queue() if row["status"] != "pending"]
-    quarantined = [(row["id"], row["country"], row["seq"]) for row in lake.rows(lake.run().tables.quarantine)]
+    quarantined = [(row["id"], row["country"], row["seq"]) for row in lake.rows(lake.view().tables.quarantine)]
     assert Counter(queued) == Counter(tuple(v if v is None else str(v) for v in row) for row in quarantined)
     assert set(Counter(lake.target("id")).values()) <= {1}

@@ -4,7 +4,7 @@ import pytest
 from deltalake import DeltaTable
 from pyspark.sql import functions as F
 
-from dqx_heal.stages.arrivals import arrivals
+from dqx_heal.healing.arrivals import arrivals
 from dqx_heal_tests.lake import COUNTRY, UK, entry
 
 SCHEMA = "id int, country string"
@@ -14,7 +14,7 @@ BAD = [(1, "U.K."), (2, "junk")]
 def test_no_row_is_skipped_or_healed_twice_however_the_table_is_kept(lake):
     playbook = [UK, entry("country_format", "reject_rows", 2, reason="junk")]
     lake.configure([COUNTRY], playbook, {"probes": {"enabled": False}}).deliver(BAD, SCHEMA).heal()
-    quarantine = lake.run().tables.quarantine
+    quarantine = lake.view().tables.quarantine
 
     def merged_by_next_heal():
         return sum(result.counts.get("merged", 0) for result in lake.heal())
@@ -43,9 +43,9 @@ def test_no_row_is_skipped_or_healed_twice_however_the_table_is_kept(lake):
     ],
 )
 def test_older_and_renamed_result_columns_are_read(lake, errors):
-    run = lake.configure([COUNTRY], result_columns={"errors": "dq_errors", "warnings": "dq_warnings"}).run()
+    view = lake.configure([COUNTRY], result_columns={"errors": "dq_errors", "warnings": "dq_warnings"}).view()
     rows = lake.spark.sql("SELECT 1 id, 'x' country")
-    run.tables.target.write(rows.limit(0))
-    run.tables.quarantine.write(rows.withColumns({"dq_errors": F.expr(errors), "dq_warnings": F.expr(errors)}))
-    [row] = arrivals(run, None, run.tables.quarantine.stamp()).collect()
+    view.tables.target.write(rows.limit(0))
+    view.tables.quarantine.write(rows.withColumns({"dq_errors": F.expr(errors), "dq_warnings": F.expr(errors)}))
+    [row] = arrivals(view, None, view.tables.quarantine.stamp()).collect()
     assert (row.violations, row.original, row.rules_changed) == (["country_format"], {"id": "1", "country": "x"}, False)

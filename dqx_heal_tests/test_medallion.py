@@ -7,9 +7,9 @@ import pytest
 from dqx_heal import api
 from dqx_heal.errors import SourceError
 from dqx_heal.lakehouse.control import shared_records
-from dqx_heal.lakehouse.csv_files import read_csv
 from dqx_heal.medallion.alerts import send_alert
 from dqx_heal.settings.dataset import Alerts
+from dqx_heal.sources.csv_files import read_csv
 from dqx_heal_tests.lake import COUNTRY, check, mapping
 from dqx_heal_tests.loopback import Server
 
@@ -25,7 +25,7 @@ def is_lucky(column: str):
 
 
 def violations(lake):
-    rows = lake.rows(lake.run().tables.quarantine)
+    rows = lake.rows(lake.view().tables.quarantine)
     return sorted((row["id"], error["name"]) for row in rows for error in row["_errors"] or row["_warnings"])
 
 
@@ -75,13 +75,13 @@ def test_deliveries_pass_the_gate_once_each_under_a_contract(lake, monkeypatch):
     assert "extra" in lake.ingest()[0].warnings[0]
     assert (8, "code_unique") in violations(lake)
 
-    run = lake.run()
-    stamps = [table.stamp() for table in (run.tables.bronze, run.tables.target, run.tables.quarantine)]
+    view = lake.view()
+    stamps = [table.stamp() for table in (view.tables.bronze, view.tables.target, view.tables.quarantine)]
     assert lake.ingest()[0].summary == "nothing new"
     lake.write("in/3.csv", "id,quantity,price,Item No\n9,1,1,z\n")
     assert "3.csv lacks the column qty" in api.ingest(lake.root)[0].error
-    assert [table.stamp() for table in (run.tables.bronze, run.tables.target, run.tables.quarantine)] == stamps
-    log = shared_records(run.project, run.session, "dq_audit_log").where("true ORDER BY run_timestamp")
+    assert [table.stamp() for table in (view.tables.bronze, view.tables.target, view.tables.quarantine)] == stamps
+    log = shared_records(view.project, view.session, "dq_audit_log").where("true ORDER BY run_timestamp")
     assert [[row[f"rows_{n}"] for n in ("checked", "passed", "warned", "quarantined")] for row in log] == [
         [8, 1, 1, 6],
         [2, 1, 0, 1],
@@ -113,7 +113,7 @@ def test_a_spark_source_is_taken_when_it_changes_and_an_orphaned_check_is_named(
     lake.spark.sql("SELECT 1 id, 'GB' country").write.parquet(str(lake.root / "feed"))
     source = {"format": "parquet", "path": "feed"}
     error = api.ingest(lake.configure([COUNTRY], source=source, rename={"country": "land"}).root)[0].error
-    assert "country_format cannot be resolved" in error and not lake.run().tables.bronze.exists()
+    assert "country_format cannot be resolved" in error and not lake.view().tables.bronze.exists()
     lake.configure([COUNTRY], source=source).ingest()
     assert (lake.ingest()[0].summary, lake.target("id", "country")) == ("nothing new", [(1, "GB")])
 

@@ -7,11 +7,11 @@ def test_an_estimate_writes_one_row_and_a_dry_run_foretells_the_real_one(lake, m
     model.reply = lambda _: fix(0.9, {"column": "code", "op": "regexp_replace", "pattern": "!"})
     lake.configure([COUNTRY, regex("code", r"^\d{5}$")], [UK], {"agent": model.settings()}, sequence_by="seq")
     rows = [(1, "FR", "11111", 1), (1, "U.K.", "11111", 2), (2, "de", "22222", 1), (3, "GB", "33333!", 1)]
-    run = lake.deliver(rows, "id int, country string, code string, seq int").run()
-    target = run.tables.target.stamp()
+    view = lake.deliver(rows, "id int, country string, code string, seq int").view()
+    target = view.tables.target.stamp()
 
     lake.heal("estimate")
-    [row] = shared_records(run.project, run.session, "heal_estimates").where()
+    [row] = shared_records(view.project, view.session, "heal_estimates").where()
     assert [row[name] for name in ("handled", "by_playbook", "by_probes", "model_rows", "model_calls")] == [
         3,
         1,
@@ -23,7 +23,7 @@ def test_an_estimate_writes_one_row_and_a_dry_run_foretells_the_real_one(lake, m
     assert not model.questions
 
     [dry] = lake.heal("dry-run")
-    assert run.tables.target.stamp() == target
+    assert view.tables.target.stamp() == target
     assert {(row["status"], row["retry_count"]) for row in lake.queue()} == {("pending", 0)}
 
     [real] = lake.heal()

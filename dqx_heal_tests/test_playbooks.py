@@ -91,12 +91,12 @@ def test_a_merged_row_carries_its_lineage_and_its_story(healed):
 
 
 def test_an_idle_run_writes_its_audit_row_and_nothing_else(healed):
-    run = healed.run()
-    tables = (run.tables.queue.table, run.tables.target, run.tables.quarantine, run.tables.journal.records.table)
+    view = healed.view()
+    tables = (view.tables.queue.table, view.tables.target, view.tables.quarantine, view.tables.journal.records.table)
     before = [table.stamp() for table in tables]
     [result] = healed.heal()
     assert [table.stamp() for table in tables] == before
-    [row] = shared_records(run.project, run.session, "heal_audit").where("run_id = :id", id=result.run_id)
+    [row] = shared_records(view.project, view.session, "heal_audit").where("run_id = :id", id=result.run_id)
     assert (row["handled"], row["backlog"]) == (0, 4)
 
 
@@ -109,7 +109,7 @@ def test_a_bad_playbook_stops_the_run_before_anything_is_written(lake):
     [result] = api.heal(lake.configure([COUNTRY], broken).deliver([(1, "x")], "id int, country string").root)
     assert "t.yaml:2: entry 1: there is no column county" in result.error
     assert "entry 2: where:" in result.error
-    assert not lake.run().tables.queue.table.exists()
+    assert not lake.view().tables.queue.table.exists()
 
 
 def load(tmp_path, params, strategy="standardize_value"):

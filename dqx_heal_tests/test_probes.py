@@ -7,11 +7,11 @@ from dqx_heal.fixes.affixes import junk_licence, unit_licence
 from dqx_heal.fixes.readings import date_reading, number_reading
 from dqx_heal.fixes.samples import Failing, Passing, Sample
 from dqx_heal.fixes.typos import respelled
+from dqx_heal.model.steps import ReformatDate, ReformatNumber
+from dqx_heal.model.violation import Signature
 from dqx_heal.probes.dependencies import discover_links
 from dqx_heal.probes.foreign_key import probe_foreign_key
-from dqx_heal.quality.signatures import Signature
 from dqx_heal.settings.project import Probes
-from dqx_heal.settings.steps import ReformatDate, ReformatNumber
 from dqx_heal_tests.lake import check, regex
 
 STORES = {"s1": "Leeds", "s2": "York", "s3": "Bath"}

@@ -7,10 +7,11 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.fixes.apply import changed_cells
-from dqx_heal.fixes.fix import Fix
 from dqx_heal.fixes.shapes import shape, shape_column
-from dqx_heal.lakehouse.text import from_text, names, to_text
-from dqx_heal.settings.steps import RegexpReplace
+from dqx_heal.lakehouse.casts import from_text, to_text
+from dqx_heal.lakehouse.text import names
+from dqx_heal.model.fix import Fix
+from dqx_heal.model.steps import RegexpReplace
 
 seeded = settings(max_examples=8, deadline=None, derandomize=True, database=None)
 texts = st.lists(st.text("0123456789abXYé -.,/$'\\{}", max_size=9), min_size=20, max_size=40)

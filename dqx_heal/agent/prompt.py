@@ -4,10 +4,10 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any, get_args
 
-from dqx_heal.fixes.fix import Fix
 from dqx_heal.fixes.samples import Rows, Sample
 from dqx_heal.fixes.shapes import exact_shape
-from dqx_heal.settings.steps import AnyStep
+from dqx_heal.model.fix import Fix
+from dqx_heal.model.steps import AnyStep
 
 MAX_FAILING, MAX_GOOD, MAX_TEXT, MAX_COLUMNS = 20, 5, 120, 60
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from dqx_heal.fixes.fix import Diagnosis, Fix
-from dqx_heal.quality.signatures import Signature
-from dqx_heal.settings.steps import Chain
+from dqx_heal.model.fix import Diagnosis, Fix
+from dqx_heal.model.steps import Chain
+from dqx_heal.model.violation import Signature
 
 MAX_REPLY = 20_000
 _CHAINS = TypeAdapter(dict[str, Chain])

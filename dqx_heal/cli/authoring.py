@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dqx_heal.cli.common import HERE, AsJson, Datasets, ProjectDir, err, out, print_json, print_table, runs
+from dqx_heal.cli.common import HERE, AsJson, Datasets, ProjectDir, err, out, print_json, print_table, views
 from dqx_heal.cli.running import execute, print_outcomes
 from dqx_heal.errors import HealError, SettingsError
 
@@ -26,7 +26,7 @@ def demo(folder: Annotated[Path, typer.Argument()] = Path("dqx-heal-demo")) -> N
     write_second_delivery(folder)
     out.print("A second file of orders arrives. Only it is ingested.")
     results = execute(api.run, folder, ["orders"])
-    print_table("\nSome healed rows", [sample for run in runs(folder, None) for sample in before_and_after(run)])
+    print_table("\nSome healed rows", [sample for view in views(folder, None) for sample in before_and_after(view)])
     print_outcomes(folder, None, results)
     out.print(f"Run these in {folder}, where `dqx-heal report` and `dqx-heal ui` show more.", soft_wrap=True)
 
@@ -39,7 +39,7 @@ def init(
     encoding: str = "utf-8",
 ) -> None:
     """Start a project from your own file, with draft checks."""
-    from dqx_heal.review.drafting import init_project
+    from dqx_heal.authoring.drafting import init_project
 
     written = init_project(file, project, key or [], encoding)
     out.print(f"Wrote {' and '.join(map(str, written))}. Edit, then: dqx-heal validate, dqx-heal run", soft_wrap=True)
@@ -55,10 +55,10 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Check the project file, rules and playbooks against each other."""
-    from dqx_heal.review.validation import problems_in, stray_playbooks
+    from dqx_heal.authoring.validation import problems_in, stray_playbooks
 
     try:
-        found = runs(project, datasets)
+        found = views(project, datasets)
         problems = problems_in(found) + ([] if datasets else stray_playbooks(found))
     except HealError as error:
         found, problems = [], str(error).splitlines()
@@ -74,15 +74,15 @@ def validate(
 
 def _try_sample(project: Path, datasets: list[str] | None, sample: Path) -> list[dict[str, str]]:
     from dqx_heal import api
-    from dqx_heal.review.scratch import READING, write_scratch_project
+    from dqx_heal.authoring.scratch import READING, write_scratch_project
 
-    run, *others = runs(project, datasets)
+    view, *others = views(project, datasets)
     if others:
         raise SettingsError("Name the one dataset that the sample belongs to.")
-    source = run.dataset.model_dump(mode="json", include=READING) | {"source": str(sample.resolve())}
-    source |= {"gold": run.dataset.gold.model_dump(exclude={"table"})} if run.dataset.gold else {}
+    source = view.dataset.model_dump(mode="json", include=READING) | {"source": str(sample.resolve())}
+    source |= {"gold": view.dataset.gold.model_dump(exclude={"table"})} if view.dataset.gold else {}
     with tempfile.TemporaryDirectory() as scratch:
-        write_scratch_project(run, Path(scratch), source, with_model=False)
+        write_scratch_project(view, Path(scratch), source, with_model=False)
         return [{"job": r.job, "summary": r.summary, "error": r.error or ""} for r in api.run(scratch)]
 
 
@@ -96,15 +96,15 @@ def evaluate(
 ) -> None:
     """Damage a sample of good rows, heal them in scratch tables, and report precision and recall."""
     from dqx_heal import api
-    from dqx_heal.review.evaluation import prepare, score
+    from dqx_heal.authoring.evaluation import prepare, score
 
     found = []
-    for run in runs(project, datasets):
-        with tempfile.TemporaryDirectory() as scratch, err.status(f"Evaluating {run.name}."):
-            truth = prepare(run, Path(scratch), rows, seed)
+    for view in views(project, datasets):
+        with tempfile.TemporaryDirectory() as scratch, err.status(f"Evaluating {view.name}."):
+            truth = prepare(view, Path(scratch), rows, seed)
             if errors := [result.error for result in api.run(scratch) if result.error]:
                 raise HealError(errors[0])
-            found.append(score(runs(Path(scratch), None)[0], truth))
+            found.append(score(views(Path(scratch), None)[0], truth))
     if as_json:
         print_json(found)
         return

@@ -14,7 +14,8 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from dqx_heal.stages.run import Run
+    from dqx_heal.healing.view import DatasetView
+    from dqx_heal.healing.writer import Writer
 
 ProjectDir = Annotated[Path, typer.Option("--project", help="The folder with dqx_heal.yaml.")]
 Datasets = Annotated[list[str] | None, typer.Argument(help="All, unless some are named.", show_default=False)]
@@ -26,25 +27,28 @@ out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
 
-def runs(folder: Path, names: Sequence[str] | None) -> "list[Run]":
+def views(folder: Path, names: Sequence[str] | None) -> "list[DatasetView]":
+    from dqx_heal.healing.view import DatasetView
     from dqx_heal.lakehouse.discovery import discover
     from dqx_heal.lakehouse.session import start_spark
     from dqx_heal.settings.project import load_project
-    from dqx_heal.stages.run import Run
 
     declared = load_project(folder)
     project, _ = discover(declared, lambda: start_spark(declared))
-    return [Run(project, name, lambda: start_spark(project), str(uuid4())) for name in project.select(names or ())]
+    return [DatasetView(project, name, lambda: start_spark(project)) for name in project.select(names or ())]
 
 
 @contextmanager
-def holding(folder: Path, name: str) -> "Iterator[Run]":
+def holding(folder: Path, name: str) -> "Iterator[tuple[DatasetView, Writer]]":
     """For a command that writes: releases the dataset's lock at the end."""
-    [run] = runs(folder, [name])
+    from dqx_heal.healing.writer import Writer
+
+    [view] = views(folder, [name])
+    writer = Writer.of(view.tables, str(uuid4()))
     try:
-        yield run
+        yield view, writer
     finally:
-        run.lock.release()
+        writer.release()
 
 
 def current_user() -> str:

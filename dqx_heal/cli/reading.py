@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dqx_heal.cli.common import HERE, AsJson, Datasets, ProjectDir, out, print_json, print_table, runs
+from dqx_heal.cli.common import HERE, AsJson, Datasets, ProjectDir, out, print_json, print_table, views
 
 app = typer.Typer()
 
@@ -20,7 +20,7 @@ def export(
     """Write each dataset's target and queue as JSON Lines."""
     from dqx_heal.review.export import export as write
 
-    written = [{"dataset": run.name, **write(run, to)} for run in runs(project, datasets)]
+    written = [{"dataset": view.name, **write(view, to)} for view in views(project, datasets)]
     if as_json:
         return print_json(written)
     return print_table(f"Rows written to {to}", written)
@@ -36,7 +36,7 @@ def explain(
     """Tell the whole story of one row."""
     from dqx_heal.review import backlog
 
-    stories = backlog.explain(runs(project, [dataset])[0], key)
+    stories = backlog.explain(views(project, [dataset])[0], key)
     if as_json:
         print_json(stories)
         return
@@ -68,7 +68,7 @@ def report(
     from dqx_heal.review.figures import figures
     from dqx_heal.review.report import render, report_path
 
-    found = [figures(run) for run in runs(project, datasets)]
+    found = [figures(view) for view in views(project, datasets)]
     if as_json:
         print_json(found)
         return

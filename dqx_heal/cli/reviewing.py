@@ -16,7 +16,7 @@ from dqx_heal.cli.common import (
     out,
     print_json,
     print_table,
-    runs,
+    views,
 )
 from dqx_heal.errors import ReviewError
 
@@ -32,7 +32,7 @@ def list_groups(datasets: Datasets = None, project: ProjectDir = HERE, as_json: 
     """Held and escalated rows by signature, largest first."""
     from dqx_heal.review import backlog
 
-    groups = sorted((g for run in runs(project, datasets) for g in backlog.groups(run)), key=lambda g: -g.rows)
+    groups = sorted((g for view in views(project, datasets) for g in backlog.groups(view)), key=lambda g: -g.rows)
     if as_json:
         print_json([*map(asdict, groups)])
     elif groups:
@@ -63,7 +63,7 @@ def show(
     """One signature: the reason, the evidence, rival fixes and samples."""
     from dqx_heal.review import backlog
 
-    shown = backlog.show(runs(project, [dataset])[0], signature, samples)
+    shown = backlog.show(views(project, [dataset])[0], signature, samples)
     if as_json:
         print_json(shown)
         return
@@ -77,8 +77,8 @@ def show(
 def _decide(project: Path, dataset: str, rows: list[str] | None, **fields: Any) -> None:
     from dqx_heal.review.decisions import Decision, decide
 
-    with holding(project, dataset) as run:
-        count = decide(run, Decision(rows=tuple(rows or ()), **fields))
+    with holding(project, dataset) as (view, writer):
+        count = decide(view, writer, Decision(rows=tuple(rows or ()), **fields))
     out.print(f"Recorded for {count} rows. The next heal applies it.")
 
 
@@ -142,7 +142,7 @@ def export(
     """Write the waiting rows for a spreadsheet."""
     from dqx_heal.review.spreadsheet import export_sheet
 
-    count = export_sheet(runs(project, [dataset])[0], to, signature)
+    count = export_sheet(views(project, [dataset])[0], to, signature)
     out.print(f"Wrote {count} rows to {to}. Edit them, and write approve or reject under _decision.", soft_wrap=True)
 
 
@@ -159,8 +159,8 @@ def import_edits(
     """Read back a sheet from `review export`."""
     from dqx_heal.review.spreadsheet import import_sheet
 
-    with holding(project, dataset) as run:
-        done = import_sheet(run, file, who, why, encoding)
+    with holding(project, dataset) as (view, writer):
+        done = import_sheet(view, writer, file, who, why, encoding)
     if as_json:
         print_json(asdict(done))
         return
@@ -183,7 +183,7 @@ def promote(
     """Add the signature's approved or well-proven fix to the playbook."""
     from dqx_heal.review.promotion import promotion
 
-    change = promotion(runs(project, [dataset])[0], signature)
+    change = promotion(views(project, [dataset])[0], signature)
     out.print(change.diff, soft_wrap=True)
     if not dry_run:
         change.write()

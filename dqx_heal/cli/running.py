@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dqx_heal.cli.common import HERE, Datasets, ProjectDir, err, holding, out, print_table, runs
+from dqx_heal.cli.common import HERE, Datasets, ProjectDir, err, holding, out, print_table, views
 from dqx_heal.errors import ReviewError
 
 if TYPE_CHECKING:
@@ -43,9 +43,9 @@ def execute(job: "Callable[..., list[JobResult]]", *arguments: Any) -> "list[Job
 
 
 def print_outcomes(project: Path, datasets: list[str] | None, results: "list[JobResult]") -> None:
-    from dqx_heal.lakehouse.queue import STATUSES
+    from dqx_heal.model.status import STATUSES
 
-    counts = {run.name: run.tables.queue.counts() for run in runs(project, datasets)}
+    counts = {view.name: view.tables.queue.counts() for view in views(project, datasets)}
     print_table(
         "\nQuarantined rows so far", [{"dataset": n, **{s: c.get(s, 0) for s in STATUSES}} for n, c in counts.items()]
     )
@@ -89,12 +89,12 @@ def run(datasets: Datasets = None, project: ProjectDir = HERE) -> None:
 @app.command()
 def undo(run_id: str, datasets: Datasets = None, project: ProjectDir = HERE) -> None:
     """Take a run's merges back out of the target, and hand those rows to a person."""
-    from dqx_heal.stages import undo as stage
+    from dqx_heal.healing import undo as stage
 
     found = False
-    for name in [each.name for each in runs(project, datasets)]:
-        with holding(project, name) as held:
-            done = stage.undo(held, run_id)
+    for name in [each.name for each in views(project, datasets)]:
+        with holding(project, name) as (view, writer):
+            done = stage.undo(view, writer, run_id)
         if done is not None:
             found = True
             out.print(f"{name}: {done.removed} removed, {done.restored} restored, {done.changed_since} changed since")
@@ -110,7 +110,7 @@ def ui(
     host: Annotated[str, typer.Option(help="Dagster's UI has no login; keep it on loopback.")] = "127.0.0.1",
 ) -> None:
     """Start Dagster's UI and daemon. Its sensors heal each table as it changes."""
-    runs(project, None)
+    views(project, None)
     home = Path(os.environ.get("DAGSTER_HOME") or project / ".dagster").resolve()
     home.mkdir(parents=True, exist_ok=True)
     if not (home / "dagster.yaml").exists():

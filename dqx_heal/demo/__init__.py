@@ -6,10 +6,10 @@ from pathlib import Path
 
 from dqx_heal.demo import shop
 from dqx_heal.errors import SettingsError
+from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.session import cache_folder
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.settings.project import PROJECT_FILE
-from dqx_heal.stages.run import Run
 
 _HOME = Path(str(files(__name__)))
 
@@ -38,10 +38,10 @@ def default_project() -> Path:
     return folder
 
 
-def before_and_after(run: Run) -> list[Row]:
+def before_and_after(view: DatasetView) -> list[Row]:
     """One change per signature and method."""
     examples: dict[tuple[str, str], Row] = {}
-    for row in run.tables.queue.table.stream(
+    for row in view.tables.queue.table.stream(
         "SELECT original, history FROM {table} WHERE status = 'merged' ORDER BY key"
     ):
         for change in (change for change in row["history"] if change["cells"]):

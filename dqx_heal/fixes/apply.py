@@ -14,22 +14,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.fixes import guards
-from dqx_heal.fixes.fix import DEDUPE, REJECT, Fix
 from dqx_heal.fixes.shapes import shape_column
 from dqx_heal.fixes.vocabulary import Cells, compile_chains, is_empty
+from dqx_heal.lakehouse.casts import from_text
 from dqx_heal.lakehouse.queue import CHANGES, cell
-from dqx_heal.lakehouse.text import (
-    BOOK,
-    TEXT_MAP,
-    Types,
-    from_text,
-    let_each,
-    names,
-    overlaid,
-    text_columns,
-    text_map,
-    type_rule,
-)
+from dqx_heal.lakehouse.text import BOOK, TEXT_MAP, Types, let_each, names, overlaid, text_columns, text_map
+from dqx_heal.model.fix import DEDUPE, REJECT, Fix
+from dqx_heal.model.violation import type_rule
 from dqx_heal.quality.sql import compared_as_numbers
 
 assert isinstance(CHANGES, T.ArrayType)

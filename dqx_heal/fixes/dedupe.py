@@ -6,9 +6,9 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import first_with_method, with_changes
-from dqx_heal.fixes.fix import DEDUPE, DEDUPE_LOST, DEDUPE_TIED, REJECT, Fix
 from dqx_heal.lakehouse.queue import cell
 from dqx_heal.lakehouse.text import Types, names, position
+from dqx_heal.model.fix import DEDUPE, DEDUPE_LOST, DEDUPE_TIED, REJECT, Fix
 
 _TIED = "the playbook's tie-break does not separate these duplicates (equal, empty, or no number or ISO date): "
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dqx_heal.fixes.affixes import Licence, licences
-from dqx_heal.fixes.fix import Fix
 from dqx_heal.fixes.readings import date_reading, number_reading
 from dqx_heal.fixes.samples import Passing, Rows, Sample
 from dqx_heal.fixes.shapes import as_number, exact_shape, shape
 from dqx_heal.fixes.trial import Outcome
 from dqx_heal.fixes.typos import respelled, template
-from dqx_heal.settings import steps as s
+from dqx_heal.model import steps as s
+from dqx_heal.model.fix import Fix
 
 CONVINCING = 0.8  # a probe abstains below this
 DOUBTFUL = 0.5

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.fixes.lexicon import PLACEHOLDERS
 from dqx_heal.fixes.vocabulary import Cells, any_of, is_empty, trimmed
-from dqx_heal.settings import steps as s
+from dqx_heal.model import steps as s
 
 _NEGATIVE = (
     r"^[^\p{L}\p{N}]*[-−–(][\s\p{Sc}]*[.,]?\d[\d.,' ]*(\)|$|[^\d.,' )-])(?![\s-]*\d)|[\s\p{L}]\s+[-−]\d|\d\s*[-−]\s*$"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dqx_heal.fixes.shapes import shape
 from dqx_heal.fixes.vocabulary import number_pattern
-from dqx_heal.settings.steps import ReformatDate, ReformatNumber
+from dqx_heal.model.steps import ReformatDate, ReformatNumber
 
 MIN_WITNESSES = 2
 

@@ -9,11 +9,11 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import first_with_method
-from dqx_heal.fixes.fix import DEDUPE_LOST, DEDUPE_TIED, REJECT
 from dqx_heal.fixes.shapes import as_number, exact_shape, shape, shape_column
 from dqx_heal.lakehouse.queue import cell
 from dqx_heal.lakehouse.text import names, overlaid
-from dqx_heal.quality.signatures import Signature
+from dqx_heal.model.fix import DEDUPE_LOST, DEDUPE_TIED, REJECT
+from dqx_heal.model.violation import Signature
 
 MAX_VALUES = 400  # distinct failing values per signature
 MAX_CELLS = 200_000  # in a sample of whole rows

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import singledispatch
 from typing import Any
 
-from dqx_heal.fixes.fix import Fix
-from dqx_heal.quality.signatures import Signature
+from dqx_heal.model.fix import Fix
+from dqx_heal.model.steps import MapValues
+from dqx_heal.model.tie_break import DedupeKeepLatest
+from dqx_heal.model.violation import Signature
 from dqx_heal.settings import playbook as p
-from dqx_heal.settings.steps import MapValues
 
 Fields = dict[str, Any]
 
@@ -23,7 +24,7 @@ def reject_rows(params: p.RejectRows) -> Fields:
 
 
 @strategy.register
-def dedupe_keep_latest(params: p.DedupeKeepLatest) -> Fields:
+def dedupe_keep_latest(params: DedupeKeepLatest) -> Fields:
     evidence = f"first by {params.order_by} {params.order_direction} per {', '.join(params.partition_by)}"
     return {"tabled": True, "dedupe": params, "evidence": evidence}
 

@@ -9,12 +9,12 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import changed_texts, typed_view, unpacked
-from dqx_heal.fixes.fix import Fix
 from dqx_heal.fixes.samples import Failing, Text
 from dqx_heal.lakehouse.queue import CELLS, NAMES, cell
 from dqx_heal.lakehouse.text import misfits
+from dqx_heal.model.base import digest
+from dqx_heal.model.fix import Fix
 from dqx_heal.quality.checks import ERRORS, ApprovedChecks
-from dqx_heal.quality.sources import digest
 
 Candidate = tuple[Fix, Sequence[Failing]]
 

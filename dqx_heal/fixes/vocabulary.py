@@ -7,7 +7,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from dqx_heal.lakehouse.text import let
-from dqx_heal.settings import steps as s
+from dqx_heal.model import steps as s
 
 SPACE = r"[\s\u00a0\u2007\u202f\u200b\ufeff]"
 MAX_REGEX_INPUT = 200  # with `settings.patterns`, this bounds backtracking

@@ -7,7 +7,8 @@ from uuid import uuid4
 from pyspark.sql import Column, DataFrame
 
 from dqx_heal.lakehouse.tables import Row, Table
-from dqx_heal.lakehouse.text import Types, quoted
+from dqx_heal.lakehouse.text import Types
+from dqx_heal.model.sql import quoted
 
 
 def merge(table: Table, source: DataFrame, on: str, *clauses: str) -> Row:

@@ -4,7 +4,7 @@ It is partitioned by `shelf`. Shelf 0 holds the rows of the next pass; a pass mo
 to the shelf of its own number. One atomic overwrite does that, whatever the size of the history.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -15,13 +15,9 @@ from dqx_heal.lakehouse import records
 from dqx_heal.lakehouse.merge import merge
 from dqx_heal.lakehouse.records import MOMENT
 from dqx_heal.lakehouse.tables import Row, Table
-from dqx_heal.lakehouse.text import literal
+from dqx_heal.model.sql import literal
+from dqx_heal.model.status import PENDING, WAITING
 
-PENDING, MERGED, REJECTED, SUPERSEDED = "pending", "merged", "rejected", "superseded"
-HELD, ESCALATED = "held", "escalated"
-STATUSES = (MERGED, REJECTED, SUPERSEDED, HELD, ESCALATED, PENDING)
-WAITING = (HELD, ESCALATED)
-OPEN = (PENDING, *WAITING)
 ONCE_MERGED = ("action", "merged_key", "merged_hash", "replaced")
 
 CELLS = pa.map_(pa.string(), pa.string())
@@ -139,8 +135,13 @@ class Queue:
         else:
             records.write_rows(self.table, shaped(rows), [0, pass_no])
 
-    def query(self, sql: str) -> list[Row]:
-        return self.table.query(sql)
+    def query(self, sql: str, **values: object) -> list[Row]:
+        """SQL over `{table}`, which has every column but `original` and `replaced`."""
+        return self.table.query(sql, **values)
+
+    def stories(self, where: str = "true", **values: object) -> Iterator[Row]:
+        """Whole rows, with `original` as text. `where` may end in ORDER BY and LIMIT."""
+        return self.table.stream(f"SELECT * FROM {{table}} WHERE {where}", **values)
 
     def counts(self, where: str = "true") -> dict[str, int]:
         found = self.query(f"SELECT status, count(*) AS n FROM {{table}} WHERE {where} GROUP BY status")

@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.lakehouse import local_delta
-from dqx_heal.lakehouse.text import literal, quoted
+from dqx_heal.model.sql import literal, quoted
 
 Row = dict[str, Any]
 R = TypeVar("R")

@@ -7,7 +7,6 @@ Spark compiles no expression under a lambda function (`transform`, `filter`, `ex
 `array_compact`). Here and in the stages, a plain condition therefore settles the common row first.
 """
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 
@@ -17,17 +16,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from dqx_heal.lakehouse.casts import from_text, to_text
+from dqx_heal.model.sql import literal, quoted
+from dqx_heal.model.violation import type_rule
+
 Types = Mapping[str, T.DataType]
 BOOK = "__heal"  # the one column that carries our bookkeeping beside a user's columns
 TEXT_MAP = "map<string,string>"
-_NESTED = (T.ArrayType, T.MapType, T.StructType)
-_JSON = {"timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"}
-_JSON |= {"timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"}
-_DAY = r"^\s*\d{4}-\d\d?-\d\d?"
-
-
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
 
 
 def column(name: str) -> Column:
@@ -67,11 +62,6 @@ def let_each(values: Mapping[str, Column], body: Callable[[dict[str, Column]], C
     return let(F.array(*values.values()), lambda bound: body({name: bound[i] for i, name in enumerate(values)}))
 
 
-def literal(text: str) -> str:
-    """Any text as a Spark SQL literal. All but letters and digits is escaped, so nothing in it is ever syntax."""
-    return "'" + re.sub(r"[^\w ]", lambda m: f"\\U{ord(m[0]):08X}", text) + "'"
-
-
 def names(values: Iterable[str]) -> Column:
     """An array of texts, built in one call to the JVM."""
     return F.expr(f"CAST(array({', '.join(map(literal, values))}) AS array<string>)")
@@ -92,38 +82,6 @@ def present(texts: Sequence[Column]) -> Column:
     return F.array_remove(F.array(*[F.coalesce(text, F.lit("")) for text in texts]), "") if texts else names([])
 
 
-def to_text(value: Column, kind: T.DataType) -> Column:
-    if isinstance(kind, T.TimestampType):  # in UTC, so that a row's identity is the same in every session
-        since_epoch = F.unix_micros(value) * F.expr("INTERVAL '0.000001' SECOND")
-        return F.concat((F.expr("TIMESTAMP_NTZ'1970-01-01'") + since_epoch).cast("string"), F.lit("Z"))
-    if isinstance(kind, T.BinaryType):
-        return F.hex(value)
-    return F.to_json(value, _JSON) if isinstance(kind, _NESTED) else value.cast("string")
-
-
-def from_text(text: Column, kind: T.DataType) -> Column:
-    """The typed value, or null where the type cannot hold all of the text."""
-    if isinstance(kind, T.StringType):
-        return text
-    if isinstance(kind, T.BinaryType):
-        return F.unhex(text)
-    if isinstance(kind, T.VariantType):
-        return F.try_parse_json(text)
-    if isinstance(kind, _NESTED):
-        parsed = F.from_json(text, F.lit(kind.json()), _JSON)
-        return F.when(F.to_json(parsed) != "{}", parsed).when(text == "{}", parsed)
-    value = text.try_cast(kind)
-    if isinstance(kind, T.DateType):  # Spark reads "2026" and "2026-03-01 or so" as dates
-        return F.when(text.rlike(_DAY + r"([ T]00:00(:00(\.0+)?)?Z?)?\s*$"), value)
-    if isinstance(kind, T.TimestampType | T.TimestampNTZType):
-        return F.when(text.rlike(_DAY), value)
-    if isinstance(kind, T.DecimalType):  # and it rounds decimals
-        return F.when(value.cast("double") == text.try_cast("double"), value)
-    if isinstance(kind, T.FractionalType):  # and it reads "5d" as 5.0
-        return F.when(~text.rlike(r"[\d.][dDfF]\s*$"), value)
-    return value
-
-
 def row_as_text(types: Types) -> Column:
     return text_map({name: to_text(column(name), kind) for name, kind in types.items()})
 
@@ -131,10 +89,6 @@ def row_as_text(types: Types) -> Column:
 def content_hash(cell: Callable[[str], Column], columns: Iterable[str]) -> Column:
     """Over the non-null cells only, so that a new column does not change a row's identity."""
     return F.md5(F.concat_ws("\x1e", *[F.concat(F.lit(f"{name}\x1f"), cell(name)) for name in sorted(columns)]))
-
-
-def type_rule(name: str) -> str:
-    return f"{name}_type"
 
 
 def misfits(cell: Callable[[str], Column], types: Types) -> Column:

@@ -24,7 +24,7 @@ class UnwrittenQueue(Queue):
     def update(self, rows: DataFrame) -> None:
         self.rows = self.rows.join(rows.select("row_id"), "row_id", "left_anti").unionByName(rows)
 
-    def query(self, sql: str) -> list[Row]:
+    def query(self, sql: str, **values: object) -> list[Row]:
         return [row.asDict() for row in self.table.session().sql(sql, table=self.rows).collect()]
 
 

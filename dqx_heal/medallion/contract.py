@@ -9,11 +9,11 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.errors import SettingsError, SourceError, first_line
-from dqx_heal.lakehouse.csv_files import plain
+from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.text import Types, types_of
-from dqx_heal.medallion.notes import Contract
+from dqx_heal.medallion.ingest_records import Contract
 from dqx_heal.settings.dataset import Dataset
-from dqx_heal.stages.run import Run
+from dqx_heal.sources.csv_files import plain
 
 
 def declared_types(spark: SparkSession, dataset: Dataset) -> Types:
@@ -34,13 +34,13 @@ def source_names(dataset: Dataset, silver_names: Iterable[str]) -> list[str]:
     return [original.get(name, name) for name in silver_names if name not in dataset.transform]
 
 
-def stored_contract(run: Run) -> Types:
+def stored_contract(view: DatasetView) -> Types:
     """By the source's names. The declared schema overrides what the first delivery established."""
-    note = run.tables.journal.latest(Contract)
+    note = view.tables.journal.latest(Contract)
     fields = [T.StructField.fromJson(json.loads(text)) for text in note.columns.values()] if note else []
-    original = {new: old for old, new in run.dataset.rename.items()}
-    declared = {original.get(name, name): kind for name, kind in declared_types(run.session(), run.dataset).items()}
-    if declared and run.dataset.new_columns == "ignore":
+    original = {new: old for old, new in view.dataset.rename.items()}
+    declared = {original.get(name, name): kind for name, kind in declared_types(view.session(), view.dataset).items()}
+    if declared and view.dataset.new_columns == "ignore":
         return declared
     return {field.name: field.dataType for field in fields} | declared
 

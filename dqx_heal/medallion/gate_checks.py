@@ -3,12 +3,13 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from dqx_heal.healing.context_checks import in_context
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse.casts import from_text, to_text
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import BOOK, column, content_hash, from_text, key_text, position, to_text, type_rule
+from dqx_heal.lakehouse.text import BOOK, column, content_hash, key_text, position
+from dqx_heal.model.violation import DUPLICATE_KEY, TYPE_FUNCTION, type_rule
 from dqx_heal.quality.checks import ERRORS, WARNINGS, ApprovedChecks, own_result
-from dqx_heal.quality.signatures import DUPLICATE_KEY, TYPE_FUNCTION
-from dqx_heal.stages.objections import in_context
-from dqx_heal.stages.run import Run
 
 LANDS, REPLACES = "__heal_lands", "__heal_replaces"
 
@@ -16,8 +17,8 @@ LANDS, REPLACES = "__heal_lands", "__heal_replaces"
 class _Rows:
     """Expressions over typed rows of the target's shape."""
 
-    def __init__(self, run: Run, checks: ApprovedChecks) -> None:
-        self.types, self.dataset = checks.types, run.dataset
+    def __init__(self, view: DatasetView, checks: ApprovedChecks) -> None:
+        self.types, self.dataset = checks.types, view.dataset
 
     def text(self, name: str) -> Column:
         return to_text(column(name), self.types[name])
@@ -32,23 +33,23 @@ class _Rows:
         return content_hash(self.text, set(self.types) - {INGESTED_AT})
 
 
-def _stored(run: Run, of: _Rows, rows: DataFrame) -> DataFrame:
-    stored = run.target.near(rows.select(of.key().alias("key")))
+def _stored(view: DatasetView, of: _Rows, rows: DataFrame) -> DataFrame:
+    stored = view.target.near(rows.select(of.key().alias("key")))
     missing = {name: F.lit(None).cast(kind) for name, kind in of.types.items() if name not in stored.columns}
     facts = F.struct(of.order().alias("order"), of.content().alias("content"))
     return stored.withColumns(missing).groupBy(of.key().alias("__heal_key")).agg(F.first(facts).alias("__heal_stored"))
 
 
-def checked_delivery(run: Run, rows: DataFrame, checks: ApprovedChecks) -> DataFrame:
+def checked_delivery(view: DatasetView, rows: DataFrame, checks: ApprovedChecks) -> DataFrame:
     """The rows with ERRORS and WARNINGS. LANDS marks those that go to the target, REPLACES those that update it."""
-    of, has_target = _Rows(run, checks), run.tables.target.exists()
+    of, has_target = _Rows(view, checks), view.tables.target.exists()
     packed = rows.withColumn(BOOK, F.struct(RAW)).drop(RAW)
     if has_target and not checks.needs_only_the_key(checks.rules):
-        packed = in_context(run, packed, rows.select(of.key().alias("key")))
+        packed = in_context(view, packed, rows.select(of.key().alias("key")))
     checked = checks.apply(packed, checks.rules).where(F.col(BOOK).isNotNull())
     checked = checked.withColumns({RAW: F.col(BOOK)[RAW], "__heal_key": of.key()})
     if has_target:
-        checked = checked.join(_stored(run, of, rows), "__heal_key", "left")
+        checked = checked.join(_stored(view, of, rows), "__heal_key", "left")
     else:
         checked = checked.withColumn("__heal_stored", F.lit(None).cast("struct<order:decimal(38,9),content:string>"))
     checked = checked.withColumn(ERRORS, _with_own_errors(of, checks))

@@ -9,12 +9,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.errors import SettingsError, first_line
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
+from dqx_heal.lakehouse.casts import from_text
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import Types, column, from_text, text_map, types_of
+from dqx_heal.lakehouse.text import Types, column, text_map, types_of
 from dqx_heal.medallion.contract import stored_contract
-from dqx_heal.stages.report import Report
-from dqx_heal.stages.run import Run
+from dqx_heal.model.stage_report import Report
 
 if TYPE_CHECKING:
     from dqx_heal.quality.checks import ApprovedChecks
@@ -30,8 +32,8 @@ def transformed(rows: DataFrame, transform: Mapping[str, str]) -> DataFrame:
     return rows
 
 
-def refined(run: Run, bronze_rows: DataFrame, contract: Types) -> DataFrame:
-    rename = run.dataset.rename
+def refined(view: DatasetView, bronze_rows: DataFrame, contract: Types) -> DataFrame:
+    rename = view.dataset.rename
     texts = {name: column(name) if name in bronze_rows.columns else F.lit(None).cast("string") for name in contract}
     typed = {name: from_text(texts[name], kind) for name, kind in contract.items()}
     unfit = {
@@ -42,23 +44,23 @@ def refined(run: Run, bronze_rows: DataFrame, contract: Types) -> DataFrame:
     raw = F.map_filter(text_map(unfit), lambda _, text: text.isNotNull())
     values = [value.alias(rename.get(name, name)) for name, value in typed.items()]
     return transformed(
-        bronze_rows.select(*values, INGESTED_AT, F.when(F.size(raw) > 0, raw).alias(RAW)), run.dataset.transform
+        bronze_rows.select(*values, INGESTED_AT, F.when(F.size(raw) > 0, raw).alias(RAW)), view.dataset.transform
     )
 
 
-def gate_input(run: Run, silver_rows: DataFrame) -> tuple[DataFrame, "ApprovedChecks"]:
+def gate_input(view: DatasetView, silver_rows: DataFrame) -> tuple[DataFrame, "ApprovedChecks"]:
     """The rows as the gate sees them, and its checks. Fails if the columns leave a check without its column."""
-    gold = run.dataset.gold
-    rows = transformed(silver_rows, gold.transform) if gold and run.dataset.gate_before == "gold" else silver_rows
-    return rows, run.checks_for(types_of(rows.drop(RAW).schema))
+    gold = view.dataset.gold
+    rows = transformed(silver_rows, gold.transform) if gold and view.dataset.gate_before == "gold" else silver_rows
+    return rows, view.checks_for(types_of(rows.drop(RAW).schema))
 
 
-def silver_rows(run: Run, since: datetime, until: datetime) -> DataFrame:
+def silver_rows(view: DatasetView, since: datetime, until: datetime) -> DataFrame:
     """Deliveries after `since`, up to `until`."""
-    gates_gold = run.dataset.gate_before == "gold"
-    feed = (run.tables.silver if gates_gold else run.tables.bronze).read()
+    gates_gold = view.dataset.gate_before == "gold"
+    feed = (view.tables.silver if gates_gold else view.tables.bronze).read()
     rows = feed.where((F.col(INGESTED_AT) > F.lit(since)) & (F.col(INGESTED_AT) <= F.lit(until)))
-    return rows if gates_gold else refined(run, rows, stored_contract(run))
+    return rows if gates_gold else refined(view, rows, stored_contract(view))
 
 
 def _latest(table: Table) -> datetime | None:
@@ -66,16 +68,16 @@ def _latest(table: Table) -> datetime | None:
     return found[0]["moment"] if found else None
 
 
-def is_caught_up(run: Run) -> bool:
-    return run.dataset.gate_before != "gold" or _latest(run.tables.bronze) in (None, _latest(run.tables.silver))
+def is_caught_up(view: DatasetView) -> bool:
+    return view.dataset.gate_before != "gold" or _latest(view.tables.bronze) in (None, _latest(view.tables.silver))
 
 
-def silver(run: Run) -> Report:
+def silver(view: DatasetView, writer: Writer) -> Report:
     """Where the gate stands before Gold, Silver takes every row. Otherwise the gate writes Silver."""
-    if is_caught_up(run):
+    if is_caught_up(view):
         return Report(summary="nothing to do")
-    since = _latest(run.tables.silver)
-    rows = run.tables.bronze.read().where(F.col(INGESTED_AT) > F.lit(since) if since else F.lit(True))
-    run.fence()
-    run.tables.silver.write(refined(run, rows, stored_contract(run)), mergeSchema="true")
+    since = _latest(view.tables.silver)
+    rows = view.tables.bronze.read().where(F.col(INGESTED_AT) > F.lit(since) if since else F.lit(True))
+    writer.fence()
+    view.tables.silver.write(refined(view, rows, stored_contract(view)), mergeSchema="true")
     return Report(summary="appended the new deliveries")

@@ -6,10 +6,10 @@ from typing import Any
 
 import dagster as dg
 
+from dqx_heal.model.stage_report import Report
 from dqx_heal.orchestration.catalogue import QUARANTINE, STAGES, Stage
 from dqx_heal.orchestration.resources import HealResource
 from dqx_heal.review.report import report_path
-from dqx_heal.stages.report import Report
 
 DATASETS = dg.DynamicPartitionsDefinition(name="quarantine_tables")
 MAX_TABLE_ROWS = 100

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
 
-from dqx_heal.stages.report import Report
-from dqx_heal.stages.run import Run
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
+from dqx_heal.model.stage_report import Report
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Stage:
     alerting: dict[str, str] = field(default_factory=dict)
 
     @property
-    def function(self) -> Callable[[Run], Report]:
+    def function(self) -> Callable[[DatasetView, Writer], Report]:
         """Imported on use: DQX takes seconds to import, and loading the definitions does not need it."""
         return getattr(import_module(f"dqx_heal.{self.package}.{self.name}"), self.name)  # type: ignore[no-any-return]
 

@@ -9,11 +9,11 @@ from uuid import uuid4
 
 import dagster as dg
 
-from dqx_heal.lakehouse.references import parents_first
+from dqx_heal.healing.writer import Mode
 from dqx_heal.orchestration.assets import DATASETS
 from dqx_heal.orchestration.factory import build_definitions
 from dqx_heal.orchestration.resources import RUN_TAG, open_project
-from dqx_heal.stages.run import Mode
+from dqx_heal.sources.references import parents_first
 
 MAX_PASSES = 12
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

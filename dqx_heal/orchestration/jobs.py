@@ -30,8 +30,8 @@ class ReviewConfig(dg.Config):
 @dg.op
 def record_decision(context: dg.OpExecutionContext, config: ReviewConfig, heal: HealResource) -> None:
     with as_failure():
-        run = heal.run_for(config.dataset, context.run.run_id, {})
-        count = decide(run, Decision(**config.model_dump(exclude={"dataset"})))
+        view, writer = heal.run_for(config.dataset, context.run.run_id, {})
+        count = decide(view, writer, Decision(**config.model_dump(exclude={"dataset"})))
     context.add_output_metadata({"rows": count})
 
 

@@ -7,11 +7,12 @@ from databricks.sdk import WorkspaceClient
 from databricks.sdk.service import compute, jobs
 
 from dqx_heal.errors import PlatformError, SettingsError
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
+from dqx_heal.model.stage_report import Report
 from dqx_heal.orchestration.catalogue import Stage
 from dqx_heal.orchestration.idleness import is_idle
 from dqx_heal.settings.project import Databricks
-from dqx_heal.stages.report import Report
-from dqx_heal.stages.run import Run
 
 ENVIRONMENT = "dqx_heal"
 
@@ -49,17 +50,19 @@ def _client(settings: Databricks) -> Any:
     return pipes.PipesDatabricksServerlessClient(workspace, volume, **shared)
 
 
-def run_remotely(context: dg.AssetExecutionContext, settings: Databricks, run: Run, stage: Stage) -> Report:
-    if is_idle(run, stage):
-        return stage.function(run)
+def run_remotely(
+    context: dg.AssetExecutionContext, settings: Databricks, view: DatasetView, writer: Writer, stage: Stage
+) -> Report:
+    if is_idle(view, writer, stage):
+        return stage.function(view, writer)
     extras = {
         "project": settings.project,
-        "dataset": run.name,
+        "dataset": view.name,
         "stage": stage.name,
-        "run_id": run.run_id,
-        "mode": run.mode,
+        "run_id": writer.run_id,
+        "mode": writer.mode,
     }
-    done = _client(settings).run(context=context, extras=extras, **_submission(settings, stage, run.name))
+    done = _client(settings).run(context=context, extras=extras, **_submission(settings, stage, view.name))
     messages = done.get_custom_messages()
     if not messages:  # the client returns normally from a job that it cancelled
         raise PlatformError(f"The Databricks job for {stage.name} ended without a report.")

@@ -7,11 +7,12 @@ from dagster_pipes import (
     open_dagster_pipes,
 )
 
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.discovery import discover
 from dqx_heal.lakehouse.session import start_spark
 from dqx_heal.orchestration.catalogue import STAGES
 from dqx_heal.settings.project import Spark, load_project
-from dqx_heal.stages.run import Run
 
 
 def main() -> None:
@@ -24,7 +25,6 @@ def main() -> None:
         declared = load_project(asked["project"])
         declared = declared.replace(spark=Spark(config=declared.spark.config))  # the job's own Spark, not a remote one
         project, _ = discover(declared, lambda: start_spark(declared))
-        run = Run(
-            project, asked["dataset"], lambda: start_spark(project), asked["run_id"], asked["mode"], delegated=True
-        )
-        pipes.report_custom_message(STAGES[asked["stage"]].function(run).model_dump(mode="json"))
+        view = DatasetView(project, asked["dataset"], lambda: start_spark(project))
+        writer = Writer.of(view.tables, asked["run_id"], asked["mode"], delegated=True)
+        pipes.report_custom_message(STAGES[asked["stage"]].function(view, writer).model_dump(mode="json"))

@@ -10,13 +10,14 @@ from dagster_pyspark import LazyPySparkResource
 from pydantic import PrivateAttr
 
 from dqx_heal.errors import HealError, SettingsError
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Mode, Writer
 from dqx_heal.lakehouse.control import Session
 from dqx_heal.lakehouse.discovery import discover
 from dqx_heal.lakehouse.session import start_spark
+from dqx_heal.model.stage_report import Report
 from dqx_heal.orchestration.catalogue import ESTIMATE, Stage
 from dqx_heal.settings.project import Project, load_project
-from dqx_heal.stages.report import Report
-from dqx_heal.stages.run import Mode, Run
 
 MODE_TAG, RUN_TAG = "dqx_heal/mode", "dqx_heal/run_id"
 PROJECT_VARIABLE = "DQX_HEAL_PROJECT"
@@ -37,7 +38,7 @@ class HealResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     """Holds a dataset's lock from a run's first stage to its end."""
 
     project_dir: str
-    _runs: dict[str, Run] = PrivateAttr(default_factory=dict)
+    _runs: dict[str, tuple[DatasetView, Writer]] = PrivateAttr(default_factory=dict)
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["HealResource"]:
@@ -45,29 +46,30 @@ class HealResource(dg.ConfigurableResource):  # type: ignore[type-arg]
             yield self
         finally:
             while self._runs:
-                self._runs.popitem()[1].lock.release()
+                self._runs.popitem()[1][1].release()
 
-    def run_for(self, name: str, run_id: str, tags: dict[str, str]) -> Run:
+    def run_for(self, name: str, run_id: str, tags: dict[str, str]) -> tuple[DatasetView, Writer]:
         if name not in self._runs:
             project, _ = open_project(self.project_dir)
             project.select([name])
             mode: Mode = "dry-run" if tags.get(MODE_TAG) == "dry-run" else "apply"
-            self._runs[name] = Run(project, name, session_of(project), tags.get(RUN_TAG, run_id), mode)
+            view = DatasetView(project, name, session_of(project))
+            self._runs[name] = view, Writer.of(view.tables, tags.get(RUN_TAG, run_id), mode)
         return self._runs[name]
 
     def execute(self, context: dg.AssetExecutionContext, stage: Stage) -> Report:
         tags = dict(context.run.tags) | ({MODE_TAG: "dry-run"} if context.job_name == "dry_run" else {})
         with as_failure():
-            run = self.run_for(context.partition_key, context.run.run_id, tags)
+            view, writer = self.run_for(context.partition_key, context.run.run_id, tags)
             if stage is not ESTIMATE:
-                if run.dataset.mode == "estimate" and run.mode == "apply":
-                    raise SettingsError(f"{run.name} is only estimated until its `mode` is set to apply.")
-                run.fence()
-            if run.project.databricks:
+                if view.dataset.mode == "estimate" and writer.mode == "apply":
+                    raise SettingsError(f"{view.name} is only estimated until its `mode` is set to apply.")
+                writer.fence()
+            if view.project.databricks:
                 from dqx_heal.orchestration.pipes import run_remotely
 
-                return run_remotely(context, run.project.databricks, run, stage)
-            return stage.function(run)
+                return run_remotely(context, view.project.databricks, view, writer, stage)
+            return stage.function(view, writer)
 
 
 @contextmanager

@@ -8,16 +8,16 @@ from datetime import UTC, datetime
 import dagster as dg
 
 from dqx_heal.errors import first_line
-from dqx_heal.lakehouse.queue import PENDING
+from dqx_heal.healing.inputs import current_inputs
+from dqx_heal.healing.pass_records import Closed
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.model.base import digest
+from dqx_heal.model.status import PENDING
 from dqx_heal.orchestration.assets import DATASETS
 from dqx_heal.orchestration.catalogue import QUARANTINE
 from dqx_heal.orchestration.jobs import ESTIMATE_JOB, HEAL_JOB
 from dqx_heal.orchestration.resources import HealResource, open_project, session_of
-from dqx_heal.quality.sources import digest
 from dqx_heal.settings.project import Project
-from dqx_heal.stages.inputs import current_inputs
-from dqx_heal.stages.notes import Closed
-from dqx_heal.stages.run import Run
 
 RETRY_TAG, PARTITION_TAG = "dqx_heal/retry", "dagster/partition"
 MAX_RETRIES, FIRST_BACKOFF_SECONDS = 8, 60
@@ -25,17 +25,17 @@ TICK_SECONDS = 40  # Dagster ends a tick at 60; tables that are not reached go f
 RUNNING = dg.DefaultSensorStatus.RUNNING
 
 
-def _looking_at(project: Project, name: str) -> Run:
-    return Run(project, name, session_of(project), "sensor")
+def _looking_at(project: Project, name: str) -> DatasetView:
+    return DatasetView(project, name, session_of(project))
 
 
-def _fingerprint(run: Run) -> str | None:
+def _fingerprint(view: DatasetView) -> str | None:
     """Of everything that can give the table work. None until it has a quarantine."""
     try:
-        inputs = current_inputs(run)
+        inputs = current_inputs(view)
     except Exception as error:  # one table must not stop the watch; the run that this starts shows the error
         return digest(first_line(error))
-    return digest([inputs.model_dump(), run.dataset.mode]) if inputs.quarantine else None
+    return digest([inputs.model_dump(), view.dataset.mode]) if inputs.quarantine else None
 
 
 @dg.sensor(minimum_interval_seconds=15, default_status=RUNNING)

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from dqx_heal.fixes.evidence import known_templates, licensed
-from dqx_heal.fixes.fix import Fix
 from dqx_heal.fixes.samples import Failing, Rows, Sample, Text
 from dqx_heal.fixes.shapes import exact_shape
 from dqx_heal.fixes.trial import Candidate
 from dqx_heal.fixes.typos import respelled
+from dqx_heal.model.fix import Fix
+from dqx_heal.model.steps import AnyStep, MapValues, Move, Swap
 from dqx_heal.probes.chains import chains_for
-from dqx_heal.settings.steps import AnyStep, MapValues, Move, Swap
 
 MAX_COLUMNS = 3  # searched per signature
 MAX_SHIFTS = 3

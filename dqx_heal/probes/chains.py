@@ -8,9 +8,9 @@ from dqx_heal.fixes.affixes import licences
 from dqx_heal.fixes.samples import Passing
 from dqx_heal.fixes.shapes import exact_shape
 from dqx_heal.fixes.vocabulary import number_pattern
-from dqx_heal.quality.signatures import Signature
-from dqx_heal.settings import steps as s
-from dqx_heal.settings.patterns import date_pattern
+from dqx_heal.model import steps as s
+from dqx_heal.model.patterns import date_pattern
+from dqx_heal.model.violation import Signature
 
 Chain = tuple[s.AnyStep, ...]
 _ISO = {"date": "yyyy-MM-dd", "timestamp": "yyyy-MM-dd HH:mm:ss"}

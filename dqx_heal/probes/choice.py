@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from rapidfuzz.distance import Levenshtein
 
 from dqx_heal.fixes.evidence import CONVINCING, cleared, weigh
-from dqx_heal.fixes.fix import Diagnosis, Fix
 from dqx_heal.fixes.samples import Rows, Sample
 from dqx_heal.fixes.trial import Outcome
 from dqx_heal.fixes.typos import folded
+from dqx_heal.model.fix import Diagnosis, Fix
 
 MAX_FIXES = 6
 MAX_RIVALS = 3

@@ -7,10 +7,10 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.fix import Diagnosis, Fix
 from dqx_heal.fixes.samples import Sample
 from dqx_heal.fixes.vocabulary import compile_chains
-from dqx_heal.settings.steps import AnyStep, Case, Trim
+from dqx_heal.model.fix import Diagnosis, Fix
+from dqx_heal.model.steps import AnyStep, Case, Trim
 
 # Mildest first.
 NORMALISERS: dict[str, tuple[AnyStep, ...]] = {

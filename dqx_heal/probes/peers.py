@@ -6,11 +6,11 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import change
-from dqx_heal.fixes.fix import Fix
 from dqx_heal.lakehouse.queue import cell
 from dqx_heal.lakehouse.text import names
+from dqx_heal.model.fix import Fix
+from dqx_heal.model.violation import Signature
 from dqx_heal.probes.dependencies import STRICT, Link
-from dqx_heal.quality.signatures import Signature
 from dqx_heal.settings.project import Probes
 
 Plan = Sequence[tuple[Fix, Sequence[Link]]]

@@ -18,12 +18,13 @@ from pyspark.sql import types as T
 
 from dqx_heal.errors import ChecksError, first_line
 from dqx_heal.lakehouse.control import Session
-from dqx_heal.lakehouse.text import Types, blank_frame, names, quoted, type_rule
+from dqx_heal.lakehouse.text import Types, blank_frame, names
+from dqx_heal.model.sql import quoted
+from dqx_heal.model.violation import DUPLICATE_KEY, TYPE_FUNCTION, Signature, type_rule
 from dqx_heal.quality import results
 from dqx_heal.quality.adapting import adapted
 from dqx_heal.quality.custom import check_functions
 from dqx_heal.quality.rules import Rule, build_rules
-from dqx_heal.quality.signatures import DUPLICATE_KEY, TYPE_FUNCTION, Signature
 from dqx_heal.quality.sources import Listed, list_checks
 from dqx_heal.quality.sql import mentioned
 from dqx_heal.settings.project import Project

@@ -6,7 +6,7 @@ from databricks.labs.dqx.profiler.generator import DQGenerator
 from databricks.labs.dqx.profiler.profiler import DQProfiler
 from pyspark.sql import DataFrame
 
-from dqx_heal.lakehouse.text import quoted
+from dqx_heal.model.sql import quoted
 from dqx_heal.quality.checks import offline_client, quiet_dqx
 from dqx_heal.quality.sources import Check
 

@@ -12,8 +12,8 @@ from databricks.labs.dqx.errors import DQXError
 from databricks.labs.dqx.rule import DQDatasetRule, DQRule
 
 from dqx_heal.errors import ChecksError
+from dqx_heal.model.violation import Signature
 from dqx_heal.quality.custom import Functions
-from dqx_heal.quality.signatures import Signature
 from dqx_heal.quality.sources import Check, Listed
 from dqx_heal.quality.sql import COLUMN_ARGUMENTS, mentioned
 

@@ -1,7 +1,5 @@
 """Where checks are kept: a YAML or JSON file, or a DQX checks table."""
 
-import hashlib
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +9,7 @@ from pyspark.sql import functions as F
 from dqx_heal.errors import ChecksError
 from dqx_heal.lakehouse.control import Session
 from dqx_heal.lakehouse.tables import Table
+from dqx_heal.model.base import digest
 from dqx_heal.quality.sql import COLUMN_ARGUMENTS, identifiers
 from dqx_heal.settings.dataset import ChecksTable
 from dqx_heal.settings.documents import Document, TypedLoader
@@ -25,10 +24,6 @@ class Listed:
 
     checks: list[Check]
     at: Callable[..., str]
-
-
-def digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def _checks_table(project: Project, name: str) -> ChecksTable | None:

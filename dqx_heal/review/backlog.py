@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dqx_heal.errors import ReviewError
-from dqx_heal.fixes.fix import Fix
+from dqx_heal.healing.pass_records import Opened, Proposed
+from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
-from dqx_heal.stages.notes import Opened, Proposed
-from dqx_heal.stages.run import Run
+from dqx_heal.model.fix import Fix
 
 WAITING = "status IN ('held', 'escalated')"
 Text = dict[str, str | None]
@@ -39,48 +39,48 @@ def review_id(row: Row) -> str:
     return f"r{row['row_id']}@{row['pass_no']}"
 
 
-def columns_of(run: Run) -> dict[str, tuple[str, ...]]:
+def columns_of(view: DatasetView) -> dict[str, tuple[str, ...]]:
     """The columns that each signature reads."""
-    opened = run.tables.journal.latest(Opened)
+    opened = view.tables.journal.latest(Opened)
     return opened.columns if opened else {}
 
 
-def unapplied_decisions(run: Run) -> list[Row]:
-    opened = run.tables.journal.latest(Opened)
-    return run.tables.decisions.where("number > :seen ORDER BY number", seen=opened.inputs.decisions if opened else 0)
+def unapplied_decisions(view: DatasetView) -> list[Row]:
+    opened = view.tables.journal.latest(Opened)
+    return view.tables.decisions.where("number > :seen ORDER BY number", seen=opened.inputs.decisions if opened else 0)
 
 
-def groups(run: Run) -> list[Group]:
+def groups(view: DatasetView) -> list[Group]:
     """Largest first."""
-    found = run.tables.queue.table.query(
+    found = view.tables.queue.table.query(
         "SELECT signature, count(*) AS n, sum(CASE WHEN status = 'held' THEN 1 ELSE 0 END) AS held, "
         f"mode(reason) AS reason, min(queued_at) AS since FROM {{table}} WHERE {WAITING} "
         "GROUP BY signature ORDER BY n DESC, signature"
     )
-    decided = {d["signature"]: f"{d['action']} by {d['who']}" for d in unapplied_decisions(run) if not d["row_id"]}
+    decided = {d["signature"]: f"{d['action']} by {d['who']}" for d in unapplied_decisions(view) if not d["row_id"]}
     return [
-        Group(run.name, g["signature"], g["n"], int(g["held"]), g["reason"], g["since"], decided.get(g["signature"]))
+        Group(view.name, g["signature"], g["n"], int(g["held"]), g["reason"], g["since"], decided.get(g["signature"]))
         for g in found
     ]
 
 
-def group_of(run: Run, signature: str) -> Group:
-    found = {group.signature: group for group in groups(run)}
+def group_of(view: DatasetView, signature: str) -> Group:
+    found = {group.signature: group for group in groups(view)}
     if signature not in found:
-        raise ReviewError(f"No row of {run.name} waits under {signature}. Waiting: {', '.join(found) or 'nothing'}.")
+        raise ReviewError(f"No row of {view.name} waits under {signature}. Waiting: {', '.join(found) or 'nothing'}.")
     return found[signature]
 
 
-def waiting_rows(run: Run, signature: str | None = None, limit: int | None = None) -> Iterator[Row]:
+def waiting_rows(view: DatasetView, signature: str | None = None, limit: int | None = None) -> Iterator[Row]:
     fields = "row_id, pass_no, key, status, signature, reason, violations, original, patch, proposed"
     only, values = ("AND signature = :signature", {"signature": signature}) if signature else ("", {})
     tail = f"ORDER BY signature, key LIMIT {limit}" if limit else "ORDER BY signature, key"
-    return run.tables.queue.table.stream(f"SELECT {fields} FROM {{table}} WHERE {WAITING} {only} {tail}", **values)
+    return view.tables.queue.table.stream(f"SELECT {fields} FROM {{table}} WHERE {WAITING} {only} {tail}", **values)
 
 
-def rivals(run: Run, signature: str) -> list[Fix]:
+def rivals(view: DatasetView, signature: str) -> list[Fix]:
     """The fixes that were considered for the signature and not trusted, latest first."""
-    notes = reversed(run.tables.journal.all(Proposed))
+    notes = reversed(view.tables.journal.all(Proposed))
     found = [fix for note in notes for d in note.diagnoses if d.signature == signature for fix in d.rivals]
     unique: dict[str, Fix] = {}
     for fix in found:
@@ -88,11 +88,11 @@ def rivals(run: Run, signature: str) -> list[Fix]:
     return list(unique.values())[:5]
 
 
-def show(run: Run, signature: str, samples: int = 10) -> Row:
-    group, rows = group_of(run, signature), list(waiting_rows(run, signature, samples))
-    columns = columns_of(run).get(signature, ())
+def show(view: DatasetView, signature: str, samples: int = 10) -> Row:
+    group, rows = group_of(view, signature), list(waiting_rows(view, signature, samples))
+    columns = columns_of(view).get(signature, ())
     held = {change["fix_id"]: change for row in rows for change in row["proposed"] or ()}
-    fixes = {fix.id: fix.describe() for note in run.tables.journal.all(Proposed) for fix in note.fixes} if held else {}
+    fixes = {fix.id: fix.describe() for note in view.tables.journal.all(Proposed) for fix in note.fixes} if held else {}
     return {
         **vars(group),
         "fixes": [
@@ -101,7 +101,7 @@ def show(run: Run, signature: str, samples: int = 10) -> Row:
         ],
         "rivals": [
             {"rival": number, "fix": fix.describe(), "confidence": fix.confidence, "evidence": fix.evidence}
-            for number, fix in enumerate(rivals(run, signature), start=1)
+            for number, fix in enumerate(rivals(view, signature), start=1)
         ],
         "samples": [_sample(row, columns) for row in rows],
     }
@@ -113,14 +113,14 @@ def _sample(row: Row, columns: tuple[str, ...]) -> Row:
     return {"row": review_id(row), "key": json.loads(row["key"]), "before": before, "after": after}
 
 
-def explain(run: Run, key: list[str]) -> list[Row]:
+def explain(view: DatasetView, key: list[str]) -> list[Row]:
     """Every quarantined row that has, or had, this key. An empty part stands for null."""
-    if len(key) != len(run.dataset.key):
-        raise ReviewError(f"The key of {run.name} has these parts: {', '.join(run.dataset.key)}.")
+    if len(key) != len(view.dataset.key):
+        raise ReviewError(f"The key of {view.name} has these parts: {', '.join(view.dataset.key)}.")
     text = json.dumps([part or None for part in key], separators=(",", ":"), ensure_ascii=False)
-    rows = run.tables.queue.table.query(
+    rows = view.tables.queue.table.query(
         "SELECT * FROM {table} WHERE key = :wanted OR merged_key = :wanted ORDER BY delivered_at", wanted=text
     )
     if not rows:
-        raise ReviewError(f"No row of {run.name} with the key {', '.join(key)} was quarantined.")
+        raise ReviewError(f"No row of {view.name} with the key {', '.join(key)} was quarantined.")
     return [{"row": review_id(row), **row} for row in rows]

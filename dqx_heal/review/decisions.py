@@ -8,16 +8,18 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from dqx_heal.errors import ReviewError
-from dqx_heal.fixes.fix import Fix
+from dqx_heal.healing.pass_records import Opened
+from dqx_heal.healing.reopening import APPROVE, EDIT, FIX, REJECT, RETRY
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Row
-from dqx_heal.quality.signatures import ORDER_UNKNOWN, UNDONE
+from dqx_heal.model.base import Model
+from dqx_heal.model.fix import Fix
+from dqx_heal.model.steps import Chain
+from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
 from dqx_heal.review import backlog
-from dqx_heal.settings.documents import Model, TextLoader
-from dqx_heal.settings.steps import Chain
-from dqx_heal.stages.notes import Opened
-from dqx_heal.stages.reopening import APPROVE, EDIT, FIX, REJECT, RETRY
-from dqx_heal.stages.run import Run
+from dqx_heal.settings.documents import TextLoader
 
 
 class Decision(Model):
@@ -33,17 +35,19 @@ class Decision(Model):
     cells: dict[str, str | None] = {}
 
 
-def decide(run: Run, decision: Decision) -> int:
+def decide(view: DatasetView, writer: Writer, decision: Decision) -> int:
     """Returns the number of rows that the decision is about."""
     if decision.action not in (APPROVE, REJECT, RETRY, FIX) or bool(decision.signature) == bool(decision.rows):
         raise ReviewError("Give one of approve, reject, retry and fix, for either a signature or rows.")
-    run.fence()
-    rows = _named_rows(run, decision.rows) if decision.rows else list(backlog.waiting_rows(run, decision.signature, 1))
-    group = backlog.group_of(run, decision.signature or rows[0]["signature"])
-    fix = _supplied_fix(run, decision, group.signature)
+    writer.fence()
+    rows = (
+        _named_rows(view, decision.rows) if decision.rows else list(backlog.waiting_rows(view, decision.signature, 1))
+    )
+    group = backlog.group_of(view, decision.signature or rows[0]["signature"])
+    fix = _supplied_fix(view, decision, group.signature)
     action = FIX if fix else EDIT if decision.cells else decision.action
     if unknown := {*decision.cells, *(fix.columns if fix else ())} - set(rows[0]["original"]):
-        raise ReviewError(f"{run.name} has no column {min(unknown)}.")
+        raise ReviewError(f"{view.name} has no column {min(unknown)}.")
     if action == FIX and not fix:
         raise ReviewError("Say what the fix is: --steps, --rival or --set.")
     if action == APPROVE and decision.signature and not group.held and group.signature not in (ORDER_UNKNOWN, UNDONE):
@@ -56,20 +60,20 @@ def decide(run: Run, decision: Decision) -> int:
         if decision.rows
         else [{"signature": group.signature}]
     )
-    record(run, [entry | subject for subject in about], decision.who, decision.why)
+    record(view, [entry | subject for subject in about], decision.who, decision.why)
     return len(rows) if decision.rows else group.rows
 
 
-def _named_rows(run: Run, ids: Sequence[str]) -> list[Row]:
-    rows = {backlog.review_id(row): row for row in backlog.waiting_rows(run) if backlog.review_id(row) in ids}
+def _named_rows(view: DatasetView, ids: Sequence[str]) -> list[Row]:
+    rows = {backlog.review_id(row): row for row in backlog.waiting_rows(view) if backlog.review_id(row) in ids}
     if stale := [name for name in ids if name not in rows]:
         raise ReviewError(f"{stale[0]} does not wait for review, or has changed since. See `review show`.")
     return list(rows.values())
 
 
-def _supplied_fix(run: Run, decision: Decision, signature: str) -> Fix | None:
+def _supplied_fix(view: DatasetView, decision: Decision, signature: str) -> Fix | None:
     if decision.rival is not None:
-        rivals = backlog.rivals(run, signature)
+        rivals = backlog.rivals(view, signature)
         if not 1 <= decision.rival <= len(rivals):
             raise ReviewError(f"{signature} has {len(rivals)} rival fixes. See `review show`.")
         return Fix(signature=signature, source="person", method=FIX, steps=rivals[decision.rival - 1].steps)
@@ -83,11 +87,11 @@ def _supplied_fix(run: Run, decision: Decision, signature: str) -> Fix | None:
     return Fix(signature=signature, source="person", method=FIX, steps=steps)
 
 
-def record(run: Run, entries: Sequence[dict[str, Any]], who: str, why: str) -> None:
+def record(view: DatasetView, entries: Sequence[dict[str, Any]], who: str, why: str) -> None:
     """All entries in one commit. The caller holds the dataset's lock."""
-    opened = run.tables.journal.latest(Opened)
-    counted = run.tables.decisions.table.query("SELECT count(*) AS n FROM {table}")
+    opened = view.tables.journal.latest(Opened)
+    counted = view.tables.decisions.table.query("SELECT count(*) AS n FROM {table}")
     shared = {"decision_id": uuid4().hex[:10], "decided_at": now(), "who": who, "why": why}
     shared |= {"after_pass": opened.pass_no if opened else 0}
     first = counted[0]["n"] + 1 if counted else 1
-    run.tables.decisions.append([shared | entry | {"number": number} for number, entry in enumerate(entries, first)])
+    view.tables.decisions.append([shared | entry | {"number": number} for number, entry in enumerate(entries, first)])

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 
+from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
-from dqx_heal.stages.run import Run
 
 
 def to_json(content: object, indent: int | None = None) -> str:
@@ -25,11 +25,11 @@ def _write(rows: Iterable[Row], file: Path) -> int:
     return count
 
 
-def export(run: Run, to: Path) -> dict[str, int]:
+def export(view: DatasetView, to: Path) -> dict[str, int]:
     """Both files always exist. Returns their row counts."""
-    (to / run.name).mkdir(parents=True, exist_ok=True)
-    tables = {"target": run.tables.target, "queue": run.tables.queue.table}
+    (to / view.name).mkdir(parents=True, exist_ok=True)
+    tables = {"target": view.tables.target, "queue": view.tables.queue.table}
     return {
-        name: _write(table.stream("SELECT * FROM {table}"), to / run.name / f"{name}.jsonl")
+        name: _write(table.stream("SELECT * FROM {table}"), to / view.name / f"{name}.jsonl")
         for name, table in tables.items()
     }

@@ -11,15 +11,15 @@ from typing import Any
 import yaml
 
 from dqx_heal.errors import ReviewError
-from dqx_heal.fixes.fix import Fix
+from dqx_heal.healing.pass_records import Closed, Proposed
+from dqx_heal.healing.reopening import APPROVE, FIX, REJECT
+from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
-from dqx_heal.lakehouse.text import quoted
+from dqx_heal.model.fix import Fix
+from dqx_heal.model.sql import quoted
+from dqx_heal.model.steps import MapValues, spelled
 from dqx_heal.settings.documents import Document, TextLoader
 from dqx_heal.settings.playbook import PlaybookFile
-from dqx_heal.settings.steps import MapValues, spelled
-from dqx_heal.stages.notes import Closed, Proposed
-from dqx_heal.stages.reopening import APPROVE, FIX, REJECT
-from dqx_heal.stages.run import Run
 
 WELL_PROVEN_ROWS = 10
 Entry = dict[str, Any]
@@ -43,12 +43,12 @@ class Promotion:
         self.path.write_text(self.after, encoding="utf-8", newline="")
 
 
-def promotion(run: Run, signature: str) -> Promotion:
+def promotion(view: DatasetView, signature: str) -> Promotion:
     """The playbook with the signature's settled fix added after its other entries."""
-    playbook = run.playbook
+    playbook = view.playbook
     existing = [entry.model_dump(exclude={"priority"}) for _, entry in playbook.entries]
     last = max((entry.priority for _, entry in playbook.entries), default=0)
-    entries, origin = _settled(run, signature)
+    entries, origin = _settled(view, signature)
     entries = [{"rule_name": signature, "priority": last + 10 * n, **entry} for n, entry in enumerate(entries, 1)]
     parsed = PlaybookFile.model_validate({"playbooks": entries}).playbooks or []
     entries = [
@@ -59,13 +59,13 @@ def promotion(run: Run, signature: str) -> Promotion:
     if not entries:
         raise ReviewError(f"The playbook already has this fix for {signature}.")
     document = playbook.document
-    path = Path(document.path if document else f"{run.project.path(run.project.playbooks)}/{run.name}.yaml")
+    path = Path(document.path if document else f"{view.project.path(view.project.playbooks)}/{view.name}.yaml")
     before = document.raw.decode() if document else ""
     return Promotion(path, before, _appended(before, entries, origin, document))
 
 
-def _settled(run: Run, signature: str) -> tuple[list[Entry], str]:
-    decisions = run.tables.decisions.where(
+def _settled(view: DatasetView, signature: str) -> tuple[list[Entry], str]:
+    decisions = view.tables.decisions.where(
         "signature = :signature AND row_id IS NULL ORDER BY number", signature=signature
     )
     decision: Row = decisions[-1] if decisions else {"action": None}
@@ -75,11 +75,11 @@ def _settled(run: Run, signature: str) -> tuple[list[Entry], str]:
     if decision["action"] == FIX and decision["fix"]:
         return _entries(Fix.model_validate_json(decision["fix"])), origin
     merged: Counter[str] = Counter()
-    for closed in (note for note in run.tables.journal.all(Closed) if note.mode == "apply"):
+    for closed in (note for note in view.tables.journal.all(Closed) if note.mode == "apply"):
         merged.update(closed.merged_by_fix)
     fixes = {
         f.id: f
-        for note in run.tables.journal.all(Proposed)
+        for note in view.tables.journal.all(Proposed)
         for f in note.fixes
         if f.signature == signature and f.inferred
     }

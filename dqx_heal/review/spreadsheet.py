@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dqx_heal.errors import ReviewError
-from dqx_heal.lakehouse.csv_files import plain, read_csv
+from dqx_heal.healing.reopening import APPROVE, EDIT, REJECT
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.review import backlog
 from dqx_heal.review.cells import as_text, from_sheet, mangling
 from dqx_heal.review.decisions import record
-from dqx_heal.stages.reopening import APPROVE, EDIT, REJECT
-from dqx_heal.stages.run import Run
+from dqx_heal.sources.csv_files import plain, read_csv
 
 ID, REASON, DECISION = "_review_id", "_reason", "_decision"
 MAX_ROWS = 100_000
@@ -25,11 +26,11 @@ def _shown(row: Row) -> backlog.Text:
     return {name: value for name, value in cells.items() if name != INGESTED_AT}
 
 
-def export_sheet(run: Run, to: Path, signature: str | None = None) -> int:
-    waiting = sum(group.rows for group in backlog.groups(run) if signature in (None, group.signature))
+def export_sheet(view: DatasetView, to: Path, signature: str | None = None) -> int:
+    waiting = sum(group.rows for group in backlog.groups(view) if signature in (None, group.signature))
     if waiting > MAX_ROWS:
         raise ReviewError(f"{waiting} rows wait, and a sheet takes {MAX_ROWS}. Narrow it with --signature.")
-    rows = list(backlog.waiting_rows(run, signature))
+    rows = list(backlog.waiting_rows(view, signature))
     columns = list(dict.fromkeys(name for row in rows for name in _shown(row)))
     with to.open("w", newline="", encoding="utf-8-sig") as file:  # the mark makes Excel read UTF-8
         sheet = csv.writer(file)
@@ -51,13 +52,15 @@ class Imported:
     notices: list[str] = field(default_factory=list)
 
 
-def import_sheet(run: Run, file: Path, who: str, why: str = "", encoding: str = "utf-8") -> Imported:
+def import_sheet(
+    view: DatasetView, writer: Writer, file: Path, who: str, why: str = "", encoding: str = "utf-8"
+) -> Imported:
     """A sheet with a decision that cannot be read is refused whole."""
     lines = _read(file, encoding)
-    run.fence()
-    decided = {decision["row_id"] for decision in backlog.unapplied_decisions(run)}
-    waiting = {backlog.review_id(row): row for row in backlog.waiting_rows(run) if row["row_id"] not in decided}
-    read, result, entries = backlog.columns_of(run), Imported(), []
+    writer.fence()
+    decided = {decision["row_id"] for decision in backlog.unapplied_decisions(view)}
+    waiting = {backlog.review_id(row): row for row in backlog.waiting_rows(view) if row["row_id"] not in decided}
+    read, result, entries = backlog.columns_of(view), Imported(), []
     for line in lines:
         row = waiting.get(line[plain(ID)] or "")
         if not line[plain(DECISION)]:
@@ -78,7 +81,7 @@ def import_sheet(run: Run, file: Path, who: str, why: str = "", encoding: str = 
                 }
             )
             result.approved += 1
-    record(run, entries, who, why or f"from {file.name}")
+    record(view, entries, who, why or f"from {file.name}")
     return result
 
 

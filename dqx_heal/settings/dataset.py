@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from dqx_heal.settings.documents import Model
-from dqx_heal.settings.playbook import Lowered, Names
+from dqx_heal.model.base import Lowered, Model, Names
 
 
 class ChecksTable(Model):

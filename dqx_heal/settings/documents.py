@@ -8,18 +8,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from dqx_heal.errors import SettingsError
 
 Place = Sequence[str | int]
 M = TypeVar("M", bound=BaseModel)
-
-
-class Model(BaseModel):
-    """Frozen, and a misspelt field is an error."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True, coerce_numbers_to_str=True)
 
 
 class TextLoader(yaml.CSafeLoader):

@@ -3,24 +3,17 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from dqx_heal.errors import SettingsError
-from dqx_heal.settings.documents import Document, Model
-from dqx_heal.settings.steps import Chain
-
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+from dqx_heal.model.base import Model, Names
+from dqx_heal.model.steps import Chain
+from dqx_heal.model.tie_break import DedupeKeepLatest
+from dqx_heal.settings.documents import Document
 
 
 class RejectRows(Model):
     reason: str = Field(min_length=1)
-
-
-class DedupeKeepLatest(Model):
-    partition_by: Names = Field(min_length=1)
-    order_by: str
-    order_direction: Annotated[Literal["asc", "desc"], Lowered] = "desc"
 
 
 class StandardizeValue(Model):

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PrivateAttr, StringConstraints, model_validator
 
 from dqx_heal.errors import SettingsError
+from dqx_heal.model.base import Lowered, Model, Names
 from dqx_heal.settings.dataset import ChecksTable, Dataset, ResultColumns
-from dqx_heal.settings.documents import Document, Model
+from dqx_heal.settings.documents import Document
 from dqx_heal.settings.layered import with_layers
-from dqx_heal.settings.playbook import Lowered, Names
 
 PROJECT_FILE = "dqx_heal.yaml"
 DATASET_NAME = r"^\w[\w-]*$"

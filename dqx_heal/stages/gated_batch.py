@@ -1,16 +1,17 @@
 """Decides which fixes a person must see first. Staging refuses to run without this decision."""
 
-from dqx_heal.stages.notes import Gated
-from dqx_heal.stages.passes import IDLE, current_pass
-from dqx_heal.stages.report import Report
-from dqx_heal.stages.run import Run
+from dqx_heal.healing.pass_records import Gated
+from dqx_heal.healing.passes import IDLE, current_pass
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
+from dqx_heal.model.stage_report import Report
 
 
-def gated_batch(run: Run) -> Report:
-    current = current_pass(run)
+def gated_batch(view: DatasetView, writer: Writer) -> Report:
+    current = current_pass(view, writer)
     if current is None:
         return IDLE
-    gate, fixes = run.project.gate, current.fixes
+    gate, fixes = view.project.gate, current.fixes
     doubtful = sorted((fix for fix in fixes if fix.confidence < gate.min_confidence), key=lambda fix: -fix.confidence)
     closed_by = {fix.signature: fix.confidence for fix in doubtful}
     held = [
@@ -18,8 +19,8 @@ def gated_batch(run: Run) -> Report:
         for fix in fixes
         if (closed_by and gate.scope == "batch") or (fix.inferred and fix.signature in closed_by)
     ]
-    run.note(
-        Gated(**run.stamp(current.number), proposals_id=current.proposals_id, held_fixes=held, closed_by=closed_by)
+    writer.note(
+        Gated(**writer.stamp(current.number), proposals_id=current.proposals_id, held_fixes=held, closed_by=closed_by)
     )
     report = Report(
         summary=f"closed by {', '.join(closed_by)}" if closed_by else "open",

@@ -4,43 +4,45 @@ from dataclasses import replace
 
 from pyspark.sql import functions as F
 
+from dqx_heal.healing.pass_records import Staged
+from dqx_heal.healing.passes import current_pass
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.control import shared_records
-from dqx_heal.lakehouse.queue import MERGED, PENDING, STATUSES
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.text import names
 from dqx_heal.lakehouse.unwritten import make_unwritten
+from dqx_heal.model.stage_report import Report
+from dqx_heal.model.status import MERGED, PENDING, STATUSES
 from dqx_heal.stages.agent_proposals import agent_proposals
 from dqx_heal.stages.gated_batch import gated_batch
-from dqx_heal.stages.notes import Staged
-from dqx_heal.stages.passes import current_pass
 from dqx_heal.stages.playbook_results import playbook_results
 from dqx_heal.stages.probe_results import probe_results
-from dqx_heal.stages.report import Report
 from dqx_heal.stages.revalidated_staging import revalidated_staging
-from dqx_heal.stages.run import Run
 from dqx_heal.stages.triaged_queue import triaged_queue
 
 
-def heal_estimate(run: Run) -> Report:
-    run = replace(run, mode="estimate")
-    make_unwritten(run.tables)
+def heal_estimate(view: DatasetView, writer: Writer) -> Report:
+    view = replace(view)  # with tables of its own
+    make_unwritten(view.tables)
+    writer = Writer.of(view.tables, writer.run_id, "estimate")
     for stage in (triaged_queue, playbook_results, probe_results, agent_proposals, gated_batch, revalidated_staging):
-        stage(run)
-    counts = _counts(run)
-    row = {"dataset": run.name, "run_id": run.run_id, "estimated_at": now(), **counts}
-    shared_records(run.project, run.session, "heal_estimates").append([row])
+        stage(view, writer)
+    counts = _counts(view, writer)
+    row = {"dataset": view.name, "run_id": writer.run_id, "estimated_at": now(), **counts}
+    shared_records(view.project, view.session, "heal_estimates").append([row])
     healed = counts["by_playbook"] + counts["by_probes"] + counts["other_merges"]
     summary = f"{healed} of {counts['handled']} rows would merge; {counts['model_rows']} would go to the model"
     return Report(summary=summary, counts=dict(counts))
 
 
-def _waiting_on(run: Run, signatures: list[str]) -> int:
-    pending = run.tables.staging.read().where(F.col("status") == PENDING)
+def _waiting_on(view: DatasetView, signatures: list[str]) -> int:
+    pending = view.tables.staging.read().where(F.col("status") == PENDING)
     return pending.where(F.arrays_overlap("found", names(signatures))).count()
 
 
-def _counts(run: Run) -> dict[str, int]:
-    current, staged = current_pass(run), run.tables.journal.latest(Staged, "estimate")
+def _counts(view: DatasetView, writer: Writer) -> dict[str, int]:
+    current, staged = current_pass(view, writer), view.tables.journal.latest(Staged, "estimate")
     outcomes, sources = (staged.outcomes, staged.merged_by_source) if staged else ({}, {})
     asked = [diagnosis.signature for diagnosis in current.diagnoses if diagnosis.deferred] if current else []
     by_probes = sum(count for source, count in sources.items() if "probe" in source or "memory" in source)
@@ -50,6 +52,6 @@ def _counts(run: Run) -> dict[str, int]:
         "by_probes": by_probes,
         "other_merges": outcomes.get(MERGED, 0) - sources.get("playbook", 0) - by_probes,
         **{status: outcomes.get(status, 0) for status in STATUSES if status != MERGED},
-        "model_rows": _waiting_on(run, asked) if asked else 0,
+        "model_rows": _waiting_on(view, asked) if asked else 0,
         "model_calls": len(asked),
     }

@@ -6,58 +6,59 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.fixes.evidence import CONVINCING, cleared, licensed, weigh
-from dqx_heal.fixes.fix import Diagnosis, Fix
 from dqx_heal.fixes.samples import MAX_VALUES, Rows, Sample, failing_values
 from dqx_heal.fixes.trial import Candidate, Outcome, try_fixes
+from dqx_heal.healing.pass_records import Closed, Proposed
+from dqx_heal.healing.passes import IDLE, Pass, current_pass
+from dqx_heal.healing.peer_votes import plan_votes, vote
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.lakehouse.target import INGESTED_AT
+from dqx_heal.model.fix import Diagnosis, Fix
+from dqx_heal.model.stage_report import Report, proposals_report
 from dqx_heal.probes.candidates import nearest_values, searched, shifted
 from dqx_heal.probes.choice import choose
 from dqx_heal.probes.foreign_key import probe_foreign_key
-from dqx_heal.stages.notes import Closed, Proposed
-from dqx_heal.stages.passes import IDLE, Pass, current_pass
-from dqx_heal.stages.peer_votes import plan_votes, vote
-from dqx_heal.stages.report import Report, proposals_report
-from dqx_heal.stages.run import Run
 
 Tried = list[tuple[Fix, Sequence[Outcome]]]
 
 
-def probe_results(run: Run) -> Report:
-    current = current_pass(run, after=1)
+def probe_results(view: DatasetView, writer: Writer) -> Report:
+    current = current_pass(view, writer, after=1)
     if current is None:
         return IDLE
-    known = [run.checks.signatures[name] for name in current.opened.violations if name in run.checks.signatures]
+    known = [view.checks.signatures[name] for name in current.opened.violations if name in view.checks.signatures]
     inferable = [signature.id for signature in known if signature.is_inferable]
-    proposed = Proposed(**run.stamp(current.number), stage="probe", still_open=inferable)
+    proposed = Proposed(**writer.stamp(current.number), stage="probe", still_open=inferable)
     wanted = [s for s in known if s.is_inferable or s.function == "foreign_key"]
-    if run.project.probes.enabled and wanted:
+    if view.project.probes.enabled and wanted:
         open_rows = current.open_rows([signature.id for signature in wanted])
-        proposed = _probe(current, open_rows, list(failing_values(open_rows, wanted).values()))
-    run.note(proposed)
+        proposed = _probe(current, writer, open_rows, list(failing_values(open_rows, wanted).values()))
+    writer.note(proposed)
     unsupported = [fix.signature for fix in proposed.fixes if not fix.evidence or fix.confidence < CONVINCING]
     report = proposals_report(proposed.fixes, proposed.diagnoses)
     return report.expect("fixes_have_evidence", not unsupported, f"too little evidence for {unsupported}")
 
 
-def _probe(current: Pass, open_rows: DataFrame, samples: list[Sample]) -> Proposed:
-    run = current.run
-    found = [_foreign_key(run, sample) for sample in samples if sample.signature.function == "foreign_key"]
+def _probe(current: Pass, writer: Writer, open_rows: DataFrame, samples: list[Sample]) -> Proposed:
+    view = current.view
+    found = [_foreign_key(view, sample) for sample in samples if sample.signature.function == "foreign_key"]
     samples = [sample for sample in samples if sample.signature.is_inferable]
     left: list[Sample] = []
     voted: list[Fix] = []
     if samples:
         rows = current.sample_rows([sample.signature.id for sample in samples])
-        for sample, tried in zip(samples, _try_candidates(run, samples, rows), strict=True):
+        for sample, tried in zip(samples, _try_candidates(view, samples, rows), strict=True):
             fixes, diagnosis = choose(sample, [pair for pair in tried if pair[0].source == "probe"], rows)
             fixes += _remembered(sample, tried, rows)
             found += [*fixes, *filter(None, [diagnosis])]
             left += [] if _covers(sample, fixes, tried, rows) else [sample]
-        voted = _ask_peers(run, open_rows, left, rows)
+        voted = _ask_peers(view, writer, open_rows, left, rows)
     # A value's own content goes before its peers, and they go before a guess at a typo.
     ordered = sorted([f for f in found if isinstance(f, Fix)] + voted, key=lambda f: (f.method == "nearest", f.tabled))
     return Proposed(
-        **run.stamp(current.number),
+        **writer.stamp(current.number),
         stage="probe",
         fixes=ordered,
         diagnoses=[diagnosis for diagnosis in found if isinstance(diagnosis, Diagnosis)],
@@ -66,25 +67,27 @@ def _probe(current: Pass, open_rows: DataFrame, samples: list[Sample]) -> Propos
     )
 
 
-def _foreign_key(run: Run, sample: Sample) -> Fix | Diagnosis:
+def _foreign_key(view: DatasetView, sample: Sample) -> Fix | Diagnosis:
     arguments = sample.signature.arguments
     name = arguments.get("ref_df_name")
     reference = (
-        run.checks.reference(name) if name else run.session().table(Table(arguments["ref_table"], run.session).sql_name)
+        view.checks.reference(name)
+        if name
+        else view.session().table(Table(arguments["ref_table"], view.session).sql_name)
     )
-    return probe_foreign_key(sample, reference, run.project.probes.foreign_key_match)
+    return probe_foreign_key(sample, reference, view.project.probes.foreign_key_match)
 
 
-def _protected(run: Run) -> set[str]:
+def _protected(view: DatasetView) -> set[str]:
     """Columns whose value no other row or value can supply."""
-    return {*run.dataset.key, run.dataset.sequence_by or INGESTED_AT, INGESTED_AT}
+    return {*view.dataset.key, view.dataset.sequence_by or INGESTED_AT, INGESTED_AT}
 
 
-def _try_candidates(run: Run, samples: list[Sample], rows: Rows) -> list[Tried]:
-    memory = list(_merged_model_fixes(run))
+def _try_candidates(view: DatasetView, samples: list[Sample], rows: Rows) -> list[Tried]:
+    memory = list(_merged_model_fixes(view))
     candidates: list[Candidate] = []
     for sample in samples:
-        signature, protected = sample.signature, _protected(run)
+        signature, protected = sample.signature, _protected(view)
         candidates += [
             *searched(sample, rows),
             *shifted(sample, rows, protected),
@@ -96,13 +99,13 @@ def _try_candidates(run: Run, samples: list[Sample], rows: Rows) -> list[Tried]:
             for fix in own[-3:]
             if set(fix.columns) <= set(signature.involved)
         ]
-    outcomes = try_fixes(run.session(), run.checks, candidates)
+    outcomes = try_fixes(view.session(), view.checks, candidates)
     tried = [(fix, found) for (fix, _), found in zip(candidates, outcomes, strict=True)]
     return [[pair for pair in tried if pair[0].signature == sample.signature.id] for sample in samples]
 
 
-def _merged_model_fixes(run: Run) -> Iterator[Fix]:
-    journal = run.tables.journal
+def _merged_model_fixes(view: DatasetView) -> Iterator[Fix]:
+    journal = view.tables.journal
     merged = {name for closed in journal.all(Closed) if closed.mode == "apply" for name in closed.merged_by_fix}
     fixes = (
         {fix.id: fix for note in journal.all(Proposed) for fix in note.fixes if fix.source == "model"} if merged else {}
@@ -133,13 +136,13 @@ def _covers(sample: Sample, fixes: list[Fix], tried: Tried, rows: Rows) -> bool:
     return not sample.signature.contextual and len(mended) == len(sample.failing) < MAX_VALUES
 
 
-def _ask_peers(run: Run, open_rows: DataFrame, samples: list[Sample], rows: Rows) -> list[Fix]:
-    plan = plan_votes(run, [sample.signature for sample in samples], rows, _protected(run))
+def _ask_peers(view: DatasetView, writer: Writer, open_rows: DataFrame, samples: list[Sample], rows: Rows) -> list[Fix]:
+    plan = plan_votes(view, [sample.signature for sample in samples], rows, _protected(view))
     if not plan:
         return []
-    run.fence()
-    patches = run.tables.patches["probe"]
-    patches.write(vote(run, open_rows, plan))
+    writer.fence()
+    patches = view.tables.patches["probe"]
+    patches.write(vote(view, open_rows, plan))
     weakest = F.min(F.struct("change.confidence", "change.evidence"))
     found = dict(patches.read().groupBy("change.fix_id").agg(weakest).collect())  # type: ignore[var-annotated]
     return [

@@ -5,34 +5,35 @@ from collections import Counter
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.lakehouse.queue import MERGED, PENDING
+from dqx_heal.healing.context_checks import objections
+from dqx_heal.healing.outcomes import next_state
+from dqx_heal.healing.pass_records import Gated, Staged
+from dqx_heal.healing.passes import IDLE, Pass, current_pass
+from dqx_heal.healing.row_checks import with_found
+from dqx_heal.healing.target_rows import rows_at, with_action
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.text import names
-from dqx_heal.stages.notes import Gated, Staged
-from dqx_heal.stages.objections import objections
-from dqx_heal.stages.outcomes import next_state
-from dqx_heal.stages.passes import IDLE, Pass, current_pass
-from dqx_heal.stages.report import Report
-from dqx_heal.stages.row_checks import with_found
-from dqx_heal.stages.run import Run
-from dqx_heal.stages.target_rows import rows_at, with_action
+from dqx_heal.model.stage_report import Report
+from dqx_heal.model.status import MERGED, PENDING
 
 FEW_OBJECTIONS = 10_000  # up to this many are fetched, which spares computing them twice
 
 
-def revalidated_staging(run: Run) -> Report:
-    current, gated = current_pass(run), run.tables.journal.latest(Gated)
+def revalidated_staging(view: DatasetView, writer: Writer) -> Report:
+    current, gated = current_pass(view, writer), view.tables.journal.latest(Gated)
     if current is None or gated is None or gated.proposals_id != current.proposals_id:
         return IDLE
-    run.start_engine()
-    target_stamp = str(run.tables.target.stamp())
-    run.fence()
+    view.start_engine()
+    target_stamp = str(view.tables.target.stamp())
+    writer.fence()
     # Once these are written, Spark knows how few they are, and joins them without shuffling the batch.
-    run.tables.stored.write(rows_at(run, run.tables.queue.in_play(), "key"))
-    _write(run, next_state(run, _facts(current, gated), current.diagnoses, gated))
-    while (found := _objections(run)) is not None:  # each round leaves fewer rows to merge, so it ends
-        stopped = next_state(run, _facts_of_objected(run, found), current.diagnoses, gated)
-        _write(run, run.tables.staging.read().join(found, "row_id", "left_anti").unionByName(stopped))
-    staged, violating = _summary(current, target_stamp)
+    view.tables.stored.write(rows_at(view, view.tables.queue.in_play(), "key"))
+    _write(view, writer, next_state(view, _facts(current, gated), current.diagnoses, gated))
+    while (found := _objections(view)) is not None:  # each round leaves fewer rows to merge, so it ends
+        stopped = next_state(view, _facts_of_objected(view, found), current.diagnoses, gated)
+        _write(view, writer, view.tables.staging.read().join(found, "row_id", "left_anti").unionByName(stopped))
+    staged, violating = _summary(current, writer, target_stamp)
     report = Report(
         summary=", ".join(f"{count} to be {status}" for status, count in staged.outcomes.items()),
         counts=dict(staged.outcomes),
@@ -43,35 +44,35 @@ def revalidated_staging(run: Run) -> Report:
     )
     report = report.expect("staged_rows_pass", not violating, f"{violating} staged rows have violations")
     if not report.failed_checks:
-        run.note(staged)
+        writer.note(staged)
     return report
 
 
 def _facts(current: Pass, gated: Gated) -> DataFrame:
-    run = current.run
+    view = current.view
     pending = F.col("status") == PENDING
-    rows = run.tables.queue.in_play().withColumns(
+    rows = view.tables.queue.in_play().withColumns(
         {
             "settled_violations": F.col("violations"),
             "violations": F.when(pending, F.col("violations")).otherwise(names([])),
         }
     )
     rows = current.with_changes(rows).withColumn("violations", F.col("settled_violations")).drop("settled_violations")
-    rows = with_found(run, rows)
-    rows = with_action(run, rows.withColumn("found", _with_unchecked(run))).drop("next_texts")
+    rows = with_found(view, rows)
+    rows = with_action(view, rows.withColumn("found", _with_unchecked(view))).drop("next_texts")
     return rows.withColumn("held", F.arrays_overlap("changes.fix_id", names(gated.held_fixes)))
 
 
-def _with_unchecked(run: Run) -> Column:
+def _with_unchecked(view: DatasetView) -> Column:
     """A row that fails alone is not checked in context, so it keeps the contextual violations that no fix addressed."""
-    contextual = names(s.id for s in run.checks.signatures.values() if s.contextual or s.is_uniqueness)
+    contextual = names(s.id for s in view.checks.signatures.values() if s.contextual or s.is_uniqueness)
     unchecked = F.array_except(F.array_intersect("violations", contextual), "changes.signature")
     return F.when(F.size("found") > 0, F.array_union("found", unchecked)).otherwise(F.col("found"))
 
 
-def _facts_of_objected(run: Run, found: DataFrame) -> DataFrame:
+def _facts_of_objected(view: DatasetView, found: DataFrame) -> DataFrame:
     """These rows were about to merge, so each of their changes is at the end of their staged history."""
-    staged = run.tables.staging.read().join(found, "row_id")
+    staged = view.tables.staging.read().join(found, "row_id")
     staged = staged.select("row_id", "next_patch", "objections", F.col("history").alias("staged_history"))
     facts = {
         "changes": F.slice("staged_history", F.size("history") + 1, F.size("staged_history")),
@@ -79,20 +80,20 @@ def _facts_of_objected(run: Run, found: DataFrame) -> DataFrame:
         "stale": F.lit(False),
         "held": F.lit(False),
     }
-    return run.tables.queue.in_play().join(staged, "row_id").withColumns(facts)
+    return view.tables.queue.in_play().join(staged, "row_id").withColumns(facts)
 
 
-def _write(run: Run, rows: DataFrame) -> None:
-    run.fence()
-    run.tables.staging.write(rows)
+def _write(view: DatasetView, writer: Writer, rows: DataFrame) -> None:
+    writer.fence()
+    view.tables.staging.write(rows)
 
 
-def _objections(run: Run) -> DataFrame | None:
-    found = objections(run, run.tables.staging.read())
+def _objections(view: DatasetView) -> DataFrame | None:
+    found = objections(view, view.tables.staging.read())
     some = found.limit(FEW_OBJECTIONS).toArrow()
     if not some.num_rows:
         return None
-    return run.session().createDataFrame(some) if some.num_rows < FEW_OBJECTIONS else found
+    return view.session().createDataFrame(some) if some.num_rows < FEW_OBJECTIONS else found
 
 
 def curation_source() -> Column:
@@ -100,8 +101,8 @@ def curation_source() -> Column:
     return F.coalesce(F.nullif(sources, F.lit("")), F.lit("unchanged"))
 
 
-def _summary(current: Pass, target_stamp: str) -> tuple[Staged, int]:
-    staging = current.run.tables.staging
+def _summary(current: Pass, writer: Writer, target_stamp: str) -> tuple[Staged, int]:
+    staging = current.view.tables.staging
     by_machine = F.when(
         F.array_contains("history.source", "person"), F.filter("history", lambda e: e["source"] != "person")["fix_id"]
     ).otherwise(F.col("history.fix_id"))
@@ -126,7 +127,7 @@ def _summary(current: Pass, target_stamp: str) -> tuple[Staged, int]:
             tallies["merged_by_source"][source] += count
             tallies["merged_by_fix"].update(dict.fromkeys(fixes, count))
     stamps = {"target_stamp": target_stamp, "staging_stamp": str(staging.table.stamp())}
-    stamps |= current.run.stamp(current.number)
+    stamps |= writer.stamp(current.number)
     return Staged(**stamps, proposals_id=current.proposals_id, deferred=deferred, **tallies), violating
 
 

@@ -4,74 +4,79 @@ from collections import Counter
 
 from pyspark.sql import DataFrame
 
-from dqx_heal.lakehouse.queue import PENDING
+from dqx_heal.healing import versions
+from dqx_heal.healing.arrivals import arrivals, as_pending
+from dqx_heal.healing.inputs import current_inputs, is_settled
+from dqx_heal.healing.pass_records import Inputs, Opened
+from dqx_heal.healing.passes import IDLE
+from dqx_heal.healing.reopening import reopened
+from dqx_heal.healing.settling import recover
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.tables import Stamp
-from dqx_heal.stages import versions
-from dqx_heal.stages.arrivals import arrivals, as_pending
-from dqx_heal.stages.inputs import current_inputs, is_settled
-from dqx_heal.stages.notes import Inputs, Opened
-from dqx_heal.stages.passes import IDLE
+from dqx_heal.model.stage_report import Report
+from dqx_heal.model.status import PENDING
 from dqx_heal.stages.playbook_results import require_sound_playbook
-from dqx_heal.stages.reopening import reopened
-from dqx_heal.stages.report import Report
-from dqx_heal.stages.run import Run
-from dqx_heal.stages.settling import recover
 
 _IN_PLAY = "SELECT status, violations, rules_changed, count(*) AS n FROM {table} WHERE shelf = 0 GROUP BY 1, 2, 3"
 
 
-def triaged_queue(run: Run) -> Report:
-    if run.mode != "estimate":
-        recover(run)
-    inputs = current_inputs(run)
-    if is_settled(run, inputs):
+def triaged_queue(view: DatasetView, writer: Writer) -> Report:
+    if writer.mode != "estimate":
+        recover(view, writer)
+    inputs = current_inputs(view)
+    if is_settled(view, inputs):
         return IDLE
-    run.start_engine()
-    require_sound_playbook(run)
-    last = run.tables.journal.latest(Opened)
+    view.start_engine()
+    require_sound_playbook(view)
+    last = view.tables.journal.latest(Opened)
     before, number = (last.inputs, last.pass_no + 1) if last else (Inputs(), 1)
-    run.fence()
-    run.tables.queue.create()
-    known = run.tables.queue.counts()
+    writer.fence()
+    view.tables.queue.create()
+    known = view.tables.queue.counts()
     if inputs.quarantine != before.quarantine:
-        _take_arrivals(run, before, inputs, number, has_history=bool(known))
+        _take_arrivals(view, writer, before, inputs, number, has_history=bool(known))
     if known and inputs.model_copy(update={"quarantine": before.quarantine}) != before:
-        _update(run, reopened(run, before, inputs))
-    if inputs != before and not (ids := versions.outdated(run)).isEmpty():
-        run.tables.queue.update(versions.retired(run, ids))
-    return _open(run, inputs, number, sum(run.tables.queue.counts().values()) - sum(known.values()))
+        _update(view, writer, reopened(view, writer, before, inputs))
+    if inputs != before and not (ids := versions.outdated(view)).isEmpty():
+        view.tables.queue.update(versions.retired(view, ids))
+    return _open(view, writer, inputs, number, sum(view.tables.queue.counts().values()) - sum(known.values()))
 
 
-def _update(run: Run, rows: DataFrame) -> None:
+def _update(view: DatasetView, writer: Writer, rows: DataFrame) -> None:
     if not rows.select("row_id").isEmpty():
-        run.fence()
-        run.tables.queue.update(rows)
+        writer.fence()
+        view.tables.queue.update(rows)
 
 
-def _take_arrivals(run: Run, before: Inputs, inputs: Inputs, number: int, has_history: bool) -> None:
+def _take_arrivals(
+    view: DatasetView, writer: Writer, before: Inputs, inputs: Inputs, number: int, has_history: bool
+) -> None:
     seen, latest = (Stamp.parse(before.quarantine) if before.quarantine else None, Stamp.parse(inputs.quarantine))
-    arrived = arrivals(run, seen, latest)
+    arrived = arrivals(view, seen, latest)
     if has_history:
-        stored = run.tables.queue.read().select("row_id")
+        stored = view.tables.queue.read().select("row_id")
         known = stored.join(arrived.select("row_id"), "row_id", "left_semi")
         if not known.isEmpty():
-            _update(run, versions.returned(run, arrived, run.tables.quarantine.was_overwritten(seen, latest)))
+            _update(
+                view, writer, versions.returned(view, arrived, view.tables.quarantine.was_overwritten(seen, latest))
+            )
             arrived = arrived.join(known, "row_id", "left_anti")
-    run.tables.queue.add(as_pending(run, arrived, number))
+    view.tables.queue.add(as_pending(view, writer, arrived, number))
 
 
-def _open(run: Run, inputs: Inputs, number: int, new_rows: int) -> Report:
-    groups = run.tables.queue.query(_IN_PLAY)
+def _open(view: DatasetView, writer: Writer, inputs: Inputs, number: int, new_rows: int) -> Report:
+    groups = view.tables.queue.query(_IN_PLAY)
     pending = [group for group in groups if group["status"] == PENDING]
     violations: Counter[str] = Counter()
     for group in pending:
         violations.update(dict.fromkeys(group["violations"], group["n"]))
     handled = sum(group["n"] for group in groups)
     changed = sum(group["n"] for group in pending if group["rules_changed"])
-    columns = {name: signature.read for name, signature in run.checks.signatures.items()}
-    run.note(
+    columns = {name: signature.read for name, signature in view.checks.signatures.items()}
+    writer.note(
         Opened(
-            **run.stamp(number),
+            **writer.stamp(number),
             inputs=inputs,
             new_rows=new_rows,
             handled=handled,
@@ -84,6 +89,6 @@ def _open(run: Run, inputs: Inputs, number: int, new_rows: int) -> Report:
         counts={"pass": number, "new rows": new_rows, "rows in this pass": handled, "under changed rules": changed},
         tables={"signatures": [{"signature": name, "rows": count} for name, count in violations.most_common()]},
     )
-    distinct = run.tables.queue.in_play().select("row_id").distinct().count()  # in Spark: it holds every id
+    distinct = view.tables.queue.in_play().select("row_id").distinct().count()  # in Spark: it holds every id
     report = report.expect("each_row_once", handled == distinct, "a row is queued twice")
     return report.expect("rules_unchanged", not changed, f"{changed} rows failed rules that have changed since")

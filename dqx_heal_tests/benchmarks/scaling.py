@@ -21,7 +21,7 @@ def history(root, model, rows):
     workload.quarantine(old, workload.bad_rows(spark, rows, rows, rows))
     old.heal()
     new = workload.prepare(spark, root / "new", 1, model)
-    new.run().tables.target.write(old.run().tables.target.read(), "overwrite", overwriteSchema="true")
+    new.view().tables.target.write(old.view().tables.target.read(), "overwrite", overwriteSchema="true")
     for name, lake in (("no history", new), (f"{rows} settled rows", old)):
         workload.quarantine(lake, workload.bad_rows(spark, 10 * rows, 1000, rows))
         print(f"{name}: {meter.timed(lake.heal):.1f} s; with nothing new: {meter.timed(lake.heal):.1f} s")
@@ -39,7 +39,7 @@ def width(root, model, rows):
         lake.deliver(spark.range(rows).selectExpr("id", *cells))
         first = meter.jobs(spark)
         seconds = meter.timed(lake.heal)
-        counts = lake.run().tables.queue.counts()
+        counts = lake.view().tables.queue.counts()
         print(
             f"{columns} columns, {signatures} signatures: {meter.jobs(spark) - first} jobs, {seconds:.0f} s, {counts}"
         )
@@ -56,7 +56,7 @@ def gate(root, model, rows):
         workload.good_rows(spark, count).unionByName(spoilt).write.parquet(str(lake.root / "in"))
         with meter.by_stage(spark) as stages:
             lake.ingest()
-        append = lake.run().tables.bronze.read().write.format("delta").option("path", str(lake.root / "plain"))
+        append = lake.view().tables.bronze.read().write.format("delta").option("path", str(lake.root / "plain"))
         print(f"{count} rows: gate {stages['quality_gate']['seconds']:.1f} s, append {meter.timed(append.save):.1f} s")
 
 

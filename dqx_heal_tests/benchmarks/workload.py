@@ -88,7 +88,7 @@ def customers(lake):
 
 
 def quarantine(lake, rows):
-    lake.run().tables.quarantine.write(lake.split(rows, references=customers(lake))[1])
+    lake.view().tables.quarantine.write(lake.split(rows, references=customers(lake))[1])
 
 
 def prepare(spark, root, target_rows, model):
@@ -99,7 +99,7 @@ def prepare(spark, root, target_rows, model):
     spark.range(CUSTOMERS).selectExpr("concat('C', id) AS customer").write.format("delta").save(
         str(root / "tables/customers")
     )
-    lake.run().tables.target.write(good_rows(spark, target_rows))
+    lake.view().tables.target.write(good_rows(spark, target_rows))
     return lake
 
 
@@ -135,5 +135,5 @@ def floor(lake):
 
 
 def fingerprint(lake):
-    rows = lake.run().tables.target.read()
+    rows = lake.view().tables.target.read()
     return tuple(rows.agg(F.count("*"), F.sum(F.xxhash64("id", "seq", *GOOD).cast("decimal(38,0)"))).first())

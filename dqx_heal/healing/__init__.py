@@ -1,0 +1,1 @@
+"""Samples, applies steps, guards rows, orders versions, settles and undoes."""

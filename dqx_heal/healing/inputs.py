@@ -1,0 +1,40 @@
+"""Telling cheaply whether a dataset has anything to do. Sensors use this too."""
+
+from dqx_heal.healing.pass_records import Closed, Inputs, Opened
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.model.base import digest
+from dqx_heal.model.status import PENDING
+from dqx_heal.quality.sources import checks_stamp
+from dqx_heal.sources.references import references_stamp
+
+
+def _rules_stamp(view: DatasetView) -> str:
+    """Changes when a waiting row deserves another chance. A playbook's comments do not count."""
+    project = view.project
+    entries = [entry.model_dump() for _, entry in view.playbook.entries]
+    settings = [project.gate.model_dump(), project.probes.model_dump(), project.agent and project.agent.model]
+    dependencies = [dependency.model_dump() for dependency in view.dataset.dependencies]
+    return digest([entries, settings, dependencies])
+
+
+def current_inputs(view: DatasetView) -> Inputs:
+    decisions = view.tables.decisions.table.query("SELECT count(*) AS n FROM {table}")
+    return Inputs(
+        quarantine=str(view.tables.quarantine.stamp() or ""),
+        checks=checks_stamp(view.project, view.name, view.session),
+        rules=_rules_stamp(view),
+        references=references_stamp(view.project, view.name, view.session),
+        decisions=decisions[0]["n"] if decisions else 0,
+    )
+
+
+def is_settled(view: DatasetView, inputs: Inputs) -> bool:
+    """Whether the last pass left nothing pending, and nothing has changed since."""
+    if not inputs.quarantine:
+        return True
+    opened, closed = view.tables.journal.latest(Opened), view.tables.journal.latest(Closed)
+    if not (opened and closed and closed.pass_no == opened.pass_no) or closed.outcomes.get(PENDING):
+        return False
+    if closed.mode != "apply" and closed.outcomes:
+        return False
+    return opened.inputs == inputs and closed.queue_stamp == str(view.tables.queue.table.stamp())

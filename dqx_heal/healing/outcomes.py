@@ -1,0 +1,156 @@
+"""From the facts that re-validation found to a row's status, and to its next state in the queue."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from dqx_heal.fixes.apply import first_with_method, patched
+from dqx_heal.healing.pass_records import Gated
+from dqx_heal.healing.reopening import EDIT, FIX
+from dqx_heal.healing.versions import NEWER_EXISTS
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse import queue
+from dqx_heal.lakehouse.records import now
+from dqx_heal.lakehouse.text import names, text_map
+from dqx_heal.model.fix import DEDUPE_LOST, DEDUPE_TIED, INFERRED, REJECT, Diagnosis
+from dqx_heal.model.status import ESCALATED, HELD, MERGED, OPEN, PENDING, REJECTED, SUPERSEDED
+from dqx_heal.model.violation import DUPLICATE_KEY, FOR_A_PERSON, LEFT_FILTER
+
+MAX_ATTEMPTS = 3
+
+
+def _edited_by_a_person() -> Column:
+    return (F.size("violations") == 0) & F.try_element_at("history", F.lit(-1))["method"].isin(FIX, EDIT).eqNullSafe(
+        True
+    )
+
+
+def _out_of_attempts() -> Column:
+    return F.col("attempt_failed") & (F.col("retry_count") + 1 >= MAX_ATTEMPTS)
+
+
+def _made_progress() -> Column:
+    """A row with a violation that nobody has yet been asked about gets another pass too."""
+    return (F.size("changes") > 0) | (F.size(F.array_except("found", "violations")) > 0)
+
+
+def _outcome(diagnoses: Sequence[Diagnosis]) -> Column:
+    method = F.col("verdict")["method"]
+    deferred = F.arrays_overlap("found", names(d.signature for d in diagnoses if d.deferred))
+    return (
+        F.when(F.col("status") != PENDING, F.col("status"))
+        .when(method == REJECT, REJECTED)
+        .when((method == DEDUPE_LOST) | F.col("stale"), SUPERSEDED)
+        .when(method == DEDUPE_TIED, ESCALATED)
+        .when(F.col("held"), HELD)
+        .when(F.size("found") == 0, MERGED)
+        .when(F.arrays_overlap("found", names(FOR_A_PERSON)) | _edited_by_a_person() | _out_of_attempts(), ESCALATED)
+        .when(_made_progress() | deferred, PENDING)
+        .otherwise(ESCALATED)
+    )
+
+
+def _causes(view: DatasetView, diagnoses: Sequence[Diagnosis]) -> Column:
+    said: dict[str, list[str]] = defaultdict(list)
+    for diagnosis in diagnoses:
+        said[diagnosis.signature].append(diagnosis.reason)
+    duplicates = [DUPLICATE_KEY, *(s.id for s in view.checks.signatures.values() if s.is_uniqueness)]
+    fixed = dict.fromkeys(duplicates, "a duplicate, among which only a playbook or a person may choose") | FOR_A_PERSON
+    known = text_map({name: F.lit(text) for name, text in ({k: "; ".join(v) for k, v in said.items()} | fixed).items()})
+
+    def cause(violation: Column) -> Column:
+        return F.concat(
+            violation, F.lit(": "), F.coalesce(F.try_element_at(known, violation), F.lit("no fix was found"))
+        )
+
+    return F.array_join(F.transform("found", cause), " | ")
+
+
+def _reason(view: DatasetView, diagnoses: Sequence[Diagnosis], gated: Gated) -> Column:
+    end, failing = F.col("outcome"), F.array_join("found", ", ")
+    closers = ", ".join(f"{name} ({confidence:.2f})" for name, confidence in gated.closed_by.items())
+    return (
+        F.when(F.col("status") != PENDING, F.col("reason"))
+        .when(F.col("stale") & F.col("verdict").isNull(), NEWER_EXISTS)
+        .when(F.col("verdict").isNotNull(), F.col("verdict")["evidence"])
+        .when(end == HELD, f"the gate closed on confidence below {view.project.gate.min_confidence}: {closers}")
+        .when(end == MERGED, F.when(F.size("history") + F.size("changes") == 0, "passes the current checks unchanged"))
+        .when(_edited_by_a_person(), F.concat(F.lit("after the reviewer's change the row still fails "), failing))
+        .when(_out_of_attempts(), F.concat(F.lit(f"{MAX_ATTEMPTS} attempts failed; the row still fails "), failing))
+        .otherwise(_causes(view, diagnoses))
+    )
+
+
+def _signature() -> Column:
+    """What a reviewer must settle first."""
+    doubtful = F.array_min(
+        F.transform("changes", lambda entry: F.struct(entry["confidence"], entry["signature"].alias("id")))
+    )
+    special = F.get(F.array_intersect("found", names(FOR_A_PERSON)), 0)
+    own = F.when(F.col("outcome") == HELD, doubtful["id"]).when(
+        F.col("outcome").isin(PENDING, ESCALATED), F.coalesce(special, F.get("found", 0))
+    )
+    return F.coalesce(F.col("verdict")["signature"], own, F.col("signature"))
+
+
+def next_state(view: DatasetView, facts: DataFrame, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
+    """Queue rows after the pass. An inferred change that did not clear its violation is rolled back.
+
+    Staging also keeps `found`, a merging row's `next_patch`, an open row's state `before` the pass, whether the
+    row is `deferred` until the model answers, and its `route`: the action again, as a partition for MERGE to read.
+    `action` itself cannot be that partition: it would be missing from the files that the queue copies.
+    """
+    end = F.col("outcome")
+    checked = (F.col("status") == PENDING) & F.col("verdict").isNull() & (end != HELD)
+
+    def failed(entry: Column) -> Column:
+        return F.array_contains("found", entry["signature"]) | F.array_contains("found", LEFT_FILTER)
+
+    def stays(entry: Column) -> Column:
+        return ~(entry["source"].isin(*INFERRED) & failed(entry) & (end != HELD))
+
+    def stamped(entry: Column) -> Column:
+        return entry.withField("run_id", F.lit(gated.run_id))
+
+    kept = F.when((F.size("changes") == 1) & (F.size("found") == 0), F.array(stamped(F.col("changes")[0]))).otherwise(
+        F.transform(F.filter("changes", stays), stamped)
+    )
+    rows = facts.withColumns(
+        {
+            "verdict": first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED),  # the playbook's word on the whole row
+            "attempt_failed": (F.size("changes") > 0) & (F.size("found") >= F.greatest(F.size("violations"), F.lit(1))),
+        }
+    )
+    rows = rows.withColumn("outcome", _outcome(diagnoses)).withColumn("kept", kept)
+    rolled_back = F.size("kept") < F.size("changes")
+    still = F.when(F.array_contains("found", LEFT_FILTER), F.col("violations")).when(
+        rolled_back, F.array_intersect("found", "violations")
+    )
+    tried = F.when(
+        F.size("found") > 0,
+        F.transform(F.filter("changes", lambda e: failed(e) | F.col("attempt_failed")), lambda e: e["fix_id"]),
+    )
+    if_merged = {name: F.when(end == MERGED, F.col(name)) for name in (*queue.ONCE_MERGED, "next_patch")}
+    return queue.shaped(
+        rows,
+        *("found", "next_patch", "before", "deferred", "route"),
+        route=F.when(end == MERGED, F.col("action")).otherwise("none"),
+        before=F.when(end.isin(*OPEN), F.struct("patch", "violations")),
+        deferred=(end == PENDING) & ~_made_progress(),
+        status=end,
+        signature=_signature(),
+        reason=_reason(view, diagnoses, gated),
+        retry_count=F.col("retry_count") + (checked & F.col("attempt_failed")).cast("int"),
+        patch=F.when(~checked, F.col("patch")).otherwise(patched(F.col("patch"), F.col("kept"))),
+        violations=F.when(checked, still.otherwise(F.col("found"))).otherwise(F.col("violations")),
+        tried=F.when(checked & tried.isNotNull(), F.array_union("tried", tried)).otherwise(F.col("tried")),
+        history=F.when(checked, F.concat("history", "kept")).otherwise(F.col("history")),
+        proposed=F.when(end == HELD, F.col("kept")),
+        updated_at=F.lit(now()),
+        run_id=F.lit(gated.run_id),
+        pass_no=F.lit(gated.pass_no),
+        shelf=F.when(end == PENDING, 0).otherwise(gated.pass_no),
+        **if_merged,
+    )

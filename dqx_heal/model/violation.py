@@ -1,0 +1,60 @@
+"""A signature is one kind of violation: a rule and its columns. Fixes are decided per signature."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+# Violations that dqx_heal itself raises, beside COLUMN_type and NAME_constraint.
+DUPLICATE_KEY = "duplicate_key"
+KEY_TAKEN = "key_taken"
+ORDER_UNKNOWN = "order_unknown"
+LEFT_FILTER = "left_filter"
+UNDONE = "undone"
+FOR_A_PERSON = {
+    KEY_TAKEN: "the patched key belongs to another row",
+    ORDER_UNKNOWN: "the target has another row with this key that is not known to be older; approve to replace it",
+    LEFT_FILTER: "the fix would only take the row out of a check's filter",
+}
+TYPE_FUNCTION = "fits_type"
+
+
+@dataclass(frozen=True)
+class Signature:
+    id: str
+    name: str
+    function: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()  # those that the rule flags
+    read: tuple[str, ...] = ()  # and those it compares them with
+    involved: tuple[str, ...] = ()  # and those in its filter
+    contextual: bool = False
+    fingerprint: str = ""
+
+    @property
+    def is_uniqueness(self) -> bool:
+        return self.function == "is_unique"
+
+    @property
+    def is_inferable(self) -> bool:
+        """Whether a probe or the model may propose values. Duplicates and foreign keys have their own ways."""
+        about_the_table = self.function.startswith(("is_aggr", "has_no_aggr", "has_valid_schema", "aggr_"))
+        return bool(self.columns) and not (self.is_uniqueness or about_the_table or self.function == "foreign_key")
+
+    @property
+    def describes_form(self) -> bool:
+        """Whether passing says what a value looks like. A rule that only forbids is evaded by any respelling."""
+        if self.function == "regex_match":
+            return not self.arguments.get("negate") and "(?!" not in str(self.arguments.get("regex"))
+        return self.function.startswith(("is_valid_", "has_valid_", TYPE_FUNCTION)) or self.function.endswith(
+            "is_in_list"
+        )
+
+    @property
+    def allowed(self) -> list[str]:
+        """The literal values of a list check."""
+        values = self.arguments.get("allowed")
+        texts = [str(value) for value in values] if isinstance(values, list) else []
+        return [text[1:-1].replace("\\'", "'") if text[:1] in ("'", '"') else text for text in texts]
+
+
+def type_rule(name: str) -> str:
+    return f"{name}_type"

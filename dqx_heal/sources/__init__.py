@@ -1,0 +1,1 @@
+"""Files into rows, a module per format."""

@@ -1,0 +1,54 @@
+"""The data that checks refer to by `ref_df_name`: files, tables or other datasets."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from graphlib import CycleError, TopologicalSorter
+
+from pyspark.sql import DataFrame
+
+from dqx_heal.errors import ChecksError
+from dqx_heal.lakehouse.control import Session, Tables
+from dqx_heal.lakehouse.tables import Table
+from dqx_heal.settings.project import Project
+from dqx_heal.sources.files import format_of, list_files, read_file
+
+
+def _table(project: Project, reference: str, session: Session) -> Table | None:
+    if reference in project.datasets:
+        return Tables(project, reference, session).target
+    return None if format_of(reference) else Table(project.locate(reference), session)
+
+
+def _read(project: Project, reference: str, encoding: str, session: Session) -> DataFrame:
+    table = _table(project, reference, session)
+    if table is None:
+        [file] = list_files(project.path(reference), session)
+        return read_file(session(), file.path, encoding, ())[0]
+    if not table.exists():
+        raise ChecksError(f"The reference {reference} has no table yet at {table.location}.")
+    return table.read()
+
+
+def references_of(project: Project, name: str, session: Session) -> dict[str, Callable[[], DataFrame]]:
+    dataset = project.datasets[name]
+    return {
+        alias: cache(partial(_read, project, reference, dataset.encoding, session))
+        for alias, reference in dataset.references.items()
+    }
+
+
+def references_stamp(project: Project, name: str, session: Session) -> str:
+    """Changes when a parent may have arrived. A dataset's own merges do not count."""
+    stamps = []
+    for reference in set(project.datasets[name].references.values()) - {name, project.datasets[name].target}:
+        table = _table(project, reference, session)
+        stamps.append(str(table.stamp()) if table else list_files(project.path(reference), session)[0].digest)
+    return " ".join(sorted(stamps))
+
+
+def parents_first(project: Project, names: list[str]) -> list[str]:
+    parents = {name: set(project.datasets[name].references.values()) & set(names) - {name} for name in names}
+    try:
+        return list(TopologicalSorter(parents).static_order())
+    except CycleError:
+        return names
