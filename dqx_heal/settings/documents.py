@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
 from dqx_heal.errors import SettingsError
+from dqx_heal.settings.volumes import open_file
 
 Place = Sequence[str | int]
 M = TypeVar("M", bound=BaseModel)
@@ -53,17 +53,12 @@ _resolve(TypedLoader, "timestamp", r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(
 
 
 def read_bytes(path: str) -> bytes | None:
-    """A file's content, or None if there is none. An unmounted Volume is read through the Files API."""
-    if path.startswith("/Volumes/") and not Path(*Path(path).parts[:3]).exists():
-        from databricks.sdk import WorkspaceClient
-        from databricks.sdk.errors import NotFound
-
-        try:
-            contents = WorkspaceClient().files.download(path).contents
-        except NotFound:
-            return None
-        return contents.read() if contents else b""
-    return Path(path).read_bytes() if Path(path).is_file() else None
+    """A file's content, or None if there is none."""
+    try:
+        with open_file(path) as file:
+            return file.read()
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return None
 
 
 @lru_cache(maxsize=16)
