@@ -16,7 +16,8 @@ def _vocabulary() -> str:
     lines = []
     for step in get_args(AnyStep):
         ops = " | ".join(get_args(step.model_fields["op"].annotation))
-        lines.append(f"- {ops}({', '.join(name for name in step.model_fields if name != 'op')}): {step.__doc__}")
+        arguments = [field.alias or name for name, field in step.model_fields.items() if name != "op"]
+        lines.append(f"- {ops}({', '.join(arguments)}): {step.__doc__}")
     return "\n".join(lines)
 
 

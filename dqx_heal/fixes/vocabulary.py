@@ -67,7 +67,7 @@ def transformed(value: Column, step: s.ValueStep) -> Column:
         case s.RegexpExtract():
             return _where_matches(value, step.pattern, F.regexp_extract(value, step.pattern, step.group))
         case s.Strip():
-            text = any_of(step.text)
+            text = any_of(step.affixes)
             return F.regexp_replace(value, f"^{text}{SPACE}*" if step.op == "strip_prefix" else f"{SPACE}*{text}$", "")
         case s.ReformatDate():
             return _date(value, step)
@@ -75,6 +75,8 @@ def transformed(value: Column, step: s.ValueStep) -> Column:
             return _number(value, step.decimal)
         case s.MapValues():
             return _mapped(value, step.mapping)
+        case _:
+            return value
 
 
 def _moved(source: Column, destination: Column, pattern: str | None) -> tuple[Column, Column]:

@@ -9,7 +9,7 @@ from dqx_heal.fixes.samples import Passing
 from dqx_heal.fixes.shapes import exact_shape
 from dqx_heal.fixes.vocabulary import number_pattern
 from dqx_heal.model import steps as s
-from dqx_heal.model.patterns import date_pattern
+from dqx_heal.model.dates import readable_date_pattern
 from dqx_heal.model.violation import Signature
 
 Chain = tuple[s.AnyStep, ...]
@@ -67,7 +67,7 @@ def _date_format(signature: Signature, passing: Passing) -> str | None:
     kind = str(signature.arguments.get("type") or signature.function.removeprefix("is_valid_")).removesuffix("_ntz")
     if kind in _ISO:
         try:
-            return date_pattern(signature.arguments.get(f"{kind}_format") or _ISO[kind])
+            return readable_date_pattern(signature.arguments.get(f"{kind}_format") or _ISO[kind])
         except ValueError:
             return None
     shapes = passing.exact_shapes or {"9999-99-99"}
@@ -97,12 +97,12 @@ def _numbers(values: list[str]) -> Iterator[Chain]:
 
 def _affixes(column: str, values: list[str], passing: Passing) -> Iterator[Chain]:
     for licence in licences(column, values, passing):
-        strip: Chain = tuple(s.Strip(op=side, text=texts) for side, texts in licence.texts.items())
+        strip: Chain = tuple(s.Strip(op=side, affixes=texts) for side, texts in licence.texts.items())
         yield strip
         yield from (strip + number for number in _numbers([re.sub(r"^[^\d-]+|\D+$", "", v) for v in values]))
     ends = {"strip_prefix": {v[0] for v in values}, "strip_suffix": {v[-1] for v in values}}
     wrappers = [
-        s.Strip(op=side, text=tuple(sorted(found))) for side, c in ends.items() if (found := c & set(_WRAPPERS))
+        s.Strip(op=side, affixes=tuple(sorted(found))) for side, c in ends.items() if (found := c & set(_WRAPPERS))
     ]
     if wrappers:
         yield tuple(wrappers)
