@@ -1,5 +1,7 @@
 """Typed values to text and back. A cast never changes a value."""
 
+from collections.abc import Callable
+
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -8,7 +10,13 @@ _NESTED = (T.ArrayType, T.MapType, T.StructType)
 
 _JSON = {"timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"}
 _JSON |= {"timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"}
-_DAY = r"^\s*\d{4}-\d\d?-\d\d?"
+_DAY = r"^\s*(\d{4}|[-+]\d{4,6})-\d\d?-\d\d?"
+_CLOCK = r"([ T]\d\d?(:\d\d?(:\d\d?(\.\d{0,6}0*)?)?)?)?"
+_UTC = r"Z|UTC|GMT|[-+]00(:?00)?"
+_ZONE = rf"{_UTC}|(UTC|GMT)?[-+]\d\d?(:?\d\d)?|[A-Z][a-z]+/[\w/+-]+"  # not BST or CST, which name several
+# Spark's JSON parser reads a number through a double, so numbers pass it as marked text.
+_MARK = "\ufdd0#\ufdd1"
+_NEXT_NUMBER = r"""\G((?:"(?:[^"\\]++|\\.)*+"|[^"\d-])*+)(-Infinity|-?\d[\d.eE+-]*+)"""
 
 
 def to_text(value: Column, kind: T.DataType) -> Column:
@@ -25,19 +33,133 @@ def from_text(text: Column, kind: T.DataType) -> Column:
     if isinstance(kind, T.StringType):
         return text
     if isinstance(kind, T.BinaryType):
-        return F.unhex(text)
+        return F.when(F.length(text) % 2 == 0, F.unhex(text))
     if isinstance(kind, T.VariantType):
         return F.try_parse_json(text)
     if isinstance(kind, _NESTED):
-        parsed = F.from_json(text, F.lit(kind.json()), _JSON)
-        return F.when(F.to_json(parsed) != "{}", parsed).when(text == "{}", parsed)
+        if not _has_text_parts(kind):
+            return F.from_json(text, F.lit(kind.json()), _JSON)
+        return _let(_marked(text), lambda json: F.when(_misfit(json, kind, F.lit("")).isNull(), _value(json, kind)))
     value = text.try_cast(kind)
+    exact = _is_exact(text, value, kind)
+    return value if exact is None else F.when(exact, value)
+
+
+def misfit_path(text: Column, kind: T.DataType, name: str) -> Column:
+    """Where the text of the column `name` first fails to fit, such as `address.zip` or `items[2].qty`."""
+    if isinstance(kind, _NESTED) and _has_text_parts(kind):
+        return F.coalesce(_misfit(_marked(text), kind, F.lit(name)), F.lit(name))
+    return F.lit(name)
+
+
+def _is_exact(text: Column, value: Column, kind: T.DataType) -> Column | None:
+    """Whether Spark's cast kept all of the text. The first test of each settles the common value."""
     if isinstance(kind, T.DateType):  # Spark reads "2026" and "2026-03-01 or so" as dates
-        return F.when(text.rlike(_DAY + r"([ T]00:00(:00(\.0+)?)?Z?)?\s*$"), value)
-    if isinstance(kind, T.TimestampType | T.TimestampNTZType):
-        return F.when(text.rlike(_DAY), value)
-    if isinstance(kind, T.DecimalType):  # and it rounds decimals
-        return F.when(value.cast("double") == text.try_cast("double"), value)
-    if isinstance(kind, T.FractionalType):  # and it reads "5d" as 5.0
-        return F.when(~text.rlike(r"[\d.][dDfF]\s*$"), value)
-    return value
+        return text.rlike(rf"{_DAY}([ T]00:00(:00(\.0+)?)?Z?)?\s*$")
+    if isinstance(kind, T.TimestampNTZType):
+        return text.rlike(rf"{_DAY}{_CLOCK} ?({_UTC})?\s*$")
+    if isinstance(kind, T.TimestampType):  # a local time that the clocks skipped would move by an hour
+        exists = value.cast("timestamp_ntz") == text.try_cast("timestamp_ntz")
+        return F.when(text.rlike(rf"{_DAY}{_CLOCK}\s*$"), exists).otherwise(
+            text.rlike(rf"{_DAY}{_CLOCK} ?({_ZONE})\s*$")
+        )
+    if isinstance(kind, T.DecimalType):
+        return text.rlike(rf"^\s*[-+]?\d*(\.\d{{0,{kind.scale}}}0*)?\s*$") | _exponent_fits(text, kind.scale)
+    if isinstance(kind, T.FloatType | T.DoubleType):
+        return _float_is_exact(text, value, kind)
+    return None
+
+
+def _exponent_fits(text: Column, scale: int) -> Column:
+    """Nothing is rounded away, and it is not the likes of `5.01235E+12`, which a spreadsheet makes of a long id."""
+    exponent = F.regexp_extract(text, r"^\s*[-+]?[\d.]+[eE]([-+]?\d{1,3})\s*$", 1).try_cast("int")
+    written = F.length(F.regexp_extract(text, r"\.(\d*)[eE]", 1))
+    needed = F.length(F.regexp_extract(text, r"\.(\d*?)0*[eE]", 1))
+    rounded = text.rlike(r"[eE]\+") & (exponent > written) & (exponent >= (11 if scale else 0))
+    return ((needed - exponent <= scale) | text.rlike(r"^\s*[-+]?[0.]+[eE]")) & ~rounded
+
+
+def _float_is_exact(text: Column, value: Column, kind: T.DataType) -> Column:
+    """A number fits if it has no more digits than the type always keeps, or is how the type's own value is written."""
+    single = isinstance(kind, T.FloatType)
+    short = text.rlike(rf"^-?[\d.]{{1,{6 if single else 15}}}$")
+    named = text.rlike(r"(?i)^\s*[-+]?(nan|inf|infinity)\s*$")
+    is_number = text.rlike(r"^\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*$")
+    in_range = (F.abs(value) != float("inf")) & ((value != 0) | ~text.rlike(r"^[^eE]*[1-9]"))
+    if single:
+        digits_kept = text.try_cast("double").isin(value.cast("string").cast("double"), value.cast("double"))
+    else:
+        digits = F.length(F.regexp_replace(F.regexp_replace(text, r"[eE].*|\D", ""), "^0+|0+$", ""))
+        whole = text.rlike(r"^\s*[-+]?\d+(\.0*)?\s*$")
+        as_whole = value.try_cast("decimal(38,0)") == text.try_cast("decimal(38,0)")
+        digits_kept = (digits <= 15) | F.when(whole, as_whole).otherwise(digits <= 17) | (value.cast("string") == text)
+    return short | named | (is_number & in_range & digits_kept)
+
+
+def _has_text_parts(kind: T.DataType) -> bool:
+    """Whether each part's text says all of it, so that the parts can be read one by one."""
+    if isinstance(kind, T.StructType):
+        return all(_has_text_parts(field.dataType) for field in kind)
+    if isinstance(kind, T.MapType):
+        return isinstance(kind.keyType, T.StringType | T.IntegralType) and _has_text_parts(kind.valueType)
+    return _has_text_parts(kind.elementType) if isinstance(kind, T.ArrayType) else not isinstance(kind, T.VariantType)
+
+
+def _let(value: Column, body: Callable[[Column], Column]) -> Column:
+    return F.transform(F.array(value), lambda bound: body(bound))[0]
+
+
+def _marked(json: Column) -> Column:
+    return F.regexp_replace(json, _NEXT_NUMBER, f'$1"{_MARK}$2"')
+
+
+def _parts(json: Column, kind: T.DataType) -> Column:
+    return F.from_json(json, "array<string>" if isinstance(kind, T.ArrayType) else "map<string,string>")
+
+
+def _value(json: Column, kind: T.DataType) -> Column:
+    """Of marked JSON that has no misfit."""
+    if not isinstance(kind, _NESTED):
+        text = F.regexp_replace(json, f'^{_MARK}|"{_MARK}([^"]*)"', "$1")
+        return F.try_to_binary(text, F.lit("base64")) if isinstance(kind, T.BinaryType) else from_text(text, kind)
+
+    def built(parts: Column) -> Column:
+        if isinstance(kind, T.StructType):
+            return F.when(parts.isNotNull(), F.struct(*[_value(parts[f.name], f.dataType).alias(f.name) for f in kind]))
+        if isinstance(kind, T.ArrayType):
+            return F.transform(parts, lambda part: _value(part, kind.elementType))
+        values = F.transform_values(parts, lambda _, part: _value(part, kind.valueType))
+        return F.transform_keys(values, lambda key, _: key.cast(kind.keyType))
+
+    return _let(_parts(json, kind), built)
+
+
+def _misfit(json: Column, kind: T.DataType, path: Column) -> Column:
+    """The path of the first part of marked JSON that does not fit, or null."""
+    if isinstance(kind, T.StringType):
+        return F.lit(None).cast("string")
+    if not isinstance(kind, _NESTED):
+        return F.when(json.isNotNull() & _value(json, kind).isNull(), path)
+
+    def first(parts: Column) -> Column:
+        found = F.get(F.array_compact(_misfits_in(parts, kind, path)), 0)
+        return F.when(parts.isNotNull(), found).when(json.isNotNull(), path)
+
+    return _let(_parts(json, kind), first)
+
+
+def _misfits_in(parts: Column, kind: T.StructType | T.ArrayType | T.MapType, path: Column) -> Column:
+    if isinstance(kind, T.StructType):
+        return F.array(*[_misfit(parts[f.name], f.dataType, F.concat(path, F.lit(f".{f.name}"))) for f in kind])
+
+    def at(index: Column) -> Column:
+        return F.concat(path, F.lit("["), index.cast("string"), F.lit("]"))
+
+    if isinstance(kind, T.ArrayType):
+        return F.transform(parts, lambda part, index: _misfit(part, kind.elementType, at(index)))
+
+    def of_entry(key: Column, part: Column) -> Column:
+        key_fits = key.try_cast(kind.keyType).cast("string") == key
+        return F.when(key_fits, _misfit(part, kind.valueType, at(key))).otherwise(at(key))
+
+    return F.map_values(F.transform_values(parts, of_entry))
