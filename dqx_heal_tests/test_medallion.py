@@ -2,14 +2,10 @@ import json
 import socketserver
 import threading
 
-import pytest
-
 from dqx_heal import api
-from dqx_heal.errors import SourceError
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.medallion.alerts import send_alert
 from dqx_heal.settings.dataset import Alerts
-from dqx_heal.sources.csv_files import read_csv
 from dqx_heal_tests.lake import COUNTRY, check, mapping
 from dqx_heal_tests.loopback import Server
 
@@ -79,7 +75,7 @@ def test_deliveries_pass_the_gate_once_each_under_a_contract(lake, monkeypatch):
     stamps = [table.stamp() for table in (view.tables.bronze, view.tables.target, view.tables.quarantine)]
     assert lake.ingest()[0].summary == "nothing new"
     lake.write("in/3.csv", "id,quantity,price,Item No\n9,1,1,z\n")
-    assert "3.csv lacks the column qty" in api.ingest(lake.root)[0].error
+    assert "3.csv was not ingested: it lacks the column qty" in api.ingest(lake.root)[0].error
     assert [table.stamp() for table in (view.tables.bronze, view.tables.target, view.tables.quarantine)] == stamps
     log = shared_records(view.project, view.session, "dq_audit_log").where("true ORDER BY run_timestamp")
     assert [[row[f"rows_{n}"] for n in ("checked", "passed", "warned", "quarantined")] for row in log] == [
@@ -116,40 +112,6 @@ def test_a_spark_source_is_taken_when_it_changes_and_an_orphaned_check_is_named(
     assert "country_format cannot be resolved" in error and not lake.view().tables.bronze.exists()
     lake.configure([COUNTRY], source=source).ingest()
     assert (lake.ingest()[0].summary, lake.target("id", "country")) == ("nothing new", [(1, "GB")])
-
-
-def cells(tmp_path, data, encoding="utf-8"):
-    (file := tmp_path / "f.csv").write_bytes(data)
-    with read_csv(file, encoding, ["id"], "f.csv") as rows:
-        return rows.columns, rows.fetchall()
-
-
-@pytest.mark.parametrize(
-    ("data", "encoding"),
-    [
-        ('\ufeffid,name\r\n007,"é\r\nb"\r\n'.encode(), "utf-8"),
-        ('Orders;\n;\n id ;name;\n\n007;"é\nb";\n;;\n'.replace(";\n;\n", ";;\n;;\n").encode("cp1252"), "cp1252"),
-        ('id, name\n  \n007, "é\nb"\n'.encode(), "utf-8"),
-        ('sep=\t\nid\tname\n007\t"é\nb"\nid\tname\n'.encode("utf-16"), "utf-16"),
-    ],
-)
-def test_a_csv_as_people_save_it_reads_like_a_clean_one(tmp_path, data, encoding):
-    assert cells(tmp_path, data, encoding) == (["id", "name"], [("007", "é\nb")])
-
-
-@pytest.mark.parametrize(
-    ("data", "cause"),
-    [
-        (b"id,name\n1,caf\xe9\n", "encoding"),
-        (b"id,name\n1,a\n2,b,c\n3,d\n", "different numbers of fields"),
-        (b"id,name,Name\n1,a,b\n", "twice"),
-        (b"id,name,\n1,a,b\n", "no name"),
-        (b"", "empty"),
-    ],
-)
-def test_a_malformed_csv_names_the_file_and_the_cause(tmp_path, data, cause):
-    with pytest.raises(SourceError, match=f"f.csv .*{cause}"):
-        cells(tmp_path, data)
 
 
 def test_an_alert_goes_by_email():

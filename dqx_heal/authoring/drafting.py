@@ -17,7 +17,9 @@ from dqx_heal.model.sql import quoted
 from dqx_heal.quality.profiling import draft_checks
 from dqx_heal.settings.layered import read_layers
 from dqx_heal.settings.project import PROJECT_FILE, Project
-from dqx_heal.sources.files import format_of, read_file
+from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.files import format_of
+from dqx_heal.sources.frames import read_frame
 
 _GUESSES = {
     T.LongType(): r"^-?(0|[1-9]\d{0,8})$",
@@ -64,7 +66,8 @@ def _from_layers(file: Path, source: str) -> dict[str, str]:
 
 
 def _from_data(file: Path, source: str, key: list[str], encoding: str) -> dict[str, str]:
-    rows, types = read_file(start_spark(Project()), str(file), encoding, key)
+    rows = read_frame(str(file), Reading(encoding, key), lambda: start_spark(Project()))
+    types: Types = {field.name: field.dataType for field in rows.schema}
     rows = rows.select(*[to_text(column(field.name), field.dataType).alias(field.name) for field in rows.schema])
     if unknown := set(key) - set(types):
         raise SettingsError(f"{file} has no column {min(unknown)}; it has {', '.join(types)}.")

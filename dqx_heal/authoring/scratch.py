@@ -12,7 +12,7 @@ from dqx_heal.settings.project import PROJECT_FILE
 from dqx_heal.sources.files import format_of
 
 _RULES = {"key", "sequence_by", "sensitive", "dependencies"}
-READING = {"encoding", "schema_ddl", "rename", "transform", "new_columns", "gate_before"}
+READING = {"encoding", "sheet", "schema_ddl", "rename", "transform", "new_columns", "gate_before"}
 
 
 def write_scratch_project(view: DatasetView, folder: Path, source: dict[str, Any], with_model: bool) -> None:

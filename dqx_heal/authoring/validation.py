@@ -1,7 +1,8 @@
-"""Checking a project's file, rules and playbooks against each other, without data and without a JVM."""
+"""Checking a project's file, rules and playbooks against each other and its new files, without a JVM."""
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,19 +10,24 @@ from pathlib import Path
 from deltalake import DeltaTable
 from pyspark.sql import SparkSession
 
-from dqx_heal.errors import HealError
+from dqx_heal.errors import HealError, SettingsError
 from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.target import INGESTED_AT
+from dqx_heal.lakehouse.text import Types
+from dqx_heal.medallion.contract import Terms, computed_columns, declared_types, stored_contract
+from dqx_heal.medallion.deliveries import Intake, deliveries_taken, digests_seen, new_files
 from dqx_heal.model.tie_break import DedupeKeepLatest
 from dqx_heal.model.violation import DUPLICATE_KEY
 from dqx_heal.quality.custom import Functions, check_functions
 from dqx_heal.quality.rules import Rule, build_rules
 from dqx_heal.quality.sources import Listed, list_checks
-from dqx_heal.quality.sql import unknown_names
+from dqx_heal.quality.sql import identifiers, unknown_names
 from dqx_heal.settings import playbook as p
 from dqx_heal.settings.project import project_document
-from dqx_heal.sources.csv_files import plain, read_csv
-from dqx_heal.sources.files import format_of, list_files
+from dqx_heal.sources.files import is_local, may_be_remote
+from dqx_heal.sources.frames import Spool
+from dqx_heal.sources.names import plain
 
 
 @contextmanager
@@ -61,30 +67,57 @@ def stray_playbooks(views: list[DatasetView]) -> list[str]:
     ]
 
 
-def _known_columns(view: DatasetView) -> set[str] | None:
-    """From the declared schema, a local table or a CSV header. None where only Spark could tell."""
+def _delivered(view: DatasetView) -> tuple[Types, list[str]]:
+    """The contract as the next ingest would leave it, and the files that it would refuse, going by their first rows."""
+    at = project_document(view.project.root).at
+    local = view.tables.bronze.is_local and view.tables.journal.records.table.is_local
+    try:
+        terms = Terms.of(view, stored_contract(view) if local else declared_types(view.dataset))
+    except SettingsError as error:
+        raise SettingsError(f"{at(['datasets', view.name, str(error).split()[0].strip(':')])}: {error}") from error
+    source = view.project.path(view.dataset.source) if isinstance(view.dataset.source, str) else None
+    if source is None or not is_local(source):
+        missing = source and not may_be_remote(source)
+        return terms.contract, [f"{at(['datasets', view.name, 'source'])}: {source} does not exist"] if missing else []
+    with tempfile.TemporaryDirectory() as folder:
+        seen = digests_seen(view, deliveries_taken(view)) if local else {}
+        intake = Intake(view, terms, now(), Spool(Path(folder)))
+        intake.take_files(new_files(view, seen), seen, batches=1)
+    return terms.contract, [f"{name}: {cause}" for name, cause in intake.refused.items()]
+
+
+def _known_columns(view: DatasetView, contract: Types) -> set[str] | None:
+    """From the contract or a local quarantine. None where only Spark could tell."""
     dataset = view.dataset
-    computed = {*dataset.transform, *(dataset.gold.transform if dataset.gold else ()), INGESTED_AT}
-    if dataset.schema_ddl and dataset.new_columns == "ignore":
-        flat = re.sub(r"<.*?>+|\([^)]*\)", "", dataset.schema_ddl)
-        return computed | {(m[1] or m[2]) for m in re.finditer(r"(?:^|,)\s*(?:`([^`]+)`|(\w+))", flat)}
+    computed = {*computed_columns(dataset), INGESTED_AT}
+    if contract:
+        return computed | {dataset.rename.get(name, name) for name in contract}
     if view.tables.quarantine.is_local and view.tables.quarantine.exists():
         return computed | {field.name for field in DeltaTable(view.tables.quarantine.location).schema().fields}
-    source = view.project.path(dataset.source) if isinstance(dataset.source, str) else ""
-    files = (
-        [f.path for f in list_files(source, view.session) if format_of(f.path) == "csv"]
-        if source and Path(source).exists()
-        else []
-    )
-    if not files:
-        return None
-    with read_csv(Path(files[-1]), dataset.encoding, (), files[-1]) as rows:
-        renamed = {plain(old): new for old, new in dataset.rename.items()}
-        return computed | {renamed.get(plain(name), name) for name in rows.columns}
+    return None
+
+
+def _misspelt(sql: str, columns: set[str]) -> Iterator[str]:
+    """Spark minds a name's spacing, though not its case."""
+    exact, near = {name.lower() for name in columns}, {plain(name): name for name in columns}
+    words = [] if sql.lower() in exact else identifiers(sql)
+    for word in (word for word in words if word.lower() not in exact and plain(word) in near):
+        yield f"there is no column {word}; it is spelt {near[plain(word)]!r}"
+
+
+def _transform_problems(view: DatasetView, columns: set[str]) -> Iterator[str]:
+    for name, sql in view.dataset.transform.items():
+        unknown = [f"there is no column {word}" for word in unknown_names(sql, set(map(plain, columns)))]
+        for cause in (*unknown, *_misspelt(sql, columns)):
+            yield f"{project_document(view.project.root).at(['datasets', view.name, 'transform', name])}: {cause}"
 
 
 def _dataset_problems(view: DatasetView, functions: Functions) -> Iterator[str]:
-    listed, columns = list_checks(view.project, view.name, view.session), _known_columns(view)
+    listed = list_checks(view.project, view.name, view.session)
+    contract, refusals = _delivered(view) if view.dataset.source else ({}, [])
+    columns = _known_columns(view, contract)
+    yield from refusals
+    yield from _transform_problems(view, columns) if columns else ()
     known = columns and set(map(plain, columns))
     rules: list[Rule] = []
     complete = True
@@ -97,12 +130,17 @@ def _dataset_problems(view: DatasetView, functions: Functions) -> Iterator[str]:
                 complete = False
                 yield str(error)
         yield from _rule_problems(view, listed, rules, known)
+        for rule in rules if columns else ():
+            causes = (cause for sql in rule.expressions for cause in _misspelt(sql, columns or set()))
+            yield from (f"{listed.at(rule.index)}: {cause}" for cause in causes)
     for field in ("key", "sequence_by", "sensitive"):
         value = getattr(view.dataset, field) or ()
         for name in [value] if isinstance(value, str) else value:
-            if known and plain(name) not in known:
+            if columns and name not in columns and (contract or plain(name) not in (known or ())):
                 place = project_document(view.project.root).at(["datasets", view.name, field])
-                yield f"{place}: there is no column {name}"
+                yield f"{place}: there is no column {name}" + "".join(
+                    f"; it is spelt {other!r}" for other in columns if plain(other) == plain(name)
+                )
     yield from _playbook_problems(view.playbook, {rule.name for rule in rules} if complete else None, known)
 
 

@@ -17,6 +17,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.lakehouse import local_delta
+from dqx_heal.lakehouse.ddl import field_names
 from dqx_heal.model.sql import literal, quoted
 
 Row = dict[str, Any]
@@ -158,7 +159,7 @@ class Table:
 
     def write(self, rows: DataFrame, mode: str = "append", *partition_by: str, **options: str) -> None:
         """Append or overwrite, creating the table if need be."""
-        options = options | self.allow_names(rows.columns)
+        options = options | self.allow_names(field_names(rows.schema))
         writer = rows.write.format("delta").mode(mode).options(**options)
         if partition_by:
             writer = writer.partitionBy(*partition_by)

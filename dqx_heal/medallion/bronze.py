@@ -1,124 +1,133 @@
 """Bronze: each new file, once, as text, with where and when it came from."""
 
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import reduce
 from pathlib import Path
 
-from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from dqx_heal.errors import SourceError, first_line
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.records import now
-from dqx_heal.lakehouse.session import from_environment, shares_our_disk
-from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import Types, column, row_as_text, types_of
-from dqx_heal.medallion.contract import as_note, conform, source_names, stored_contract
-from dqx_heal.medallion.ingest_records import Contract
+from dqx_heal.lakehouse.session import shares_our_disk
+from dqx_heal.lakehouse.tables import Table
+from dqx_heal.lakehouse.target import INGESTED_AT, RAW
+from dqx_heal.lakehouse.text import Types, column, content_hash, types_of
+from dqx_heal.medallion.contract import DIGEST, READ_AS, SOURCE, Terms, as_note, noted_contract, stored_contract
+from dqx_heal.medallion.deliveries import Intake, deliveries_taken, digests_seen, new_files
+from dqx_heal.medallion.ingest_records import Delivered, PassedOver
 from dqx_heal.medallion.silver import gate_input, refined
+from dqx_heal.medallion.widening import fit_tables
 from dqx_heal.model.stage_report import Report
-from dqx_heal.quality.sources import list_checks, words_in
-from dqx_heal.settings.dataset import SparkSource
-from dqx_heal.sources.files import File, list_files, read_file
+from dqx_heal.settings.dataset import ROW_KEY, SparkSource
+from dqx_heal.sources.frames import SENT_BYTES, Spool
 
-SOURCE, DIGEST = "_source", "_source_digest"
-
-
-@dataclass(frozen=True)
-class Delivery:
-    source: str
-    digest: str
-    rows: DataFrame
-    types: Types
-
-
-def deliveries_taken(view: DatasetView) -> list[tuple[datetime, str, str]]:
-    """Time, source and digest of each delivery, oldest first. Bronze itself is the record."""
-    fields = f"{INGESTED_AT} AS taken, {SOURCE}, {DIGEST}"
-    found = view.tables.bronze.query(f"SELECT DISTINCT {fields} FROM {{table}}")
-    return sorted((row["taken"], row[SOURCE], row[DIGEST]) for row in found)
-
-
-def _new_files(view: DatasetView) -> list[tuple[str, File]]:
-    """With their names in Bronze. A file that is saved anew with other content is a new delivery."""
-    taken = {source: digest for _, source, digest in deliveries_taken(view)}
-    files = list_files(view.project.path(str(view.dataset.source)), view.session)
-    named = [(file.path.removeprefix(f"{view.project.root}/"), file) for file in files]
-    return [(name, file) for name, file in named if taken.get(name) != file.digest]
+_OURS = (SOURCE, DIGEST, INGESTED_AT, READ_AS)
+_NAMED = 20  # refused files in the asset check's message
 
 
 def has_new_files(view: DatasetView) -> bool:
-    return isinstance(view.dataset.source, SparkSource) or bool(view.dataset.source and _new_files(view))
+    """Or a changed `schema`, to which the tables must be fitted."""
+    if not isinstance(view.dataset.source, str):
+        return view.dataset.source is not None
+    taken = deliveries_taken(view)
+    return bool(new_files(view, digests_seen(view, taken))) or _may_have_changed(view, taken)
+
+
+def _may_have_changed(view: DatasetView, taken: list[tuple[datetime, str, str]]) -> bool:
+    """Since the last delivery, or under one that has yet to pass the gate."""
+    delivered = view.tables.journal.latest(Delivered)
+    waits = bool(taken and delivered and delivered.until < taken[-1][0])
+    return waits or (bool(taken) and noted_contract(view) != stored_contract(view))
 
 
 def bronze(view: DatasetView, writer: Writer) -> Report:
-    if view.dataset.source is None:
+    source = view.dataset.source
+    if source is None:
         return Report(summary="this dataset has no source")
     taken = deliveries_taken(view)
-    with tempfile.TemporaryDirectory() as spool:
-        fresh = list(_new_deliveries(view, {source: digest for _, source, digest in taken}, Path(spool)))
-        if not fresh:
-            return Report(summary="no new files")
-        view.start_engine(view.project.path(source) if isinstance(source := view.dataset.source, str) else "unknown")
-        start = max([now(), *(moment + timedelta(seconds=1) for moment, _, _ in taken[-1:])])
-        ignored = _append(view, writer, fresh, start)
+    seen = digests_seen(view, taken)
+    files = new_files(view, seen) if isinstance(source, str) else {}
+    if isinstance(source, str) and not files and not _may_have_changed(view, taken):
+        return Report(summary="no new files")
+    start = max([now(), *(moment + timedelta(seconds=1) for moment, _, _ in taken[-1:])])
+    with tempfile.TemporaryDirectory() as folder:
+        intake = Intake(view, Terms.of(view, stored_contract(view)), start, Spool(Path(folder)))
+        intake.take_snapshot(source, seen) if isinstance(source, SparkSource) else intake.take_files(files, seen)
+        if intake.taken:
+            _append(view, writer, intake)
+        elif _may_have_changed(view, taken):
+            view.start_engine()
+            _agree(view, writer, view.tables.bronze.read(), intake.terms.contract)
+    if intake.passed_over:
+        writer.note(PassedOver(at=start, digests=intake.passed_over))
+    return _report(intake)
+
+
+def _report(intake: Intake) -> Report:
+    refused = [{"source": name, "cause": cause} for name, cause in intake.refused.items()]
     report = Report(
-        summary=f"{len(fresh)} new",
-        counts={"deliveries": len(fresh)},
-        tables={"sources": [{"source": d.source} for d in fresh]},
+        summary=f"{len(intake.taken)} new" if intake.taken else "no new files",
+        counts={"deliveries": len(intake.taken), "refused": len(refused), "without new rows": len(intake.passed_over)},
+        tables={"sources": [{"source": name} for name in intake.taken], "refused files": refused},
     )
-    return report.expect("no_new_columns", not ignored, f"kept in Bronze only: {', '.join(ignored)} (see new_columns)")
+    causes = ["{source} was not ingested: {cause}".format(**file) for file in refused[:_NAMED]]
+    causes += [f"Nor were {', '.join(list(intake.refused)[_NAMED:])}."] * (len(refused) > _NAMED)
+    ignored = ", ".join(intake.terms.ignored)
+    report = report.expect("no_new_columns", not ignored, f"kept in Bronze only: {ignored} (see new_columns)")
+    return report.expect("files_readable", not refused, "\n".join(causes))
 
 
-def _new_deliveries(view: DatasetView, taken: dict[str, str], spool: Path) -> Iterator[Delivery]:
-    dataset = view.dataset
-    if isinstance(dataset.source, SparkSource):
-        if (snapshot := _snapshot(view, dataset.source)).digest != taken.get(snapshot.source):
-            yield snapshot
-        return
-    for name, file in _new_files(view):
-        expected = [*source_names(dataset, dataset.key), *stored_contract(view)]
-        shared = spool if shares_our_disk(view.project) else None
-        yield Delivery(name, file.digest, *read_file(view.session(), file.path, dataset.encoding, expected, shared))
-
-
-def _snapshot(view: DatasetView, source: SparkSource) -> Delivery:
-    reader = (
-        view.session().read.format(source.format).options(**{k: from_environment(v) for k, v in source.options.items()})
-    )
-    name = f"{source.format}:{source.path or source.options.get('dbtable', view.name)}"
-    try:
-        rows = reader.load(view.project.path(source.path) if source.path else None)
-        types = types_of(rows.schema)
-        total = F.sum(F.xxhash64(F.to_json(row_as_text(types))).cast("decimal(38,0)"))
-        return Delivery(name, str(rows.agg(total).collect()[0][0]), rows, types)
-    except PySparkException as error:
-        raise SourceError(f"Cannot read the source {name}: {first_line(error)}") from error
-
-
-def _append(view: DatasetView, writer: Writer, deliveries: list[Delivery], start: datetime) -> list[str]:
-    """Every delivery is held against the contract and the checks before any is written. Returns the ignored columns."""
-    contract = stored_contract(view)
-    spellings = [*words_in(list_checks(view.project, view.name, view.session)), *view.dataset.key]
-    spellings += filter(None, [view.dataset.sequence_by])
-    frames = []
-    for index, delivery in enumerate(deliveries):
-        names, contract = conform(view.dataset, contract, delivery.types, spellings, delivery.source)
-        spellings += names.values()
-        cells = [to_text(column(f.name), f.dataType).alias(names[f.name]) for f in delivery.rows.schema]
-        origin = {SOURCE: delivery.source, DIGEST: delivery.digest, INGESTED_AT: start + timedelta(microseconds=index)}
-        frames.append(delivery.rows.select(*cells).withColumns({name: F.lit(value) for name, value in origin.items()}))
-    rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
-    gate_input(view, refined(view, rows, contract))
-    writer.fence()
-    if (known := view.tables.journal.latest(Contract)) is None or known.columns != as_note(contract).columns:
+def _agree(view: DatasetView, writer: Writer, rows: DataFrame, contract: Types) -> None:
+    """Hold the contract against the checks and the tables, and only then make it stand."""
+    silver = refined(view, rows, contract)
+    gated, _ = gate_input(view, silver)
+    fit_tables(view, writer, types_of(silver.drop(RAW).schema), types_of(gated.drop(RAW).schema))
+    if noted_contract(view) != contract:
         writer.note(as_note(contract))
+
+
+def _append(view: DatasetView, writer: Writer, intake: Intake) -> None:
+    """In one commit, so that a file is either taken whole or not at all."""
+    spark, spool = view.session(), intake.spool
+    view.start_engine("unknown" if intake.frames else str(spool.folder))
+    landing = Table(view.project.own_table("control", view.name, "landing"), view.session)
+    staged = not shares_our_disk(view.project) and spool.size > SENT_BYTES
+    frames = spool.read_by(spark) if shares_our_disk(view.project) else spool.sent_to(spark)
+    writer.fence()
+    texts = [_staged(landing, map(_as_text, frames))] if staged else list(map(_as_text, frames))
+    rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), [*texts, *map(_as_text, intake.frames)])
+    if view.dataset.is_keyless and ROW_KEY not in rows.columns:
+        rows = _with_row_key(rows)
+    _agree(view, writer, rows, intake.terms.contract)
+    writer.fence()
     created = {} if view.tables.bronze.exists() else {"delta.appendOnly": "true"}
     view.tables.bronze.write(rows, mergeSchema="true", **created)
-    return [name for name in rows.columns if name not in (*contract, SOURCE, DIGEST, INGESTED_AT)]
+    if staged:
+        landing.write(landing.read().limit(0), "overwrite")
+
+
+def _as_text(rows: DataFrame) -> DataFrame:
+    types = types_of(rows.schema)
+    return rows.select(*[(column(n) if n in _OURS else to_text(column(n), types[n])).alias(n) for n in types])
+
+
+def _staged(landing: Table, frames: Iterable[DataFrame]) -> DataFrame:
+    """More rows than memory should hold go to a remote Spark in parts, through a table."""
+    for index, rows in enumerate(frames):
+        if index:
+            landing.write(rows, mergeSchema="true")
+        else:
+            landing.write(rows, "overwrite", overwriteSchema="true")
+    return landing.read()
+
+
+def _with_row_key(rows: DataFrame) -> DataFrame:
+    """Of the file's name, the row's cells, and its number among equal rows: the same whenever that file is saved."""
+    content = F.substring(content_hash(column, [SOURCE, *(name for name in rows.columns if name not in _OURS)]), 1, 24)
+    ordinal = F.row_number().over(Window.partitionBy(ROW_KEY).orderBy(ROW_KEY))
+    return rows.withColumn(ROW_KEY, content).withColumn(ROW_KEY, F.concat_ws("-", ROW_KEY, ordinal.cast("string")))

@@ -12,6 +12,14 @@ class Contract(Note):
     columns: dict[str, str]
 
 
+class PassedOver(Note):
+    """Files that had no row to add, with their digests. Bronze has no trace of them."""
+
+    kind = "passed_over"
+    at: datetime
+    digests: dict[str, str]
+
+
 class Checked(Note):
     """The `gated` table holds these deliveries with their results."""
 

@@ -14,7 +14,7 @@ from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.target import INGESTED_AT, LINEAGE, RAW
 from dqx_heal.lakehouse.text import column, types_of
 from dqx_heal.medallion.alerts import breach, send_alert
-from dqx_heal.medallion.bronze import deliveries_taken
+from dqx_heal.medallion.deliveries import deliveries_taken
 from dqx_heal.medallion.gate_checks import LANDS, REPLACES, checked_delivery
 from dqx_heal.medallion.ingest_records import Checked, Delivered
 from dqx_heal.medallion.silver import gate_input, silver_rows

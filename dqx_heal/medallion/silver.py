@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from dqx_heal.errors import SettingsError, first_line
 from dqx_heal.healing.view import DatasetView
@@ -14,9 +15,10 @@ from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.casts import from_text
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import Types, column, text_map, types_of
-from dqx_heal.medallion.contract import stored_contract
+from dqx_heal.lakehouse.text import BOOK, Types, column, text_map, types_of
+from dqx_heal.medallion.contract import READ_AS, stored_contract
 from dqx_heal.model.stage_report import Report
+from dqx_heal.settings.dataset import ROW_KEY
 
 if TYPE_CHECKING:
     from dqx_heal.quality.checks import ApprovedChecks
@@ -33,19 +35,28 @@ def transformed(rows: DataFrame, transform: Mapping[str, str]) -> DataFrame:
 
 
 def refined(view: DatasetView, bronze_rows: DataFrame, contract: Types) -> DataFrame:
-    rename = view.dataset.rename
-    texts = {name: column(name) if name in bronze_rows.columns else F.lit(None).cast("string") for name in contract}
-    typed = {name: from_text(texts[name], kind) for name, kind in contract.items()}
-    unfit = {
-        rename.get(n, n): F.when(typed[n].isNull(), texts[n])
-        for n, kind in contract.items()
-        if kind.typeName() != "string"
-    }
-    raw = F.map_filter(text_map(unfit), lambda _, text: text.isNotNull())
-    values = [value.alias(rename.get(name, name)) for name, value in typed.items()]
-    return transformed(
-        bronze_rows.select(*values, INGESTED_AT, F.when(F.size(raw) > 0, raw).alias(RAW)), view.dataset.transform
+    rename, present = view.dataset.rename, set(bronze_rows.columns)
+    contract = {**contract, ROW_KEY: T.StringType()} if view.dataset.is_keyless else contract
+    texts = {name: column(name) if name in present else F.lit(None).cast("string") for name in contract}
+    typed = [name for name, kind in contract.items() if not isinstance(kind, T.StringType)]
+    spelt = {name: F.coalesce(F.col(READ_AS)[name], texts[name]) for name in typed if READ_AS in present}
+    values = {name: from_text(spelt.get(name, texts[name]), kind) for name, kind in contract.items()}
+    delivered = {name: f"{BOOK}_{index}" for index, name in enumerate(typed)}
+    cast = bronze_rows.select(
+        *[value.alias(rename.get(name, name)) for name, value in values.items()],
+        INGESTED_AT,
+        *[texts[name].alias(alias) for name, alias in delivered.items()],
     )
+    unfit = {rename.get(name, name): F.col(alias) for name, alias in delivered.items()}
+    return transformed(cast.withColumn(RAW, _raw(unfit)).drop(*delivered.values()), view.dataset.transform)
+
+
+def _raw(delivered: Mapping[str, Column]) -> Column:
+    """The delivered text of each column that is null for all that. A plain condition settles the common row."""
+    unfit = {name: column(name).isNull() & text.isNotNull() for name, text in delivered.items()}
+    texts = text_map({name: F.when(unfit[name], text) for name, text in delivered.items()})
+    any_unfit = F.greatest(F.lit(False), F.lit(False), *unfit.values())
+    return F.when(any_unfit, F.map_filter(texts, lambda _, text: text.isNotNull()))
 
 
 def gate_input(view: DatasetView, silver_rows: DataFrame) -> tuple[DataFrame, "ApprovedChecks"]:

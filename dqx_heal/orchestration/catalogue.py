@@ -36,6 +36,7 @@ INGEST = (
         (),
         "One row per source row, as text, with its file and time.",
         warning={"no_new_columns": "The source has no columns beyond its contract."},
+        alerting={"files_readable": "Every new file could be read, and has the columns of the contract."},
     ),
     Stage("silver", "medallion", ("bronze",), "One typed row per Bronze row, where the gate stands before Gold."),
     Stage(

@@ -17,6 +17,7 @@ from dqx_heal.sources.references import parents_first
 
 MAX_PASSES = 12
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_REFUSALS = "files_readable"  # an error of the job, though the other files landed
 _SUMMARISED = {"ingest": "quality_gate", "heal": "silver_merge", "dry_run": "silver_merge", "estimate": "heal_estimate"}
 
 
@@ -75,13 +76,14 @@ class Executor:
 
 def _result(done: dg.ExecuteInProcessResult, blank: JobResult) -> JobResult:
     failed = [check for check in done.get_asset_check_evaluations() if not check.passed]
-    warnings = tuple(f"{check.check_name}: {check.description}" for check in failed)
+    refused = next((check.description for check in failed if check.check_name == _REFUSALS), None)
+    warnings = tuple(f"{check.check_name}: {check.description}" for check in failed if check.check_name != _REFUSALS)
     if not done.success:
         return JobResult(blank.dataset, blank.job, blank.run_id, warnings=warnings, error=_cause(done))
     [last] = done.asset_materializations_for_node(_SUMMARISED[blank.job])
     values = {name: entry.value for name, entry in last.metadata.items()}
     counts = {name: value for name, value in values.items() if isinstance(value, int | float)}
-    return JobResult(blank.dataset, blank.job, blank.run_id, str(values["summary"]), counts, warnings)
+    return JobResult(blank.dataset, blank.job, blank.run_id, str(values["summary"]), counts, warnings, refused)
 
 
 def _cause(done: dg.ExecuteInProcessResult) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from dqx_heal.sources.csv_files import plain
+from dqx_heal.sources.names import plain
 
 _KEYWORDS = frozenset(
     """and or not null is in like ilike rlike regexp between case when then else end true false as over

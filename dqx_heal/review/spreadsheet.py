@@ -13,7 +13,9 @@ from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.review import backlog
 from dqx_heal.review.cells import as_text, from_sheet, mangling
 from dqx_heal.review.decisions import record
-from dqx_heal.sources.csv_files import plain, read_csv
+from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.names import plain
+from dqx_heal.sources.reading import read_table
 
 ID, REASON, DECISION = "_review_id", "_reason", "_decision"
 MAX_ROWS = 100_000
@@ -88,9 +90,9 @@ def import_sheet(
 def _read(file: Path, encoding: str) -> list[backlog.Text]:
     if not file.is_file():
         raise ReviewError(f"{file} does not exist.")
-    with read_csv(file, encoding, (ID, DECISION), str(file)) as found:
-        names = [plain(from_sheet(name) or "") for name in found.columns]
-        lines = [dict(zip(names, cells, strict=True)) for cells in found.limit(MAX_ROWS + 1).fetchall()]
+    found = read_table(file, Reading(encoding, (ID, DECISION)))
+    names = [plain(from_sheet(name) or "") for name in found.column_names]
+    lines: list[backlog.Text] = found.rename_columns(names).slice(0, MAX_ROWS + 1).to_pylist()
     if not {plain(ID), plain(DECISION)} <= set(names) or len(lines) > MAX_ROWS:
         raise ReviewError(f"{file} needs the columns {ID} and {DECISION}, and at most {MAX_ROWS} rows.")
     seen = set()

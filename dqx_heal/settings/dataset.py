@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from dqx_heal.model.base import Lowered, Model, Names
 
+ROW_KEY = "_row_key"  # made at ingest, for a source that has no key
+
 
 class ChecksTable(Model):
     """A table in DQX's checks format."""
@@ -60,7 +62,7 @@ class Gold(Model):
 
 
 class Dataset(Model):
-    key: Names = Field(min_length=1)
+    key: Names = Field((ROW_KEY,), min_length=1)
     checks: str | ChecksTable
     sequence_by: str | None = None
     references: dict[str, str] = {}
@@ -75,6 +77,7 @@ class Dataset(Model):
 
     source: str | SparkSource | None = None
     encoding: str = "utf-8"
+    sheet: str | None = None
     schema_ddl: str | None = Field(None, alias="schema")
     rename: dict[str, str] = {}
     transform: dict[str, str] = {}
@@ -85,10 +88,16 @@ class Dataset(Model):
     gold: Gold | None = None
     alerts: Alerts = Alerts()
 
+    @property
+    def is_keyless(self) -> bool:
+        return self.key == (ROW_KEY,)
+
     @model_validator(mode="after")
     def _has_input(self) -> "Dataset":
         if self.source is None and not (self.quarantine and self.target):
             raise ValueError("give a source, or both quarantine and target")
+        if self.source is None and "key" not in self.model_fields_set:
+            raise ValueError("give the key of the target; only a source can do without one")
         if self.gate_before == "gold" and self.gold and self.gold.sql:
             raise ValueError("a gate before Gold heals row by row, so use gold.transform, not gold.sql")
         return self

@@ -1,75 +1,89 @@
-"""CSV files as people save them. DuckDB works out the dialect, and every cell stays text."""
+"""CSV and TSV files. Every cell stays text."""
 
-import re
-import tempfile
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-
-import duckdb
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from typing import IO
 
 from dqx_heal.errors import SourceError
+from dqx_heal.sources import grid
+from dqx_heal.sources.batches import Batch, Reading
+from dqx_heal.sources.limits import MAX_CELL, MAX_ROW, cell_too_long, row_too_long
 
-HEADER_WITHIN = 20
-_READ = """read_csv(?, header = false, all_varchar = true, quote = '"', escape = '"', comment = '')"""
-
-
-def plain(name: str) -> str:
-    """A header without its letter case and spacing, for comparison."""
-    return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
+SEPARATORS = ",;\t|"
+_TOP_CHARACTERS = 1_000_000
 
 
-@contextmanager
-def read_csv(file: Path, encoding: str, expected: Collection[str], label: str) -> Iterator[duckdb.DuckDBPyRelation]:
-    """The rows below the header, without empty ones. The header is the first row with an `expected` name."""
-    with tempfile.TemporaryDirectory() as scratch, duckdb.connect(f"{scratch}/rows.db") as db:
-        try:
-            with file.open(encoding=encoding) as source, Path(scratch, "rows.csv").open("w", encoding="utf-8") as copy:
-                copy.writelines(_without_blank_lines(source))
-            db.execute(f"CREATE TABLE cells AS FROM {_READ}", [f"{scratch}/rows.csv"])
-        except (UnicodeError, LookupError) as error:
-            raise SourceError(f"{label} is not {encoding} text; set the right `encoding` ({error}).") from error
-        except duckdb.Error as error:
-            cause = " ".join(line for line in str(error).splitlines()[:4] if not line.startswith("Original"))
-            raise SourceError(f"{label} is malformed: {cause.replace(scratch + '/rows.csv', file.name)}") from error
-        yield _below_header(db, expected, label)
+def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    lines = _Lines(io.TextIOWrapper(content, reading.encoding))
+    top = lines.top()
+    separator, spaced = _dialect(top, reading.wanted)
+    yield from grid.batches(_rows(chain(top, lines), lines, separator, spaced), reading)
 
 
-def _without_blank_lines(lines: Iterable[str]) -> Iterator[str]:
-    """DuckDB would take a line of spaces for a row with too few fields."""
-    quoted = False
-    for line in lines:
-        if quoted or line.strip(" \n"):
-            yield line
-        quoted ^= line.count('"') % 2 == 1
+class _Lines:
+    """Without the byte-order marks that joined exports have at the start of any line."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self.last = ""
+        self._lines = self._read(text)
+
+    def _read(self, text: IO[str]) -> Iterator[str]:
+        for number, line in enumerate(iter(partial(text.readline, MAX_ROW + 1), ""), start=1):
+            if len(line) > MAX_ROW:
+                raise row_too_long(f"line {number}")
+            self.last = line
+            yield line.removeprefix("\ufeff")
+
+    def __iter__(self) -> Iterator[str]:
+        return self._lines
+
+    def top(self) -> list[str]:
+        found, size = [], 0
+        for line in islice(self._lines, 4 * grid.HEADER_WITHIN):
+            found.append(line)
+            if (size := size + len(line)) > _TOP_CHARACTERS:
+                break
+        if found and found[0].lower().startswith("sep=") and len(found[0].rstrip("\n")) == 5:  # a hint for Excel
+            found[0] = "\n"
+        return found
 
 
-def _below_header(db: duckdb.DuckDBPyConnection, expected: Collection[str], label: str) -> duckdb.DuckDBPyRelation:
-    typed = db.table("cells").limit(HEADER_WITHIN).fetchall()
-    top = [[(cell or "").strip() for cell in row] for row in typed]
-    wanted = set(map(plain, expected))
-    scores = [sum(bool(cell) and (plain(cell) in wanted or not wanted) for cell in row) for row in top]
-    if not any(scores):
-        first = next((row for row in top if any(row)), None)
+def _dialect(top: list[str], wanted: set[str]) -> tuple[str, bool]:
+    """The separator that gives the header its names and the rows its width, and whether a space follows each."""
+
+    def fit(separator: str) -> tuple[tuple[int, bool, int, int], str, bool]:
+        rows: list[grid.Cells] = []
+        with suppress(csv.Error):  # reading the rows reports it
+            rows.extend(filter(None, csv.reader((line[:_TOP_CHARACTERS] for line in top), delimiter=separator)))
+        index = grid.header_index(rows[: grid.HEADER_WITHIN], wanted)
+        if index is None:
+            index = grid.header_index(rows[: grid.HEADER_WITHIN], set())
+        header, below = ([], []) if index is None else (rows[index], rows[index + 1 :])
+        even = sum(len(row) == len(header) for row in below)
+        spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
+        named = len(grid.names_in([cell.strip(' "') for cell in header]) & wanted)
+        return (named, len(header) > 1, even - (index or 0), len(header)), separator, spaced
+
+    return max(map(fit, SEPARATORS), key=lambda found: found[0])[1:]
+
+
+def _rows(text: Iterable[str], lines: _Lines, separator: str, spaced: bool) -> Iterator[grid.Line]:
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=spaced, strict=True)
+    start, widths = 1, (0, 0, 0)
+    try:
+        for cells in reader:
+            yield start, cells
+            start, widths = reader.line_num + 1, (widths[1], widths[2], len(cells))
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise cell_too_long(f"row {start}") from error
         raise SourceError(
-            f"{label} has no header with {', '.join(expected)}: its first row reads {first}. A renamed column, "
-            "rows with different numbers of fields or an unclosed quote cause this."
-            if first
-            else f"{label} is empty."
-        )
-    index = scores.index(max(scores))
-    header = dict(zip(db.table("cells").columns, top[index], strict=True))
-    named = {cell: name for cell, name in header.items() if name}
-    if len(set(map(plain, named.values()))) < len(named):
-        raise SourceError(f"{label} names a column twice: {list(named.values())}.")
-    filled = " OR ".join(f"trim({cell}) <> ''" for cell in header)
-    again = duckdb.ConstantExpression(True)
-    for cell, name in named.items():
-        again &= duckdb.SQLExpression(f"coalesce(trim({cell}), '')") == duckdb.ConstantExpression(name)
-    rows = db.sql(f"FROM cells WHERE rowid > {index} AND ({filled})").filter(~again)
-    for number, cell in enumerate(header, start=1):
-        if cell not in named and rows.filter(f"trim({cell}) <> ''").limit(1).fetchall():
-            raise SourceError(f"{label} has values in column {number}, which has no name in the header.")
-    spaced = len(header) > 1 and all(name.startswith(" ") for name in typed[index][1:] if name)  # as in `a, b, c`
-    value = "nullif(regexp_replace({}, '^ ', ''), '')" if spaced else "{}"
-    return rows.project(*[duckdb.SQLExpression(value.format(cell)).alias(name) for cell, name in named.items()])
+            f'row {start} has a quote that is not closed, or text after a closing quote. In a value, write it as "".'
+        ) from error
+    if widths[0] == widths[1] > widths[2] > 1 and not lines.last.endswith("\n"):
+        raise SourceError(f"it ends in the middle of row {start - 1}, as if cut off. If not, end that line.")

@@ -1,103 +1,130 @@
-"""Source files: finding them, telling them apart, and reading one into Spark."""
+"""Source files: finding them, telling them apart, and opening one, compressed or not."""
 
 import hashlib
 import re
+import shutil
 import tempfile
-from collections.abc import Collection
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import IO
+from urllib.parse import unquote
 
-from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from xopen import xopen
 
-from dqx_heal.errors import SourceError, first_line
-from dqx_heal.lakehouse.control import Session
-from dqx_heal.lakehouse.text import Types, from_arrow, types_of
-from dqx_heal.model.sql import quoted
-from dqx_heal.sources.csv_files import read_csv
+from dqx_heal.errors import SourceError
 
-FORMATS = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".parquet": "parquet"}
-FORMATS |= {".json": "json", ".jsonl": "json", ".ndjson": "json"}
+FORMATS = {".csv": "csv", ".tsv": "csv", ".psv": "csv", ".txt": "csv", ".parquet": "parquet"}
+FORMATS |= {".json": "json", ".jsonl": "json", ".ndjson": "json", ".xlsx": "workbook", ".xlsm": "workbook"}
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 
 
 def format_of(path: str) -> str | None:
-    return FORMATS.get(PurePosixPath(path).suffix.lower())
+    name = PurePosixPath(path.lower())
+    if name.suffix == ".zip":
+        return "zip"
+    return FORMATS.get(name.with_suffix("").suffix if name.suffix in COMPRESSIONS else name.suffix)
 
 
 @dataclass(frozen=True)
 class File:
+    """`digest` changes with the content. A `member` is a file inside the ZIP archive at `path`."""
+
     path: str
-    digest: str
+    digest: str = ""
+    member: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else self.path
+
+    def partition(self, source: str) -> dict[str, str | None]:
+        """The columns that folders named `name=value` give it, below `source`."""
+        below = self.name.partition(source.rpartition(":/")[2].strip("/"))[2]
+        pairs = [map(unquote, folder.split("=", 1)) for folder in below.split("/")[:-1] if "=" in folder[1:]]
+        return {name: None if value in ("", "__HIVE_DEFAULT_PARTITION__") else value for name, value in pairs}
 
 
-def list_files(source: str, session: Session) -> list[File]:
-    """The files at or under `source`, in the natural order of their names. Hidden files are left out."""
-    files = (
-        _local_files(Path(source)) if ":/" not in source and Path(source).exists() else _spark_files(source, session)
+def is_local(path: str) -> bool:
+    """Spark may reach what this machine does not, such as a Volume."""
+    return ":/" not in path and Path(path).exists()
+
+
+def may_be_remote(path: str) -> bool:
+    return ":/" in path or path.startswith(("/Volumes/", "/Workspace/", "/dbfs/", "/mnt/", "/FileStore/"))
+
+
+def in_order(files: Iterable[File]) -> list[File]:
+    """The natural order of their names, in which day9 comes before day10."""
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
+
+
+def is_hidden(parts: Iterable[str]) -> bool:
+    return any(
+        part[0] in ".~" or (part[0] == "_" and "=" not in part) or part.lower() in _SYSTEM_FILES for part in parts
     )
-    for file in files:
-        if not format_of(file.path):
-            raise SourceError(f"{file.path}: cannot read this kind of file. Known: {' '.join(FORMATS)}.")
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda m: m[0].zfill(20), file.path))
 
 
-def _local_files(source: Path) -> list[File]:
-    def digest(path: Path) -> str:
+def local_paths(source: Path) -> list[Path]:
+    if (source / "_delta_log").is_dir():
+        raise SourceError(f"{source} is a Delta table. Read it with `source: {{format: delta, path: ...}}`.")
+    below = [path for path in source.rglob("*") if not is_hidden(path.relative_to(source).parts)]
+    return [path for path in (source, *below) if path.is_file()]
+
+
+def local_files(source: Path) -> list[File]:
+    return in_order(file for path in local_paths(source) for file in _files_at(path))
+
+
+def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    return [m for m in archive.infolist() if not m.is_dir() and not is_hidden(PurePosixPath(m.filename).parts)]
+
+
+def digest_of(content: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while block := content.read(1 << 20):
+        digest.update(block)
+    return digest.hexdigest()[:32]
+
+
+def _files_at(path: Path) -> list[File]:
+    """One that cannot be opened is listed all the same, to be refused by name when it is read."""
+    try:
+        if format_of(path.name) == "zip":
+            with zipfile.ZipFile(path) as archive:
+                return [File(str(path), f"{m.file_size}@{m.CRC:08x}", m.filename) for m in _members(archive)]
         with path.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()[:32]
-
-    below = [p for p in source.rglob("*") if not any(part[0] in "._~" for part in p.relative_to(source).parts)]
-    return [File(str(path), digest(path)) for path in [source, *below] if path.is_file()]
-
-
-def _spark_files(source: str, session: Session) -> list[File]:
-    try:
-        found = session().read.format("binaryFile").option("recursiveFileLookup", True).load(source)
-        return [File(*row) for row in found.select("path", F.concat_ws("@", "length", "modificationTime")).collect()]
-    except PySparkException as error:
-        raise SourceError(f"Cannot read the source {source}: {first_line(error)}") from error
+            return [File(str(path), digest_of(content))]
+    except (OSError, zipfile.BadZipFile):
+        return [File(str(path), "unreadable")]
 
 
-def read_file(
-    spark: SparkSession, path: str, encoding: str, expected: Collection[str], spool: Path | None = None
-) -> tuple[DataFrame, Types]:
-    """A file's rows, and the types that the file itself gives them.
-
-    With a `spool` folder that Spark's workers can see, CSV rows go through it instead of through memory.
-    """
-    try:
-        if format_of(path) == "json":
-            return _json(spark, path, encoding)
-        rows = _csv(spark, path, encoding, expected, spool) if format_of(path) == "csv" else spark.read.parquet(path)
-        return rows, types_of(rows.schema)
-    except PySparkException as error:
-        raise SourceError(f"{path} is malformed: {first_line(error)}") from error
-
-
-def _json(spark: SparkSession, path: str, encoding: str) -> tuple[DataFrame, Types]:
-    """Scalars are read as text, so that a value of another type is kept and not nulled."""
-    first = spark.read.text(path).where("trim(value) != ''").head()
-    one_per_line = not path.lower().endswith(".json") or bool(first and re.match(r"\W?\s*\{.*\}\s*$", first[0]))
-    reader = spark.read.options(mode="FAILFAST", multiLine=not one_per_line)
-    if encoding.lower() != "utf-8":
-        reader = reader.option("encoding", encoding)
-    types = types_of(reader.json(path).schema)
-    as_text = ", ".join(f"{quoted(name)} STRING" for name in types)
-    if not types:
-        raise SourceError(f"{path} is empty.")
-    return reader.schema(as_text).json(path), types
+@contextmanager
+def opened(file: File) -> Iterator[tuple[str, IO[bytes]]]:
+    """A local file's format, and its content without compression."""
+    with ExitStack() as stack:
+        name = file.path
+        content: IO[bytes] = stack.enter_context(Path(name).open("rb"))
+        if format_of(name) == "zip":
+            archive = stack.enter_context(zipfile.ZipFile(content))
+            name = file.member or _only_member(archive)
+            content = stack.enter_context(archive.open(name))
+        if name.lower().endswith(COMPRESSIONS):
+            content = stack.enter_context(xopen(content, "rb", threads=0))
+        kind = format_of(name)
+        if kind is None or kind == "zip":
+            raise SourceError(f"this kind of file cannot be read. Save it as one of {' '.join(FORMATS)}.")
+        if kind in ("parquet", "workbook") and file.path.lower().endswith((*COMPRESSIONS, ".zip")):
+            packed, content = content, stack.enter_context(tempfile.TemporaryFile())  # these are read out of order
+            shutil.copyfileobj(packed, content)
+        yield kind, content
 
 
-def _csv(spark: SparkSession, path: str, encoding: str, expected: Collection[str], spool: Path | None) -> DataFrame:
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(path)
-        if not file.is_file():
-            file = Path(scratch, file.name)
-            file.write_bytes(spark.read.format("binaryFile").load(path).collect()[0]["content"])
-        with read_csv(file, encoding, expected, path) as rows:
-            if spool is None or file.stat().st_size < 1_000_000:
-                return from_arrow(spark, rows.to_arrow_table())
-            spooled = str(spool / f"{hashlib.sha256(path.encode()).hexdigest()}.parquet")
-            rows.write_parquet(spooled)
-            return spark.read.parquet(spooled)
+def _only_member(archive: zipfile.ZipFile) -> str:
+    members = _members(archive)
+    if len(members) != 1:
+        raise SourceError(f"it holds {len(members)} files, and one is expected here. Unpack it.")
+    return members[0].filename

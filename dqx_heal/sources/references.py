@@ -10,20 +10,23 @@ from dqx_heal.errors import ChecksError
 from dqx_heal.lakehouse.control import Session, Tables
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.settings.project import Project
-from dqx_heal.sources.files import format_of, list_files, read_file
+from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.files import format_of
+from dqx_heal.sources.frames import list_files, read_frame
 
 
 def _table(project: Project, reference: str, session: Session) -> Table | None:
     if reference in project.datasets:
         return Tables(project, reference, session).target
-    return None if format_of(reference) else Table(project.locate(reference), session)
+    location, kind = project.locate(reference), format_of(reference)
+    is_file = "/" in location if kind == "zip" else kind  # a catalog table may be named zip
+    return None if is_file else Table(location, session)
 
 
 def _read(project: Project, reference: str, encoding: str, session: Session) -> DataFrame:
     table = _table(project, reference, session)
     if table is None:
-        [file] = list_files(project.path(reference), session)
-        return read_file(session(), file.path, encoding, ())[0]
+        return read_frame(project.path(reference), Reading(encoding), session)
     if not table.exists():
         raise ChecksError(f"The reference {reference} has no table yet at {table.location}.")
     return table.read()

@@ -1,0 +1,115 @@
+"""The parts of reading files that need Spark: those that only it can reach, and handing it the rows."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from dqx_heal.errors import SourceError, first_line
+from dqx_heal.lakehouse.control import Session
+from dqx_heal.lakehouse.text import from_arrow
+from dqx_heal.settings import volumes
+from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.files import File, digest_of, in_order, is_hidden, is_local, local_files, may_be_remote
+from dqx_heal.sources.reading import read_table
+
+SENT_BYTES = 64_000_000  # of rows, at a time, to a Spark that does not see this machine's files
+
+
+def list_files(source: str, session: Session) -> list[File]:
+    """The files at or under `source`, in the natural order of their names. Hidden files are left out."""
+    if is_local(source):
+        return local_files(Path(source))
+    if volumes.is_unmounted(source):
+        return in_order(_volume_files(source))
+    if not may_be_remote(source):
+        raise SourceError(f"The source {source} does not exist.")
+    try:
+        found = session().read.format("binaryFile").option("recursiveFileLookup", True).load(source)
+        stamps = found.select("path", F.concat_ws("@", "length", "modificationTime")).collect()
+    except PySparkException as error:
+        raise SourceError(f"Cannot read the source {source}: {first_line(error)}") from error
+    return in_order(File(*stamp) for stamp in stamps)
+
+
+def _volume_files(source: str) -> Iterator[File]:
+    for path in volumes.files_under(source):
+        if not is_hidden(PurePosixPath(path).relative_to(source).parts):
+            with volumes.open_file(path) as content:
+                yield File(path, digest_of(content))
+
+
+def as_pattern(path: str) -> str:
+    """Spark takes brackets and braces in a path for a pattern."""
+    return re.sub(r"[][*?{}\\]", r"\\\g<0>", path)
+
+
+def fetched(file: File, session: Session, folder: Path) -> File:
+    """The file itself, or a copy under `folder` if it is not on this machine."""
+    if is_local(file.path):
+        return file
+    copy = Path(tempfile.mkdtemp(dir=folder), PurePosixPath(file.path).name)
+    try:
+        if volumes.is_unmounted(file.path):
+            with volumes.open_file(file.path) as content, copy.open("wb") as out:
+                shutil.copyfileobj(content, out)
+        else:
+            found = session().read.format("binaryFile").load(as_pattern(file.path)).select("content").collect()
+            copy.write_bytes(found[0][0] if found else b"")
+    except (PySparkException, FileNotFoundError) as error:
+        raise SourceError(f"it cannot be fetched: {first_line(error)}") from error
+    return File(str(copy), file.digest)
+
+
+class Spool:
+    """Batches on disk, on their way to Spark. Those of one schema make one frame, however many files they came from."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.size = Path(tempfile.mkdtemp(dir=folder)), 0
+        self._parts: dict[pa.Schema, list[str]] = {}
+
+    def add(self, rows: pa.Table) -> None:
+        parts = self._parts.setdefault(rows.schema, [])
+        parts.append(str(self.folder / f"{sum(map(len, self._parts.values())):08}.parquet"))
+        # Hadoop would replace `${...}` in a name, and then read the column as null.
+        pq.write_table(rows.rename_columns([f"c{index}" for index in range(rows.num_columns)]), parts[-1])
+        self.size += rows.nbytes
+
+    def read_by(self, spark: SparkSession) -> Iterator[DataFrame]:
+        """For a Spark on this machine."""
+        for schema, parts in self._parts.items():
+            yield spark.read.parquet(*map(as_pattern, parts)).toDF(*schema.names)
+
+    def tables(self) -> Iterator[pa.Table]:
+        """In memory, up to about SENT_BYTES at a time."""
+        for schema, parts in self._parts.items():
+            held: list[pa.Table] = []
+            for part in parts:
+                held.append(pq.read_table(part).rename_columns(schema.names))
+                if part is parts[-1] or sum(rows.nbytes for rows in held) > SENT_BYTES:
+                    yield pa.concat_tables(held)
+                    held = []
+
+    def sent_to(self, spark: SparkSession) -> Iterator[DataFrame]:
+        """For any Spark."""
+        return (from_arrow(spark, rows) for rows in self.tables())
+
+
+def read_frame(path: str, reading: Reading, session: Session) -> DataFrame:
+    """A file as it is, such as a list that a check refers to. It goes through memory, unless it is remote Parquet."""
+    spark, files = session(), list_files(path, session)
+    if path.lower().endswith(".parquet") and not is_local(path):
+        return spark.read.parquet(as_pattern(path))
+    with tempfile.TemporaryDirectory() as folder:
+        copies = [Path(fetched(file, session, Path(folder)).path) for file in files]
+        tables = [read_table(copy, reading) for copy in copies]
+    if not any(table.num_columns for table in tables):
+        raise SourceError(f"{path} is empty.")
+    return from_arrow(spark, pa.concat_tables(tables, promote_options="default"))

@@ -1,0 +1,59 @@
+"""Files through Bronze and the gate."""
+
+from datetime import date
+
+from dqx_heal import api
+from dqx_heal.medallion import bronze
+from dqx_heal.sources import frames
+from dqx_heal_tests.lake import check
+
+HAS_ID = [check("has_id", "is_not_null", column="id")]
+
+
+def misfits(lake):
+    rows = lake.view().tables.quarantine.read().collect()
+    return {row["id"]: dict(row["_raw"]) for row in rows}
+
+
+def target(lake, *columns):
+    return sorted(tuple(row[name] for name in columns) for row in lake.view().tables.target.read().collect())
+
+
+def test_good_files_land_beside_a_bad_one_which_is_taken_once_corrected_and_types_may_widen(lake):
+    schema = "id INT, qty {}, `${{spark.master}}` DOUBLE, day DATE, at STRUCT<zip: INT>"
+    lake.configure(HAS_ID, source="in", schema=schema.format("INT"), new_columns="add")
+    lake.write("in/a.csv", "id;qty;${spark.master};day;at\n1;12.0;2,5;25.03.2026;\n2;1;1.500;03.04.2026;\n")
+    lake.write("in/b.csv", "sku\nK1\n")
+    lake.write("in/c [1].jsonl", '{"id": 3, "at": {"zip": "ask"}}\n{"id": 4, "at": {"zip": null}}')
+    assert "in/b.csv was not ingested: its first 50 rows hold no header" in api.ingest(lake.root)[0].error
+    assert target(lake, "id", "qty", "${spark.master}", "day") == [
+        (1, 12, 2.5, date(2026, 3, 25)),
+        (4, None, None, None),
+    ]
+    assert misfits(lake) == {2: {"${spark.master}": "1.500"}, 3: {"at": '{"zip":"ask"}'}}
+
+    lake.write("in/b.csv", "")
+    lake.write("in/d.json", '{"id": 5, "qty": 1.5, "at": {"zip": 1, "floor": 2}}')
+    before = lake.view().tables.bronze.stamp()
+    lake.configure(HAS_ID, source="in", schema=schema.format("DATE"), new_columns="add")
+    assert "qty is stored as INT, and cannot become DATE" in api.ingest(lake.root)[0].error
+    assert lake.view().tables.bronze.stamp() == before
+
+    lake.configure(HAS_ID, source="in", schema=schema.format("DOUBLE"), new_columns="add").ingest()
+    assert target(lake, "id", "qty", "at") == [(1, 12.0, None), (4, None, (None, None)), (5, 1.5, (1, 2))]
+    assert lake.view().tables.quarantine.schema()["qty"].dataType.typeName() == "double"
+    assert not bronze.has_new_files(lake.view())
+
+
+def test_without_a_key_each_row_is_its_own_also_when_sent_in_parts_to_a_remote_spark(lake, monkeypatch):
+    monkeypatch.setattr(bronze, "shares_our_disk", lambda _: False)
+    for module in (bronze, frames):
+        monkeypatch.setattr(module, "SENT_BYTES", 0)
+    lake.configure(HAS_ID, source="in", key=["_row_key"], schema="id INT")
+    lake.write("in/a.csv", "id\n1\n1.0\n1\n")
+    lake.write("in/b.csv", "id\n1\n")
+    lake.ingest()
+    lake.write("in/a.csv", "id\n2\n1\n1.0\n1\n")
+    lake.write("in/copy of b.csv", "id\n1\n")
+    lake.ingest()
+    assert target(lake, "id") == [(1,)] * 4 + [(2,)]
