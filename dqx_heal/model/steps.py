@@ -209,8 +209,11 @@ class WriteNumber(_Step):
             raise ValueError("the decimal mark cannot also group thousands")
         return self
 
+    def reads(self, value: str) -> bool:
+        return bool(_match(_PLAIN_NUMBER, value))
+
     def text(self, value: str) -> str:
-        if not _match(_PLAIN_NUMBER, value):
+        if not self.reads(value):
             return value
         exact = Context(prec=38, rounding=ROUND_HALF_UP)
         number = exact.quantize(exact.scaleb(Decimal(value), self.power), Decimal(f"1e-{self.places}"))

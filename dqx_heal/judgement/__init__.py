@@ -1,0 +1,1 @@
+"""Is this fix right? Plain Python over one bounded sample, with no Spark and no I/O."""
