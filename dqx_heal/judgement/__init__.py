@@ -1,1 +1,1 @@
-"""Is this fix right? Plain Python over one bounded sample, with no Spark and no I/O."""
+"""Is this fix right? Candidates, witnesses and rehearsal, in plain Python over one bounded sample. No I/O."""

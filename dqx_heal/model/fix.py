@@ -4,13 +4,15 @@ import json
 from functools import cached_property
 from typing import Literal
 
-from dqx_heal.model.base import Model, digest
-from dqx_heal.model.steps import Move, Step, Swap, spelled
+from dqx_heal.model.base import Model, Text, digest
+from dqx_heal.model.scope import Forms, joined
+from dqx_heal.model.steps import Move, Step, Swap, applied, spelled
 from dqx_heal.model.tie_break import DedupeKeepLatest
 
 Source = Literal["playbook", "probe", "model", "memory", "person"]
 INFERRED = ("probe", "model", "memory")
 REJECT, DEDUPE = "reject_rows", "dedupe_keep_latest"
+PEERS, PEER_FILL = "peers", "fill_from_peers"
 DEDUPE_LOST, DEDUPE_TIED = "dedupe_lost", "dedupe_tied"
 
 
@@ -29,6 +31,8 @@ class Fix(Model):
 
     where: str | None = None
     only_values: tuple[str, ...] | None = None
+    forms: Forms | None = None  # with either of these two, it covers only what one of them does
+    needs: tuple[str, ...] = ()  # the row must also violate one of these
     skip_shapes: tuple[str, ...] = ()
     may_drop: tuple[str, ...] = ()  # text that evidence lets the guards see removed
 
@@ -38,7 +42,9 @@ class Fix(Model):
 
     @cached_property
     def id(self) -> str:
-        return digest(self.model_dump(exclude={"confidence", "evidence", "only_values", "skip_shapes"}))[:10]
+        return digest(
+            self.model_dump(exclude={"confidence", "evidence", "only_values", "skip_shapes", "forms", "needs"})
+        )[:10]
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -51,6 +57,16 @@ class Fix(Model):
     def columns(self) -> list[str]:
         moved = [step.to for chain in self.steps.values() for step in chain if isinstance(step, Move | Swap)]
         return list(dict.fromkeys([*self.steps, *moved, *self.fill, *self.tabled_columns]))
+
+    def result(self, cells: Text) -> Text | None:
+        """The new cells of its columns, or None where it changes nothing or they are beyond its values and forms."""
+        row = applied(self.steps, cells)
+        before, after = ([own.get(name) for name in self.columns] for own in (cells, row))
+        anywhere = self.only_values is None and self.forms is None
+        covered = (
+            anywhere or joined(before) in (self.only_values or ()) or (self.forms and self.forms.covers(before, after))
+        )
+        return dict(zip(self.columns, after, strict=True)) if covered and before != after else None
 
     def but(self, **changes: object) -> "Fix":
         return Fix.model_validate(dict(self.model_dump()) | changes)

@@ -1,0 +1,108 @@
+"""When a unit or a word beside a value may go. That many values carry it is no witness by itself."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from dqx_heal.judgement.numbers import bounds_of, fit_unscaled, inside, readings
+from dqx_heal.judgement.rehearsal import Rehearsal
+from dqx_heal.judgement.sample import GoodValues
+from dqx_heal.judgement.units import units_named_in, units_of, words_of
+from dqx_heal.judgement.verdict import Verdict
+from dqx_heal.model.shapes import as_number
+
+_AROUND_A_NUMBER = re.compile(r"([^\d\s.,-](?:[^\d-]*[^\d\s.,-])?(?:[.:]? ))?([^\w\s.,-]?)(-?\d(?:[\d.,' ]*\d)?)(\D*)")
+_AFTER_A_WORD = re.compile(r"([^\W\d_]+[-:#_ ]*)(.*\d.*)")
+
+
+class Split(NamedTuple):
+    prefix: str
+    core: str
+    suffix: str
+
+    @property
+    def affix(self) -> str:
+        return f"{self.prefix} {self.suffix}".strip()
+
+
+def splits(value: str) -> list[Split]:
+    """The ways to part a tidy value into text that may be a unit or a label, and the rest."""
+    found = []
+    if (around := _AROUND_A_NUMBER.fullmatch(value)) and not re.fullmatch("[.,].*", around[4]):
+        found.append(Split(((around[1] or "") + around[2]).strip(), around[3], around[4].strip()))
+    if after := _AFTER_A_WORD.fullmatch(value):
+        found.append(Split(after[1].strip(), after[2], ""))
+    return [split for split in dict.fromkeys(found) if split.affix and not (split.prefix and split.suffix)]
+
+
+def _is_symbol(text: str) -> bool:
+    return len(text) == 1 and (unicodedata.category(text) == "Sc" or text in "%‰")
+
+
+class Affixes:
+    def __init__(self, column: str, values: Sequence[str], good: GoodValues) -> None:
+        self.column, self.good, self.named = column, good, units_named_in(column)
+        self.splits = [split for value in values for split in splits(value)[:1]]
+        self._symbols: dict[str, Verdict] = {}
+
+    def _repeats_the_name(self, split: Split) -> bool:
+        """As in `Room 12` under `room`. A word after a number qualifies it, and a dash before one may be its sign."""
+        words, own = re.findall(r"[^\W\d_]+", split.prefix.casefold()), [w.casefold() for w in words_of(self.column)]
+        plain = re.fullmatch(r"[\w :#.]+|[^\W\d]+-", split.prefix)
+        return bool(words and plain) and words == own[: len(words)] and len(own) <= len(words) + 1
+
+    def _is_stated(self, split: Split) -> bool:
+        unit = units_of(split.affix)
+        return len(self.named) == 1 and bool(unit) and unit <= self.named[0]
+
+    @cached_property
+    def _stated(self) -> list[Split]:
+        return [split for split in self.splits if self._is_stated(split) or self._repeats_the_name(split)]
+
+    def _trials(self, values: int) -> Rehearsal:
+        """Each good value comes back from the same affix, unless it has one of its own."""
+        whole = sum(count for value, count in self.good.counts.items() if value[-1:].isalnum() or value[:1].isalnum())
+        return Rehearsal(whole + values, self.good.counts.total() + values)
+
+    def verdict(self, split: Split, result: str) -> Verdict:
+        affix, number = split.affix, as_number(result)
+        if self._repeats_the_name(split):
+            return Verdict.witnessed(f"{affix!r} only repeats the column's name", self._trials(len(self._stated)))
+        if self._is_stated(split):
+            return self._stated_unit(split, number)
+        if self.named and units_of(affix):
+            return Verdict(f"the value says {affix!r}, but the column's name states another unit")
+        if not _is_symbol(affix):
+            return Verdict(f"neither the column's name nor another column states {affix!r}, so it may mean something")
+        if affix not in self._symbols:
+            self._symbols[affix] = self._symbol(affix)
+        if self._symbols[affix].confidence and not inside(number, bounds_of(self.good)):
+            return Verdict(f"without {affix!r}, the number does not lie among the good ones")
+        return self._symbols[affix]
+
+    def _stated_unit(self, split: Split, number: float | None) -> Verdict:
+        bounds = bounds_of(self.good, factor=2 if split.affix == "%" else 20)
+        if not frozenset.intersection(
+            *[units_of(own.affix) for own in self._stated if self._is_stated(own)], units_of(split.affix)
+        ):
+            return Verdict("the values carry different units that the column's name could mean")
+        if not inside(number, bounds):
+            return Verdict(f"without {split.affix!r}, the number is far from all the good ones")
+        return Verdict.witnessed("the column's name states this unit", self._trials(len(self._stated)), bounds=bounds)
+
+    def _symbol(self, symbol: str) -> Verdict:
+        """Only the values that carry it are trials: the good ones say nothing about what it means."""
+        carried = Counter(split.affix for split in self.splits if _is_symbol(split.affix) or units_of(split.affix))
+        cores = [readings(split.core) for split in self.splits if split.affix == symbol]
+        if carried[symbol] < 0.9 * carried.total():
+            return Verdict(f"the values carry different units ({', '.join(sorted(carried)[:5])})")
+        fitting = [
+            own for mark in ".," if fit_unscaled(own := [core[mark] for core in cores if mark in core], self.good)
+        ]
+        if not fitting:
+            return Verdict(f"nothing shows that the good values are in {symbol!r} too")
+        trials, words = len(max(fitting, key=len)), f"the numbers beside {symbol!r} fit the good ones as they are"
+        return Verdict.witnessed(words, Rehearsal(trials, trials), bounds=bounds_of(self.good))

@@ -1,0 +1,88 @@
+"""Fixes that are found for one row at a time: the peers' vote, and a unit that another cell of the row states."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dqx_heal.judgement.affixes import splits
+from dqx_heal.judgement.lossless import tidy
+from dqx_heal.judgement.numbers import readings
+from dqx_heal.judgement.peers import Peers, Vote, strongest
+from dqx_heal.judgement.rehearsal import Rehearsal
+from dqx_heal.judgement.sample import Row, Sample
+from dqx_heal.judgement.units import units_of
+from dqx_heal.model.base import Text
+from dqx_heal.model.fix import PEERS, Fix
+from dqx_heal.model.shapes import as_number
+from dqx_heal.model.violation import Signature
+
+STATED_UNIT = "stated_unit"
+
+
+@dataclass(frozen=True)
+class RowFinding:
+    """New cells for one row, under a tabled fix. Unless it is `accepted`, it is a rival."""
+
+    row_id: str
+    fix: Fix
+    cells: Text
+    confidence: float
+    evidence: str
+    accepted: bool
+    garbled: tuple[tuple[str, str], ...] = ()  # the typos that it confirms
+
+
+def peer_findings(peers: Peers, signature: Signature, rows: list[Row], needed: float) -> list[RowFinding]:
+    columns = [name for name in signature.columns if name not in peers.sample.protected]
+    voted = [(row, own) for row in rows if (own := [v for name in columns if (v := peers.vote(row, signature, name))])]
+    if not voted:
+        return []
+    fix = Fix(signature=signature.id, source="probe", method=PEERS, tabled=True, tabled_columns=columns)
+    fix = fix.but(determinant=strongest([vote for _, votes in voted for vote in votes]))
+    return [_finding(row, fix, votes, needed) for row, votes in voted if fix.id not in row.tried]
+
+
+def _finding(row: Row, fix: Fix, votes: list[Vote], needed: float) -> RowFinding:
+    """Under a rule on several columns, the row waits unless exactly one of them is to blame."""
+    sure = [vote for vote in votes if not vote.doubt and vote.confidence >= needed]
+    empty = all(not row.cells.get(vote.column) for vote in sure)
+    if sure and (len(sure) == 1 or empty):
+        cells: Text = {vote.column: vote.value for vote in sure}
+        garbled = tuple(
+            (stated, v.value) for v in sure if (stated := row.cells.get(v.column)) and len(stated) == len(v.value)
+        )
+        evidence = "; ".join(vote.words for vote in sure)
+        return RowFinding(row.row_id, fix, cells, min(vote.confidence for vote in sure), evidence, True, garbled)
+    vote = max(votes, key=lambda vote: vote.confidence)
+    doubt = vote.doubt or ("either of two cells may be the wrong one" if sure else "too few trials stand behind it")
+    return RowFinding(row.row_id, fix, {vote.column: vote.value}, 0.0, f"{doubt}: {vote.words}", False)
+
+
+def _unit_columns(sample: Sample, column: str) -> Iterator[tuple[str, Rehearsal]]:
+    """Columns whose good values name a unit, with how many do."""
+    for name in sample.waiting[0].cells:
+        counts = sample.good_values(name).counts
+        if name != column and 0 < len(counts) <= 30:
+            yield name, Rehearsal(sum(n for value, n in counts.items() if units_of(value)), counts.total())
+
+
+def unit_findings(sample: Sample, signature: Signature, rows: list[Row], needed: float) -> Iterator[RowFinding]:
+    column = signature.columns[0]
+    measures = [(row, own) for row in rows for own in splits(tidy(row.cells.get(column) or ""))[:1]]
+    measures = [(row, own) for row, own in measures if set(readings(own.core).values()) == {as_number(own.core)}]
+    stating = [pair for pair in _unit_columns(sample, column) if pair[1].confidence >= needed] if measures else []
+    if len(stating) != 1 or not signature.describes_form:
+        return
+    [(name, rehearsal)] = stating
+    fix = Fix(signature=signature.id, source="probe", method=STATED_UNIT, tabled=True, tabled_columns=(column,))
+    for row, own in measures:
+        unit, stated = units_of(own.affix), row.cells.get(name) or ""
+        if (
+            len(unit) == 1
+            and unit == units_of(stated)
+            and name not in sample.flagged(row.violations)
+            and fix.id not in row.tried
+        ):
+            words = (
+                f"the row's {name} states this unit, as it names one in {rehearsal.right} of {rehearsal.trials} rows"
+            )
+            yield RowFinding(row.row_id, fix, {column: own.core}, rehearsal.confidence, words, True)

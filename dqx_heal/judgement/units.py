@@ -1,0 +1,57 @@
+"""Which units and currencies a text or a column's name may stand for, by the Unicode CLDR."""
+
+import re
+from collections import defaultdict
+from functools import cache, lru_cache
+
+from babel import Locale, numbers, units
+
+
+def _spellings() -> list[tuple[str, str]]:
+    found = [
+        (units.format_unit(count, unit, length, locale=locale).replace(str(count), "", 1), unit)
+        for locale in map(Locale.parse, ("en_US", "en_GB"))
+        for unit in map(str, locale.unit_display_names)
+        for length in ("long", "short")
+        for count in (1, 2)
+    ]
+    for code, symbol in Locale("en").currency_symbols.items():
+        found += [(text, code) for text in (code, symbol, numbers.get_currency_name(code, 1, "en"))]
+    return [(_plain(text), unit) for text, unit in found]
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\s.()\[\]]", "", text)
+
+
+@cache
+def _index() -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+    """By exact spelling, and in lower case."""
+    exact, folded = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    for text, unit in _spellings():
+        exact[text].add(unit)
+        folded[text.casefold()].add(unit)
+    return dict(exact), dict(folded)
+
+
+@lru_cache(maxsize=4096)
+def units_of(text: str) -> frozenset[str]:
+    """`mW` is a milliwatt, `mw` may be a megawatt too, and `pct` is percent without its vowels."""
+    (exact, folded), word = _index(), _plain(text)
+    lower = word.casefold()
+    found = exact.get(word) or folded.get(lower) or (len(word) > 2 and folded.get(lower.removesuffix("s")))
+    if not found and re.fullmatch("[b-df-hj-np-tv-z]{3,}", lower):
+        found = {unit for name, own in folded.items() if re.fullmatch("[a-z]*".join(lower), name) for unit in own}
+    return frozenset(found or ()) if word else frozenset()
+
+
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|[^\w\s.()\[\]/-]", re.sub(r"([a-z]{2})([A-Z])", r"\1 \2", name))
+
+
+def units_named_in(column: str) -> list[frozenset[str]]:
+    """One entry per unit that the name states. A short word inside a name, such as `in`, is taken for a word."""
+    words = words_of(column)
+    if "per" in map(str.lower, words):
+        return []
+    return [own for i, word in enumerate(words) if (own := units_of(word)) and (len(word) > 3 or i == len(words) - 1)]

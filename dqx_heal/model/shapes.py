@@ -1,0 +1,40 @@
+"""What a value looks like: `AB-1234` has the exact shape `AA-9999`, the shape `A-9` and the form `A-9999`."""
+
+import re
+from itertools import groupby
+
+from dqx_heal.model.sql import literal
+
+_NINES = str.maketrans("012345678", "9" * 9)
+
+
+def exact_shape(value: str) -> str:
+    return "".join("9" if c.isnumeric() else "A" if c.isupper() else "a" if c.isalpha() else c for c in value)
+
+
+def shape(value: str) -> str:
+    return "".join(symbol if symbol in "9Aa" else "".join(run) for symbol, run in groupby(exact_shape(value)))
+
+
+def form(value: str, with_letters: bool) -> str:
+    """Each digit as 9. Unless the letters stay, each run of them in one case is A or a."""
+    masked = value.translate(_NINES)
+    return masked if with_letters else re.sub("[a-z]+", "a", re.sub("[A-Z]+", "A", masked))
+
+
+def form_sql(value: str, with_letters: bool) -> str:
+    masked = f"translate({value}, '012345678', '999999999')"
+    runs = f"regexp_replace(regexp_replace({masked}, {literal('[A-Z]+')}, 'A'), {literal('[a-z]+')}, 'a')"
+    return masked if with_letters else runs
+
+
+def as_number(value: str | None) -> float | None:
+    return float(value) if value and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE]-?[0-9]+)?", value) else None
+
+
+def letters_of(value: str) -> str:
+    return "".join(filter(str.isalpha, value)).casefold()
+
+
+def digit_groups(value: str) -> list[str]:
+    return re.findall(r"\d+", value)

@@ -1,0 +1,108 @@
+"""The row judged whole. No Spark."""
+
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dqx_heal_tests.bench import Bench, agrees, listed, matches, present
+
+SHOPS = [
+    ("S1", "Ghent", "Korenmarkt", "09-111"),
+    ("S2", "Liege", "Rue Neuve", "04-222"),
+    ("S3", "Namur", "Rue de Fer", "08-333"),
+]
+COLUMNS = ("shop", "city", "street", "phone")
+
+
+def shops(*extra):
+    rows = [dict(zip(COLUMNS, shop, strict=True)) for shop in SHOPS * 5]
+    return [{"id": str(n)} | row for n, row in enumerate([*rows, *(rows[1] | cells for cells in extra)])]
+
+
+def without(rows, *columns):
+    return [{name: value for name, value in row.items() if name not in columns} for row in rows]
+
+
+def test_peers_fill_an_empty_cell_and_say_how_well_they_rehearsed():
+    bench = Bench(without(shops({"city": None}), "street", "phone"), present("city"))
+    assert bench.probed() == {15: {"city": "Liege"}}
+    [finding] = bench.findings.rows
+    assert finding.evidence == "5 of the 5 trusted rows with shop S2 have this city (right in 15 of 15 trials)"
+    assert finding.confidence == 0.923
+
+
+def test_a_cell_that_points_elsewhere_stops_a_fill():
+    bench = Bench(shops({"city": None, "shop": "S1"}), present("city"))
+    assert bench.probed() == {} and "shop points elsewhere" in bench.findings.rows[0].evidence
+
+
+def test_a_wrong_determinant_overwrites_nothing_and_is_offered_as_the_rival():
+    bench = Bench(shops({"shop": "S3"}), *(agrees(name, "shop") for name in COLUMNS[1:]))
+    assert bench.probed() == {}
+    assert {(f.accepted, *f.cells.items()) for f in bench.findings.rows} == {(False, ("shop", "S2"))}
+
+
+def test_one_cell_against_one_waits_but_independent_columns_overrule():
+    rows = shops({"city": "Namur"})
+    assert Bench(without(rows, "street", "phone"), agrees("city", "shop")).probed() == {}
+    assert Bench(rows, agrees("city", "shop")).probed() == {15: {"city": "Liege"}}
+
+
+@pytest.mark.parametrize(("stated", "expected"), [("Leige", {15: {"city": "Liege"}}), ("Liege Nord", {}), ("Lyon", {})])
+def test_one_determinant_corrects_only_a_garbled_value(stated, expected):
+    rows = without(shops({"city": stated}), "street", "phone")
+    assert Bench(rows, listed("city", "Ghent", "Liege", "Namur")).probed() == expected
+
+
+@pytest.mark.parametrize("stated", ["-8.00", "-7.00", "8.0 CR", "80.000"])
+def test_a_stated_amount_is_never_overruled(stated):
+    rows = [row | {"fee": f"{len(row['street']) - 1}.00"} for row in shops({})]
+    rows[-1]["fee"] = stated
+    assert Bench(rows, matches("fee", r"^\d+\.\d\d$")).probed() == {}
+
+
+def addresses(random, count):
+    """Each zip lies in one state, and most town names in one too."""
+    towns = [(f"town{n}", "ABCDEFGH"[n % 8]) for n in range(40)] + [(f"town{n}", "Z") for n in range(6)]
+    zips = [(str(10_000 + 7 * n), *towns[n % len(towns)]) for n in range(140)]
+    return [
+        dict(zip(("id", "zip", "town", "state"), (str(n), *random.choice(zips)), strict=True)) for n in range(count)
+    ]
+
+
+def test_a_place_name_of_several_states_decides_nothing_but_its_zip_does():
+    rows = addresses(Random(1), 900)
+    shared = next(row for row in rows if row["state"] == "Z")
+    rows += [shared | {"state": None}, shared | {"state": None, "zip": "99999"}]
+    assert Bench(rows, present("state")).probed() == {900: {"state": "Z"}}
+
+
+def test_a_habit_is_no_dependency():
+    rows = [{"id": str(n), "who": str(n // 10), "pays": "abc"[(n // 10 + (n % 20 == 0)) % 3]} for n in range(400)]
+    assert Bench([*rows, {"id": "x", "who": "1", "pays": None}], present("pays")).probed() == {}
+
+
+def test_damage_that_peers_confirm_vouches_for_a_typo_that_has_no_peers():
+    rows = shops({"city": "L?ege"}, {"city": "Li?g?"}, {"city": "Lie?e"}, {}, {})
+    rows = [row | {"mood": Random(row["id"]).choice(["pleased", "annoyed"])} for row in rows]
+    rows[-2]["mood"], rows[-1]["mood"] = "pl?as?d", "pleaded"
+    merged = Bench(rows, matches("city", "^[A-Za-z]+$"), listed("mood", "pleased", "annoyed")).probed()
+    assert merged[18] == {"mood": "pleased"} and 19 not in merged
+
+
+WORDS = st.text("abclx", min_size=3, max_size=7)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.lists(WORDS, min_size=3, max_size=8, unique=True), st.sampled_from(["none", "fixed", "loose"]), st.randoms())
+def test_a_true_value_beyond_the_rules_reach_never_merges_as_another(values, tie, random):
+    """The values are few letters apart, and may depend on other columns wholly, partly or not at all."""
+    groups = [(f"g{n}", f"name {n * 7}", random.choice(values)) for n in range(random.randint(3, 25))]
+    rows = []
+    for n in range(random.randint(20, 120)):
+        group, name, value = random.choice(groups)
+        free = tie == "none" or (tie == "loose" and random.random() < 0.3)
+        rows.append({"id": str(n), "group": group, "name": name, "v": random.choice(values) if free else value})
+    assert Bench(rows, listed("v", *values[1:])).probed() == {}

@@ -1,0 +1,175 @@
+"""One value at a time: what merges, what waits, and why. No Spark."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dqx_heal.judgement.foreign_keys import judge_foreign_key
+from dqx_heal.judgement.rehearsal import Rehearsal
+from dqx_heal.judgement.sample import Failing
+from dqx_heal.model.fix import Diagnosis, Fix
+from dqx_heal.model.violation import Signature
+from dqx_heal_tests.bench import Bench, column, listed, matches, present
+
+WHOLE, DECIMAL, ISO = r"^\d+$", r"^\d+(\.\d+)?$", r"^\d{4}-\d\d-\d\d$"
+DAYS = ["2026-01-05", "2026-02-17", "2026-04-30", "2025-11-02"]
+FEES = ["41000", "52500", "38000", "67000", "89000"]
+SMALL = ["12", "30", "25", "41", "18"]
+
+
+def mended(name, regex, good, bad):
+    merged = Bench(column(name, *good, *bad), matches(name, regex)).probed()
+    return [merged.get(index, {}).get(name) for index in range(len(good), len(good) + len(bad))]
+
+
+@pytest.mark.parametrize(
+    ("name", "regex", "good", "changes"),
+    [
+        ("n", WHOLE, SMALL, {" 7\u00a0": "7", "1\u200b9": "19", "'22": "22", '"23"': "23", "24;": "24", "25.0": "25"}),
+        ("land", "^[A-Z]{2}$", ["FR"], {"de": "DE", " Nl": "NL"}),
+        ("sku", r"^[A-Z]{2}-\d{3}$", ["AB-123", "CD-456"], {"ef 789": "EF-789", "GH012": "GH-012"}),
+        ("tel", r"^\d{3}-\d{3}-\d{4}$", ["205-555-0101"], {"(205) 555.0199": "205-555-0199"}),
+        ("fee", WHOLE, FEES, {"44,000": "44000", "61.500": "61500", "70 250": "70250"}),
+        ("price", r"^\d+\.\d\d$", ["9.99", "14.50", "3.20"], {"12,50": "12.50"}),
+        ("due", ISO, DAYS, {"21/03/2026": "2026-03-21", "30/01/2026": "2026-01-30", "02/03/2026": "2026-03-02"}),
+        ("due", ISO, DAYS, {"3 Mar 2026": "2026-03-03", "2026/3/4": "2026-03-04"}),
+        ("due", r"^\d\d/\d\d/\d{4}$", ["25/01/2026", "03/02/2026", "11/03/2026"], {"2026-03-04": "04/03/2026"}),
+        ("weight_kg", DECIMAL, SMALL, {"7 kg": "7", "8.5 Kilograms": "8.5"}),
+        ("room", WHOLE, SMALL, {"Room 14": "14"}),
+        ("fee", WHOLE, FEES, {"$44,000": "44000", "$50,000": "50000", "$61,000": "61000", "$72,500": "72500"}),
+        ("zip", r"^\d{5}$", ["02134", "02135", "01002", "01003", "02139"], {"2134": "02134"}),
+    ],
+)
+def test_a_lossless_or_witnessed_change_merges(name, regex, good, changes):
+    assert mended(name, regex, good, changes) == list(changes.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "regex", "good", "bad"),
+    [
+        ("due", ISO, DAYS, ["05/06/2026", "21/03/26", "01/01/1900"]),
+        ("build", r"^\d\.\d\.\d\d$", ["1.2.10", "2.0.14"], ["2.11.3"]),
+        ("seat", WHOLE, ["110", "240", "305"], ["110,111,112", "240 241", "110-111"]),
+        ("n", WHOLE, SMALL, ["-12", "(12)", "12-", "<12", "~12", "12+", "12?", "12*", "12k", ".12", "12'", "1.2E+1"]),
+        ("age", WHOLE, SMALL, ["20 weeks"]),
+        ("cost", WHOLE, SMALL, ["€20"]),
+        ("cost", WHOLE, SMALL, [f"{n} refund" for n in range(10, 40)]),
+        ("cost", WHOLE, SMALL, [f"{sign}{n}" for n in range(10, 40) for sign in "€£"]),
+        ("rate", r"^\d+(\.\d+)?$", ["0.05", "0.07", "0.09"], [f"{n}%" for n in range(3, 12)]),
+        ("weight_kg", WHOLE, SMALL, ["20 lb"]),
+        ("price_per_kg", WHOLE, SMALL, ["20 kg"]),
+        ("zip", r"^\d{5}$", ["52134", "62135", "01002", "71003"], ["2134", "5213412"]),
+        ("land", "^[A-Z]{2,4}$", ["FR", "DE"], ["N/A", "null"]),
+        ("size", r"^\d+(\.\d+)?$", ["1.5", "2000", "3.25", "1800"], ["1,750"]),
+    ],
+)
+def test_a_change_that_passes_without_a_witness_waits(name, regex, good, bad):
+    assert mended(name, regex, good, bad) == [None] * len(bad)
+
+
+@pytest.mark.parametrize(
+    ("allowed", "value"),
+    [
+        (["Slovakia", "Austria"], "Slovenia"),
+        (["CAP-S", "CAP-XS"], "CAP-XXS"),
+        (["Mb", "kB", "GB"], "gB"),
+        (["Co", "NO"], "CO"),
+    ],
+)
+def test_a_value_that_the_list_lacks_is_no_typo(allowed, value):
+    assert Bench(column("v", *allowed * 3, value), listed("v", *allowed)).probed() == {}
+
+
+def test_a_respelling_does_not_evade_a_rule_that_only_forbids():
+    assert Bench(column("state", "OPEN", "SHUT", "deleted"), matches("state", "^deleted$", negate=True)).probed() == {}
+
+
+def test_the_likelier_reading_is_the_first_rival_and_says_why_it_waits():
+    bench = Bench(column("due", *DAYS, "05/06/2026"), matches("due", ISO))
+    bench.probed()
+    [diagnosis] = bench.findings.diagnoses
+    assert {rival.result({"due": "05/06/2026"})["due"] for rival in diagnosis.rivals} == {"2026-06-05", "2026-05-06"}
+    assert "nothing settles which" in diagnosis.reason
+
+
+def test_a_fix_goes_beyond_the_sample_only_in_the_form_and_range_that_was_witnessed():
+    bench = Bench(column("fee", *FEES, "44,000", "61,500"), matches("fee", WHOLE))
+    bench.probed()
+    [fix] = bench.findings.fixes
+    assert [fix.result({"fee": v}) for v in ("57,250", "10,000", "1,200,000")] == [{"fee": "57250"}, None, None]
+    assert fix.confidence == 0.875  # five good values and two failing ones
+
+
+def test_a_unit_goes_where_the_row_states_it():
+    rows = [{"id": str(n), "dose": str(n + 1), "unit": ("mg", "ml")[n % 2]} for n in range(8)]
+    rows[0]["dose"], rows[1]["dose"] = "5 mg", "5 mg"
+    assert Bench(rows, matches("dose", WHOLE)).probed() == {0: {"dose": "5"}}
+
+
+def places():
+    return [{"id": str(n), "city": f"Town{'abcdef'[n]}", "state": ("OR", "CA")[n % 2], "note": None} for n in range(6)]
+
+
+def test_a_value_moves_between_two_flagged_columns():
+    rows = [*places(), {"id": "6", "city": "Salem OR", "state": None, "note": None}]
+    bench = Bench(rows, matches("city", " [A-Z]{2}$", negate=True), present("state"))
+    assert bench.probed() == {6: {"city": "Salem", "state": "OR"}}
+
+
+@pytest.mark.parametrize(
+    ("value", "steps"),
+    [
+        ("2026-03-04", {"due": [{"op": "swap", "to": "id"}]}),
+        ("soon", {"due": [{"op": "move", "to": "note"}]}),
+        ("4 Mar 2026", {"due": [{"op": "reformat_date", "from_format": "d MMM yyyy", "to_format": "yyyy-dd-MM"}]}),
+        ("2026-25-03x", {"due": [{"op": "reformat_date", "from_format": "yyyy-dd-MM'x'", "to_format": "yyyy-MM-dd"}]}),
+        (
+            "25/03/2026 cancelled",
+            {"due": [{"op": "reformat_date", "from_format": "d/M/yyyy 'cancelled'", "to_format": "yyyy-MM-dd"}]},
+        ),
+        (
+            "25/03/2026 9:30",
+            {"due": [{"op": "reformat_date", "from_format": "d/M/yyyy H:mm", "to_format": "yyyy-MM-dd"}]},
+        ),
+        ("not 2026-03-04", {"due": [{"op": "regexp_extract", "pattern": r"([\d-]+)"}]}),
+        ("soon", {"due": [{"op": "map_values", "mapping": {"soon": DAYS[0]}}]}),
+        ("soon", {"due": [{"op": "map_values", "mapping": {"soon": None}}]}),
+    ],
+)
+def test_the_model_meets_the_same_witnesses(value, steps):
+    rows = [{"id": str(n), "due": day, "note": None} for n, day in enumerate(DAYS)]
+    bad = {"id": value, "due": "9"} if "swap" in str(steps) else {"id": "9", "due": value}
+    bench = Bench([*rows, bad | {"note": None}], matches("due", ISO))
+    assert bench.proposed(steps) == {}
+    assert [type(found) for found in bench.findings] == [Diagnosis]
+
+
+def test_the_model_may_drop_an_idle_mark_and_nothing_more():
+    bench = Bench(column("n", *SMALL, "14!", "1!4"), matches("n", WHOLE))
+    assert bench.proposed({"n": [{"op": "regexp_replace", "pattern": "!"}]}) == {5: {"n": "14"}}
+    assert [bench.findings[0].result({"n": value}) for value in ("77!", "7!7")] == [{"n": "77"}, None]
+
+
+@pytest.mark.parametrize(
+    ("children", "parents", "kind", "expected"),
+    [
+        ([" C1", "C2 "], ["C1", "C2"], Fix, "after trim"),
+        ([" c1", "C2 "], ["C1", "C2"], Fix, "after upper_trim"),
+        (["c1 "], ["C1", "C1 "], Diagnosis, "several parents"),
+        (["C1"], ["C1 "], Diagnosis, "fix the reference"),
+        (["C1 ", "C9"], ["C1"], Diagnosis, "under 95%"),
+        (["XK4"], ["xk4", "Tb9Q"], Diagnosis, "case may mean something"),
+    ],
+)
+def test_foreign_keys(children, parents, kind, expected):
+    signature = Signature("fk", "fk", "foreign_key", {"ref_columns": ["p"]}, ("c",))
+    found = judge_foreign_key(signature, [Failing({"c": v}) for v in children], [(p,) for p in parents], 0.95)
+    assert isinstance(found, kind) and expected in (found.evidence if kind is Fix else found.reason)
+
+
+@settings(deadline=None, derandomize=True, database=None)
+@given(st.integers(0, 500), st.integers(0, 50))
+def test_confidence_is_a_lower_bound_that_grows_with_trials(right, wrong):
+    rehearsal = Rehearsal(right, right + wrong)
+    assert 0 <= rehearsal.confidence <= rehearsal.accuracy and rehearsal.confidence < 1
+    assert Rehearsal(2 * right, 2 * (right + wrong)).confidence >= rehearsal.confidence
