@@ -29,6 +29,10 @@ class ReviewError(HealError):
     """A person's decision cannot be recorded."""
 
 
+class StaleError(ReviewError):
+    """What a person decided on has changed, or someone else decided it first."""
+
+
 def first_line(error: BaseException) -> str:
     """The message without the JVM stack or query plan that Spark appends."""
     if isinstance(error, HealError):

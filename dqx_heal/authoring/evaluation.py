@@ -20,7 +20,7 @@ from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import column, row_as_text
 from dqx_heal.model.sql import quoted
 from dqx_heal.model.status import HELD, MERGED
-from dqx_heal.review.backlog import current_cells, proposed_cells
+from dqx_heal.review.rows import current_cells, proposed_cells
 
 MAX_ROWS = 50_000
 DAMAGED_SHARE = 0.15

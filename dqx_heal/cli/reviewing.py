@@ -6,18 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dqx_heal.cli.common import (
-    HERE,
-    AsJson,
-    Datasets,
-    ProjectDir,
-    current_user,
-    holding,
-    out,
-    print_json,
-    print_table,
-    views,
-)
+from dqx_heal.cli.common import HERE, AsJson, Datasets, ProjectDir, current_user, out, print_json, print_table, views
 from dqx_heal.errors import ReviewError
 
 app = typer.Typer(help="See and settle the rows that wait for a person.", no_args_is_help=True)
@@ -70,15 +59,14 @@ def show(
     out.print(f"{signature}: {shown['rows']} rows, {shown['held']} of them held", style="bold")
     out.print(f"{shown['reason']}\n")
     print_table("Held fixes (review approve)", shown["fixes"])
-    print_table("Rival fixes (review approve --rival N)", shown["rivals"])
+    print_table("Rival fixes (review approve --rival ID)", shown["rivals"])
     print_table("Samples", shown["samples"])
 
 
 def _decide(project: Path, dataset: str, rows: list[str] | None, **fields: Any) -> None:
     from dqx_heal.review.decisions import Decision, decide
 
-    with holding(project, dataset) as (view, writer):
-        count = decide(view, writer, Decision(rows=tuple(rows or ()), **fields))
+    count = decide(views(project, [dataset])[0], Decision(rows=tuple(rows or ()), **fields))
     out.print(f"Recorded for {count} rows. The next heal applies it.")
 
 
@@ -90,7 +78,7 @@ def approve(
     rows: Rows = None,
     why: Why = "",
     project: ProjectDir = HERE,
-    rival: Annotated[int | None, typer.Option(help="Take this rival fix, from `review show`.")] = None,
+    rival: Annotated[str | None, typer.Option(help="Take this rival fix: its id or number in `review show`.")] = None,
 ) -> None:
     """Accept a held fix, or choose a rival."""
     _decide(project, dataset, rows, action="approve", signature=signature, who=who, why=why, rival=rival)
@@ -159,8 +147,7 @@ def import_edits(
     """Read back a sheet from `review export`."""
     from dqx_heal.review.spreadsheet import import_sheet
 
-    with holding(project, dataset) as (view, writer):
-        done = import_sheet(view, writer, file, who, why, encoding)
+    done = import_sheet(views(project, [dataset])[0], file, who, why, encoding)
     if as_json:
         print_json(asdict(done))
         return

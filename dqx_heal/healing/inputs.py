@@ -18,13 +18,14 @@ def _rules_stamp(view: DatasetView) -> str:
 
 
 def current_inputs(view: DatasetView) -> Inputs:
-    decisions = view.tables.decisions.table.query("SELECT count(*) AS n FROM {table}")
+    inbox = view.tables.inbox.state()
     return Inputs(
         quarantine=str(view.tables.quarantine.stamp() or ""),
         checks=checks_stamp(view.project, view.name, view.session),
         rules=_rules_stamp(view),
         references=references_stamp(view.project, view.name, view.session),
-        decisions=decisions[0]["n"] if decisions else 0,
+        decisions=inbox.total,
+        inbox=inbox.posted,
     )
 
 

@@ -8,12 +8,12 @@ from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import first_with_method, patched
 from dqx_heal.healing.pass_records import Gated
-from dqx_heal.healing.reopening import EDIT, FIX
 from dqx_heal.healing.versions import NEWER_EXISTS
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse import queue
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.text import names, text_map
+from dqx_heal.model.decision import EDIT, FIX
 from dqx_heal.model.fix import DEDUPE_LOST, DEDUPE_TIED, INFERRED, REJECT, Diagnosis
 from dqx_heal.model.status import ESCALATED, HELD, MERGED, OPEN, PENDING, REJECTED, SUPERSEDED
 from dqx_heal.model.violation import DUPLICATE_KEY, FOR_A_PERSON, LEFT_FILTER

@@ -14,7 +14,8 @@ class Inputs(Model):
     checks: str = ""
     rules: str = ""  # the playbook and the settings
     references: str = ""
-    decisions: int = 0
+    decisions: int = 0  # the number of the last
+    inbox: int = 0  # the position of the last entry, which moves with a withdrawal too
 
 
 class Opened(Note):

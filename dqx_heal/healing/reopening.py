@@ -2,45 +2,64 @@
 
 from collections.abc import Sequence
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from dqx_heal.fixes.apply import change, changed_cells, patched
+from dqx_heal.healing import decisions
 from dqx_heal.healing.pass_records import Inputs
 from dqx_heal.healing.versions import unconfirmed
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
-from dqx_heal.lakehouse import queue
-from dqx_heal.lakehouse.text import TEXT_MAP, names
+from dqx_heal.lakehouse import inbox, queue
+from dqx_heal.lakehouse.tables import Row
+from dqx_heal.lakehouse.text import TEXT_MAP, from_arrow, names, text_map
+from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.status import HELD, PENDING, REJECTED
 from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
 
-APPROVE, REJECT, RETRY, FIX, EDIT = "approve", "reject", "retry", "fix", "edit"
 AGAIN = "again"  # nobody's decision: something that the row depends on has changed
+_WORDS = ("decision_id", "action", "who", "why")
+_DECISION = f"struct<{','.join(f'{name}:string' for name in _WORDS)},cells:map<string,string>,shared:boolean>"
 
 
-def _with_decisions(
-    view: DatasetView, rows: DataFrame, seen: int, upto: int
-) -> tuple[DataFrame, list[tuple[str, Fix]]]:
-    """Each row's latest decision. One about the row itself goes before one about its signature."""
-    fresh = view.tables.decisions.table.read().where(F.col("number").between(seen + 1, upto))
-    decision = F.struct("number", "decision_id", "action", "who", "why", "cells", "after_pass")
-
-    def latest(by: str, alias: str, among: DataFrame) -> DataFrame:
-        return among.groupBy(by).agg(F.max_by(decision, "number").alias(alias))
-
-    rows = rows.join(latest("row_id", "own", fresh.where("row_id IS NOT NULL")), "row_id", "left")
-    rows = rows.join(latest("signature", "shared", fresh.where("row_id IS NULL")), "signature", "left")
-    chosen = F.coalesce("own", "shared")
-    supplied = fresh.where("fix IS NOT NULL").select("decision_id", "fix").distinct().collect()
-    rows = rows.withColumn("decision", F.when(F.col("pass_no") <= chosen["after_pass"], chosen))
-    return rows, [(decision_id, Fix.model_validate_json(fix)) for decision_id, fix in supplied]
+def _with_decision(view: DatasetView, rows: DataFrame, own: Sequence[Row], shared: Sequence[Row]) -> DataFrame:
+    """Add `decision`: the row's own, or else the first about its signature. A fix that changes nothing is none."""
+    chosen = F.coalesce(*map(_shared, shared), F.lit(None).cast(_DECISION))
+    if own:
+        listed = from_arrow(view.session(), pa.Table.from_pylist(list(own), inbox.DECISIONS))
+        rows = rows.join(listed.select("row_id", F.struct("*").alias("own")), "row_id", "left")
+        chosen = F.when(F.col("pass_no") <= F.col("own.after_pass"), _own(own)).otherwise(chosen)
+    return rows.withColumn("decision", chosen)
 
 
-def _own_cells(supplied: Sequence[tuple[str, Fix]]) -> Column:
-    fixed = [F.when(F.col("decision.decision_id") == name, changed_cells(fix)) for name, fix in supplied]
-    return F.coalesce(*fixed, F.col("decision.cells"))
+def _own(own: Sequence[Row]) -> Column:
+    fixes = {decision["decision_id"]: decision["fix"] for decision in own if decision["fix"]}
+    fixed = [F.when(F.col("own.decision_id") == name, _fixed_cells(fix)) for name, fix in fixes.items()]
+    return _decision([F.col(f"own.{name}") for name in _WORDS], F.coalesce(*fixed, "own.cells"), shared=False)
+
+
+def _shared(decided: Row) -> Column:
+    covers = (F.col("signature") == decided["signature"]) & (F.col("pass_no") <= decided["after_pass"])
+    if decided["signature"] == UNDONE:  # an undo is no pass
+        covers &= F.col("updated_at") <= F.lit(decided["decided_at"])
+    typed = text_map({name: F.lit(value).cast("string") for name, value in (decided["cells"] or {}).items()})
+    cells = _fixed_cells(decided["fix"]) if decided["fix"] else typed
+    return F.when(covers, _decision([F.lit(decided[name]) for name in _WORDS], cells, shared=True))
+
+
+def _decision(words: Sequence[Column], cells: Column, shared: bool) -> Column:
+    does_something = (words[_WORDS.index("action")] != FIX) | cells.isNotNull()
+    return F.when(does_something, F.struct(*words, cells, F.lit(shared)).cast(_DECISION))
+
+
+def _fixed_cells(stored: str) -> Column:
+    fix = Fix.model_validate_json(stored)
+    if fix.only_values is None:
+        return changed_cells(fix)
+    return F.when(F.array_contains(names(fix.only_values), queue.cell(fix.columns[0])), changed_cells(fix))
 
 
 def _released(view: DatasetView) -> Column:
@@ -52,14 +71,8 @@ def _released(view: DatasetView) -> Column:
 
 
 def reopened(view: DatasetView, writer: Writer, before: Inputs, inputs: Inputs) -> DataFrame:
-    rows = view.tables.queue.waiting()
-    nobody = "struct<decision_id:string,action:string,who:string,why:string,cells:map<string,string>>"
-    rows, supplied = rows.withColumn("decision", F.lit(None).cast(nobody)), list[tuple[str, Fix]]()
-    if inputs.decisions > before.decisions:
-        rows, supplied = _with_decisions(view, rows.drop("decision"), before.decisions, inputs.decisions)
-    rows = rows.withColumn("own_cells", _own_cells(supplied))
-    changes_nothing = (F.col("decision.action") == FIX) & F.col("own_cells").isNull()
-    rows = rows.withColumn("action_taken", F.when(~changes_nothing, F.col("decision.action")))
+    rows = _with_decision(view, view.tables.queue.waiting(), *decisions.due(view, before.decisions, inputs.decisions))
+    rows = rows.withColumn("action_taken", F.col("decision.action"))
     orphans = names(s.id for s in view.checks.signatures.values() if s.function == "foreign_key")
     new_checks = inputs.checks != before.checks
     due = F.lit(new_checks or inputs.rules != before.rules) | _released(view)
@@ -70,22 +83,34 @@ def reopened(view: DatasetView, writer: Writer, before: Inputs, inputs: Inputs) 
     return _in_play(view, writer, rows.withColumn("taken", taken).where("taken IS NOT NULL"))
 
 
+def _approved() -> Column:
+    """Whoever approves a signature has seen its fix, and not what is held for the row's other violations."""
+    return F.filter("proposed", lambda held: ~F.col("decision.shared") | (held["signature"] == F.col("signature")))
+
+
 def _in_play(view: DatasetView, writer: Writer, rows: DataFrame) -> DataFrame:
     """A row that a person vouches for has its violations cleared, so that it goes straight to the checks."""
     taken, nothing = F.col("taken"), F.array().cast(queue.CHANGES)
     said = F.concat_ws(": ", F.concat(taken, F.lit(" by "), F.col("decision.who")), F.nullif("decision.why", F.lit("")))
     entry = change(
         Fix(signature="", source="person", method=""),
-        F.coalesce("own_cells", F.create_map().cast(TEXT_MAP)),
+        F.coalesce("decision.cells", F.create_map().cast(TEXT_MAP)),
         fix_id=F.col("decision.decision_id"),
         signature=F.col("signature"),
         method=taken,
         evidence=said,
         run_id=writer.run_id,
     )
-    approved = F.when(taken == APPROVE, F.coalesce("proposed", nothing)).otherwise(nothing)
+    approved = F.when(taken == APPROVE, F.coalesce(_approved(), nothing)).otherwise(nothing)
     added = F.when(taken == AGAIN, nothing).otherwise(F.array_append(approved, entry))
-    violations = F.when(taken.isin(APPROVE, FIX, EDIT), names([])).when(taken == RETRY, F.col("first_violations"))
+    violations = (
+        F.when(
+            (taken == APPROVE) & (F.size(approved) < F.size("proposed")),
+            F.array_remove("violations", F.col("signature")),
+        )
+        .when(taken.isin(APPROVE, FIX, EDIT), names([]))
+        .when(taken == RETRY, F.col("first_violations"))
+    )
     return queue.shaped(
         rows,
         status=F.when(taken == REJECT, REJECTED).otherwise(PENDING),

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.healing.outcomes import next_state
 from dqx_heal.healing.pass_records import Closed, Gated, Merging, ModelCall, Opened, Proposed, Staged
+from dqx_heal.healing.snapshot import leave_snapshot
 from dqx_heal.healing.target_rows import INSERT, UPDATE, rows_at, stored_cell
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
@@ -85,6 +86,7 @@ def close(view: DatasetView, writer: Writer, staged: Staged | Opened) -> Closed:
     ):
         write_audit(view, writer, closed)
     writer.note(closed)
+    leave_snapshot(view, writer.run_id)
     return closed
 
 

@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.healing.settling import recover
+from dqx_heal.healing.snapshot import leave_snapshot
 from dqx_heal.healing.target_rows import INSERT, UPDATE, rows_at, stored_cell
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
@@ -65,6 +66,7 @@ def undo(view: DatasetView, writer: Writer, run_id: str) -> Undone | None:
         **dict.fromkeys(queue.ONCE_MERGED, F.lit(None)),
     )
     view.tables.queue.update(handed_over)
+    leave_snapshot(view)
     return result
 
 

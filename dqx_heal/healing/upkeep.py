@@ -19,7 +19,8 @@ def keep_healthy(view: DatasetView, writer: Writer, pass_no: int) -> None:
     recent = range(pass_no - EVERY_PASSES + 1, pass_no + 1)
     rows = tables.queue.read().where(F.col("shelf").isin(*recent)).withColumn("shelf", F.lit(pass_no).cast("long"))
     write_rows(tables.queue.table, rows.hint("rebalance"), recent)
-    records = [tables.journal.records, tables.decisions, shared_records(view.project, view.session, "heal_audit")]
+    audit = shared_records(view.project, view.session, "heal_audit")
+    records = [tables.journal.records, tables.inbox.entries, tables.inbox.filed, audit]
     remote = [r.table for r in records if not r.table.is_local and r.table.exists()]  # local ones compact as they grow
     for table in remote:
         table.execute(f"OPTIMIZE {table.sql_name}")

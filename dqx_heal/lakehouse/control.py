@@ -5,7 +5,8 @@ from collections.abc import Callable
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from dqx_heal.lakehouse import queue, records
+from dqx_heal.lakehouse import records
+from dqx_heal.lakehouse.inbox import Inbox
 from dqx_heal.lakehouse.journal import Journal
 from dqx_heal.lakehouse.locks import Lease, Lock
 from dqx_heal.lakehouse.queue import Queue
@@ -21,9 +22,6 @@ def _schema(text: str, counts: str, **others: pa.DataType) -> pa.Schema:
     return pa.schema(others | fields)
 
 
-DECISIONS = _schema(
-    "decision_id action signature row_id fix who why", "number after_pass", decided_at=MOMENT, cells=queue.CELLS
-)
 SHARED = {
     "heal_audit": _schema(
         "dataset run_id mode gate",
@@ -84,7 +82,8 @@ class Tables:
         self.quarantine = table(dataset.quarantine, "quarantine", name)
         self.queue = Queue(control("queue"))
         self.journal = Journal(control("journal"))
-        self.decisions = Records(control("decisions"), DECISIONS)
+        self.inbox = Inbox(control("inbox"), control("decisions"))
+        self.snapshot = Records(control("snapshot"), _schema("body", ""))  # what waits, for reviewers
         self.staging = Scratch(control("staging"), "shelf", "route")  # the rows in play, as the pass leaves them
         self.stored = Scratch(control("stored"))  # the target's rows under the keys in play
         self.gated = control("gated")  # the latest delivery with its results, in the user's own columns
@@ -94,7 +93,8 @@ class Tables:
 
     def working(self) -> list[Table]:
         """Those that hold only the latest pass or delivery."""
-        return [self.gated, *(scratch.table for scratch in (self.staging, self.stored, *self.patches.values()))]
+        rewritten = (self.staging, self.stored, *self.patches.values())
+        return [self.gated, self.snapshot.table, *(scratch.table for scratch in rewritten)]
 
     def lock(self, holder: str) -> Lock | Lease:
         return Lock(self._lease, self._wait) if self._lease.is_local else Lease(self._lease, self._wait, holder)

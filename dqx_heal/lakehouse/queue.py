@@ -135,6 +135,10 @@ class Queue:
         else:
             records.write_rows(self.table, shaped(rows), [0, pass_no])
 
+    def stamp(self) -> str:
+        """Changes when any row does."""
+        return str(self.table.stamp())
+
     def query(self, sql: str, **values: object) -> list[Row]:
         """SQL over `{table}`, which has every column but `original` and `replaced`."""
         return self.table.query(sql, **values)

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from typing import Literal
 
 import pyarrow as pa
-from deltalake import DeltaTable, write_deltalake
+from deltalake import CommitProperties, DeltaTable, Transaction, write_deltalake
+from deltalake.exceptions import CommitFailedError
 from pyspark.sql import DataFrame
 
 from dqx_heal.errors import PlatformError
@@ -18,6 +19,7 @@ FORMAT_PROPERTY = "dqx_heal.format_version"
 FORMAT_VERSION = "1"
 MOMENT = pa.timestamp("us", "UTC")
 COMPACT_AT_FILES = 64
+_POSITIONS = "dqx_heal.position"  # a Delta transaction id, whose version only ever rises
 
 
 def now() -> datetime:
@@ -96,15 +98,43 @@ class Records:
 
     def append(self, rows: Sequence[Row]) -> None:
         """All rows land in one commit."""
-        if not rows:
-            return
+        if rows:
+            self._write(rows, "append")
+
+    def replace(self, rows: Sequence[Row]) -> None:
+        self._write(rows, "overwrite")
+
+    def append_at(self, position: int, rows: Sequence[Row]) -> bool:
+        """Append the rows with this `position`, unless another writer has used it. The first must be unique."""
+        data = self._prepared([row | {"position": position} for row in rows])
+        if not self.table.is_local:
+            self.table.write(self.table.session().createDataFrame(data), txnAppId=_POSITIONS, txnVersion=str(position))
+            return data.slice(0, 1).to_pylist(maps_as_pydicts="lossy")[0] in self.where("position = :at", at=position)
+        table = DeltaTable(self.table.location)
+        if (table.transaction_version(_POSITIONS) or 0) >= position:
+            return False
+        once = CommitProperties(max_commit_retries=0, app_transactions=[Transaction(_POSITIONS, position)])
+        try:
+            write_deltalake(table, data, mode="append", commit_properties=once)
+        except CommitFailedError:
+            return False
+        self._compact()
+        return True
+
+    def _prepared(self, rows: Sequence[Row]) -> pa.Table:
         if not self.table.exists():
             create(self.table, self.schema)
-        data = pa.Table.from_pylist(list(rows), self.schema)
+        return pa.Table.from_pylist(list(rows), self.schema)
+
+    def _write(self, rows: Sequence[Row], mode: Literal["append", "overwrite"]) -> None:
+        data = self._prepared(rows)
         if not self.table.is_local:
-            self.table.write(self.table.session().createDataFrame(data))
+            self.table.write(self.table.session().createDataFrame(data), mode)
             return
-        tables.commit(lambda: write_deltalake(self.table.location, data, mode="append"))
+        tables.commit(lambda: write_deltalake(self.table.location, data, mode=mode))
+        self._compact()
+
+    def _compact(self) -> None:
         written = DeltaTable(self.table.location)
         if len(written.file_uris()) >= COMPACT_AT_FILES:
             tables.commit(lambda: DeltaTable(self.table.location).optimize.compact())

@@ -24,14 +24,16 @@ class ReviewConfig(dg.Config):
     rows: list[str] = []
     fix: str | None = None
     rival: int | None = None
+    rival_id: str | None = None
     cells: dict[str, str] = {}
 
 
 @dg.op
 def record_decision(context: dg.OpExecutionContext, config: ReviewConfig, heal: HealResource) -> None:
     with as_failure():
-        view, writer = heal.run_for(config.dataset, context.run.run_id, {})
-        count = decide(view, writer, Decision(**config.model_dump(exclude={"dataset"})))
+        view, _ = heal.run_for(config.dataset, context.run.run_id, {})
+        fields = config.model_dump(exclude={"dataset", "rival", "rival_id"})
+        count = decide(view, Decision(**fields, rival=config.rival_id or config.rival))
     context.add_output_metadata({"rows": count})
 
 

@@ -1,18 +1,21 @@
 """What waits for a person, read without Spark where the tables are local."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from dqx_heal.errors import ReviewError
+from dqx_heal.healing.decisions import among, progress
 from dqx_heal.healing.pass_records import Opened, Proposed
+from dqx_heal.healing.snapshot import WAITS, Cause, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
-from dqx_heal.model.fix import Fix
+from dqx_heal.review.rivals import rivals_of
+from dqx_heal.review.rows import current_cells, proposed_cells, review_id
 
-WAITING = "status IN ('held', 'escalated')"
-Text = dict[str, str | None]
+SAMPLE_ROWS = 500  # of a cause, in which its rivals are looked for and counted
+MANY_IDS = 10_000  # beyond these, one scan of the waiting rows is quicker than looking each up
 
 
 @dataclass(frozen=True)
@@ -26,73 +29,70 @@ class Group:
     decided: str | None  # a decision that the next heal will apply
 
 
-def current_cells(row: Row) -> Text:
-    return {**row["original"], **(row["patch"] or {})}
-
-
-def proposed_cells(row: Row) -> Text:
-    return {name: value for change in row["proposed"] or () for name, value in change["cells"].items()}
-
-
-def review_id(row: Row) -> str:
-    """Names a row as one pass left it, so that a decision about an older state is noticed."""
-    return f"r{row['row_id']}@{row['pass_no']}"
-
-
 def columns_of(view: DatasetView) -> dict[str, tuple[str, ...]]:
     """The columns that each signature reads."""
     opened = view.tables.journal.latest(Opened)
     return opened.columns if opened else {}
 
 
-def unapplied_decisions(view: DatasetView) -> list[Row]:
-    opened = view.tables.journal.latest(Opened)
-    return view.tables.decisions.where("number > :seen ORDER BY number", seen=opened.inputs.decisions if opened else 0)
-
-
 def groups(view: DatasetView) -> list[Group]:
     """Largest first."""
-    found = view.tables.queue.table.query(
-        "SELECT signature, count(*) AS n, sum(CASE WHEN status = 'held' THEN 1 ELSE 0 END) AS held, "
-        f"mode(reason) AS reason, min(queued_at) AS since FROM {{table}} WHERE {WAITING} "
-        "GROUP BY signature ORDER BY n DESC, signature"
-    )
-    decided = {d["signature"]: f"{d['action']} by {d['who']}" for d in unapplied_decisions(view) if not d["row_id"]}
+    unapplied = view.tables.inbox.decisions(progress(view)[1])
+    decided = {d["signature"]: f"{d['action']} by {d['who']}" for d in unapplied if not d["row_id"]}
     return [
-        Group(view.name, g["signature"], g["n"], int(g["held"]), g["reason"], g["since"], decided.get(g["signature"]))
-        for g in found
+        Group(view.name, c.signature, c.rows, c.held, c.reason, c.since, decided.get(c.signature))
+        for c in current_snapshot(view).causes
     ]
 
 
-def group_of(view: DatasetView, signature: str) -> Group:
-    found = {group.signature: group for group in groups(view)}
+def cause_of(view: DatasetView, signature: str) -> Cause:
+    found = {cause.signature: cause for cause in current_snapshot(view).causes}
     if signature not in found:
         raise ReviewError(f"No row of {view.name} waits under {signature}. Waiting: {', '.join(found) or 'nothing'}.")
     return found[signature]
 
 
-def waiting_rows(view: DatasetView, signature: str | None = None, limit: int | None = None) -> Iterator[Row]:
-    fields = "row_id, pass_no, key, status, signature, reason, violations, original, patch, proposed"
+def waiting_rows(view: DatasetView, signature: str | None = None) -> Iterator[Row]:
     only, values = ("AND signature = :signature", {"signature": signature}) if signature else ("", {})
-    tail = f"ORDER BY signature, key LIMIT {limit}" if limit else "ORDER BY signature, key"
-    return view.tables.queue.table.stream(f"SELECT {fields} FROM {{table}} WHERE {WAITING} {only} {tail}", **values)
+    return view.tables.queue.stories(f"{WAITS} {only} ORDER BY signature, key", **values)
 
 
-def rivals(view: DatasetView, signature: str) -> list[Fix]:
-    """The fixes that were considered for the signature and not trusted, latest first."""
-    notes = reversed(view.tables.journal.all(Proposed))
-    found = [fix for note in notes for d in note.diagnoses if d.signature == signature for fix in d.rivals]
-    unique: dict[str, Fix] = {}
-    for fix in found:
-        unique.setdefault(fix.describe(), fix)
-    return list(unique.values())[:5]
+def page_of(view: DatasetView, signature: str, size: int, skip: int = 0) -> list[Row]:
+    return _first(view, signature, f"key, row_id LIMIT {int(size)} OFFSET {int(skip)}")
+
+
+def sample_of(view: DatasetView, signature: str) -> list[Row]:
+    """Ids are hashes, so the lowest are a fair sample, and the same one each time."""
+    return _first(view, signature, f"row_id LIMIT {SAMPLE_ROWS}")
+
+
+def _first(view: DatasetView, signature: str, order: str) -> list[Row]:
+    """In the order of their keys. Only ids are sorted, which stays quick however many rows wait."""
+    sql = f"SELECT row_id FROM {{table}} WHERE {WAITS} AND signature = :signature ORDER BY {order}"
+    ids = [row["row_id"] for row in view.tables.queue.query(sql, signature=signature)]
+    return sorted(rows_with(view, "row_id", ids), key=lambda row: (row["key"], row["row_id"]))
+
+
+def rows_with(view: DatasetView, column: str, values: Sequence[str]) -> Iterator[Row]:
+    """The waiting rows that have one of these values."""
+    for where, named in among(column, values):
+        yield from view.tables.queue.stories(f"{where} AND {WAITS}", **named)
+
+
+def named_rows(view: DatasetView, ids: Sequence[str]) -> dict[str, Row]:
+    """By review id, those that still wait as they did."""
+    wanted, row_ids = set(ids), [name[1:].rpartition("@")[0] for name in ids]
+    rows = view.tables.queue.stories(WAITS) if len(ids) > MANY_IDS else rows_with(view, "row_id", row_ids)
+    found = {review_id(row): row for row in rows if review_id(row) in wanted}
+    return {name: found[name] for name in ids if name in found}
 
 
 def show(view: DatasetView, signature: str, samples: int = 10) -> Row:
-    group, rows = group_of(view, signature), list(waiting_rows(view, signature, samples))
-    columns = columns_of(view).get(signature, ())
-    held = {change["fix_id"]: change for row in rows for change in row["proposed"] or ()}
+    cause, columns = cause_of(view, signature), columns_of(view).get(signature, ())
+    rows = sample_of(view, signature)
+    held = {c["fix_id"]: c for row in rows for c in row["proposed"] or () if c["signature"] == signature}
     fixes = {fix.id: fix.describe() for note in view.tables.journal.all(Proposed) for fix in note.fixes} if held else {}
+    [group] = [group for group in groups(view) if group.signature == signature]
     return {
         **vars(group),
         "fixes": [
@@ -100,10 +100,10 @@ def show(view: DatasetView, signature: str, samples: int = 10) -> Row:
             for name, change in held.items()
         ],
         "rivals": [
-            {"rival": number, "fix": fix.describe(), "confidence": fix.confidence, "evidence": fix.evidence}
-            for number, fix in enumerate(rivals(view, signature), start=1)
+            {"rival": number, "id": r.id, "fix": r.describe(), "confidence": r.confidence, "evidence": r.evidence}
+            for number, r in enumerate(rivals_of(cause, rows), start=1)
         ],
-        "samples": [_sample(row, columns) for row in rows],
+        "samples": [_sample(row, columns) for row in page_of(view, signature, samples)],
     }
 
 
@@ -118,9 +118,10 @@ def explain(view: DatasetView, key: list[str]) -> list[Row]:
     if len(key) != len(view.dataset.key):
         raise ReviewError(f"The key of {view.name} has these parts: {', '.join(view.dataset.key)}.")
     text = json.dumps([part or None for part in key], separators=(",", ":"), ensure_ascii=False)
-    rows = view.tables.queue.table.query(
-        "SELECT * FROM {table} WHERE key = :wanted OR merged_key = :wanted ORDER BY delivered_at", wanted=text
-    )
+    found = view.tables.queue.query("SELECT row_id FROM {table} WHERE key = :key OR merged_key = :key", key=text)
+    ids = among("row_id", [row["row_id"] for row in found])
+    stories = (row for where, named in ids for row in view.tables.queue.stories(where, **named))
+    rows = sorted(stories, key=lambda row: row["delivered_at"])
     if not rows:
         raise ReviewError(f"No row of {view.name} with the key {', '.join(key)} was quarantined.")
     return [{"row": review_id(row), **row} for row in rows]

@@ -8,6 +8,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Row
+from dqx_heal.model.base import Text
 from dqx_heal.model.status import MERGED, STATUSES, WAITING
 from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
 from dqx_heal.review import backlog
@@ -68,7 +69,7 @@ def _rules(view: DatasetView) -> list[Row]:
 def _group(view: DatasetView, group: backlog.Group) -> Row:
     shown, sensitive = backlog.show(view, group.signature, samples=3), set(view.dataset.sensitive)
 
-    def masked(cells: backlog.Text) -> backlog.Text:
+    def masked(cells: Text) -> Text:
         return {name: MASK if name in sensitive else value for name, value in list(cells.items())[:4]}
 
     quotes = {name for rule, read in backlog.columns_of(view).items() if f"{rule}:" in group.reason for name in read}

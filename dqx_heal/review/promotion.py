@@ -12,9 +12,9 @@ import yaml
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.pass_records import Closed, Proposed
-from dqx_heal.healing.reopening import APPROVE, FIX, REJECT
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
+from dqx_heal.model.decision import APPROVE, FIX, REJECT
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.sql import quoted
 from dqx_heal.model.steps import MapValues, spelled
@@ -65,9 +65,7 @@ def promotion(view: DatasetView, signature: str) -> Promotion:
 
 
 def _settled(view: DatasetView, signature: str) -> tuple[list[Entry], str]:
-    decisions = view.tables.decisions.where(
-        "signature = :signature AND row_id IS NULL ORDER BY number", signature=signature
-    )
+    decisions = [d for d in view.tables.inbox.decisions() if d["signature"] == signature and not d["row_id"]]
     decision: Row = decisions[-1] if decisions else {"action": None}
     origin = f"{decision['action']} by {decision['who']}: {decision['why']}".rstrip(": ") if decisions else ""
     if decision["action"] == REJECT:

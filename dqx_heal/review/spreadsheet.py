@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dqx_heal.errors import ReviewError
-from dqx_heal.healing.reopening import APPROVE, EDIT, REJECT
+from dqx_heal.healing.decisions import progress
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
+from dqx_heal.model.base import Text
+from dqx_heal.model.decision import APPROVE, EDIT, REJECT
 from dqx_heal.review import backlog
 from dqx_heal.review.cells import as_text, from_sheet, mangling
+from dqx_heal.review.claims import Claims, about_row
 from dqx_heal.review.decisions import record
+from dqx_heal.review.rows import current_cells, proposed_cells, review_id
 from dqx_heal.sources.batches import Reading
 from dqx_heal.sources.names import plain
 from dqx_heal.sources.reading import read_table
@@ -22,9 +25,9 @@ MAX_ROWS = 100_000
 _DECISIONS = {"approve": APPROVE, "approved": APPROVE, "reject": REJECT, "rejected": REJECT}
 
 
-def _shown(row: Row) -> backlog.Text:
+def _shown(row: Row) -> Text:
     """A held row is shown with its fix, which approving it accepts."""
-    cells = backlog.current_cells(row) | backlog.proposed_cells(row)
+    cells = current_cells(row) | proposed_cells(row)
     return {name: value for name, value in cells.items() if name != INGESTED_AT}
 
 
@@ -39,9 +42,7 @@ def export_sheet(view: DatasetView, to: Path, signature: str | None = None) -> i
         sheet.writerow([ID, *map(as_text, columns), REASON, DECISION])
         for row in rows:
             cells = _shown(row)
-            sheet.writerow(
-                [backlog.review_id(row), *(as_text(cells.get(n)) for n in columns), as_text(row["reason"]), ""]
-            )
+            sheet.writerow([review_id(row), *(as_text(cells.get(n)) for n in columns), as_text(row["reason"]), ""])
     return len(rows)
 
 
@@ -54,45 +55,40 @@ class Imported:
     notices: list[str] = field(default_factory=list)
 
 
-def import_sheet(
-    view: DatasetView, writer: Writer, file: Path, who: str, why: str = "", encoding: str = "utf-8"
-) -> Imported:
+def import_sheet(view: DatasetView, file: Path, who: str, why: str = "", encoding: str = "utf-8") -> Imported:
     """A sheet with a decision that cannot be read is refused whole."""
-    lines = _read(file, encoding)
-    writer.fence()
-    decided = {decision["row_id"] for decision in backlog.unapplied_decisions(view)}
-    waiting = {backlog.review_id(row): row for row in backlog.waiting_rows(view) if row["row_id"] not in decided}
-    read, result, entries = backlog.columns_of(view), Imported(), []
-    for line in lines:
-        row = waiting.get(line[plain(ID)] or "")
-        if not line[plain(DECISION)]:
-            result.undecided += 1
-        elif row is None:
-            result.stale += 1
-        elif line[plain(DECISION)] == REJECT:
-            entries.append({"action": REJECT, "row_id": row["row_id"], "signature": row["signature"]})
-            result.rejected += 1
-        elif (edits := _edits(row, line, read, result.notices)) is not None:
-            cells = backlog.proposed_cells(row) | edits if edits else None
-            entries.append(
-                {
-                    "action": EDIT if edits else APPROVE,
-                    "row_id": row["row_id"],
-                    "signature": row["signature"],
-                    "cells": cells,
-                }
-            )
-            result.approved += 1
-    record(view, entries, who, why or f"from {file.name}")
+    lines, (closed, applied) = _read(file, encoding), progress(view)
+    decided = {line[plain(ID)] or "": line for line in lines if line[plain(DECISION)]}
+    rows, read, result = backlog.named_rows(view, list(decided)), backlog.columns_of(view), Imported()
+
+    def entries(claims: Claims) -> list[Row]:
+        nonlocal result
+        free = {name: row for name, row in rows.items() if not claims.excludes(row)}
+        result = Imported(undecided=len(lines) - len(decided), stale=len(decided) - len(free))
+        found = [(row, _entry(row, decided[name], read, result.notices)) for name, row in free.items()]
+        made = [about_row(row, closed) | entry for row, entry in found if entry]
+        result.rejected = sum(entry["action"] == REJECT for entry in made)
+        result.approved = len(made) - result.rejected
+        return made
+
+    record(view, applied, entries, who, why or f"from {file.name}")
     return result
 
 
-def _read(file: Path, encoding: str) -> list[backlog.Text]:
+def _entry(row: Row, line: Text, read: dict[str, tuple[str, ...]], notices: list[str]) -> Row | None:
+    if line[plain(DECISION)] == REJECT:
+        return {"action": REJECT}
+    if (edits := _edits(row, line, read, notices)) is None:
+        return None
+    return {"action": EDIT, "cells": proposed_cells(row) | edits} if edits else {"action": APPROVE}
+
+
+def _read(file: Path, encoding: str) -> list[Text]:
     if not file.is_file():
         raise ReviewError(f"{file} does not exist.")
     found = read_table(file, Reading(encoding, (ID, DECISION)))
     names = [plain(from_sheet(name) or "") for name in found.column_names]
-    lines: list[backlog.Text] = found.rename_columns(names).slice(0, MAX_ROWS + 1).to_pylist()
+    lines: list[Text] = found.rename_columns(names).slice(0, MAX_ROWS + 1).to_pylist()
     if not {plain(ID), plain(DECISION)} <= set(names) or len(lines) > MAX_ROWS:
         raise ReviewError(f"{file} needs the columns {ID} and {DECISION}, and at most {MAX_ROWS} rows.")
     seen = set()
@@ -109,10 +105,10 @@ def _read(file: Path, encoding: str) -> list[backlog.Text]:
     return lines
 
 
-def _edits(row: Row, line: backlog.Text, read: dict[str, tuple[str, ...]], notices: list[str]) -> backlog.Text | None:
+def _edits(row: Row, line: Text, read: dict[str, tuple[str, ...]], notices: list[str]) -> Text | None:
     """The cells that the person changed. None if we cannot tell their change from the spreadsheet's."""
     flagged = {name for violation in row["violations"] for name in read.get(violation, ())}
-    edits: backlog.Text = {}
+    edits: Text = {}
     for name, before in _shown(row).items():
         typed = line.get(plain(name), before)
         after = from_sheet(typed)

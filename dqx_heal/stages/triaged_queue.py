@@ -4,7 +4,7 @@ from collections import Counter
 
 from pyspark.sql import DataFrame
 
-from dqx_heal.healing import versions
+from dqx_heal.healing import decisions, versions
 from dqx_heal.healing.arrivals import arrivals, as_pending
 from dqx_heal.healing.inputs import current_inputs, is_settled
 from dqx_heal.healing.pass_records import Inputs, Opened
@@ -33,6 +33,8 @@ def triaged_queue(view: DatasetView, writer: Writer) -> Report:
     before, number = (last.inputs, last.pass_no + 1) if last else (Inputs(), 1)
     writer.fence()
     view.tables.queue.create()
+    if writer.mode != "estimate":
+        inputs = decisions.take(view, inputs)
     known = view.tables.queue.counts()
     if inputs.quarantine != before.quarantine:
         _take_arrivals(view, writer, before, inputs, number, has_history=bool(known))
