@@ -6,10 +6,14 @@ from typing import Any
 # Violations that dqx_heal itself raises, beside COLUMN_type and NAME_constraint.
 DUPLICATE_KEY = "duplicate_key"
 KEY_TAKEN = "key_taken"
+KEY_MISSING = "key_missing"
 ORDER_UNKNOWN = "order_unknown"
 LEFT_FILTER = "left_filter"
 UNDONE = "undone"
+STALE_TRANSFORM = "stale_transform"
 FOR_A_PERSON = {
+    KEY_MISSING: "every part of the key is empty, so nothing says which row this is",
+    STALE_TRANSFORM: "a fix changed the input of a transform that overwrote a column, so set that column by hand",
     KEY_TAKEN: "the patched key belongs to another row",
     ORDER_UNKNOWN: "the target has another row with this key that is not known to be older; approve to replace it",
     LEFT_FILTER: "the fix would only take the row out of a check's filter",
