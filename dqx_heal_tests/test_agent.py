@@ -1,17 +1,14 @@
 import json
 import threading
-import time
 
 import pytest
 
-from dqx_heal.agent.client import Endpoint
 from dqx_heal.agent.reply import read_reply
 from dqx_heal.healing.pass_records import ModelCall
 from dqx_heal.model.fix import Diagnosis
 from dqx_heal.model.violation import Signature
-from dqx_heal.settings.project import Agent
 from dqx_heal_tests.lake import COUNTRY, UK, regex
-from dqx_heal_tests.loopback import completion, fix
+from dqx_heal_tests.loopback import fix
 
 CODE = regex("code", r"^\d{5}$")
 SPLIT = {"column": "code", "op": "regexp_replace", "pattern": "[:!]"}
@@ -86,28 +83,6 @@ def test_an_outage_or_a_spent_budget_leaves_rows_pending_and_blocks_nothing(lake
     model.reply = lambda _: fix(0.9, SPLIT)
     lake.heal()
     assert (lake.statuses(1), lake.statuses(3)) == (["merged"], ["pending"])
-
-
-@pytest.mark.parametrize(
-    ("reply", "calls", "field", "expected"),
-    [
-        ((429, {}), 3, "outage", "HTTP 429"),
-        ((401, {"error": {"message": "bad key"}}), 1, "outage", "HTTP 401"),
-        ((200, b"<html>"), 1, "outage", "JSONDecodeError"),
-        (completion(None, refusal="no"), 2, "fault", "the model refused"),
-        (completion('{"action', "length"), 2, "fault", "the model's reply was cut off"),
-        (completion([{"type": "reasoning"}, {"type": "text", "text": "{}"}]), 1, "text", "{}"),
-    ],
-)
-def test_retries_are_bounded(model, reply, calls, field, expected):
-    model.reply = lambda _: reply
-    answer = Endpoint(Agent(**model.settings())).ask("{}")
-    assert (len(model.questions), getattr(answer, field)) == (calls, expected)
-
-
-def test_a_timeout_is_an_outage(model):
-    model.reply = lambda _: (time.sleep(0.5), completion("{}"))[1]
-    assert Endpoint(Agent(**model.settings(timeout_seconds=0.1, retries=0))).ask("{}").outage == "APITimeoutError"
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,11 @@ ROW_KEY = "_row_key"  # made at ingest, for a source that has no key
 
 
 class ChecksTable(Model):
-    """A table in DQX's checks format."""
+    """A table in DQX's checks format. Without a fingerprint, its latest rule set is used."""
 
     table: str
     run_config_name: str = "default"
+    rule_set_fingerprint: str | None = None
 
 
 class SparkSource(Model):
@@ -66,11 +67,13 @@ class Dataset(Model):
     checks: str | ChecksTable
     sequence_by: str | None = None
     references: dict[str, str] = {}
+    variables: dict[str, str] = {}
     sensitive: Names = ()
     dependencies: tuple[Dependency, ...] = ()
     result_columns: ResultColumns = ResultColumns()
     lineage_columns: bool = True
     mode: Annotated[Literal["apply", "estimate"], Lowered] = "apply"
+    updates: Annotated[Literal["apply", "review"], Lowered] = "apply"
 
     quarantine: str | None = None
     target: str | None = None

@@ -32,6 +32,7 @@ class Agent(Model):
     databricks: bool = False
     timeout_seconds: float = Field(120, gt=0)
     retries: int = Field(2, ge=0, le=10)
+    max_tokens: int = Field(8000, ge=1)
     max_calls: int = Field(50, ge=0)
     concurrency: int = Field(4, ge=1)
 
@@ -59,6 +60,15 @@ class Databricks(Model):
     cluster_id: str | None = None
     environment_version: str = "4"
     poll_seconds: float = Field(5, gt=0)
+    secrets: dict[str, Annotated[str, StringConstraints(pattern=r"^[^/]+/[^/]+$")]] = {}  # variable: scope/key
+    packages: Names = ()
+
+
+class Watch(Model):
+    """How often the sensor looks. A look that needs remote Spark waits ever longer, up to `idle_seconds`."""
+
+    interval_seconds: float = Field(15, ge=15)
+    idle_seconds: float = Field(3600, ge=15)
 
 
 class Discovery(Model):
@@ -81,9 +91,11 @@ class Project(Model):
     agent: Agent | None = None
     probes: Probes = Probes()
     custom_checks: Names = ()
+    variables: dict[str, str] = {}
     lock_wait_seconds: float = Field(3600, ge=0)
     spark: Spark = Spark()
     databricks: Databricks | None = None
+    watch: Watch = Watch()
     layers: str | None = None
     datasets: dict[Annotated[str, StringConstraints(pattern=DATASET_NAME)], Dataset] = {}
     discover: tuple[Discovery, ...] = ()
@@ -114,7 +126,8 @@ class Project(Model):
         storage = self.locate(self.storage)
         if "/" in storage:
             return "/".join([storage, *parts])
-        return f"{storage}.{'_'.join(parts).replace('-', '_')}"
+        separator = "_" if storage.count(".") == 2 else "."  # a third part starts each table's name
+        return f"{storage}{separator}{'_'.join(parts).replace('-', '_')}"
 
     def select(self, names: Sequence[str]) -> list[str]:
         """The named datasets, or all."""
