@@ -24,7 +24,7 @@ def with_found(view: DatasetView, rows: DataFrame) -> DataFrame:
     checked = checks.apply(typed_view(rows, view.types, text), checks.blocking(contextual=False))
     left = [_left_filter(index, sql, read) for index, (sql, read) in enumerate(filters.items())]
     rows = unpacked(checked, failed=F.concat(checks.signature_ids(F.col(ERRORS)), present(left)))
-    broken = [F.when(test, name) for name, tests in view.target.constraints().items() for test in tests]
+    broken = [F.when(test, name) for name, tests in view.target.constraints(view.types).items() for test in tests]
     rows = unpacked(typed_view(rows, view.target.types, text), broken=present(broken))
     narrower = {name: kind for name, kind in view.merged_types.items() if kind != checks.required_types[name]}
     found = F.concat("failed", misfits(text, checks.required_types), misfits(text, narrower), "broken")

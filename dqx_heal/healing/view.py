@@ -75,7 +75,7 @@ class DatasetView:
     @cached_property
     def merged_types(self) -> Types:
         """The columns that a merge writes, with the target's types."""
-        return {name: kind for name, kind in self.target.types.items() if name in self.types}
+        return self.target.written(self.types)
 
     @cached_property
     def checks(self) -> "ApprovedChecks":

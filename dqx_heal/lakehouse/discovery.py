@@ -15,7 +15,7 @@ def discover(project: Project, session: Session) -> tuple[Project, list[str]]:
     datasets, problems = dict(project.datasets), []
     declared = {Tables(project, name, session).quarantine.location for name in datasets}
     for pattern in project.discover:
-        for name, location in _matches(project.locate(pattern.pattern), session).items():
+        for name, location in matches(project.locate(pattern.pattern), session).items():
             if location in declared:
                 continue
             found = "its name is taken" if name in datasets else _dataset(project, pattern, name, location, session)
@@ -26,7 +26,7 @@ def discover(project: Project, session: Session) -> tuple[Project, list[str]]:
     return project.replace(datasets=datasets), problems
 
 
-def _matches(pattern: str, session: Session) -> dict[str, str]:
+def matches(pattern: str, session: Session) -> dict[str, str]:
     """Locations by what the star matched."""
     parent, separator, last = pattern.rpartition("/" if "/" in pattern else ".")
     if separator == "/":
@@ -52,7 +52,8 @@ def _dataset(project: Project, pattern: Discovery, name: str, location: str, ses
         return "it has no key; set `key` on the pattern, or the target's property dqx_heal.key"
     checks = pattern.checks
     if isinstance(checks, ChecksTable):
-        checks = ChecksTable(table=named(checks.table), run_config_name=named(checks.run_config_name))
+        names = {"table": named(checks.table), "run_config_name": named(checks.run_config_name)}
+        checks = checks.model_copy(update=names)
     elif checks is None or read_bytes(project.path(checks := named(checks))) is None:
         return f"it has no checks ({checks or 'the pattern names none'})"
     shared = pattern.model_dump(include={"sequence_by", "sensitive", "result_columns", "mode"})

@@ -1,25 +1,37 @@
 """Starting Spark: embedded with Delta's JARs, or over Spark Connect."""
 
 import logging
+import math
 import os
 import re
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
-from importlib.metadata import version
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import TypeVar, cast
 
 from filelock import FileLock
+from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from dqx_heal.errors import PlatformError, SettingsError
-from dqx_heal.lakehouse.tuning import ADAPTS
 from dqx_heal.settings.project import Project
 
 Starter = Callable[[dict[str, str]], SparkSession]
+R = TypeVar("R")
+ADAPTS = "spark.dqx_heal.fitToSize"  # set only on sessions that we start
+TRUSTED_IDLE_SECONDS = 60  # after a longer pause, the server is asked whether it still has the session
+INSTALL_CONNECT = (
+    "In a clone, with Python 3.12: uv pip install --excludes <(echo pyspark) . --group databricks "
+    "'databricks-connect==17.3.*'"
+)
+_EXPIRED = ("INVALID_HANDLE.SESSION_", "NO_ACTIVE_SESSION", "session_id is no longer usable", "INACTIVITY_TIMEOUT")
 
 
 def from_environment(value: str) -> str:
@@ -48,7 +60,10 @@ def require_java() -> None:
 
 def delta_jars(config: dict[str, str]) -> str:
     """Delta's JARs, fetched once by Spark's own resolver so that later starts need no network."""
-    spark = ".".join(version("pyspark").split(".")[:2])
+    try:
+        spark = ".".join(version("pyspark").split(".")[:2])
+    except PackageNotFoundError as error:
+        raise PlatformError("Databricks Connect runs no local Spark; set `spark: {remote: databricks}`.") from error
     package = f"io.delta:delta-spark_{spark}_2.13:{version('delta-spark')}"
     home = cache_folder() / package.replace(":", "-")
     with FileLock(f"{home}.lock"):
@@ -123,13 +138,66 @@ def _build(config: dict[str, str]) -> SparkSession:
     return SparkSession.builder.config(map=dict(config)).getOrCreate()
 
 
-@cache
-def _connect(remote: str) -> SparkSession:
-    if remote == "databricks":
-        from databricks.connect import DatabricksSession  # type: ignore[import-untyped]
+def is_connect(spark: SparkSession) -> bool:
+    return any(kind.__module__.startswith("pyspark.sql.connect") for kind in type(spark).__mro__)
 
-        return DatabricksSession.builder.getOrCreate()  # type: ignore[no-any-return]
-    return SparkSession.builder.remote(remote).getOrCreate()
+
+def is_expiry(error: BaseException) -> bool:
+    """Whether the server has forgotten the session. Trying again on that session can never work."""
+    return any(sign in str(error)[:4000] for sign in _EXPIRED)
+
+
+class _Connection:
+    """A Connect session, replaced once the server has let it expire."""
+
+    def __init__(self, remote: str) -> None:
+        self.remote, self.used = remote, 0.0
+        self.spark: SparkSession | None = None
+        self.guard = threading.Lock()
+
+    def session(self) -> SparkSession:
+        with self.guard:
+            if self.spark and time.monotonic() - self.used > TRUSTED_IDLE_SECONDS and _has_expired(self.spark):
+                self.spark.stop()
+                self.spark = None
+            self.spark = self.spark or _open(self.remote)
+            self.used = time.monotonic()
+            return self.spark
+
+
+def _has_expired(spark: SparkSession) -> bool:
+    try:
+        spark.version  # noqa: B018 (asks the server)
+    except PySparkException as error:
+        if not is_expiry(error):
+            raise
+        return True
+    return False
+
+
+def _open(remote: str) -> SparkSession:
+    if remote != "databricks":
+        return SparkSession.builder.remote(remote).getOrCreate()
+    try:
+        builder = import_module("databricks.connect").DatabricksSession.builder
+    except ImportError as error:
+        raise PlatformError(f"`remote: databricks` needs Databricks Connect. {INSTALL_CONNECT}") from error
+    return cast(SparkSession, builder.getOrCreate())
+
+
+_CONNECTIONS: dict[str, _Connection] = {}
+
+
+def outliving_the_session(work: Callable[[], R]) -> R:
+    """Do `work` once more, in a new session, if the session expires under it. It must be safe to repeat."""
+    try:
+        return work()
+    except Exception as error:
+        if not (_CONNECTIONS and is_expiry(error)):
+            raise
+    for connection in _CONNECTIONS.values():
+        connection.used = -math.inf
+    return work()
 
 
 def shares_our_disk(project: Project) -> bool:
@@ -143,9 +211,10 @@ def start_spark(project: Project, start: Starter = _build) -> SparkSession:
     for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
         logging.getLogger(name).disabled = True
     if project.spark.remote:
-        return _connect(from_environment(project.spark.remote))
-    if running := SparkSession.getActiveSession():
-        return running
+        remote = from_environment(project.spark.remote)
+        return _CONNECTIONS.setdefault(remote, _Connection(remote)).session()
+    with suppress(PySparkRuntimeError):
+        return SparkSession.active()
     if "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return _build({})
     require_java()

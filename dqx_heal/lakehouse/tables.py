@@ -12,17 +12,21 @@ import tenacity
 from deltalake import DeltaTable
 from deltalake.exceptions import CommitFailedError, DeltaError
 from pyspark.errors import AnalysisException, PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from dqx_heal.errors import PlatformError, first_line
 from dqx_heal.lakehouse import local_delta
 from dqx_heal.lakehouse.ddl import field_names
+from dqx_heal.lakehouse.session import is_expiry
 from dqx_heal.model.sql import literal, quoted
 
 Row = dict[str, Any]
 R = TypeVar("R")
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "PATH_NOT_FOUND", "DELTA_MISSING_DELTA_TABLE", "DELTA_PATH_DOES_NOT")
+_EXACT_TIMES = dict.fromkeys(("timestampFormat", "timestampNTZFormat"), "yyyy-MM-dd HH:mm:ss.SSSSSS")
+UNVERSIONED = -1
 
 
 def is_conflict(error: BaseException) -> bool:
@@ -39,6 +43,25 @@ def is_conflict(error: BaseException) -> bool:
 def commit(write: Callable[[], R]) -> R:
     """Every write goes through here, and is tried again when another writer got in first."""
     return write()
+
+
+def _is_missing(error: BaseException) -> bool:
+    return any(code in str(error) for code in _MISSING)
+
+
+def unless_refused(ask: Callable[[], R]) -> R | None:
+    """None if this kind of table has no answer. Views, pipelines' tables and masked ones refuse differently."""
+    try:
+        return ask()
+    except PySparkException as error:
+        if _is_missing(error) or is_expiry(error):
+            raise
+        return None
+
+
+def _in_files(paths: Iterable[str]) -> Column:
+    files = {PurePosixPath(spelling).name for path in paths for spelling in (path, unquote(path))}
+    return F.expr(f"_metadata.file_name IN ({', '.join(map(literal, sorted(files)))})" if files else "false")
 
 
 def _as_sql(value: str | int | datetime) -> str:
@@ -87,26 +110,37 @@ class Table:
             return f"delta.{quoted(self.location)}"
         return ".".join(quoted(part.strip("`")) for part in self.location.split("."))
 
+    def is_called(self, name: str) -> bool:
+        """Whether a name in SQL means this table. It may leave the catalog out."""
+        ours, theirs = (text.replace("`", "").lower() for text in (self.location, name))
+        return not self.is_path and (f".{ours}".endswith(f".{theirs}") or theirs.endswith(f".{ours}"))
+
     def stamp(self) -> Stamp | None:
-        """None if the table does not exist."""
+        """None if the table does not exist. What keeps no history, such as a view, is known by its content."""
         if self.is_local:
             if not local_delta.has_log(self.location):
                 return None
             table = DeltaTable(self.location)
             return Stamp(str(table.metadata().id), table.version())
         try:
-            return Stamp(self._detail()["id"], self.history(1)[0]["version"])
+            versioned = unless_refused(lambda: Stamp(self.detail()["id"], self.history(1)[0]["version"]))
+            return versioned or self._content_stamp()
         except AnalysisException as error:
-            if any(code in str(error) for code in _MISSING):
+            if _is_missing(error):
                 return None
             raise
+
+    def _content_stamp(self) -> Stamp:
+        row_hash = F.xxhash64(F.to_json(F.struct("*"), _EXACT_TIMES)).cast("decimal(38,0)")
+        [(count, total)] = self.read().agg(F.count("*"), F.sum(row_hash)).collect()
+        return Stamp(f"content:{count}:{total}", UNVERSIONED)
 
     def exists(self) -> bool:
         if self.is_path:
             return local_delta.has_log(self.location) if self.is_local else self.stamp() is not None
         return self.session().catalog.tableExists(self.sql_name)
 
-    def _detail(self) -> Row:
+    def detail(self) -> Row:
         return self.session().sql(f"DESCRIBE DETAIL {self.sql_name}").collect()[0].asDict()
 
     def history(self, limit: int) -> list[Row]:
@@ -119,41 +153,51 @@ class Table:
     def properties(self) -> dict[str, str]:
         if self.is_local:
             return DeltaTable(self.location).metadata().configuration
-        return dict(self._detail()["properties"])
+        if detail := unless_refused(self.detail):
+            return dict(detail["properties"] or {})
+        return {row[0]: row[1] for row in self.session().sql(f"SHOW TBLPROPERTIES {self.sql_name}").collect()}
 
     def schema(self) -> T.StructType:
         """As declared, with NOT NULL and lengths."""
         return local_delta.schema_of(plain) if (plain := self._plain()) else self.read().schema
 
     def read(self, version: int | None = None) -> DataFrame:
+        version = None if version == UNVERSIONED else version
         if plain := self._plain(version):
             return local_delta.read(self.session(), self.location, plain)
-        reader = self.session().read.format("delta")
-        if version is not None:
-            reader = reader.option("versionAsOf", version)
-        return reader.load(self.location) if self.is_path else reader.table(self.sql_name)
+        reader = self.session().read if version is None else self.session().read.option("versionAsOf", version)
+        return reader.format("delta").load(self.location) if self.is_path else reader.table(self.sql_name)
 
     def read_since(self, seen: Stamp | None, now: Stamp) -> DataFrame:
-        """The rows in files that version `seen` lacked, or all rows if the log cannot tell."""
+        """At least the rows that were added after `seen`. Where the table cannot tell, that is all of them."""
         rows = self.read(now.version)
+        if not self.is_local and not unless_refused(lambda: rows.schema):  # a row filter or mask forbids time travel
+            return self.read()
+        if seen == now:
+            return rows.limit(0)
         if seen is None or seen.table_id != now.table_id or seen.version > now.version:
             return rows
         try:
-            added = self._files(now.version) - self._files(seen.version)
+            newer = rows.where(self._in_newer_file(seen.version, now.version))
+            newer.schema  # noqa: B018 (Spark Connect analyses only on request)
         except (PySparkException, DeltaError, OSError):
             return rows
-        if not added:
-            return rows.limit(0)
-        files = {PurePosixPath(spelling).name for path in added for spelling in (path, unquote(path))}
-        return rows.where(F.col("_metadata.file_name").isin(sorted(files)))
+        return newer
 
-    def _files(self, version: int) -> set[str]:
-        """From the log alone: the files of an old version may have been vacuumed."""
-        return set(DeltaTable(self.location, version).file_uris() if self.is_local else self.read(version).inputFiles())
+    def _in_newer_file(self, seen: int, now: int) -> Column:
+        """From the log alone, since old files may have been vacuumed.
+
+        Spark's listing is best effort, so it only rules files out: one that it misses is read again, not lost.
+        """
+        if not self.is_local:
+            return ~_in_files(self.read(seen).inputFiles())
+        before, after = (set(DeltaTable(self.location, version).file_uris()) for version in (seen, now))
+        return _in_files(after - before)
 
     def was_overwritten(self, seen: Stamp | None, now: Stamp) -> bool:
-        if seen is None or seen.table_id != now.table_id:
-            return seen is not None
+        """Each change to a table without history may have been an overwrite."""
+        if seen is None or seen.table_id != now.table_id or now.version == UNVERSIONED:
+            return seen not in (None, now)
         commits = self.history(max(now.version - seen.version, 1))
         return any("REPLACE" in c["operation"] or c["operationParameters"].get("mode") == "Overwrite" for c in commits)
 
@@ -163,9 +207,24 @@ class Table:
         writer = rows.write.format("delta").mode(mode).options(**options)
         if partition_by:
             writer = writer.partitionBy(*partition_by)
-        if not self.is_path:
-            self.session().sql(f"CREATE SCHEMA IF NOT EXISTS {self.sql_name.rpartition('.')[0]}")
-        commit(lambda: writer.save(self.location) if self.is_path else writer.saveAsTable(self.sql_name))
+        try:
+            commit(lambda: writer.save(self.location) if self.is_path else writer.saveAsTable(self.sql_name))
+        except AnalysisException as error:
+            if self.is_path or "SCHEMA_NOT_FOUND" not in str(error):
+                raise
+            self._create_schema()
+            commit(lambda: writer.saveAsTable(self.sql_name))
+
+    def _create_schema(self) -> None:
+        """Only for one that is missing: even with IF NOT EXISTS, it takes a privilege on the whole catalog."""
+        schema = self.sql_name.rpartition(".")[0]
+        try:
+            self.session().sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        except PySparkException as error:
+            raise PlatformError(
+                f"The schema {schema} does not exist, and could not be made ({first_line(error)}). "
+                "Have it made, with USE SCHEMA and CREATE TABLE granted to you."
+            ) from error
 
     def allow_names(self, columns: Iterable[str]) -> dict[str, str]:
         """Turn on column mapping only if a name needs it. For a table yet to be made, return the option."""

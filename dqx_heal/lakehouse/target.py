@@ -1,6 +1,7 @@
 """The table that the checks protect: its types, its constraints and its lineage columns."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.lakehouse.casts import to_text
+from dqx_heal.lakehouse.filled_columns import Filled, filled_columns, with_values
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.lakehouse.text import Types, column, types_of
 from dqx_heal.model.sql import quoted
@@ -51,18 +53,38 @@ class Target:
         hashes = keys.select(F.xxhash64(F.from_json("key", "array<string>")).alias("__hash")).hint("broadcast")
         return self.table.read().join(hashes, F.xxhash64(self._key_parts()) == F.col("__hash"), "left_semi")
 
-    def constraints(self) -> dict[str, list[Column]]:
-        """Conditions on a typed row under which Delta would fail the whole write, by violation name."""
+    @cached_property
+    def filled(self) -> Filled:
+        return filled_columns(self.table, self.schema)
+
+    @property
+    def generated(self) -> dict[str, str]:
+        """The SQL of each column that the target computes from the others."""
+        return self.filled.generated
+
+    def written(self, given: Collection[str]) -> Types:
+        """Those of the `given` columns that a merge writes. The key stays, since rows are matched by it."""
+        its_own = {*self.generated, *self.filled.identity} - set(self.key)
+        return {name: kind for name, kind in self.types.items() if name in given and name not in its_own}
+
+    def constraints(self, given: Collection[str] | None = None) -> dict[str, list[Column]]:
+        """Conditions on a typed row under which Delta would fail the whole write, by violation name.
+
+        A column that the target fills, because it always does or the row is not `given` it, counts with that value.
+        """
+        values = self.filled.values(self.written(self.types if given is None else given))
         broken: dict[str, list[Column]] = {}
         for field in (field for field in self.schema if field.name in self.types):
+            value = F.expr(values[field.name]) if field.name in values else column(field.name)
             limit = re.fullmatch(r"\w*char\((\d+)\)", field.metadata.get("__CHAR_VARCHAR_TYPE_STRING", ""))
             if limit:
-                broken[type_rule(field.name)] = [F.length(column(field.name)) > int(limit[1])]
+                broken[type_rule(field.name)] = [F.length(value) > int(limit[1])]
             if not field.nullable:
-                broken.setdefault(type_rule(field.name), []).append(column(field.name).isNull())
+                broken.setdefault(type_rule(field.name), []).append(value.isNull())
         for name, condition in self.table.properties().items():
             if name.startswith("delta.constraints."):  # Delta also refuses a condition that is null
-                broken[f"{name.rpartition('.')[2]}_constraint"] = [~F.expr(condition).eqNullSafe(True)]
+                holds = F.expr(with_values(condition, values))
+                broken[f"{name.rpartition('.')[2]}_constraint"] = [~holds.eqNullSafe(True)]
         return broken
 
     def add_columns(self, wanted: Types) -> None:

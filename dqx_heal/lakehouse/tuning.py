@@ -4,13 +4,14 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-ADAPTS = "spark.dqx_heal.fitToSize"  # set only on sessions that we start
+from dqx_heal.lakehouse.session import ADAPTS, is_connect
+
 SMALL_BYTES = 3_000_000
 
 
 def fit_to_size(spark: SparkSession, *locations: str) -> None:
     """A catalog table or a remote path counts as large."""
-    if spark.conf.get(ADAPTS, None) != "true":
+    if is_connect(spark) or spark.conf.get(ADAPTS, None) != "true":  # serverless refuses even to read a setting
         return
     files = (file for path in map(Path, locations) for file in (path, *path.rglob("*")) if file.is_file())
     small = all(name.startswith("/") for name in locations) and sum(f.stat().st_size for f in files) < SMALL_BYTES

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
@@ -14,7 +15,8 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Mode, Writer
 from dqx_heal.lakehouse.control import Session
 from dqx_heal.lakehouse.discovery import discover
-from dqx_heal.lakehouse.session import start_spark
+from dqx_heal.lakehouse.mergeable import require_mergeable
+from dqx_heal.lakehouse.session import is_expiry, outliving_the_session, start_spark
 from dqx_heal.model.stage_report import Report
 from dqx_heal.orchestration.catalogue import ESTIMATE, Stage
 from dqx_heal.settings.project import Project, load_project
@@ -60,16 +62,31 @@ class HealResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     def execute(self, context: dg.AssetExecutionContext, stage: Stage) -> Report:
         tags = dict(context.run.tags) | ({MODE_TAG: "dry-run"} if context.job_name == "dry_run" else {})
         with as_failure():
-            view, writer = self.run_for(context.partition_key, context.run.run_id, tags)
+            return outliving_the_session(lambda: self._execute(context, stage, tags))
+
+    def _execute(self, context: dg.AssetExecutionContext, stage: Stage, tags: dict[str, str]) -> Report:
+        view, writer = self.run_for(context.partition_key, context.run.run_id, tags)
+        try:
             if stage is not ESTIMATE:
-                if view.dataset.mode == "estimate" and writer.mode == "apply":
-                    raise SettingsError(f"{view.name} is only estimated until its `mode` is set to apply.")
-                writer.fence()
+                _admit(view, writer, stage)
             if view.project.databricks:
                 from dqx_heal.orchestration.pipes import run_remotely
 
                 return run_remotely(context, view.project.databricks, view, writer, stage)
             return stage.function(view, writer)
+        except Exception as error:
+            if is_expiry(error):  # the view may hold rows of the old session
+                self._runs[view.name] = replace(view), writer
+            raise
+
+
+def _admit(view: DatasetView, writer: Writer, stage: Stage) -> None:
+    if view.dataset.mode == "estimate" and writer.mode == "apply":
+        raise SettingsError(f"{view.name} is only estimated until its `mode` is set to apply.")
+    if stage.name in ("bronze", "triaged_queue") and view.tables.target.exists():
+        heals = stage.name == "triaged_queue" and view.tables.quarantine.exists()
+        require_mergeable(view.target, view.types if heals else None, heals and view.dataset.updates == "apply")
+    writer.fence()
 
 
 @contextmanager
