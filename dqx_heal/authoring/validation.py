@@ -1,14 +1,11 @@
 """Checking a project's file, rules and playbooks against each other and its new files, without a JVM."""
 
-import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from deltalake import DeltaTable
-from pyspark.sql import SparkSession
 
 from dqx_heal.errors import HealError, SettingsError
 from dqx_heal.healing.view import DatasetView
@@ -20,7 +17,7 @@ from dqx_heal.medallion.deliveries import Intake, deliveries_taken, digests_seen
 from dqx_heal.model.tie_break import DedupeKeepLatest
 from dqx_heal.model.violation import DUPLICATE_KEY
 from dqx_heal.quality.custom import Functions, check_functions
-from dqx_heal.quality.rules import Rule, build_rules
+from dqx_heal.quality.rules import Rule, build_rules, columns_without_a_jvm
 from dqx_heal.quality.sources import Listed, list_checks
 from dqx_heal.quality.sql import identifiers, unknown_names
 from dqx_heal.settings import playbook as p
@@ -28,22 +25,6 @@ from dqx_heal.settings.project import project_document
 from dqx_heal.sources.files import is_local, may_be_remote
 from dqx_heal.sources.frames import Spool
 from dqx_heal.sources.names import plain
-
-
-@contextmanager
-def _columns_without_a_jvm() -> Iterator[None]:
-    """DQX names a rule by building its Column. Spark Connect's Columns are plain Python."""
-    switch = (
-        {}
-        if SparkSession.getActiveSession() or "SPARK_CONNECT_MODE_ENABLED" in os.environ
-        else {"SPARK_CONNECT_MODE_ENABLED": "1"}
-    )
-    os.environ.update(switch)
-    try:
-        yield
-    finally:
-        for name in switch:
-            del os.environ[name]
 
 
 def problems_in(views: list[DatasetView]) -> list[str]:
@@ -121,7 +102,7 @@ def _dataset_problems(view: DatasetView, functions: Functions) -> Iterator[str]:
     known = columns and set(map(plain, columns))
     rules: list[Rule] = []
     complete = True
-    with _columns_without_a_jvm():
+    with columns_without_a_jvm():
         for index, check in enumerate(listed.checks):
             try:
                 built = build_rules(Listed([check], lambda _=0, *place, i=index: listed.at(i, *place)), functions)

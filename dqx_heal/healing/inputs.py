@@ -4,7 +4,7 @@ from dqx_heal.healing.pass_records import Closed, Inputs, Opened
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.model.base import digest
 from dqx_heal.model.status import PENDING
-from dqx_heal.quality.sources import checks_stamp
+from dqx_heal.quality.sources import checks_stamp, tables_checked_against
 from dqx_heal.sources.references import references_stamp
 
 
@@ -17,15 +17,20 @@ def _rules_stamp(view: DatasetView) -> str:
     return digest([entries, settings, dependencies])
 
 
+def _references_stamp(view: DatasetView) -> str:
+    named = [str(table.stamp()) for table in tables_checked_against(view.project, view.name, view.session)]
+    return " ".join([references_stamp(view.project, view.name, view.session), *named])
+
+
 def current_inputs(view: DatasetView) -> Inputs:
     inbox = view.tables.inbox.state()
     return Inputs(
         quarantine=str(view.tables.quarantine.stamp() or ""),
         checks=checks_stamp(view.project, view.name, view.session),
         rules=_rules_stamp(view),
-        references=references_stamp(view.project, view.name, view.session),
         decisions=inbox.total,
         inbox=inbox.posted,
+        references=_references_stamp(view),
     )
 
 

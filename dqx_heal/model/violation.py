@@ -32,6 +32,7 @@ class Signature:
     involved: tuple[str, ...] = ()  # and those in its filter
     contextual: bool = False
     fingerprint: str = ""
+    about_the_table: bool = False  # its schema, or a figure over many rows
 
     @property
     def is_uniqueness(self) -> bool:
@@ -40,8 +41,7 @@ class Signature:
     @property
     def is_inferable(self) -> bool:
         """Whether a probe or the model may propose values. Duplicates and foreign keys have their own ways."""
-        about_the_table = self.function.startswith(("is_aggr", "has_no_aggr", "has_valid_schema", "aggr_"))
-        return bool(self.columns) and not (self.is_uniqueness or about_the_table or self.function == "foreign_key")
+        return bool(self.columns) and not (self.is_uniqueness or self.about_the_table or self.function == "foreign_key")
 
     @property
     def describes_form(self) -> bool:

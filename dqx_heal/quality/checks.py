@@ -1,41 +1,33 @@
 """The approved checks of one table, ready to run."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any, cast
 
-from databricks.labs.dqx.config import ExtraParams
-from databricks.labs.dqx.engine import DQEngineCore
 from databricks.labs.dqx.errors import DQXError
 from databricks.labs.dqx.schema.dq_result_schema import dq_result_item_schema
-from pyspark.errors import PySparkException
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.errors import ChecksError, first_line
-from dqx_heal.lakehouse.control import Session
+from dqx_heal.lakehouse.control import Session, Tables
+from dqx_heal.lakehouse.session import is_connect, is_expiry
 from dqx_heal.lakehouse.text import Types, blank_frame, names
 from dqx_heal.model.sql import quoted
 from dqx_heal.model.violation import DUPLICATE_KEY, TYPE_FUNCTION, Signature, type_rule
 from dqx_heal.quality import results
-from dqx_heal.quality.adapting import adapted
-from dqx_heal.quality.custom import check_functions
+from dqx_heal.quality.adapting import Adapted, adapted
+from dqx_heal.quality.custom import check_functions, custom_stamp
+from dqx_heal.quality.engine import ERRORS, WARNINGS, Engine, offline_client, quiet_dqx
 from dqx_heal.quality.rules import Rule, build_rules
 from dqx_heal.quality.sources import Listed, list_checks
 from dqx_heal.quality.sql import mentioned
 from dqx_heal.settings.project import Project
 
-ERRORS, WARNINGS = "__heal_errors", "__heal_warnings"
-
-
-def offline_client() -> Any:
-    """All that DQX's engine asks of a workspace. A real client would go looking for credentials."""
-    clusters = SimpleNamespace(select_spark_version=lambda *_, **__: None)
-    return SimpleNamespace(config=SimpleNamespace(_product_info=("dqx", "0")), clusters=clusters)
+__all__ = ["ERRORS", "WARNINGS", "ApprovedChecks", "approved_checks_for", "offline_client", "own_result", "quiet_dqx"]
+KEPT_RULE_SETS = 32
 
 
 def own_result(name: str, function: str, columns: list[str], message: str) -> Column:
@@ -50,24 +42,40 @@ def own_result(name: str, function: str, columns: list[str], message: str) -> Co
     return F.struct(*[F.lit(known.get(f.name)).cast(f.dataType).alias(f.name) for f in dq_result_item_schema])
 
 
-def quiet_dqx() -> None:
-    for name in ("databricks", "databricks.labs.dqx"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+@dataclass(frozen=True)
+class Built:
+    """All that follows from the text of the checks and the table's types. It holds no session and no rows."""
+
+    rules: list[Rule]
+    own_references: frozenset[str]  # names under which the table refers to itself
+    signatures: list[Signature]
+    adapted: list[Adapted]
+    engine: Engine
+
+
+_BUILT: dict[str, Built] = {}
 
 
 @dataclass(frozen=True)
 class ApprovedChecks:
     listed: Listed
-    rules: list[Rule]
+    built: Built
     types: Types
     key: tuple[str, ...]
     reference: Callable[[str], DataFrame]
-    own_references: frozenset[str]  # names under which the table refers to itself
     reference_names: tuple[str, ...]
+
+    @property
+    def rules(self) -> list[Rule]:
+        return self.built.rules
+
+    @property
+    def own_references(self) -> frozenset[str]:
+        return self.built.own_references
 
     @cached_property
     def _by_rule(self) -> list[tuple[Rule, Signature]]:
-        return [(rule, rule.signature(self.types, self.own_references)) for rule in self.rules]
+        return list(zip(self.rules, self.built.signatures, strict=True))
 
     @cached_property
     def signatures(self) -> dict[str, Signature]:
@@ -83,9 +91,8 @@ class ApprovedChecks:
     @cached_property
     def required_types(self) -> Types:
         """The table's types, except that text compared with a number must be a number."""
-        implied = {
-            name: T.DoubleType() for rule in self.rules if rule.blocking for name in adapted(rule, self.types).numbers
-        }
+        runnable = zip(self.rules, self.built.adapted, strict=True)
+        implied = {name: T.DoubleType() for rule, form in runnable if rule.blocking for name in form.numbers}
         return {**self.types, **implied}
 
     def blocking(self, *, contextual: bool) -> list[Rule]:
@@ -110,45 +117,54 @@ class ApprovedChecks:
 
     def apply(self, rows: DataFrame, rules: Sequence[Rule]) -> DataFrame:
         """Add DQX's results, as ERRORS and WARNINGS, to typed rows."""
-        quiet_dqx()
-        extra = ExtraParams(result_column_names={"errors": ERRORS, "warnings": WARNINGS})
-        engine = DQEngineCore(offline_client(), rows.sparkSession, extra_params=extra)
-        wanted = {name for rule in rules if (name := rule.arguments.get("ref_df_name"))}
+        chosen = [self.rules.index(rule) for rule in rules]
+        wanted = {name for i in chosen if (name := self.built.adapted[i].rule.check_func_kwargs.get("ref_df_name"))}
         if any(rule.function == "sql_query" for rule in rules):
             wanted |= set(self.reference_names)
         references = {name: rows if name in self.own_references else self.reference(name) for name in wanted}
         try:
-            return cast(DataFrame, engine.apply_checks(rows, [adapted(r, self.types).rule for r in rules], references))
+            return self.built.engine.apply(rows, chosen, references)
         except (PySparkException, DQXError) as error:
+            if is_expiry(error):
+                raise
             raise ChecksError(f"{self.listed.at()}: a check cannot run: {first_line(error)}") from error
 
     def fingerprints(self) -> list[str]:
         """Of the rules as written, and as our gate runs them."""
-        return [form.rule_fingerprint for rule in self.rules for form in (rule.dqx, adapted(rule, self.types).rule)]
-
-    def require_resolvable(self, typed: DataFrame) -> None:
-        """DQX would mark every row as skipped instead."""
-        if _unresolved(typed, [sql for rule in self.rules for sql in rule.expressions]):
-            for rule in self.rules:
-                if cause := _unresolved(typed, rule.expressions):
-                    raise ChecksError(f"{self.listed.at(rule.index)}: {rule.name} cannot be resolved: {cause}")
+        return [rule.rule_fingerprint for rule in (*(rule.dqx for rule in self.rules), *self.built.engine.rules)]
 
 
-def _unresolved(typed: DataFrame, expressions: list[str]) -> str | None:
-    columns = [F.expr(quoted(sql) if sql in typed.columns and "." not in sql else sql) for sql in expressions]
+def _unresolved(built: Built, chosen: Sequence[int], typed: DataFrame) -> str | None:
+    texts = [sql for index in chosen for sql in built.rules[index].expressions]
     try:
-        typed.select(*columns).schema  # noqa: B018 (Spark Connect analyses only on request)
-    except PySparkException as error:
+        columns = [F.expr(quoted(sql) if sql in typed.columns and "." not in sql else sql) for sql in texts]
+        typed.select(*columns, *built.engine.row_results(typed, chosen).values()).schema  # noqa: B018 (analyses)
+    except (AnalysisException, DQXError) as error:
         return first_line(error)
     return None
+
+
+def _build(project: Project, name: str, listed: Listed, types: Types, session: Session) -> Built:
+    """Refuses a rule that cannot be resolved, for which DQX would mark every row as skipped."""
+    dataset, target = project.datasets[name], Tables(project, name, session).target
+    rules, blank = build_rules(listed, check_functions(project)), blank_frame(session(), types)
+    own = {alias for alias, value in dataset.references.items() if value in (name, dataset.target)}
+    own |= {table for rule in rules if (table := rule.arguments.get("ref_table")) and target.is_called(table)}
+    forms = [adapted(rule, types, own) for rule in rules]
+    signatures = [rule.signature(types, own) for rule in rules]
+    built = Built(rules, frozenset(own), signatures, forms, Engine([form.rule for form in forms]))
+    if _unresolved(built, range(len(rules)), blank):
+        for position, rule in enumerate(rules):
+            if cause := _unresolved(built, [position], blank):
+                raise ChecksError(f"{listed.at(rule.index)}: {rule.name} cannot be resolved: {cause}")
+    return built
 
 
 def approved_checks_for(
     project: Project, name: str, types: Types, session: Session, references: Mapping[str, Callable[[], DataFrame]]
 ) -> ApprovedChecks:
-    """The checks that guard the target of dataset `name`, whose rows have `types`."""
-    dataset = project.datasets[name]
-    blank = blank_frame(session(), types)  # first, since building a rule needs a running session
+    """The checks that guard the target of dataset `name`, whose rows have `types`. Read afresh, but built once."""
+    dataset, spark = project.datasets[name], session()  # first, since building a rule needs a running session
     listed = list_checks(project, name, session)
 
     def reference(wanted: str) -> DataFrame:
@@ -156,8 +172,10 @@ def approved_checks_for(
             raise ChecksError(f"{listed.at()}: a check refers to {wanted}; add it under `references` of {name}.")
         return references[wanted]()
 
-    own = frozenset(alias for alias, value in dataset.references.items() if value in (name, dataset.target))
-    rules = build_rules(listed, check_functions(project))
-    checks = ApprovedChecks(listed, rules, types, dataset.key, reference, own, tuple(references))
-    checks.require_resolvable(blank)
-    return checks
+    whose = name, dataset.references, dataset.target, project.storage
+    content = repr([listed.checks, dict(types), whose, custom_stamp(project), is_connect(spark)])
+    built = _BUILT.pop(content) if content in _BUILT else _build(project, name, listed, types, session)
+    _BUILT[content] = built  # the least recently used comes first
+    if len(_BUILT) > KEPT_RULE_SETS:
+        del _BUILT[next(iter(_BUILT))]
+    return ApprovedChecks(listed, built, types, dataset.key, reference, tuple(references))

@@ -4,6 +4,7 @@ import importlib
 import runpy
 from collections.abc import Callable
 from typing import Any
+from uuid import uuid4
 
 from databricks.labs.dqx.check_funcs import make_condition
 from databricks.labs.dqx.checks_resolver import resolve_check_function
@@ -57,6 +58,11 @@ def check_functions(project: Project) -> Functions:
                 raise SettingsError(f"{module}: DQX would use its own {name} instead of yours; rename it.")
             functions[name] = value
     return functions
+
+
+def custom_stamp(project: Project) -> object:
+    """Differs each time if the project has check functions of its own, which may read a clock or a file."""
+    return uuid4() if project.custom_checks else None
 
 
 def _members(project: Project, module: str) -> dict[str, Any]:

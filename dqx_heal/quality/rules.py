@@ -1,23 +1,26 @@
 """What dqx_heal needs to know about each DQX rule."""
 
 import copy
-import re
+import os
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from databricks.labs.dqx.checks_serializer import deserialize_checks
+from databricks.labs.dqx.checks_serializer import ChecksNormalizer, deserialize_checks
 from databricks.labs.dqx.errors import DQXError
 from databricks.labs.dqx.rule import DQDatasetRule, DQRule
+from pyspark.sql import SparkSession
 
 from dqx_heal.errors import ChecksError
 from dqx_heal.model.violation import Signature
 from dqx_heal.quality.custom import Functions
-from dqx_heal.quality.sources import Check, Listed
-from dqx_heal.quality.sql import COLUMN_ARGUMENTS, mentioned
-
-_SQL_ARGUMENTS = ("expression", "limit", "min_limit", "max_limit", "value", "group_by", "allowed")
+from dqx_heal.quality.functions import FLAGGED, LISTS, NAMES_COLUMNS, NEEDS, QUERY, READ, ROW_FILTER, Needs
+from dqx_heal.quality.sources import Check, Listed, texts_of
+from dqx_heal.quality.sql import has_window, mentioned
+from dqx_heal.quality.variables import as_plain_sql
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,54 +39,91 @@ class Rule:
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
-        return dict(self.dqx.to_dict()["check"]["arguments"])
+        """As DQX would save them, but with decimals as they are."""
+        saved = dict(self.dqx.to_dict()["check"]["arguments"])
+        return dict(ChecksNormalizer.denormalize_value(saved))
 
     @property
     def blocking(self) -> bool:
         return self.dqx.criticality == "error"
 
     @property
+    def needs(self) -> Needs:
+        """A user's own dataset rule may read anything."""
+        unknown = Needs.OTHER_ROWS if isinstance(self.dqx, DQDatasetRule) else Needs.NOTHING
+        return NEEDS.get(self.function, unknown)
+
+    @property
+    def reference(self) -> str | None:
+        return self.arguments.get("ref_df_name") or self.arguments.get("ref_table")
+
+    @property
     def filters(self) -> list[str]:
-        return [text for text in (self.dqx.filter, self.arguments.get("row_filter")) if text]
+        return [text for text in (self.dqx.filter, self.arguments.get(ROW_FILTER)) if text]
 
     @property
     def column_sql(self) -> list[str]:
-        return [text for text in self._texts(COLUMN_ARGUMENTS) if text != "*"]
+        return [text for text in texts_of(self.arguments, FLAGGED) if text != "*"]
 
     @property
     def expressions(self) -> list[str]:
         """All the SQL in the rule that must resolve against the table."""
-        return [*self.column_sql, *self.filters, *self._texts(("expression", "allowed"))]
-
-    def _texts(self, names: tuple[str, ...]) -> list[str]:
-        values = [self.arguments.get(name) for name in names]
-        return [v for value in values for v in (value if isinstance(value, list) else [value]) if isinstance(v, str)]
+        return [*self.column_sql, *self.filters, *texts_of(self.arguments, (*NAMES_COLUMNS, *LISTS))]
 
     def needs_other_rows(self, own_references: Collection[str]) -> bool:
         """Whether a row's verdict depends on the other rows of its table."""
-        if self.function == "foreign_key":
-            return self.arguments.get("ref_df_name") in own_references
-        windowed = any(re.search(r"\bover\s*\(", sql, re.I) for sql in self._texts(("expression", "column")))
-        return windowed or (isinstance(self.dqx, DQDatasetRule) and self.function != "has_valid_schema")
+        if any(map(has_window, [*self.column_sql, *self.filters, *texts_of(self.arguments, READ)])):
+            return True
+        if self.needs is Needs.OTHER_TABLE:
+            return self.reference in own_references
+        return self.needs in (Needs.OTHER_ROWS, Needs.WHOLE_TABLE)
 
     def signature(self, columns: Collection[str], own_references: Collection[str]) -> Signature:
-        read = mentioned(self.column_sql + self._texts(_SQL_ARGUMENTS), columns)
+        flagged = mentioned(self.column_sql, columns)
+        read = mentioned(self.column_sql + texts_of(self.arguments, READ), columns)
+        queried = mentioned([*map(as_plain_sql, texts_of(self.arguments, [QUERY]))], columns)
         return Signature(
             id=self.signature_id,
             name=self.name,
             function=self.function,
-            arguments=self.arguments,
-            columns=mentioned(self.column_sql, columns) or read,
-            read=read,
-            involved=tuple(dict.fromkeys(read + mentioned(self.filters, columns))),
+            arguments=_as_json(self.arguments),
+            columns=flagged or read,
+            read=tuple(dict.fromkeys(read + queried)),
+            involved=tuple(dict.fromkeys(read + queried + mentioned(self.filters, columns))),
             contextual=self.needs_other_rows(own_references),
             fingerprint=self.dqx.rule_fingerprint,
+            about_the_table=self.needs in (Needs.SCHEMA, Needs.WHOLE_TABLE),
         )
+
+
+def _as_json(value: Any) -> Any:
+    """A signature goes into prompts and the journal."""
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_json(item) for item in value]
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def _reported_columns(rule: DQRule) -> str:
     """The `columns` of the rule's results, as `results.signature_id` joins them."""
     return ",".join(map(str, [rule.column] if rule.column is not None else rule.columns or [])).replace("`", "")
+
+
+@contextmanager
+def columns_without_a_jvm() -> Iterator[None]:
+    """DQX names a rule by building its Column. Spark Connect's Columns are plain Python."""
+    switch = (
+        {}
+        if SparkSession.getActiveSession() or "SPARK_CONNECT_MODE_ENABLED" in os.environ
+        else {"SPARK_CONNECT_MODE_ENABLED": "1"}
+    )
+    os.environ.update(switch)
+    try:
+        yield
+    finally:
+        for name in switch:
+            del os.environ[name]
 
 
 def build_rules(listed: Listed, functions: Functions) -> list[Rule]:

@@ -1,25 +1,44 @@
-"""Finding column names in the SQL of a check or a playbook, without a parser."""
+"""Reading the SQL of a check or a playbook: its columns, its tables, and its comparisons with numbers."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from functools import lru_cache
+
+import sqlglot
+from sqlglot import Token, TokenType, exp
+from sqlglot.errors import SqlglotError
 
 from dqx_heal.sources.names import plain
 
-_KEYWORDS = frozenset(
-    """and or not null is in like ilike rlike regexp between case when then else end true false as over
-    partition by order asc desc nulls first last rows range unbounded preceding following current row
-    distinct escape div interval from for both leading trailing filter where ignore any all r x current_date
-    current_timestamp date timestamp timestamp_ntz string int integer bigint smallint tinyint long double
-    float decimal boolean array map struct year years month months week weeks day days hour hours minute
-    minutes second seconds""".split()
-)
-COLUMN_ARGUMENTS = ("column", "columns", "col_name", "column1", "column2", "merge_columns")
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"[^"]*"|`((?:[^`]|``)+)`|(?<![\w.])([^\W\d]\w*)\b(?!\s*\()""")
+DIALECT = "databricks"
+DOUBLE_DIGITS = 15  # a double tells apart all numbers of this many digits
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ)
+
+
+@lru_cache(maxsize=4096)
+def _parsed(sql: str) -> exp.Expr | None:
+    """None for what sqlglot cannot read. Spark may still, and has the last word."""
+    try:
+        tree = sqlglot.parse_one(sql, dialect=DIALECT)
+    except (SqlglotError, RecursionError):
+        return None
+    return None if isinstance(tree, exp.Command) else tree
+
+
+def _tokens(sql: str) -> list[Token]:
+    try:
+        return sqlglot.tokenize(sql, dialect=DIALECT)
+    except SqlglotError:
+        return []
 
 
 def identifiers(sql: str) -> list[str]:
-    """The words of an expression that could be column names."""
-    return [(m[1] or m[2]).replace("``", "`") for m in _TOKEN.finditer(sql) if m[1] or m[2]]
+    """The words that could be column names: `a.b` is a field of `a`, or in a query a column of table `a`."""
+    tree = _parsed(sql)
+    if tree is None:
+        return [token.text for token in _tokens(sql) if token.token_type != TokenType.STRING]
+    columns = tree.find_all(exp.Column, bfs=False)
+    return [part.name for c in columns for part in (c.parts if c.find_ancestor(exp.Select) else c.parts[:1])]
 
 
 def mentioned(sql: list[str], columns: Collection[str]) -> tuple[str, ...]:
@@ -29,24 +48,77 @@ def mentioned(sql: list[str], columns: Collection[str]) -> tuple[str, ...]:
 
 
 def unknown_names(sql: str, known: Collection[str]) -> list[str]:
-    """Words that can only be columns, and are not among the `known` ones, which are in their plain spelling."""
-    if plain(sql.strip("`")) in known or re.search(r"->|\bselect\b", sql, re.I):  # lambdas and subqueries bring names
+    """Columns outside subqueries that are not among the `known` ones, which are in their plain spelling."""
+    if plain(sql.strip("`")) in known or (tree := _parsed(sql)) is None:
         return []
-    return [word for word in identifiers(sql) if word.lower() not in _KEYWORDS and plain(word) not in known]
+    return [c.parts[0].name for c in _own_columns(tree) if plain(c.parts[0].name) not in known]
+
+
+def _own_columns(tree: exp.Expr) -> Iterator[exp.Column]:
+    return (column for column in tree.find_all(exp.Column, bfs=False) if not column.find_ancestor(exp.Select))
+
+
+def has_window(sql: str) -> bool:
+    return any(token.token_type == TokenType.OVER for token in _tokens(sql))
+
+
+def tables_in(sql: str) -> list[str]:
+    """The tables that a query or subquery names with their schema."""
+    tree = _parsed(sql)
+    tables = tree.find_all(exp.Table) if tree else ()
+    return [".".join(part.name for part in table.parts) for table in tables if table.db and table.db != "delta"]
+
+
+def number_in(sql: str) -> Decimal | None:
+    """The number, if that is all there is."""
+    tree = _parsed(sql)
+    return _number(tree) if tree else None
+
+
+def _number(node: exp.Expr) -> Decimal | None:
+    if isinstance(node, exp.Neg):
+        return None if (inner := _number(node.this)) is None else inner.copy_negate()
+    if isinstance(node, exp.Paren) or (isinstance(node, exp.Cast) and node.is_type(*exp.DataType.NUMERIC_TYPES)):
+        return _number(node.this)  # `5L` is read as a cast
+    return Decimal(node.name) if isinstance(node, exp.Literal) and node.is_number else None
+
+
+def as_number(sql: str, limits: Collection[Decimal]) -> str:
+    """SQL that reads text as a number, exactly enough to be compared with these limits. A word becomes null."""
+    rough = f"try_cast({sql} AS DOUBLE)"
+    digits = max((len(f"{limit:f}".lstrip("-0.").replace(".", "")) for limit in limits), default=0)
+    whole = max((limit.adjusted() + 1 for limit in limits), default=0)
+    if digits <= DOUBLE_DIGITS or whole > 38:
+        return rough
+    whole = min(max(whole + 1, 20), 38)  # 20 digits is what Spark gives a BIGINT
+    most = f"{'9' * whole}BD"
+    beyond = f"CASE WHEN {rough} > 0 THEN {most} WHEN {rough} < 0 THEN -{most} END"
+    return f"coalesce(try_cast({sql} AS DECIMAL(38, {38 - whole})), {beyond})"
+
+
+def _compared_with(operand: exp.Expr) -> list[exp.Expr]:
+    parent = operand.parent
+    if isinstance(parent, exp.Paren):
+        return _compared_with(parent)
+    if isinstance(parent, _COMPARISONS):
+        return [parent.right if operand is parent.left else parent.left]
+    if isinstance(parent, exp.Between) and operand is parent.this:
+        return [parent.args["low"], parent.args["high"]]
+    return list(parent.expressions) if isinstance(parent, exp.In) and operand is parent.this else []
 
 
 def compared_as_numbers(sql: str, text_columns: Collection[str]) -> tuple[str, list[str]]:
     """The SQL with each text column that it compares with a number read as one, and those columns.
 
     Under ANSI mode Spark would read `12.5` as a failed integer, and one word would fail the whole query.
+    All else stays as it was typed.
     """
+    tree, known = _parsed(sql), {name.lower(): name for name in text_columns}
+    texts = [c for c in (_own_columns(tree) if tree else ()) if not c.table and c.name.lower() in known]
     found: list[str] = []
-
-    def rewritten(token: re.Match[str]) -> str:
-        named = mentioned([token[0]], text_columns)
-        if not named or not re.match(r"\s*([<>!=]+|(not\s+)?between\s)\s*-?\d", sql[token.end() :], re.I):
-            return token[0]
-        found.extend(named)
-        return f"try_cast({token[0]} AS DOUBLE)"
-
-    return _TOKEN.sub(rewritten, sql), found
+    for column in sorted((c for c in texts if "start" in c.this.meta), key=lambda c: -c.this.meta["start"]):
+        if limits := [number for other in _compared_with(column) if (number := _number(other)) is not None]:
+            start, end = column.this.meta["start"], column.this.meta["end"] + 1
+            sql = sql[:start] + as_number(sql[start:end], limits) + sql[end:]
+            found.insert(0, known[column.name.lower()])
+    return sql, found

@@ -76,8 +76,10 @@ class Document:
     @classmethod
     def read(cls, path: str, loader: type[TextLoader] = TextLoader) -> "Document | None":
         raw = read_bytes(path)
-        if raw is None:
-            return None
+        return None if raw is None else cls.of(path, raw, loader)
+
+    @classmethod
+    def of(cls, path: str, raw: bytes, loader: type[TextLoader] = TextLoader) -> "Document":
         try:
             return cls(path, raw, _load(raw, loader))  # type: ignore[arg-type]
         except yaml.MarkedYAMLError as error:
@@ -88,7 +90,10 @@ class Document:
 
     def at(self, place: Place) -> str:
         """`FILE:LINE` of the deepest part of `place` that the file has."""
-        node = yaml.compose(self.raw, TextLoader)
+        try:
+            node = yaml.compose(self.raw, TextLoader)
+        except yaml.YAMLError:  # some JSON is no YAML
+            return self.path
         line = 0
         for part in place:
             if isinstance(node, yaml.MappingNode):
