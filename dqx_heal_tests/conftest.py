@@ -4,6 +4,7 @@ from dqx_heal.lakehouse.session import start_spark
 from dqx_heal.settings.project import Project
 from dqx_heal_tests.lake import Lake
 from dqx_heal_tests.loopback import ModelServer
+from dqx_heal_tests.workspace import Workspace
 
 
 @pytest.fixture(scope="session")
@@ -26,4 +27,12 @@ def shared_lake(spark, tmp_path_factory):
 @pytest.fixture
 def model():
     with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def workspace(monkeypatch):
+    with Workspace() as server:
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
         yield server

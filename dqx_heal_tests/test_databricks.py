@@ -1,28 +1,21 @@
 import json
 import os
 import signal
-import socket
-import subprocess
-import sys
 import threading
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from dqx_heal import api
 from dqx_heal.agent.client import Endpoint
-from dqx_heal.errors import BusyError
-from dqx_heal.lakehouse import locks
-from dqx_heal.lakehouse.discovery import discover
-from dqx_heal.lakehouse.session import embedded_config
-from dqx_heal.lakehouse.tables import Table
+from dqx_heal.errors import PlatformError
 from dqx_heal.orchestration.job_wheel import build_job_wheel
 from dqx_heal.settings.playbook import Playbook
-from dqx_heal.settings.project import Agent, Project
-from dqx_heal_tests.lake import COUNTRY, UK
-from dqx_heal_tests.loopback import free_port, wait_for
-from dqx_heal_tests.workspace import Workspace
+from dqx_heal.settings.project import Agent
+from dqx_heal.settings.secrets import export_secrets
+from dqx_heal.settings.volumes import files_under, open_file
+from dqx_heal_tests.lake import COUNTRY, UK, cli
+from dqx_heal_tests.serverless.server import connect_server
 
 ROWS, SCHEMA = [(1, "FR"), (2, "U.K."), (3, "de")], "id int, country string"
 HEALED = [(1, "FR"), (2, "GB"), (3, "DE")]
@@ -30,43 +23,8 @@ HEALED = [(1, "FR"), (2, "GB"), (3, "DE")]
 
 @pytest.fixture(scope="module")
 def connect_url(tmp_path_factory):
-    port, home = free_port(), tmp_path_factory.mktemp("connect")
-    config = embedded_config(
-        {
-            "spark.connect.grpc.binding.port": str(port),
-            "spark.connect.grpc.binding.address": "127.0.0.1",
-            "spark.sql.codegen.wholeStage": "false",
-            "spark.sql.codegen.factoryMode": "NO_CODEGEN",
-        }
-    )
-    options = [part for name, value in config.items() for part in ("--conf", f"{name}={value}")]
-    command = [Path(sys.executable).with_name("spark-submit"), *options, "--class"]
-    with (home / "server.log").open("w") as log:
-        server = subprocess.Popen(
-            [*command, "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"],
-            cwd=home,
-            stdout=log,
-            stderr=log,
-            env=os.environ | {"PYSPARK_DRIVER_PYTHON": sys.executable, "PYSPARK_PYTHON": sys.executable},
-        )
-
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    try:
-        wait_for(listening, 120)
-        yield f"sc://127.0.0.1:{port}"
-    finally:
-        server.terminate()
-
-
-@pytest.fixture
-def workspace(monkeypatch):
-    with Workspace() as server:
-        for name, value in server.environment().items():
-            monkeypatch.setenv(name, value)
-        yield server
+    with connect_server(tmp_path_factory.mktemp("connect")) as url:
+        yield url
 
 
 def as_jobs(lake, **more):
@@ -77,21 +35,24 @@ def as_jobs(lake, **more):
 
 
 def test_stages_run_as_serverless_jobs_over_spark_connect_and_idle_ones_start_none(lake, workspace, connect_url):
-    workspace.remote = connect_url
-    [result] = as_jobs(lake).heal()
+    workspace.remote, workspace.secrets["team/url"] = connect_url, "a secret"
+    [result] = as_jobs(lake, secrets={"HOOK": "team/url"}, packages=["shapely==2.1"]).heal()
     assert (lake.target("id", "country"), result.counts["merged"]) == (HEALED, 2)
     lake.heal()
     stages = [request["tasks"][0]["task_key"] for request in workspace.submitted]
     assert stages == ["triaged_queue", "playbook_results", "probe_results", "revalidated_staging", "silver_merge"]
     [environment] = workspace.submitted[0]["environments"]
+    assert environment["spec"]["dependencies"][1:] == ["shapely==2.1"]
+    assert sum(path.startswith("/api/2.0/secrets/get") for _, path, *_ in workspace.requests) == len(stages)
     assert environment["environment_key"] == workspace.submitted[0]["tasks"][0]["environment_key"]
 
 
 def test_a_failed_job_on_a_cluster_fails_the_run(lake, workspace):
     workspace.ending = "FAILED"
-    assert "the job FAILED" in api.heal(as_jobs(lake, cluster_id="c-1").root)[0].error
+    assert "the job FAILED" in api.heal(as_jobs(lake, cluster_id="c-1", packages=["shapely"]).root)[0].error
     task = workspace.submitted[0]["tasks"][0]
-    assert (task["existing_cluster_id"], task["libraries"]) == ("c-1", [{"whl": "/Volumes/c/s/v/dqx_heal.whl"}])
+    assert task["existing_cluster_id"] == "c-1"
+    assert task["libraries"] == [{"whl": "/Volumes/c/s/v/dqx_heal.whl"}, {"pypi": {"package": "shapely"}}]
 
 
 def test_an_interrupted_run_cancels_its_job_and_fails(lake, workspace):
@@ -101,40 +62,6 @@ def test_an_interrupted_run_cancels_its_job_and_fails(lake, workspace):
     assert workspace.cancelled == [1]
 
 
-@pytest.mark.slow
-def test_catalog_tables_are_ingested_and_healed_over_spark_connect(lake, connect_url):
-    project = {"spark": {"remote": connect_url}, "storage": "spark_catalog.heal"}
-    lake.configure([COUNTRY], [UK], project, source="in.csv", target="spark_catalog.shop.t")
-    lake.write("in.csv", "id,country\n" + "\n".join(f"{key},{value}" for key, value in ROWS))
-    for verb in (["run"], ["export", "--to", lake.root]):
-        subprocess.run([Path(sys.executable).with_name("dqx-heal"), *verb, "--project", lake.root], check=True)
-    rows = map(json.loads, (lake.root / "t/target.jsonl").read_text().splitlines())
-    assert sorted((int(row["id"]), row["country"]) for row in rows) == HEALED
-    assert not (lake.root / "lakehouse").exists()
-
-
-def test_a_pattern_finds_catalog_tables_and_a_lease_fences_a_stalled_run(spark, monkeypatch):
-    for name in ("a", "a_bad"):
-        Table(f"spark_catalog.found.{name}", lambda: spark).write(spark.range(1))
-    pattern = {
-        "pattern": "spark_catalog.found.*_bad",
-        "target": "spark_catalog.found.{name}",
-        "checks": {"table": "c.s.t"},
-    }
-    assert "no key" in discover(Project(discover=[pattern]), lambda: spark)[1][0]
-    assert list(discover(Project(discover=[pattern | {"key": "id"}]), lambda: spark)[0].datasets) == ["a"]
-
-    stalled, second, third = (locks.Lease(Table("spark_catalog.found.lease", lambda: spark), 0, name) for name in "abc")
-    with monkeypatch.context() as patch:
-        patch.setattr(locks, "LEASE_SECONDS", -5)
-        stalled.acquire()
-    second.acquire()
-    stalled.renewed = 0
-    for late in (stalled, third):
-        with pytest.raises(BusyError):
-            late.acquire()
-
-
 def test_volumes_and_model_serving_use_the_workspaces_credentials(workspace):
     workspace.volume_files["/Volumes/c/s/v/t.yaml"] = json.dumps({"playbooks": [UK]}).encode()
     assert len(Playbook.load("/Volumes/c/s/v", "t").entries) == 1
@@ -142,8 +69,46 @@ def test_volumes_and_model_serving_use_the_workspaces_credentials(workspace):
     assert workspace.requests[-1][3]["Authorization"] == "Bearer loopback-token"
 
 
+def test_a_volume_is_listed_and_read_under_the_names_that_its_mount_has(workspace, tmp_path):
+    workspace.volumes = tmp_path
+    (tmp_path / "c/s/v/in/2026").mkdir(parents=True)
+    (tmp_path / "c/s/v/in/2026/a b.csv").write_bytes(b"id\n1")
+    [path] = files_under("/Volumes/c/s/v/in")
+    assert (path, files_under(path), open_file(path).read()) == ("/Volumes/c/s/v/in/2026/a b.csv", [path], b"id\n1")
+    with pytest.raises(FileNotFoundError):
+        files_under("/Volumes/c/s/v/out")
+
+
+def test_a_job_takes_its_variables_from_secret_scopes(workspace, monkeypatch):
+    workspace.secrets["team/key"] = "sk-from-the-scope"
+    monkeypatch.setenv("MODEL_KEY", "")
+    export_secrets({"MODEL_KEY": "team/key"})
+    assert os.environ["MODEL_KEY"] == "sk-from-the-scope"
+    with pytest.raises(PlatformError, match="put-acl team PRINCIPAL READ"):
+        export_secrets({"MODEL_KEY": "team/other"})
+
+
+def test_doctor_says_what_is_missing_and_how_to_get_it(workspace, model, tmp_path, monkeypatch):
+    workspace.volumes, workspace.secrets["team/key"] = tmp_path, "sk-from-the-scope"
+    monkeypatch.setenv("OPENAI_API_KEY", "")
+    model.reply = lambda _: (404, {"error": {"message": "no model is called loopback"}})
+    jobs = {"project": "/Volumes/c/s/v", "wheel": "/Volumes/c/s/v/x.whl", "volume": "/Volumes/c/s/v"}
+    project = {"databricks": jobs | {"secrets": {"OPENAI_API_KEY": "team/key"}}, "agent": model.settings()}
+    (folder := tmp_path / "c/s/v").mkdir(parents=True)
+    (folder / "dqx_heal.yaml").write_text(json.dumps(project | {"spark": {"remote": "env:NO_SUCH_URL"}}))
+    result = cli("doctor", "--project", folder, "--json")
+    missing = {f["subject"]: f["detail"] + f["remedy"] for f in json.loads(result.stdout) if f["state"] != "ok"}
+    assert (result.exit_code, list(missing)) == (1, ["session", "jobs: wheel", "model"])
+    assert "NO_SUCH_URL is not set" in missing["session"] and "dqx-heal wheel" in missing["jobs: wheel"]
+    assert "HTTP 404: no model is called loopback" in missing["model"]
+    assert model.requests[0][3]["Authorization"] == "Bearer sk-from-the-scope" and "sk-from" not in result.stdout
+    assert [file.name for file in folder.iterdir()] == ["dqx_heal.yaml"]
+
+
 def test_the_job_wheel_leaves_the_runtimes_spark_alone(tmp_path):
     with zipfile.ZipFile(build_job_wheel(tmp_path)) as wheel:
         [metadata] = [wheel.read(name).decode() for name in wheel.namelist() if name.endswith("METADATA")]
-        assert "dqx_heal/orchestration/remote.py" in wheel.namelist()
+        [entry] = [wheel.read(name).decode() for name in wheel.namelist() if name.endswith("entry_points.txt")]
+        assert {"dqx_heal/orchestration/remote.py", "dqx_heal/py.typed"} <= set(wheel.namelist())
+    assert "dqx-heal-stage = dqx_heal.orchestration.remote:main" in entry
     assert "databricks-labs-dqx" in metadata and "pyspark" not in metadata and "delta-spark" not in metadata

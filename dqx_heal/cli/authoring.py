@@ -1,6 +1,5 @@
 """Commands for setting a project up and trying it out."""
 
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -74,14 +73,14 @@ def validate(
 
 def _try_sample(project: Path, datasets: list[str] | None, sample: Path) -> list[dict[str, str]]:
     from dqx_heal import api
-    from dqx_heal.authoring.scratch import READING, write_scratch_project
+    from dqx_heal.authoring.scratch import READING, scratch_folder, write_scratch_project
 
     view, *others = views(project, datasets)
     if others:
         raise SettingsError("Name the one dataset that the sample belongs to.")
     source = view.dataset.model_dump(mode="json", include=READING) | {"source": str(sample.resolve())}
     source |= {"gold": view.dataset.gold.model_dump(exclude={"table"})} if view.dataset.gold else {}
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder(view) as scratch:
         write_scratch_project(view, Path(scratch), source, with_model=False)
         return [{"job": r.job, "summary": r.summary, "error": r.error or ""} for r in api.run(scratch)]
 
@@ -97,10 +96,11 @@ def evaluate(
     """Damage a sample of good rows, heal them in scratch tables, and report precision and recall."""
     from dqx_heal import api
     from dqx_heal.authoring.evaluation import prepare, score
+    from dqx_heal.authoring.scratch import scratch_folder
 
     found = []
     for view in views(project, datasets):
-        with tempfile.TemporaryDirectory() as scratch, err.status(f"Evaluating {view.name}."):
+        with scratch_folder(view) as scratch, err.status(f"Evaluating {view.name}."):
             truth = prepare(view, Path(scratch), rows, seed)
             if errors := [result.error for result in api.run(scratch) if result.error]:
                 raise HealError(errors[0])

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dqx_heal.cli import authoring, reading, reviewing, running
+from dqx_heal.cli import authoring, doctor, reading, reviewing, running
 from dqx_heal.cli.common import err
 from dqx_heal.errors import HealError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running.app, reading.app, authoring.app):
+for commands in (running.app, reading.app, authoring.app, doctor.app):
     app.add_typer(commands)
 app.add_typer(reviewing.app, name="review")
 

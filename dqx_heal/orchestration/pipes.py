@@ -17,14 +17,21 @@ from dqx_heal.settings.project import Databricks
 ENVIRONMENT = "dqx_heal"
 
 
+def _library(package: str) -> compute.Library:
+    if package.endswith(".whl"):
+        return compute.Library(whl=package)
+    return compute.Library(pypi=compute.PythonPyPiLibrary(package))
+
+
 def _submission(settings: Databricks, stage: Stage, dataset: str) -> dict[str, Any]:
     entry = jobs.PythonWheelTask(package_name="dqx_heal", entry_point="dqx-heal-stage")
     task = jobs.SubmitTask(task_key=stage.name, python_wheel_task=entry)
     arguments: dict[str, Any] = {"run_name": f"dqx_heal {dataset} {stage.name}"}
+    packages = [settings.wheel, *settings.packages]
     if settings.cluster_id:
-        task.existing_cluster_id, task.libraries = settings.cluster_id, [compute.Library(whl=settings.wheel)]
+        task.existing_cluster_id, task.libraries = settings.cluster_id, list(map(_library, packages))
     else:
-        spec = compute.Environment(environment_version=settings.environment_version, dependencies=[settings.wheel])
+        spec = compute.Environment(environment_version=settings.environment_version, dependencies=packages)
         task.environment_key, arguments["environments"] = (ENVIRONMENT, [jobs.JobEnvironment(ENVIRONMENT, spec)])
     return {"task": task, "submit_args": arguments}
 

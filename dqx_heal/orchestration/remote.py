@@ -13,6 +13,7 @@ from dqx_heal.lakehouse.discovery import discover
 from dqx_heal.lakehouse.session import start_spark
 from dqx_heal.orchestration.catalogue import STAGES
 from dqx_heal.settings.project import Spark, load_project
+from dqx_heal.settings.secrets import export_secrets
 
 
 def main() -> None:
@@ -23,6 +24,7 @@ def main() -> None:
     ) as pipes:
         asked = pipes.extras
         declared = load_project(asked["project"])
+        export_secrets(declared.databricks.secrets if declared.databricks else {})
         declared = declared.replace(spark=Spark(config=declared.spark.config))  # the job's own Spark, not a remote one
         project, _ = discover(declared, lambda: start_spark(declared))
         view = DatasetView(project, asked["dataset"], lambda: start_spark(project))

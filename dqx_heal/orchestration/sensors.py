@@ -7,21 +7,18 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from dqx_heal.errors import first_line
-from dqx_heal.healing.inputs import current_inputs
 from dqx_heal.healing.pass_records import Closed
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.model.base import digest
 from dqx_heal.model.status import PENDING
 from dqx_heal.orchestration.assets import DATASETS
 from dqx_heal.orchestration.catalogue import QUARANTINE
 from dqx_heal.orchestration.jobs import ESTIMATE_JOB, HEAL_JOB
 from dqx_heal.orchestration.resources import HealResource, open_project, session_of
-from dqx_heal.settings.project import Project
+from dqx_heal.orchestration.watching import Watcher
+from dqx_heal.settings.project import Project, load_project
 
 RETRY_TAG, PARTITION_TAG = "dqx_heal/retry", "dagster/partition"
 MAX_RETRIES, FIRST_BACKOFF_SECONDS = 8, 60
-TICK_SECONDS = 40  # Dagster ends a tick at 60; tables that are not reached go first in the next
 RUNNING = dg.DefaultSensorStatus.RUNNING
 
 
@@ -29,36 +26,21 @@ def _looking_at(project: Project, name: str) -> DatasetView:
     return DatasetView(project, name, session_of(project))
 
 
-def _fingerprint(view: DatasetView) -> str | None:
-    """Of everything that can give the table work. None until it has a quarantine."""
-    try:
-        inputs = current_inputs(view)
-    except Exception as error:  # one table must not stop the watch; the run that this starts shows the error
-        return digest(first_line(error))
-    return digest([inputs.model_dump(), view.dataset.mode]) if inputs.quarantine else None
-
-
 @dg.sensor(minimum_interval_seconds=15, default_status=RUNNING)
 def watch_tables(context: dg.SensorEvaluationContext, heal: HealResource) -> dg.SensorResult:
-    """Adds partitions, and reports each change of a quarantine, playbook, checks or decision."""
-    project, skipped = open_project(heal.project_dir)
-    for problem in skipped:
+    """Adds partitions, and reports each change of a quarantine, playbook, checks, reference or decision."""
+    declared = load_project(heal.project_dir)
+    watcher = Watcher(declared, session_of(declared), context.cursor)
+    modes = watcher.changed()
+    for problem in watcher.state.skipped:
         context.log.warning(problem)
-    seen: dict[str, str | None] = {
-        name: v for name, v in json.loads(context.cursor or "{}").items() if name in project.datasets
-    }
     partitions = set(context.instance.get_dynamic_partitions(DATASETS.name or ""))
-    context.instance.add_dynamic_partitions(DATASETS.name or "", sorted(set(project.datasets) - partitions))
-    deadline, events = time.monotonic() + TICK_SECONDS, []
-    for name in [*sorted(set(project.datasets) - set(seen)), *seen]:
-        if time.monotonic() > deadline:
-            break
-        before, seen[name] = seen.pop(name, None), _fingerprint(_looking_at(project, name))
-        if seen[name] and seen[name] != before:
-            events.append(
-                dg.AssetMaterialization(QUARANTINE, partition=name, metadata={"mode": project.datasets[name].mode})
-            )
-    return dg.SensorResult(asset_events=events, cursor=json.dumps(seen), skip_reason="; ".join(skipped) or None)
+    context.instance.add_dynamic_partitions(DATASETS.name or "", sorted(set(watcher.project.datasets) - partitions))
+    return dg.SensorResult(
+        asset_events=[dg.AssetMaterialization(QUARANTINE, partition=n, metadata={"mode": m}) for n, m in modes.items()],
+        cursor=watcher.state.model_dump_json(exclude_defaults=True),
+        skip_reason="; ".join(watcher.state.skipped) or None,
+    )
 
 
 def heal_changed_tables(context: dg.MultiAssetSensorEvaluationContext) -> list[dg.RunRequest]:

@@ -23,6 +23,11 @@ def _table(project: Project, reference: str, session: Session) -> Table | None:
     return None if is_file else Table(location, session)
 
 
+def reference_location(project: Project, reference: str, session: Session) -> str:
+    table = _table(project, reference, session)
+    return table.location if table else project.path(reference)
+
+
 def _read(project: Project, reference: str, encoding: str, session: Session) -> DataFrame:
     table = _table(project, reference, session)
     if table is None:
