@@ -64,7 +64,8 @@ def watched_locations(view: DatasetView) -> list[str]:
     project, name, dataset = view.project, view.name, view.dataset
     kept = checks_table(project, name)
     playbooks = [f"{project.path(project.playbooks)}/{name}.{suffix}" for suffix in ("yaml", "yml")]
-    tables = [view.tables.quarantine, view.tables.decisions.table, *tables_checked_against(project, name, view.session)]
+    own = [view.tables.quarantine, view.tables.inbox.entries.table, view.tables.inbox.filed.table]
+    tables = [*own, *tables_checked_against(project, name, view.session)]
     references = [reference_location(project, to, view.session) for to in dataset.references.values()]
     checks = project.locate(kept.table) if kept else project.path(str(dataset.checks))
     others = [location for location in references if location != view.tables.target.location]
