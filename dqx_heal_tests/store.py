@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 from hashlib import md5
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -86,18 +87,24 @@ class Store:
 
     def close_pass(self, rows=(), rivals=(), good=(), snapshot=True):
         """`rows` are those that the pass handled, as it leaves them."""
-        tables, updated = self.view.tables, DELIVERED + timedelta(hours=self.pass_no)
-        handled = {
-            "pass_no": self.pass_no,
-            "shelf": self.pass_no,
-            "run_id": f"run-{self.pass_no}",
-            "updated_at": updated,
-        }
-        self.rows |= {each["row_id"]: each | handled for each in rows}
+        self.rows |= {each["row_id"]: self._handled(each) for each in rows}
         self.write_queue([pa.Table.from_pylist(list(self.rows.values()), queue.SCHEMA)])
+        return self._close(rivals, good, snapshot)
+
+    def heal_many(self, rows, rivals):
+        """More rows than fit in memory."""
+        self.open_pass()
+        batches = iter(lambda: [*map(self._handled, islice(rows, 100_000))], [])
+        self.write_queue(pa.Table.from_pylist(batch, queue.SCHEMA) for batch in batches)
+        return self._close(rivals, (), snapshot=True)
+
+    def _handled(self, each):
+        return each | self._stamp() | {"shelf": self.pass_no, "updated_at": DELIVERED + timedelta(hours=self.pass_no)}
+
+    def _close(self, rivals, good, snapshot):
         diagnoses = [Diagnosis(signature=fix.signature, reason="", rivals=(fix,)) for fix in rivals]
         counts = {"outcomes": {}, "actions": {}, "deferred": 0, "backlog": 0, "backlog_since": None, "queue_stamp": ""}
-        tables.journal.add(
+        self.view.tables.journal.add(
             Proposed(**self._stamp(), stage="probe", diagnoses=diagnoses), Closed(**self._stamp(), **counts)
         )
         if snapshot:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dqx_heal.cli import authoring, doctor, reading, reviewing, running
+from dqx_heal.cli import authoring, doctor, reading, reviewing, running, serving
 from dqx_heal.cli.common import err
 from dqx_heal.errors import HealError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for commands in (running.app, reading.app, authoring.app, doctor.app):
     app.add_typer(commands)
+reviewing.app.add_typer(serving.app)
 app.add_typer(reviewing.app, name="review")
 
 

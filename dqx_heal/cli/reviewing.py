@@ -121,6 +121,39 @@ def fix(
 
 
 @app.command()
+def decisions(
+    dataset: str, project: ProjectDir = HERE, limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = False
+) -> None:
+    """The latest decisions, and what became of their rows."""
+    from dqx_heal.review.outcomes import latest_outcomes
+
+    found = latest_outcomes(views(project, [dataset])[0], limit)
+    if as_json:
+        print_json([*map(asdict, found)])
+    elif found:
+        fields = ("decision_id", "who", "action", "signature")
+        print_table(
+            "Decisions", [{n: getattr(each, n) for n in fields} | {"outcome": each.in_words()} for each in found]
+        )
+    else:
+        out.print("Nobody has decided anything yet.")
+
+
+@app.command()
+def withdraw(
+    dataset: str,
+    decision: Annotated[str, typer.Argument(help="Its id, from `review decisions`.")],
+    who: Who,
+    project: ProjectDir = HERE,
+) -> None:
+    """Take back a decision that no heal has taken yet."""
+    from dqx_heal.review.decisions import withdraw as take_back
+
+    take_back(views(project, [dataset])[0], decision, who)
+    out.print("Withdrawn.")
+
+
+@app.command()
 def export(
     dataset: str,
     to: Annotated[Path, typer.Option(help="A CSV file.")],

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dqx_heal.cli.common import HERE, Datasets, ProjectDir, err, holding, out, print_table, views
+from dqx_heal.cli.serving import address, start_beside_dagster
 from dqx_heal.errors import ReviewError
+from dqx_heal.review import APP_URL_VARIABLE
 
 if TYPE_CHECKING:
     from dqx_heal.orchestration.execution import JobResult
@@ -52,7 +54,7 @@ def print_outcomes(project: Path, datasets: list[str] | None, results: "list[Job
     if any(result.counts.get("merged") for result in results):
         out.print(f"To take this run's merges back: dqx-heal undo {results[-1].run_id}", soft_wrap=True)
     if any(result.counts.get("waiting for a person") for result in results):
-        out.print("To see what waits for a person: dqx-heal review list")
+        out.print("To see what waits for a person: dqx-heal review serve, or review list")
 
 
 @app.command()
@@ -108,8 +110,9 @@ def ui(
     project: ProjectDir = HERE,
     port: int = 3000,
     host: Annotated[str, typer.Option(help="Dagster's UI has no login; keep it on loopback.")] = "127.0.0.1",
+    review_port: Annotated[int | None, typer.Option(help="The review app's.", show_default="the next port")] = None,
 ) -> None:
-    """Start Dagster's UI and daemon. Its sensors heal each table as it changes."""
+    """Start Dagster's UI and daemon, and the review app. Sensors heal each table as it changes."""
     views(project, None)
     home = Path(os.environ.get("DAGSTER_HOME") or project / ".dagster").resolve()
     home.mkdir(parents=True, exist_ok=True)
@@ -117,4 +120,6 @@ def ui(
         shutil.copyfile(str(files("dqx_heal.orchestration") / "dagster.yaml"), home / "dagster.yaml")
     arguments = ["dev", "-m", "dqx_heal.definitions", "--host", host, "--port", str(port)]
     environment = os.environ | {"DAGSTER_HOME": str(home), "DQX_HEAL_PROJECT": str(project.resolve())}
+    beside = start_beside_dagster(project, port + 1 if review_port is None else review_port, address(host, port))
+    environment.setdefault(APP_URL_VARIABLE, beside)
     os.execve(sys.executable, [sys.executable, "-m", "dagster", *arguments], environment)

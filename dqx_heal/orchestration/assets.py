@@ -1,18 +1,24 @@
 """One asset per stage, each with a partition per dataset."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlencode
 
 import dagster as dg
 
+from dqx_heal.healing.passes import IDLE
+from dqx_heal.healing.snapshot import current_snapshot
+from dqx_heal.healing.view import DatasetView
 from dqx_heal.model.stage_report import Report
+from dqx_heal.model.wording import counted
 from dqx_heal.orchestration.catalogue import QUARANTINE, STAGES, Stage
 from dqx_heal.orchestration.resources import HealResource
-from dqx_heal.review.report import report_path
+from dqx_heal.review import APP_PORT, APP_URL_VARIABLE
 
 DATASETS = dg.DynamicPartitionsDefinition(name="quarantine_tables")
-MAX_TABLE_ROWS = 100
+MAX_TABLE_ROWS, MAX_LINKS = 100, 5
 
 
 def _metadata(report: Report) -> dict[str, Any]:
@@ -22,6 +28,22 @@ def _metadata(report: Report) -> dict[str, Any]:
         if rows
     }
     return {"summary": report.summary, **report.counts, **tables}
+
+
+def _waiting(view: DatasetView, summary: str) -> dict[str, Any]:
+    """What waits for a person, as the review app and the command line count it, with links to the app."""
+    app = os.environ.get(APP_URL_VARIABLE, f"http://127.0.0.1:{APP_PORT}").rstrip("/")
+    causes = current_snapshot(view).causes
+    waiting = sum(cause.rows for cause in causes)
+    metadata: dict[str, Any] = {"waiting for a person": waiting, "report": dg.MetadataValue.url(f"{app}/report")}
+    if waiting and summary == IDLE.summary:
+        metadata["summary"] = f"nothing new to heal; {counted(waiting)} waiting for a person"
+    if waiting:
+        metadata["review them"] = dg.MetadataValue.url(f"{app}/")
+    for cause in causes[:MAX_LINKS]:
+        query = urlencode({"dataset": view.name, "signature": cause.signature})
+        metadata[f"{cause.signature}: {counted(cause.rows)}"] = dg.MetadataValue.url(f"{app}/cause?{query}")
+    return metadata
 
 
 def _schema(row: dict[str, Any]) -> dg.TableSchema:
@@ -61,8 +83,9 @@ def stage_asset(stage: Stage) -> dg.AssetsDefinition:
     def asset(context: dg.AssetExecutionContext, heal: HealResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
         report = heal.execute(context, stage)
         metadata = _metadata(report)
-        if stage.name == "silver_merge":
-            metadata["report (run dqx-heal report)"] = dg.MetadataValue.url(report_path(heal.project_dir).as_uri())
+        if stage.name == "silver_merge" or (stage.name == "triaged_queue" and report.summary == IDLE.summary):
+            view, _ = heal.run_for(context.partition_key, context.run.run_id, dict(context.run.tags))
+            metadata |= _waiting(view, report.summary)
         return dg.MaterializeResult(metadata=metadata, check_results=list(_check_results(stage, report)))
 
     return asset

@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import PurePosixPath
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.decisions import among, progress
 from dqx_heal.healing.pass_records import Opened, Proposed
 from dqx_heal.healing.snapshot import WAITS, Cause, current_snapshot
 from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.review.rivals import rivals_of
 from dqx_heal.review.rows import current_cells, proposed_cells, review_id
@@ -43,6 +45,16 @@ def groups(view: DatasetView) -> list[Group]:
         Group(view.name, c.signature, c.rows, c.held, c.reason, c.since, decided.get(c.signature))
         for c in current_snapshot(view).causes
     ]
+
+
+def delivery_names(view: DatasetView, moments: Sequence[datetime]) -> dict[datetime, str]:
+    """The files that our own gate took at these times. Of another job's deliveries, only the times are known."""
+    if not moments or not view.dataset.source:
+        return {}
+    log = shared_records(view.project, view.session, "dq_audit_log")
+    between = "dataset = :name AND run_timestamp >= :first AND run_timestamp <= :last"
+    found = log.where(between, name=view.name, first=min(moments), last=max(moments))
+    return {row["run_timestamp"]: PurePosixPath(row["delivery"]).name for row in found if row["delivery"]}
 
 
 def cause_of(view: DatasetView, signature: str) -> Cause:

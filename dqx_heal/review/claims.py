@@ -1,5 +1,6 @@
 """Which waiting rows already have a decision that no heal has finished applying."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -31,6 +32,7 @@ class Claims:
     def __init__(self, unapplied: Sequence[Row], state: State) -> None:
         self.decisions = unapplied
         self._withdrawable = {decision["decision_id"] for decision in state.waiting}
+        self._sizes = Counter(decision["decision_id"] for decision in unapplied)
         self._own = {decision["row_id"]: decision for decision in unapplied if decision["row_id"]}
         self._shared = [decision for decision in unapplied if not decision["row_id"]]
 
@@ -38,6 +40,9 @@ class Claims:
     def of(cls, view: DatasetView) -> "Claims":
         applied, state = progress(view)[1], view.tables.inbox.state()
         return cls(view.tables.inbox.decisions(applied, state), state)
+
+    def is_about_one_row(self, decision: Row) -> bool:
+        return bool(decision["row_id"]) and self._sizes[decision["decision_id"]] == 1
 
     def is_taken(self, decision: Row) -> bool:
         return decision["decision_id"] not in self._withdrawable

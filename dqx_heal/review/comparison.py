@@ -1,8 +1,8 @@
 """What helps a person judge a cell: its change character by character, the column's good values, the row's peers."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rapidfuzz.distance import LCSseq
 
@@ -10,6 +10,17 @@ from dqx_heal.model.base import Text
 
 SAME, REMOVED, ADDED = "same", "removed", "added"
 Piece = tuple[str, str]
+MIN_PEERS, AGREEMENT = 2, 0.8  # fewer, or less agreed, and they would only mislead
+
+
+@dataclass(frozen=True)
+class Peers:
+    """Of the `rows` good rows that share the cell `shared`, `agreeing` have `value`."""
+
+    shared: str
+    value: str
+    agreeing: int
+    rows: int
 
 
 def changes(before: str, after: str) -> tuple[list[Piece], list[Piece]]:
@@ -37,16 +48,12 @@ class GoodRows:
         counts = Counter(filter(None, (row.get(column) for row in self.rows)))
         return [value for value, _ in counts.most_common(limit)]
 
-    def closest(self, cells: Text, flagged: Collection[str]) -> tuple[Text, list[str]] | None:
-        """The good row that shares most with these cells, rare values weighing more, and the columns it shares."""
-        scores: dict[int, float] = defaultdict(float)
-        for name, value in cells.items():
-            having = self._having.get((name, value or ""), []) if name not in flagged else []
-            for index in having:
-                scores[index] += math.log(len(self.rows) / len(having))
-        if not scores or not scores[best := max(scores, key=lambda index: scores[index])]:
-            return None
-        peer = self.rows[best]
-        return peer, [
-            name for name, value in cells.items() if value and name not in flagged and peer.get(name) == value
-        ]
+    def peers(self, cells: Text, column: str) -> Peers | None:
+        """What the good rows that share one of the other cells have in `column`, where they agree best."""
+        found = []
+        for name, text in cells.items():
+            having = self._having.get((name, text or ""), []) if name != column else []
+            for value, count in Counter(self.rows[index].get(column) for index in having).most_common(1):
+                if value and count >= max(MIN_PEERS, AGREEMENT * len(having)):
+                    found.append(Peers(name, value, count, len(having)))
+        return max(found, key=lambda peers: peers.agreeing / (peers.rows + 1), default=None)

@@ -4,16 +4,16 @@ import shlex
 from collections import Counter
 
 from dqx_heal.healing.pass_records import Closed, ModelCall, Staged
+from dqx_heal.healing.snapshot import current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Row
-from dqx_heal.model.base import Text
 from dqx_heal.model.status import MERGED, STATUSES, WAITING
 from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
 from dqx_heal.review import backlog
+from dqx_heal.review.masking import Mask
 
-MASK = "•••"
 SHOWN_GROUPS, SHOWN_RULES = 15, 8
 
 
@@ -24,6 +24,7 @@ def figures(view: DatasetView) -> Row:
     passes = audit.where(
         "dataset = :name AND mode = 'apply' AND pass_no IS NOT NULL ORDER BY finished_at", name=view.name
     )
+    mask = Mask(view.dataset, current_snapshot(view))
     calls, groups = journal.all(ModelCall), backlog.groups(view)
     return {
         "dataset": view.name,
@@ -37,7 +38,7 @@ def figures(view: DatasetView) -> Row:
         "rules": _rules(view),
         "model_calls": len(calls),
         "tokens": sum(call.tokens for call in calls),
-        "groups": [_group(view, group) for group in groups[:SHOWN_GROUPS]],
+        "groups": [_group(view, group, mask) for group in groups[:SHOWN_GROUPS]],
         "more_groups": max(len(groups) - SHOWN_GROUPS, 0),
     }
 
@@ -66,24 +67,22 @@ def _rules(view: DatasetView) -> list[Row]:
     return [{"rule": rule, **{end: rules[rule][end] for end in ("merged", "waiting", "other")}} for rule in costliest]
 
 
-def _group(view: DatasetView, group: backlog.Group) -> Row:
-    shown, sensitive = backlog.show(view, group.signature, samples=3), set(view.dataset.sensitive)
-
-    def masked(cells: Text) -> Text:
-        return {name: MASK if name in sensitive else value for name, value in list(cells.items())[:4]}
-
-    quotes = {name for rule, read in backlog.columns_of(view).items() if f"{rule}:" in group.reason for name in read}
+def _group(view: DatasetView, group: backlog.Group, mask: Mask) -> Row:
+    shown = backlog.show(view, group.signature, samples=3)
     # A rival was not trusted, so the page never offers a command that takes one unseen.
     approvable = group.held or group.signature in (ORDER_UNKNOWN, UNDONE)
     export = ["export", view.name, "--signature", group.signature, "--to", "rows.csv"]
     command = ["approve", view.name, group.signature] if approvable else export
-    reason = group.reason.removeprefix(f"{group.signature}: ")
     return {
         **vars(group),
-        "reason": "hidden, since it may quote a sensitive column" if quotes & sensitive else reason,
-        "samples": [
-            {"before": masked(sample["before"]), "after": masked(sample["after"])} for sample in shown["samples"]
-        ],
+        "wants": mask.snapshot.rule(group.signature).wants,
+        "reason": mask.words(group.reason, group.signature),
+        "samples": [_sample(sample, mask) for sample in shown["samples"]],
         "rivals": len(shown["rivals"]),
         "command": f"dqx-heal review {shlex.join(command)}",
     }
+
+
+def _sample(sample: Row, mask: Mask) -> Row:
+    key = mask.cells(dict(zip(mask.dataset.key, sample["key"], strict=False)))
+    return {"key": key} | {side: mask.cells(dict(list(sample[side].items())[:4])) for side in ("before", "after")}

@@ -73,6 +73,14 @@ def latest_outcomes(view: DatasetView, limit: int) -> list[Outcome]:
     ]
 
 
+def merging_runs(view: DatasetView, limit: int = 10) -> list[Row]:
+    """The latest runs that have rows in the target to take back."""
+    return view.tables.queue.query(
+        "SELECT run_id, count(*) AS n, max(updated_at) AS merged_at FROM {table} WHERE status = 'merged' "
+        f"AND action IN ('insert', 'update') GROUP BY 1 ORDER BY 3 DESC LIMIT {int(limit)}"
+    )
+
+
 def _results(view: DatasetView, applied: Sequence[Row]) -> dict[str, Counter[tuple[str, str]]]:
     """Rows by their end and signature, for each decision. `applied` is newest first."""
     if not applied:

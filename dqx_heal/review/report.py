@@ -12,7 +12,7 @@ from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Row
 
 GREEN, AMBER, GREY, BLUE = "#2f855a", "#dd8a1b", "#a0aec0", "#3b6fb6"
-_COLORS = {"merged": GREEN, "healed": GREEN, "held": AMBER, "escalated": AMBER, "rejected": GREY, "superseded": GREY}
+_COLORS = {"merged": GREEN, "held": AMBER, "escalated": AMBER, "rejected": GREY, "superseded": GREY}
 
 
 def report_path(project_dir: str | Path) -> Path:
@@ -83,22 +83,26 @@ def _charts(figures: Row) -> dict[str, str]:
     """As images, in which nothing can run."""
     statuses = figures["statuses"]
     funnel = {"checked": figures["checked"]} if figures["checked"] else {}
-    funnel |= {"quarantined": figures["quarantined"], "healed": statuses["merged"]}
+    funnel |= {"quarantined": figures["quarantined"], "merged": statuses["merged"]}
     outcomes = {f"merged, {source}": count for source, count in figures["merged_by_source"].items()}
     outcomes |= {status: count for status, count in statuses.items() if count and status != "merged"}
     if not figures["backlog"] or not figures["quarantined"]:
         return {}
     return {
-        "From checked to healed": _bars(funnel),
+        "From checked to merged": _bars(funnel),
         "Outcomes by source": _bars(outcomes),
         "Rules that cost most": _rules(figures["rules"]),
         "Backlog over time (UTC)": _backlog(figures["backlog"]),
     }
 
 
-def render(title: str, datasets: Sequence[Row]) -> str:
+def render(title: str, datasets: Sequence[Row], served: bool = False) -> str:
+    """A page that is `served` by the review app links into it."""
     pages = jinja2.Environment(loader=jinja2.PackageLoader("dqx_heal.review", "."), autoescape=True)
     ordered = sorted(datasets, key=lambda figures: -figures["waiting"])
     return pages.get_template("report.html.jinja").render(
-        title=title, written=now(), datasets=[figures | {"charts": _charts(figures)} for figures in ordered]
+        title=title,
+        served=served,
+        written=now(),
+        datasets=[figures | {"charts": _charts(figures)} for figures in ordered],
     )

@@ -45,7 +45,7 @@ def rivals_of(cause: Cause, rows: Sequence[Row]) -> list[Rival]:
 
 
 def _as_a_persons(fix: Fix) -> Fix:
-    kept = fix.model_dump(include={"signature", "steps", "fill", "only_values"})
+    kept = fix.model_dump(include={"signature", "steps", "fill", "only_values", "forms"})
     return Fix.model_validate(kept | {"source": "person", "method": FIX})
 
 

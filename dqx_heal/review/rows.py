@@ -3,7 +3,6 @@
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.model.base import Text
 from dqx_heal.model.fix import Fix
-from dqx_heal.model.steps import applied
 
 
 def current_cells(row: Row) -> Text:
@@ -17,10 +16,9 @@ def proposed_cells(row: Row) -> Text:
 def fixed_cells(row: Row, fix: Fix) -> Text:
     """The cells that a person's fix would change."""
     before = current_cells(row)
-    if fix.only_values is not None and before.get(fix.columns[0]) not in fix.only_values:
-        return {}
     filled = {name: value for name, value in fix.fill.items() if not (before.get(name) or "").strip()}
-    return {name: value for name, value in (applied(fix.steps, before) | filled).items() if value != before.get(name)}
+    after = (fix.result(before) or {}) | filled
+    return {name: value for name, value in after.items() if value != before.get(name)}
 
 
 def review_id(row: Row) -> str:

@@ -1,0 +1,127 @@
+"""The app's routes, and what every request goes through."""
+
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from urllib.parse import quote
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import ImmutableMultiDict
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from dqx_heal.errors import BusyError, HealError, ReviewError, StaleError
+from dqx_heal.web import activity, cause, deciding, inbox, story
+from dqx_heal.web.access import MAX_NAME, NAME_COOKIE, same
+from dqx_heal.web.visit import Site, Visit, go_to, local, url
+
+Page = Callable[[Visit], Response]
+MAX_FORM_BYTES = 2_000_000
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def rename(visit: Visit) -> Response:
+    response = go_to(local(visit.text("back")))
+    name = quote(visit.text("name").strip()[:MAX_NAME])
+    response.set_cookie(NAME_COOKIE, name, max_age=365 * 86_400, httponly=True, samesite="lax")
+    return response
+
+
+PAGES: dict[str, Page] = {
+    "/": inbox.inbox,
+    "/report": inbox.report,
+    "/cause": cause.cause,
+    "/activity": activity.activity,
+    "/progress": activity.progress,
+    "/find": story.find,
+}
+FORMS: dict[str, Page] = {
+    "/decide": deciding.decide_rows,
+    "/withdraw": deciding.withdraw_decision,
+    "/heal": activity.heal,
+    "/undo": activity.undo,
+    "/name": rename,
+}
+
+
+def build_app(site: Site) -> Starlette:
+    async def guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
+        refusal = site.access.refusal(request)
+        response = PlainTextResponse(refusal, 403) if refusal else await call_next(request)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
+        return response
+
+    def problem(request: Request, error: Exception) -> Response:
+        return _problem(Visit(site, request, ImmutableMultiDict()), error)
+
+    routes = [Route(path, _endpoint(site, page)) for path, page in PAGES.items()]
+    routes += [Route(path, _endpoint(site, page), methods=["POST"]) for path, page in FORMS.items()]
+    return Starlette(
+        routes=[*routes, Mount("/static", StaticFiles(directory=str(files("dqx_heal.web") / "static")))],
+        middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)],
+        exception_handlers={HTTPException: problem, Exception: problem},
+    )
+
+
+def _endpoint(site: Site, page: Page) -> Callable[[Request], Awaitable[Response]]:
+    async def answer(request: Request) -> Response:
+        visit = Visit(site, request, request.query_params)
+        if "token" in request.query_params or not site.access.is_signed_in(request):
+            return _sign_in(visit)
+        if request.method == "POST":
+            visit = Visit(site, request, await _form(site, request))
+        try:
+            return await run_in_threadpool(page, visit)
+        except HealError as error:
+            return _problem(visit, error)
+
+    return answer
+
+
+async def _form(site: Site, request: Request) -> ImmutableMultiDict[str, object]:
+    length = request.headers.get("content-length", "")
+    if not length.isdecimal() or int(length) > MAX_FORM_BYTES:
+        raise HTTPException(413, f"A form must state its length, which may be {MAX_FORM_BYTES:,} bytes at most.")
+    form = await request.form(max_files=0, max_fields=5000)
+    if not same(str(form.get("form_token", "")), site.access.form_token(request)):
+        raise HTTPException(
+            403, "This form is from another site, or from before the app restarted. Load its page again."
+        )
+    return ImmutableMultiDict(form.multi_items())
+
+
+def _sign_in(visit: Visit) -> Response:
+    """The token leaves the address at once, so that it is not passed on with a link."""
+    access, request = visit.site.access, visit.request
+    rest = [(name, value) for name, value in visit.fields.multi_items() if name != "token"]
+    path = request.url.path if request.url.path in PAGES else "/"
+    if not same(visit.text("token").strip(), access.token):
+        return visit.page("sign_in", 401, wrong="token" in visit.fields, to=path, again=rest)
+    response = go_to(url(path, **{name: visit.texts(name) for name, _ in rest if name != "path"}))
+    response.set_cookie(access.cookie, access.session, httponly=True, samesite="lax")
+    return response
+
+
+def _problem(visit: Visit, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status, title, said = error.status_code, "That did not work", error.detail
+    elif isinstance(error, StaleError | BusyError):
+        status, title, said = 409, "Something changed in the meantime", str(error)
+    elif isinstance(error, ReviewError):
+        status, title, said = 400, "Nothing was recorded", str(error)
+    else:
+        cause = str(error) if isinstance(error, HealError) else "The terminal that started the app shows the cause."
+        status, title, said = 500, "This page cannot be shown", cause
+    return visit.page("problem", status, title=title, said=said, back=local(visit.text("back")))

@@ -1,0 +1,72 @@
+"""Finding a row by its key, and reading its story."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from dqx_heal.errors import ReviewError
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse.tables import Row
+from dqx_heal.lakehouse.target import INGESTED_AT
+from dqx_heal.model.status import WAITING
+from dqx_heal.review import backlog
+from dqx_heal.review.claims import Claims
+from dqx_heal.review.masking import Mask
+from dqx_heal.review.rows import current_cells, proposed_cells
+from dqx_heal.web.deciding import editable
+from dqx_heal.web.visit import Visit, url
+
+SHOWN_ROWS = 20
+
+
+def find(visit: Visit) -> Response:
+    keys = {name: view.dataset.key for name, view in visit.site.views().items()}
+    asked = {"keys": keys, "dataset": visit.text("dataset"), "key": visit.texts("key"), "stories": [], "missing": None}
+    if not asked["key"]:
+        return visit.page("find", **asked)
+    view = visit.view()
+    try:
+        rows = _rows(view, visit.texts("key"))
+    except ReviewError as error:
+        return visit.page("find", **asked | {"missing": str(error)})
+    mask, claims = Mask(view.dataset, visit.site.snapshot(view)), Claims.of(view)
+    files = backlog.delivery_names(view, [row["delivered_at"] for row in rows])
+    stories = [_story(row, mask, claims) | {"file": files.get(row["delivered_at"])} for row in rows]
+    here = url("/find", dataset=view.name, key=asked["key"])
+    return visit.page("find", **asked | {"stories": stories}, here=here, claims=claims, mask=mask)
+
+
+def _rows(view: DatasetView, key: list[str]) -> list[Row]:
+    """Newest first. A key that was pasted with spaces around it is found too."""
+    try:
+        return backlog.explain(view, key)[::-1][:SHOWN_ROWS]
+    except ReviewError:
+        if key == (trimmed := [part.strip() for part in key]):
+            raise
+        return _rows(view, trimmed)
+
+
+def _story(row: Row, mask: Mask, claims: Claims) -> dict[str, Any]:
+    now, waits = current_cells(row) | proposed_cells(row), row["status"] in WAITING
+    original, shown = mask.cells(row["original"]), mask.cells(now)
+    return {
+        **{name: row[name] for name in ("row", "status", "signature", "delivered_at", "run_id", "updated_at")},
+        "key": mask.key(row["key"]),
+        "failed": [mask.snapshot.rule(name).wants for name in row["first_violations"]],
+        "reason": mask.words(row["reason"], row["signature"]),
+        "cells": [
+            {"column": n, "before": original.get(n), "after": shown[n], "input": editable(now[n], mask.hides(n))}
+            for n in now
+            if n != INGESTED_AT
+        ],
+        "changes": [_change(change, mask) for change in row["history"]],
+        "held": [_change(change, mask) for change in row["proposed"] or ()],
+        "waits": waits,
+        "decision": claims.on(row) if waits else None,
+    }
+
+
+def _change(change: Row, mask: Mask) -> Row:
+    own_words = change["source"] == "person"
+    evidence = change["evidence"] if own_words else mask.words(change["evidence"], change["signature"], change["cells"])
+    return change | {"evidence": evidence, "cells": mask.cells(change["cells"])}

@@ -1,0 +1,121 @@
+"""One request, as a page's function gets it."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Lock
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from starlette.datastructures import ImmutableMultiDict
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from dqx_heal.healing.snapshot import Snapshot, current_snapshot
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.review.decisions import new_id
+from dqx_heal.web.access import Access
+from dqx_heal.web.commands import Commands
+from dqx_heal.web.rendering import TEMPLATES
+
+T = TypeVar("T")
+PROJECT_SECONDS, REMEMBERED = 5, 64
+
+
+@dataclass
+class Site:
+    """What all requests share."""
+
+    project: Path
+    open_views: Callable[[], list[DatasetView]]
+    access: Access
+    commands: Commands
+    dagster_url: str | None = None
+    _known: OrderedDict[Hashable, Any] = field(default_factory=OrderedDict)
+    _lock: Lock = field(default_factory=Lock)
+
+    def views(self) -> dict[str, DatasetView]:
+        """The project is read afresh every few seconds."""
+        opened = self.remembered(("views", time.monotonic() // PROJECT_SECONDS), self.open_views)
+        return {view.name: DatasetView(view.project, view.name, view.session) for view in opened}
+
+    def remembered(self, key: Hashable, find: Callable[[], T]) -> T:
+        with self._lock:
+            if key in self._known:
+                self._known.move_to_end(key)
+                return self._known[key]  # type: ignore[no-any-return]
+        found = find()
+        with self._lock:
+            self._known[key] = found
+            if len(self._known) > REMEMBERED:
+                self._known.popitem(last=False)
+        return found
+
+    def snapshot(self, view: DatasetView) -> Snapshot:
+        stamps = view.tables.queue.stamp(), view.tables.snapshot.table.stamp()
+        return self.remembered(("snapshot", view.name, stamps), lambda: current_snapshot(view))
+
+
+@dataclass(frozen=True)
+class Visit:
+    site: Site
+    request: Request
+    fields: ImmutableMultiDict[str, Any]  # of the query, or of a posted form
+
+    @property
+    def who(self) -> str:
+        return self.site.access.reviewer(self.request)
+
+    def text(self, name: str) -> str:
+        return str(self.fields.get(name, ""))
+
+    def texts(self, name: str) -> list[str]:
+        return [*map(str, self.fields.getlist(name))]
+
+    def number(self, name: str) -> int:
+        """From 1."""
+        given = self.text(name)
+        return max(int(given), 1) if given.isdecimal() and len(given) < 10 else 1
+
+    def view(self) -> DatasetView:
+        views, name = self.site.views(), self.text("dataset")
+        if name not in views:
+            raise HTTPException(404, f"There is no dataset “{name}”.")
+        return views[name]
+
+    def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        access = self.site.access
+        shared = {
+            "site": self.site,
+            "path": self.request.url.path,
+            "who": self.who,
+            "name_is_fixed": bool(access.proxy_user(self.request)),
+            "form_token": access.form_token(self.request) if access.is_signed_in(self.request) else None,
+            "new_id": new_id,
+            "url": url,
+        }
+        return HTMLResponse(TEMPLATES.get_template(f"{template}.html.jinja").render(shared | values), status)
+
+    def unconfirmed(self, question: str, detail: str, button: str, back: str) -> Response | None:
+        """A page that asks first and sends the same form again, unless this is its answer."""
+        if self.text("confirmed"):
+            return None
+        again = [(name, value) for name, value in self.fields.multi_items() if name != "form_token"]
+        return self.page("confirm", question=question, detail=detail, button=button, back=back, again=again)
+
+
+def url(path: str, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")}, doseq=True)
+    return f"{path}?{given}" if given else path
+
+
+def go_to(address: str) -> Response:
+    return RedirectResponse(address, 303)
+
+
+def local(address: str) -> str:
+    """An address that a form names, if it is one of ours."""
+    return address if address[:1] == "/" and address[1:2].isalpha() else "/"

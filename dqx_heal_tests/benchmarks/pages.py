@@ -1,0 +1,70 @@
+"""How long the review app's pages take with many rows waiting. It needs no JVM.
+
+python -m dqx_heal_tests.benchmarks.pages --rows 1000000
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from dqx_heal_tests.served import Client, served
+from dqx_heal_tests.store import Store, rival, row
+
+REPEATS = 3
+
+
+def waiting(count):
+    """Nine in ten have one cause. Each has twelve columns."""
+    for number in range(count):
+        others = {f"column_{n}": f"value {number * (n + 7) % 9973}" for n in range(9)}
+        if number % 10:
+            yield row(number, "pay_type", others | {"pay": f"{30 + number % 70},{number % 1000:03}"})
+        else:
+            yield row(number, "size_known", others | {"size": f"X{number % 40}"})
+
+
+def seconds(request):
+    start = time.perf_counter()
+    page = request()
+    assert page.status == 200, page.text
+    return time.perf_counter() - start
+
+
+def measure(client, count):
+    """The first request of each kind finds nothing cached."""
+    pages = count * 9 // 10 // 50
+
+    def decide(turn):
+        form = client.cause("pay_type", page=2 + turn).form("edit")
+        return seconds(lambda: client.send(form, {"cell:pay": "1"}))
+
+    kinds = {
+        "inbox": lambda _: seconds(lambda: client.get("/")),
+        "a cause, first page": lambda _: seconds(lambda: client.cause("pay_type")),
+        "a cause, a page in the middle": lambda turn: seconds(lambda: client.cause("pay_type", page=pages // 2 + turn)),
+        "a decision and the page after it": decide,
+        "what happened": lambda _: seconds(lambda: client.get("/activity")),
+        "a row's story": lambda turn: seconds(lambda: client.get("/find", dataset="t", key=count // 3 + turn)),
+    }
+    for name, request in kinds.items():
+        first, *later = map(request, range(REPEATS + 1))
+        print(f"{name:<34} first {first:5.2f} s, then {statistics.median(later):5.2f} s", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--folder", type=Path, help="keeps the store there, to be used again")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Store(arguments.folder or scratch)
+        if not store.view.tables.queue.counts():
+            store.heal_many(waiting(arguments.rows), rivals=[rival("pay_type", {"pay": ["reformat_number"]})])
+        with served(store.root) as address:
+            measure(Client(address), arguments.rows)
+
+
+if __name__ == "__main__":
+    main()
