@@ -13,6 +13,7 @@ from dqx_heal.settings.playbook import PlaybookFile
 from dqx_heal.settings.project import Project, load_project
 from dqx_heal.settings.schemas import json_schemas
 from dqx_heal_tests.lake import cli
+from dqx_heal_tests.test_init import write_shop
 
 ROOT = Path(__file__).parents[1]
 CHECKS = """\
@@ -56,17 +57,11 @@ def test_validate_gives_file_and_line_and_needs_no_java(tmp_path):
         assert re.search(expected, problems)
 
 
-def test_init_drafts_a_project_that_accepts_its_own_file(spark, tmp_path):
-    lines = [f"{n},0{1000 + n},{n % 7}.5,{'ab'[n % 2]}" for n in range(1, 60)]
-    (file := tmp_path / "My Orders.csv").write_text("\n".join(["Order No,zip,price,kind", *lines]))
+def test_init_drafts_a_project_whose_checks_flag_the_rows_that_it_counted(spark, tmp_path):
+    write_shop(file := tmp_path / "My Orders.csv")
     cli("init", file, "--project", tmp_path)
-    dataset = load_project(tmp_path).datasets["my_orders"]
-    assert (dataset.key, dataset.schema_ddl) == (
-        ("Order No",),
-        "`Order No` string, zip string, price double, kind string",
-    )
     tried = json.loads(cli("validate", "--project", tmp_path, "--sample", file, "--json").stdout)
-    assert tried["problems"] == [] and tried["sample"][0]["summary"].startswith("59 checked, 0 quarantined")
+    assert tried["problems"] == [] and tried["sample"][0]["summary"].startswith("120 checked, 4 quarantined")
 
 
 def test_a_layered_json_is_asked_only_for_what_it_lacks(tmp_path):

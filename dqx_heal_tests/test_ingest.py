@@ -2,6 +2,8 @@
 
 from datetime import date
 
+import pyarrow as pa
+
 from dqx_heal import api
 from dqx_heal.medallion import bronze
 from dqx_heal.sources import frames
@@ -20,17 +22,14 @@ def target(lake, *columns):
 
 
 def test_good_files_land_beside_a_bad_one_which_is_taken_once_corrected_and_types_may_widen(lake):
-    schema = "id INT, qty {}, `${{spark.master}}` DOUBLE, day DATE, at STRUCT<zip: INT>"
+    schema = "id INT, qty {}, kg DOUBLE, day DATE, at STRUCT<zip: INT>"
     lake.configure(HAS_ID, source="in", schema=schema.format("INT"), new_columns="add")
-    lake.write("in/a.csv", "id;qty;${spark.master};day;at\n1;12.0;2,5;25.03.2026;\n2;1;1.500;03.04.2026;\n")
+    lake.write("in/a.csv", "id;qty;kg;day;at\n1;12.0;2,5;25.03.2026;\n2;1;1.500;03.04.2026;\n")
     lake.write("in/b.csv", "sku\nK1\n")
     lake.write("in/c [1].jsonl", '{"id": 3, "at": {"zip": "ask"}}\n{"id": 4, "at": {"zip": null}}')
     assert "in/b.csv was not ingested: its first 50 rows hold no header" in api.ingest(lake.root)[0].error
-    assert target(lake, "id", "qty", "${spark.master}", "day") == [
-        (1, 12, 2.5, date(2026, 3, 25)),
-        (4, None, None, None),
-    ]
-    assert misfits(lake) == {2: {"${spark.master}": "1.500"}, 3: {"at": '{"zip":"ask"}'}}
+    assert target(lake, "id", "qty", "kg", "day") == [(1, 12, 2.5, date(2026, 3, 25)), (4, None, None, None)]
+    assert misfits(lake) == {2: {"kg": "1.500"}, 3: {"at": '{"zip":"ask"}'}}
 
     lake.write("in/b.csv", "")
     lake.write("in/d.json", '{"id": 5, "qty": 1.5, "at": {"zip": 1, "floor": 2}}')
@@ -57,3 +56,9 @@ def test_without_a_key_each_row_is_its_own_also_when_sent_in_parts_to_a_remote_s
     lake.write("in/copy of b.csv", "id\n1\n")
     lake.ingest()
     assert target(lake, "id") == [(1,)] * 4 + [(2,)]
+
+
+def test_a_column_named_like_a_setting_keeps_its_values(spark, tmp_path):
+    spool = frames.Spool(tmp_path)
+    spool.add(pa.table({"${spark.master}": ["x"]}))
+    assert [rows.first().asDict() for rows in spool.read_by(spark)] == [{"${spark.master}": "x"}]

@@ -1,109 +1,208 @@
-"""Starting a project from a user's own file, with draft checks from DQX's profiler."""
+"""`init`: a dataset from a user's own files, quarantine or layered JSON, in a new project or an existing one."""
 
+import io
 import json
 import re
+import tempfile
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import yaml
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
+from ruamel.yaml import YAML
+from ruamel.yaml.util import load_yaml_guess_indent
 
-from dqx_heal.errors import SettingsError
-from dqx_heal.lakehouse.casts import from_text, to_text
+from dqx_heal.authoring.draft_checks import Draft, draft_checks, shown
+from dqx_heal.authoring.existing_quarantine import describe_quarantine
+from dqx_heal.authoring.profile import Profile, guess_key, profile_of
+from dqx_heal.errors import SettingsError, SourceError
+from dqx_heal.lakehouse.ddl import as_ddl, sql_name
+from dqx_heal.lakehouse.local_delta import has_log
 from dqx_heal.lakehouse.session import start_spark
-from dqx_heal.lakehouse.text import Types, column
-from dqx_heal.model.sql import quoted
-from dqx_heal.quality.profiling import draft_checks
+from dqx_heal.lakehouse.tables import Table
+from dqx_heal.medallion.contract import Terms
+from dqx_heal.settings.dataset import ROW_KEY, Dataset
 from dqx_heal.settings.layered import read_layers
-from dqx_heal.settings.project import PROJECT_FILE, Project
+from dqx_heal.settings.project import DATASET_NAME, PROJECT_FILE, Project, load_project
 from dqx_heal.sources.batches import Reading
-from dqx_heal.sources.files import format_of
-from dqx_heal.sources.frames import read_frame
+from dqx_heal.sources.files import local_files
+from dqx_heal.sources.names import plain
+from dqx_heal.sources.reading import Rows, read_rows
 
-_GUESSES = {
-    T.LongType(): r"^-?(0|[1-9]\d{0,8})$",
-    T.DoubleType(): r"^-?(0|[1-9]\d{0,8})(\.\d{1,6})?$",
-    T.DateType(): r"^\d{4}-\d\d-\d\d$",
-}
+_NEW_PROJECT = """\
+# The key and the types are guesses; confirm them before the first run.
+playbooks: playbooks
+gate: {scope: signature}  # a doubtful fix holds back only its own kind
+"""
+_RULES_SEEN = """\
+# The rules that the quarantine names. It does not record their arguments: fill those in, and add the rules
+# that no row has broken yet. Better, point `checks` in dqx_heal.yaml at the ones that your job uses.
+"""
 
 
-def init_project(file: Path, folder: Path, key: list[str], encoding: str = "utf-8") -> list[Path]:
-    """Returns the files written. None that exists is overwritten."""
-    if not file.is_file() or not format_of(str(file)):
-        raise SettingsError(f"{file} is not a CSV, JSON, JSON Lines or Parquet file.")
-    if taken := [name for name in (PROJECT_FILE, "checks.yaml") if (folder / name).exists()]:
-        raise SettingsError(f"{folder / taken[0]} exists already.")
-    resolved, root = file.resolve(), folder.resolve()
-    source = str(resolved.relative_to(root) if resolved.is_relative_to(root) else resolved)
-    files = _from_layers(file, source) if _is_layered(file) else _from_data(resolved, source, key, encoding)
-    (folder / "playbooks").mkdir(parents=True, exist_ok=True)
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said beside the file. `target` and `checks` are for an existing quarantine."""
+
+    key: list[str] = field(default_factory=list)
+    name: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    target: str | None = None
+    checks: str | None = None
+
+
+def init_project(origin: str, folder: Path, wishes: Wishes) -> list[Path]:
+    """Returns the files written. The project file is added to, and no other file is overwritten."""
+    exists = (folder / PROJECT_FILE).exists()
+    project = load_project(folder) if exists else Project()
+    if _is_layered(Path(origin)):
+        if exists:
+            raise SettingsError(f"{folder / PROJECT_FILE} exists already. Add `layers: {origin}` to it.")
+        return _write(folder, {PROJECT_FILE: _from_layers(Path(origin), _reference(origin, folder))})
+    is_table = bool(wishes.target) or has_log(origin)
+    name = _dataset_name(
+        wishes.name, Path(wishes.target or origin).name.rpartition(".")[2] if is_table else origin, project
+    )
+    dataset, checks = (_from_quarantine if is_table else _from_files)(origin, folder, wishes, project)
+    files = {}
+    if "checks" not in dataset:
+        dataset["checks"] = f"checks/{name}.yaml" if exists or (folder / "checks.yaml").exists() else "checks.yaml"
+        if (folder / dataset["checks"]).exists():
+            raise SettingsError(f"{folder / dataset['checks']} exists already. Give the dataset another --name.")
+        files[dataset["checks"]] = f"{name}:\n{checks}"
+    text = (folder / PROJECT_FILE).read_text(encoding="utf-8-sig") if exists else _NEW_PROJECT
+    return _write(folder, files | {PROJECT_FILE: _with_dataset(text, name, dataset)})
+
+
+def _write(folder: Path, files: dict[str, str]) -> list[Path]:
+    if not (folder / PROJECT_FILE).exists():
+        (folder / "playbooks").mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
-    return [folder / name for name in files]
+    return [folder / name for name in reversed(files)]
+
+
+def _reference(given: str, folder: Path) -> str:
+    """A path as the project file should spell it. A catalog name or a URL stays as it is."""
+    if not Path(given).exists():
+        return given
+    path, root = Path(given).resolve(), folder.resolve()
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def _dataset_name(wished: str | None, origin: str, project: Project) -> str:
+    stem = Path(origin).resolve().name.lstrip(".").partition(".")[0]
+    name = wished or re.sub(r"\W+", "_", stem).strip("_").lower() or "data"
+    if not re.fullmatch(DATASET_NAME, name):
+        raise SettingsError(f"{name} cannot name a dataset. Use letters, digits, dashes and underscores.")
+    if plain(name) in map(plain, project.datasets):
+        raise SettingsError(f"The project has a dataset {name} already. Give this one another --name.")
+    return name
+
+
+def _with_dataset(text: str, name: str, dataset: dict[str, Any]) -> str:
+    """Comments, quotes and the order of what is there stay."""
+    editor, out = YAML(), io.StringIO()
+    editor.preserve_quotes, editor.width = True, 4096
+    _, indent, offset = load_yaml_guess_indent(text)
+    nested = re.search(r"^( +)[^\s#-]", text, re.M)
+    editor.indent(
+        mapping=len(nested[1]) if nested else 2, sequence=max(indent or 2, (offset or 0) + 2), offset=offset or 0
+    )
+    content = editor.load(text) or {}
+    if content.get("datasets") is None:
+        content["datasets"] = {}
+    content["datasets"][name] = editor.load(_dump(dataset, None if "key" in dataset else False))
+    editor.dump(content, out)
+    return out.getvalue()
+
+
+def _dump(content: object, flow: bool | None = None) -> str:
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=4096)
 
 
 def _is_layered(file: Path) -> bool:
     try:
-        return (
-            file.stat().st_size < 1_000_000 and {"catalog", "schemas", "tables"} <= json.loads(file.read_bytes()).keys()
-        )
-    except (ValueError, AttributeError):
+        small = file.stat().st_size < 1_000_000
+        return small and {"catalog", "schemas", "tables"} <= json.loads(file.read_bytes()).keys()
+    except (ValueError, AttributeError, OSError):
         return False
 
 
-def _dump(content: object, comment: str) -> str:
-    return f"# {comment}\n" + yaml.safe_dump(
-        content, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110
-    )
-
-
-def _from_layers(file: Path, source: str) -> dict[str, str]:
+def _from_layers(file: Path, source: str) -> str:
     datasets = {name: dict.fromkeys(("source", "key", "checks")) for name in read_layers(file).datasets()}
-    return {
-        PROJECT_FILE: _dump({"layers": source, "datasets": datasets}, "Fill in each dataset's source, key and checks.")
-    }
+    return "# Fill in each dataset's source, key and checks.\n" + _dump({"layers": source, "datasets": datasets})
 
 
-def _from_data(file: Path, source: str, key: list[str], encoding: str) -> dict[str, str]:
-    rows = read_frame(str(file), Reading(encoding, key), lambda: start_spark(Project()))
-    types: Types = {field.name: field.dataType for field in rows.schema}
-    rows = rows.select(*[to_text(column(field.name), field.dataType).alias(field.name) for field in rows.schema])
-    if unknown := set(key) - set(types):
-        raise SettingsError(f"{file} has no column {min(unknown)}; it has {', '.join(types)}.")
-    key = key or [_guess_key(rows)]
-    types = {**types, **_guess_types(rows.drop(*key))} if format_of(str(file)) == "csv" else types
-    name = re.sub(r"\W+", "_", file.stem).strip("_").lower() or "data"
-    schema = ", ".join(f"{n if n.isidentifier() else quoted(n)} {kind.simpleString()}" for n, kind in types.items())
-    dataset = {"source": source, "encoding": encoding, "schema": schema, "key": key, "checks": "checks.yaml"}
-    checks = draft_checks(rows.select(*[from_text(column(n), kind).alias(n) for n, kind in types.items()]), key)
-    return {
-        PROJECT_FILE: _dump(
-            {"playbooks": "playbooks", "datasets": {name: dataset}}, "The key and the types are guesses; confirm them."
-        ),
-        "checks.yaml": _dump({name: checks}, "Drafts that describe this file. Edit them into what should be true."),
-    }
+def _from_quarantine(origin: str, folder: Path, wishes: Wishes, project: Project) -> tuple[dict[str, Any], str]:
+    if not wishes.target:
+        raise SettingsError(f"{origin} is a table. Name the table that its healed rows go to with --target.")
+    places = [str(Path(given).resolve()) if Path(given).exists() else given for given in (origin, wishes.target)]
+    quarantine, target = (Table(place, lambda: start_spark(project)) for place in places)
+    settings, rules = describe_quarantine(quarantine, target, wishes.key)
+    dataset = {"quarantine": _reference(origin, folder), "target": _reference(wishes.target, folder)} | settings
+    checks = {"checks": _reference(wishes.checks, folder)} if wishes.checks else {}
+    if not (rules or checks):
+        raise SettingsError(f"{origin} has no row with errors. Name its rules' file or table with --checks.")
+    return dataset | checks | {"mode": "estimate"}, _RULES_SEEN + "".join(_dump([rule]) for rule in rules)
 
 
-def _guess_key(rows: DataFrame) -> str:
-    """The first column that is unique or nearly so, since the file may well have duplicates."""
-    total, *distinct = rows.agg(
-        F.count("*"), *[F.count_distinct(column(name)) for name in rows.columns[:10]]
-    ).collect()[0]
-    for name, count in zip(rows.columns, distinct, strict=False):
-        if total and count >= 0.9 * total:
-            return name
-    raise SettingsError("No single column identifies a row. Name the key with --key, once per column.")
+def _from_files(origin: str, folder: Path, wishes: Wishes, _: Project) -> tuple[dict[str, Any], str]:
+    if not Path(origin).exists():
+        raise SettingsError(f"{origin} does not exist. If it is a quarantine table, name its --target.")
+    with tempfile.TemporaryDirectory() as spool:
+        files = _read(Path(origin).resolve(), Reading(wishes.encoding, wishes.key, wishes.sheet), Path(spool))
+        key = [_column(name, files[0], origin) for name in wishes.key]
+        profile = profile_of(files, key)
+        if not key and (key := guess_key(files, profile)):
+            profile = profile_of(files, key)
+    schema = ", ".join(f"{sql_name(name)} {as_ddl(kind)}" for name, kind in _by_our_names(profile).items())
+    dataset: dict[str, Any] = {"source": _reference(origin, folder), "encoding": wishes.encoding, "sheet": wishes.sheet}
+    dataset |= {"schema": schema, "key": key, "checks": wishes.checks and _reference(wishes.checks, folder)}
+    return {name: value for name, value in dataset.items() if value}, _checks_text(profile, key)
 
 
-def _guess_types(rows: DataFrame) -> Types:
-    """Numbers with a leading zero, and long ones, are codes and stay text."""
-    guesses = [(name, kind, pattern) for name in rows.columns for kind, pattern in _GUESSES.items()]
-    shares = [F.avg(column(name).rlike(pattern).cast("int")) for name, _, pattern in guesses]
-    coded = [F.max(column(name).rlike(r"^0\d")) for name, _, _ in guesses]
-    found = rows.agg(F.array(*shares), F.array(*coded)).collect()[0] if guesses else ([], [])
-    best: dict[str, tuple[float, T.DataType]] = {}
-    for (name, kind, _), share, is_code in zip(guesses, *found, strict=True):
-        if (share or 0) >= 0.9 and share > best.get(name, (0,))[0] and not is_code:
-            best[name] = share, kind
-    return {name: kind for name, (_, kind) in best.items()}
+def _by_our_names(profile: Profile) -> dict[str, Any]:
+    terms = Terms(Dataset(source="", checks=""), {}, [])
+    terms.admit(profile.types)
+    return dict(terms.contract)
+
+
+def _read(source: Path, reading: Reading, spool: Path) -> list[Rows]:
+    """The files that have the columns of the first. `validate` names any other."""
+    found, causes = [], []
+    for file in local_files(source):
+        try:
+            found.append(read_rows(file, reading, spool, file.partition(str(source))))
+        except SourceError as error:
+            causes.append(f"{file.name}: {error}")
+    filled = [rows for rows in found if rows.count]
+    if not filled:
+        raise SourceError("\n".join(causes) or f"{source} has no rows to start from.")
+    return [rows for rows in filled if rows.types.keys() >= filled[0].types.keys()]
+
+
+def _column(name: str, rows: Rows, origin: str) -> str:
+    for own in rows.types:
+        if plain(own) == plain(name):
+            return own
+    raise SettingsError(f"{origin} has no column {name}; it has {', '.join(rows.types)}.")
+
+
+def _checks_text(profile: Profile, key: list[str]) -> str:
+    rows = f"{profile.sampled:,} {'sampled ' * (profile.sampled < profile.total)}rows"
+
+    def effect(flagged: list[str]) -> str:
+        return f"{len(flagged):,} of {rows}, such as {flagged[0]}" if flagged else f"none of {rows}"
+
+    lines = ["# Drafts that describe most rows of the file. Edit them into what should be true.\n"]
+    for name, misfits in profile.misfits.items():
+        if misfits:
+            kind = as_ddl(profile.types[name])
+            lines.append(f"# The type of {name!r}, {kind}, would quarantine {effect([*map(shown, misfits)])}.\n")
+    always = {"name": "row_present", "check": {"function": "is_not_null", "arguments": {"column": ROW_KEY}}}
+    for draft in draft_checks(profile, key) or [Draft(always, [])]:  # a dataset needs a check
+        lines += [f"\n# Would quarantine {' '.join(effect(draft.flagged).splitlines())}.\n", _dump([draft.check])]
+    return "".join(lines)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dqx_heal.cli.common import HERE, AsJson, Datasets, ProjectDir, err, out, print_json, print_table, views
+from dqx_heal.cli.progress import showing_progress
 from dqx_heal.cli.running import execute, print_outcomes
 from dqx_heal.errors import HealError, SettingsError
 
@@ -32,16 +33,23 @@ def demo(folder: Annotated[Path, typer.Argument()] = Path("dqx-heal-demo")) -> N
 
 @app.command()
 def init(
-    file: Annotated[Path, typer.Argument(help="A data file, or a layered JSON of table names.")],
+    file: Annotated[str, typer.Argument(help="A data file or folder, a quarantine table, or a layered JSON.")],
     project: ProjectDir = HERE,
     key: Annotated[list[str] | None, typer.Option(help="A key column. Repeatable; guessed if left out.")] = None,
     encoding: str = "utf-8",
+    name: Annotated[str | None, typer.Option(help="Of the dataset; by default the file's.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Of a workbook; by default the one with the table.")] = None,
+    target: Annotated[str | None, typer.Option(help="For a quarantine: the table that healed rows go to.")] = None,
+    checks: Annotated[str | None, typer.Option(help="A file or table with your checks, in place of drafts.")] = None,
 ) -> None:
-    """Start a project from your own file, with draft checks."""
-    from dqx_heal.authoring.drafting import init_project
+    """Add a dataset, with draft checks, to a new or existing project."""
+    from dqx_heal.authoring.drafting import Wishes, init_project
 
-    written = init_project(file, project, key or [], encoding)
-    out.print(f"Wrote {' and '.join(map(str, written))}. Edit, then: dqx-heal validate, dqx-heal run", soft_wrap=True)
+    written = init_project(file, project, Wishes(key or [], name, encoding, sheet, target, checks))
+    then = "dqx-heal heal, which only estimates until you remove `mode`" if target else "dqx-heal run"
+    out.print(
+        f"Wrote {' and '.join(map(str, written))}. Look them over, then: dqx-heal validate, {then}", soft_wrap=True
+    )
 
 
 @app.command()
@@ -80,7 +88,7 @@ def _try_sample(project: Path, datasets: list[str] | None, sample: Path) -> list
         raise SettingsError("Name the one dataset that the sample belongs to.")
     source = view.dataset.model_dump(mode="json", include=READING) | {"source": str(sample.resolve())}
     source |= {"gold": view.dataset.gold.model_dump(exclude={"table"})} if view.dataset.gold else {}
-    with scratch_folder(view) as scratch:
+    with scratch_folder(view) as scratch, showing_progress():
         write_scratch_project(view, Path(scratch), source, with_model=False)
         return [{"job": r.job, "summary": r.summary, "error": r.error or ""} for r in api.run(scratch)]
 
@@ -100,7 +108,7 @@ def evaluate(
 
     found = []
     for view in views(project, datasets):
-        with scratch_folder(view) as scratch, err.status(f"Evaluating {view.name}."):
+        with scratch_folder(view) as scratch, showing_progress():
             truth = prepare(view, Path(scratch), rows, seed)
             if errors := [result.error for result in api.run(scratch) if result.error]:
                 raise HealError(errors[0])

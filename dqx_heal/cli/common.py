@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import typer
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -21,6 +22,7 @@ ProjectDir = Annotated[Path, typer.Option("--project", help="The folder with dqx
 Datasets = Annotated[list[str] | None, typer.Argument(help="All, unless some are named.", show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 HERE = Path()
+LONGEST_ID = 120
 
 # Row values are never read as Rich markup.
 out = Console(markup=False, highlight=False, emoji=False)
@@ -73,9 +75,24 @@ def _cell(value: Any) -> Text:
 def print_table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
     if not rows:
         return
+    cells = [[Text(name) for name in rows[0]], *([*map(_cell, row.values())] for row in rows)]
+    widths = _widths([[cell.plain for cell in column] for column in zip(*cells, strict=True)])
     table = Table(title=Text(title), title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False)
-    for name, value in rows[0].items():
-        table.add_column(Text(name), justify="right" if isinstance(value, int | float) else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(_cell, row.values()))
-    out.print(table)
+    for name, value, width in zip(cells[0], rows[0].values(), widths, strict=True):
+        table.add_column(
+            name, justify="right" if isinstance(value, int | float) else "left", overflow="fold", width=width
+        )
+    for row in cells[1:]:
+        table.add_row(*row)
+    table.width = sum(widths) + 3 * len(widths) - 1
+    out.print(table, crop=False)
+
+
+def _widths(columns: list[list[str]]) -> list[int]:
+    """Text wraps to fit the terminal, but only between words, so that an id stays whole and can be copied."""
+    widths = [max(1, *(cell_len(line) for text in column for line in text.split("\n"))) for column in columns]
+    floors = [min(LONGEST_ID, max([1, *map(cell_len, " ".join(column).split())])) for column in columns]
+    widths = [min(width, max(out.width, floor)) for width, floor in zip(widths, floors, strict=True)]
+    while sum(widths) + 3 * len(widths) - 1 > out.width and widths != floors:
+        widths[max(range(len(widths)), key=lambda place: widths[place] - floors[place])] -= 1
+    return widths

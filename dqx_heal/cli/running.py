@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dqx_heal.cli.common import HERE, Datasets, ProjectDir, err, holding, out, print_table, views
+from dqx_heal.cli.progress import showing_progress
 from dqx_heal.cli.serving import address, start_beside_dagster
 from dqx_heal.errors import ReviewError
 from dqx_heal.review import APP_URL_VARIABLE
@@ -37,7 +38,7 @@ def _progress(result: "JobResult") -> None:
 
 def execute(job: "Callable[..., list[JobResult]]", *arguments: Any) -> "list[JobResult]":
     """Exits with 1, after all datasets had their turn, if any failed."""
-    with out.status("Working. Spark takes a while to start."):
+    with showing_progress():
         results = job(*arguments, listener=_progress)
     if any(result.error for result in results):
         raise typer.Exit(1)

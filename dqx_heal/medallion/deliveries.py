@@ -17,6 +17,7 @@ from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import column, row_as_text, types_of
 from dqx_heal.medallion.contract import DIGEST, READ_AS, SOURCE, Terms
 from dqx_heal.medallion.ingest_records import PassedOver
+from dqx_heal.model.progress import announce
 from dqx_heal.settings.dataset import SparkSource
 from dqx_heal.sources.conventions import Convention, conventions_of
 from dqx_heal.sources.files import File, format_of, is_local
@@ -62,7 +63,8 @@ class Intake:
     def take_files(self, files: dict[str, File], seen: dict[str, str], batches: int | None = None) -> None:
         """A file that cannot be read does not hold up the others."""
         contents = {self._content(File(self.view.project.path(name), digest)) for name, digest in seen.items()}
-        for name, file in files.items():
+        for index, (name, file) in enumerate(files.items()):
+            announce(f"{self.view.name}: reading {name}", index, len(files))
             try:
                 repeats = self.view.dataset.is_keyless and "@" not in file.digest and self._content(file) in contents
                 if repeats or not self._take_file(name, file, batches):

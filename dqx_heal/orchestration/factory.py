@@ -5,6 +5,7 @@ from pathlib import Path
 import dagster as dg
 
 from dqx_heal.orchestration.assets import build_assets
+from dqx_heal.orchestration.file_sensor import ingest_new_files
 from dqx_heal.orchestration.jobs import JOBS
 from dqx_heal.orchestration.resources import HealResource
 from dqx_heal.orchestration.sensors import build_sensors
@@ -15,7 +16,7 @@ def build_definitions(project_dir: str | Path) -> dg.Definitions:
     return dg.Definitions(
         assets=build_assets(),
         jobs=JOBS,
-        sensors=build_sensors(),
+        sensors=[*build_sensors(), ingest_new_files],
         resources={"heal": HealResource(project_dir=str(Path(project_dir).resolve()))},
         executor=dg.in_process_executor,  # a process per asset would start a JVM for each
     )

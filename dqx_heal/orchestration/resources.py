@@ -17,8 +17,9 @@ from dqx_heal.lakehouse.control import Session
 from dqx_heal.lakehouse.discovery import discover
 from dqx_heal.lakehouse.mergeable import require_mergeable
 from dqx_heal.lakehouse.session import is_expiry, outliving_the_session, start_spark
+from dqx_heal.model.progress import announce
 from dqx_heal.model.stage_report import Report
-from dqx_heal.orchestration.catalogue import ESTIMATE, Stage
+from dqx_heal.orchestration.catalogue import ESTIMATE, HEAL, INGEST, Stage
 from dqx_heal.settings.project import Project, load_project
 
 MODE_TAG, RUN_TAG = "dqx_heal/mode", "dqx_heal/run_id"
@@ -69,6 +70,8 @@ class HealResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         try:
             if stage is not ESTIMATE:
                 _admit(view, writer, stage)
+            steps = next((job for job in (INGEST, HEAL) if stage in job), (stage,))
+            announce(f"{view.name}: {stage.name}", steps.index(stage), len(steps))
             if view.project.databricks:
                 from dqx_heal.orchestration.pipes import run_remotely
 
