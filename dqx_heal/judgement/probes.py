@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dqx_heal.judgement.candidates import chains_for, respellings
+from dqx_heal.judgement.lessons.course import Course
 from dqx_heal.judgement.peers import Peers
 from dqx_heal.judgement.row_findings import RowFinding, peer_findings, unit_findings
 from dqx_heal.judgement.sample import Failing, Row, Sample, Trial
@@ -11,6 +12,7 @@ from dqx_heal.judgement.shifts import shifts_for
 from dqx_heal.judgement.weighing import Candidate, Judge
 from dqx_heal.model.base import Text
 from dqx_heal.model.fix import Diagnosis, Fix
+from dqx_heal.model.lesson import TRUST
 from dqx_heal.model.steps import AnyStep, MapValues
 
 MAX_COLUMNS = 3  # searched per signature
@@ -37,12 +39,15 @@ class Probing:
         self.candidates: dict[str, list[Candidate]] = {}
         self.fixes: list[Fix] = []
         self.rows: list[RowFinding] = []
+        self.course = Course(sample, needed)
 
     def _suggested(self, name: str) -> Iterator[Fix]:
         signature, sample = self.sample.signatures[name], self.sample
         for column in signature.columns[:MAX_COLUMNS]:
             values, witnesses = sample.failing_values(name, column), self.judge.witnesses(name, column)
             yield from (_fix(name, "search", column, *chain) for chain in chains_for(values, witnesses))
+            if known := witnesses.knowledge.mapping(values):
+                yield _fix(name, "knowledge", column, MapValues(mapping=known))
             if column not in sample.protected:
                 yield from (_fix(name, "shift", column, step) for step in shifts_for(sample, name, column))
                 if mapping := respellings(values, witnesses):
@@ -53,7 +58,9 @@ class Probing:
 
     def search(self, trial: Trial) -> None:
         """Find what each value's own content, or its row's, says."""
-        self.candidates = {name: [*map(self.judge.candidate, self._suggested(name))] for name in self.names}
+        for name in self.names:
+            taught = self.course.candidates(self.sample.signatures[name])
+            self.candidates[name] = [*taught, *map(self.judge.candidate, self._suggested(name))]
         self.judge.put_to_trial([candidate for own in self.candidates.values() for candidate in own], trial)
         self.fixes = [fix for own in self.candidates.values() for fix in self.judge.choose(own)[0]]
 
@@ -72,12 +79,15 @@ class Probing:
 
     def ask_peers(self, peers: Peers) -> None:
         """`peers` may stand on a wider sample, taken for the signatures that are left."""
+        self.course, barred = self.course.on(peers.sample), self.sample.teaching.bars_tabled
         for name in self.left:
             signature, rows = self.sample.signatures[name], self.open_rows(peers.sample, name)
             stated = list(unit_findings(peers.sample, signature, rows, self.judge.needed))
-            done = {finding.row_id for finding in stated}
+            stated += self.course.row_findings(signature, rows)
+            done = {finding.row_id for finding in stated if finding.accepted or finding.fix.method != TRUST}
             rows = [row for row in rows if row.row_id not in done]
-            self.rows += [*stated, *peer_findings(peers, signature, rows, self.judge.needed)]
+            found = [*stated, *peer_findings(peers, signature, rows, self.judge.needed)]
+            self.rows += [finding for finding in found if not barred(finding.fix.method, finding.cells)]
 
     def conclude(self) -> Findings:
         """Typos are judged again, now that peers have confirmed some."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from dqx_heal.judgement.teaching import Teaching
 from dqx_heal.model.base import Text
 from dqx_heal.model.shapes import as_number, exact_shape, shape
 from dqx_heal.model.violation import Signature
@@ -71,6 +72,7 @@ class Sample:
     protected: frozenset[str] = frozenset()  # columns whose value no other row or cell can supply
     derived: frozenset[str] = frozenset()  # columns computed from others, which therefore witness nothing
     cut_short: frozenset[str] = field(default_factory=frozenset)  # signatures with more values than were sampled
+    teaching: Teaching = field(default_factory=Teaching)
 
     def flagged(self, violations: Sequence[str]) -> set[str]:
         known = [self.signatures[name] for name in violations if name in self.signatures]

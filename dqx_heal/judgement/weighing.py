@@ -10,11 +10,13 @@ from rapidfuzz.distance import Levenshtein
 from dqx_heal.judgement.numbers import bounds_of, inside
 from dqx_heal.judgement.sample import Failing, Sample, Trial
 from dqx_heal.judgement.shifts import Shift
+from dqx_heal.judgement.teaching import REFUSED
 from dqx_heal.judgement.verdict import Verdict
 from dqx_heal.judgement.witnesses import Witnesses
 from dqx_heal.model import steps as s
 from dqx_heal.model.base import Text
 from dqx_heal.model.fix import Fix
+from dqx_heal.model.lesson import LESSON
 from dqx_heal.model.scope import Forms, joined
 from dqx_heal.model.shapes import as_number, letters_of, shape
 
@@ -73,6 +75,7 @@ class Judge:
             changed = [name for name in columns if row.get(name) != failing.cells.get(name)]
             if changed and fix.id not in failing.tried:
                 verdict = self._verdict(fix, failing.cells, row, changed, flagged, shift)
+                verdict = self.sample.teaching.weighed(verdict, failing.cells, row)
                 before, after = ([cells.get(name) for name in columns] for cells in (failing.cells, row))
                 found.changes.append(Change(failing, before, after, row, verdict))
         return found
@@ -145,7 +148,7 @@ class Judge:
         measured["evidence"] = "; ".join(filter(None, [fix.evidence, weakest.words]))
         if all(isinstance(step, _SPACING) for step in steps) and not refused and len(general) == len(accepted):
             return fix.but(**measured)
-        forms = _forms(steps, general, refused)
+        forms = _forms(steps, general, refused, taught=fix.method == LESSON)
         values = {joined(c.before) for c in accepted if not (forms and forms.covers(c.before, c.after))}
         return fix.but(forms=forms, only_values=tuple(sorted(values)), **measured)
 
@@ -173,6 +176,8 @@ class Judge:
 
     def _worth_showing(self, fix: Fix, change: Change) -> bool:
         """Where any respelling passes, only a familiar result is a guess at all."""
+        if change.verdict is REFUSED:
+            return False
         return self.sample.signatures[fix.signature].describes_form or not self._unfamiliar(fix, change)
 
     def rival(self, fix: Fix, changes: Sequence[Change]) -> Fix:
@@ -183,14 +188,16 @@ class Judge:
         return fix.but(confidence=min(fix.confidence, verdict.confidence), evidence=evidence, only_values=values)
 
 
-def _forms(steps: Sequence[s.AnyStep], general: Sequence[Change], refused: Sequence[Change]) -> Forms | None:
+def _forms(
+    steps: Sequence[s.AnyStep], general: Sequence[Change], refused: Sequence[Change], taught: bool
+) -> Forms | None:
     if any(isinstance(step, s.MapValues) for step in steps):
         return None
     shifts = all(isinstance(step, s.Move | s.Swap) for step in steps)
     bounds = [change.verdict.bounds for change in general if change.verdict.bounds]
     forms = Forms(
         with_letters=not shifts and any(letters_of(joined(c.before)) != letters_of(joined(c.after)) for c in general),
-        guarded=not all(isinstance(step, _BY_FORM) for step in steps),
+        guarded=not taught and not all(isinstance(step, _BY_FORM) for step in steps),
         bounds=(max(low for low, _ in bounds), min(high for _, high in bounds)) if bounds else None,
     )
     forms = forms.model_copy(update={"changes": tuple({forms.change(c.before, c.after) for c in general})})

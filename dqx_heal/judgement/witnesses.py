@@ -8,6 +8,7 @@ from statistics import fmean
 
 from dqx_heal.judgement.affixes import Affixes, splits
 from dqx_heal.judgement.dates import DateFormat
+from dqx_heal.judgement.knowledge.witness import Knowledge
 from dqx_heal.judgement.lossless import MIN_WORD, LetterCase, peeled, says_nothing, separators, tidy
 from dqx_heal.judgement.numbers import LeadingZeros, NumberFormat
 from dqx_heal.judgement.sample import GoodValues
@@ -34,6 +35,7 @@ class Witnesses:
         self.dates = DateFormat(signature, self.values, good)
         self.affixes = Affixes(column, self.values, good)
         self.typos = Typos(signature.allowed, good, damage)
+        self.knowledge = Knowledge(column, good, signature.allowed, self.dates)
 
     @cached_property
     def numbers(self) -> NumberFormat:
@@ -56,6 +58,8 @@ class Witnesses:
         if tidy(after) == layers[0] and not self.signature.contextual:
             return Verdict.lossless("only white space changes")
         found = self._explained(layers, tidy(after), date_formats)
+        if not found.confidence and (known := self.knowledge.verdict(before, after)):
+            return known
         if not found.confidence or self.signature.describes_form:
             return found
         # Any respelling evades a rule that only forbids, and one that needs other rows cannot be tried on a sample.

@@ -18,6 +18,12 @@ def layout(text: str) -> str:
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", text))
 
 
+def layout_pattern(shape: str) -> str:
+    """A layout as a regular expression for Spark."""
+    classes = {"a": r"\p{L}+", "9": r"\d+"}
+    return "^" + "".join(classes.get(symbol) or re.escape(symbol) for symbol in shape) + "$"
+
+
 def outline(text: str) -> str:
     """The layout, but with any run of words as one: `Anne-Marie de Wit` is `a`."""
     words = re.sub(r"\b9?a[a9]*\b", "a", layout(text).replace("_", "-"))
@@ -84,6 +90,26 @@ class Shown:
             return False
         repeats_digits = self._gained_digits == {0} and _digits(result) > _digits(value)
         return len(self._kept_kinds) < 2 or (self.keeps_as_much(value, result) and not repeats_digits)
+
+    @cached_property
+    def _dropped(self) -> list[set[str]]:
+        return [dropped(before, after) for before, after in zip(self.befores, self.afters, strict=True)]
+
+    def drops_as_shown(self, value: str, result: str) -> bool:
+        """What every answer drops must be there to drop. A new word may go, unless it is a unit or gets replaced."""
+        gone, pairs = dropped(value, result), zip(self.befores, self.afters, strict=True)
+        new = {token for token in gone.difference(*self._dropped) if token.isalpha()}
+        rewrites = not all(_keeps(str.isalpha, after, before) for before, after in pairs)
+        return set.intersection(*self._dropped) <= gone and not (
+            new if rewrites else new & set(_UNIT.findall(value.casefold()))
+        )
+
+
+def dropped(before: str, after: str) -> set[str]:
+    """The words and numbers of a value that its result does not hold."""
+    was, now = (Counter(re.findall(r"[^\W\d_]+|\d+", text.casefold())) for text in (before, after))
+    joined = {token for token in was if len(token) > 1 and token in after.casefold()}
+    return set(was - now) - joined
 
 
 def _digits(text: str) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dqx_heal.model.dates import parse_date
-from dqx_heal.model.steps import Compose, Pick, ReformatDate, ValueStep, WriteNumber
+from dqx_heal.model.steps import Compose, Pick, ReformatDate, RegexpExtract, ValueStep, WriteNumber
 
 Texts = tuple[str, ...]  # one per example
 Steps = tuple[ValueStep, ...]
@@ -32,7 +32,8 @@ class Program:
     @property
     def reads_meaning(self) -> bool:
         """Whether it takes the value for a date or a number, and so has its own test of what it applies to."""
-        return any(isinstance(step, ReformatDate | WriteNumber) for step in self.steps)
+        kinds = set(map(type, self.steps))
+        return bool(kinds & {ReformatDate, WriteNumber}) and RegexpExtract not in kinds
 
 
 def run(steps: Steps, value: str) -> str | None:

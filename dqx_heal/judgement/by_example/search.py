@@ -47,6 +47,8 @@ class Transform:
             return None
         if Program(0, best.steps).reads_meaning:
             return best
+        if careful and not shown.drops_as_shown(value, best.result):
+            return None
         return best if self._is_plausible(value, best, is_new, careful) else None
 
     def _is_plausible(self, value: str, best: Outcome, is_new: bool, careful: bool) -> bool:

@@ -1,0 +1,157 @@
+"""Lists of things that have several standard spellings: countries, their states, currencies and months."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import pycountry
+from babel import Locale, UnknownLocaleError
+from babel.core import get_global
+from babel.numbers import get_territory_currencies
+
+LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs hr ro hu tr el ru uk id".split()
+Names = Iterable[tuple[str, str]]  # a thing's code, and a name for it
+
+
+def folded(name: str) -> str:
+    """Without case, accents or the marks that people leave out: `U.S.A.` is `usa`."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    return " ".join(re.sub(r"(?<=\w)[-’'](?=\w)", " ", letters).replace(".", "").replace("&", "and").casefold().split())
+
+
+@dataclass(frozen=True)
+class Register:
+    """`spellings` are the ways in which a column may write each thing, by its code."""
+
+    title: str
+    hints: tuple[str, ...]  # words that a column of these is named with
+    spellings: Mapping[str, Mapping[str, str]]
+    other_names: Callable[[], Names] = tuple
+
+    @cached_property
+    def _codes(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for code, name in (*(pair for own in self.spellings.values() for pair in own.items()), *self.other_names()):
+            found[folded(name)].add(code)
+        return found
+
+    def code_of(self, name: str) -> str | None:
+        """None for a name that two things share, in any of the languages."""
+        codes = self._codes.get(folded(name), set())
+        return min(codes) if len(codes) == 1 else None
+
+
+@cache
+def _locales() -> list[Locale]:
+    return [Locale(language) for language in LANGUAGES]
+
+
+def _field(things: Iterable[Any], key: str, name: str) -> dict[str, str]:
+    return {getattr(thing, key): value for thing in things if (value := getattr(thing, name, None))}
+
+
+def _country_names() -> Iterator[tuple[str, str]]:
+    codes, english = _field(pycountry.countries, "alpha_2", "name"), Locale("en").territories
+    for field in ("official_name", "common_name"):
+        yield from _field(pycountry.countries, "alpha_2", field).items()
+    for locale in _locales():
+        yield from ((code, name) for code, name in locale.territories.items() if code in codes)
+    yield from ((code, name.split(" - ")[0]) for code, name in english.items() if code in codes)  # two are `Congo`
+    aliases = get_global("territory_aliases")
+    yield from ((now[0], old) for old, now in aliases.items() if len(now) == 1 and _is_reserved(old))
+
+
+def _is_reserved(code: str) -> bool:
+    """Whether it is a second code of a country, as UK is, and not that of one that no longer exists."""
+    return len(code) == 2 and code.isalpha() and not pycountry.historic_countries.get(alpha_2=code)
+
+
+@cache
+def countries() -> Register:
+    spellings = {name: _field(pycountry.countries, "alpha_2", name) for name in ("alpha_2", "alpha_3", "name")}
+    usual = {code: Locale("en").territories[code] for code in spellings["name"]}
+    return Register("ISO 3166 countries", ("country", "nation"), {"usual name": usual, **spellings}, _country_names)
+
+
+@cache
+def _states() -> list[Register]:
+    by_country = defaultdict(list)
+    for state in pycountry.subdivisions:
+        if not state.parent_code:
+            by_country[state.country_code].append(state)
+    return [_states_of(country, own) for country, own in sorted(by_country.items())]
+
+
+def _states_of(country: str, states: list[Any]) -> Register:
+    short = {state.code: state.code[3:] for state in states if state.code[3:].isalpha()}
+    spellings = {"short code": short, "code": _field(states, "code", "code"), "name": _field(states, "code", "name")}
+    return Register(f"ISO 3166 subdivisions of {country}", ("state", "province", "region", "canton"), spellings)
+
+
+def _currency_names() -> Iterator[tuple[str, str]]:
+    """A symbol counts for every currency that its own country writes with it, which rules out `$` and `£`."""
+    codes = _field(pycountry.currencies, "alpha_3", "name")
+    for locale in _locales():
+        yield from ((code, name) for code, name in locale.currencies.items() if code in codes)
+    for country in countries().spellings["name"]:
+        try:
+            symbols = Locale.parse(f"und_{country}").currency_symbols
+        except UnknownLocaleError:
+            continue
+        yield from ((code, symbols[code]) for code in get_territory_currencies(country) if _is_sign(symbols.get(code)))
+
+
+def _is_sign(symbol: str | None) -> bool:
+    return any(unicodedata.category(character) == "Sc" for character in symbol or "")
+
+
+@cache
+def _currencies() -> Register:
+    spellings = {name: _field(pycountry.currencies, "alpha_3", name) for name in ("alpha_3", "name")}
+    return Register("ISO 4217 currencies", ("currency", "ccy"), spellings, _currency_names)
+
+
+def _month_names() -> Iterator[tuple[str, str]]:
+    for locale in _locales():
+        for names in (
+            locale.months[use][width] for use in ("format", "stand-alone") for width in ("wide", "abbreviated")
+        ):
+            yield from ((str(number), name) for number, name in names.items())
+
+
+@cache
+def months() -> Register:
+    english = Locale("en").months["format"]
+    spellings = {width: {str(n): name for n, name in english[width].items()} for width in ("wide", "abbreviated")}
+    return Register("months", ("month",), spellings, _month_names)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """One way to write a register's things."""
+
+    register: Register
+    texts: Mapping[str, str]  # by code
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        return frozenset(self.texts.values())
+
+    @cached_property
+    def in_any_case(self) -> frozenset[str]:
+        return frozenset(text.casefold() for text in self.known)
+
+
+@cache
+def spellings() -> list[Spelling]:
+    cases: list[Callable[[str], str]] = [str, str.lower, str.upper]
+    return [
+        Spelling(register, {code: case(text) for code, text in texts.items()})
+        for register in (countries(), _currencies(), months(), *_states())
+        for texts in register.spellings.values()
+        for case in cases[: 2 if "".join(texts.values()).isupper() else 3]
+    ]
