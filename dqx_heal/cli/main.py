@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dqx_heal.cli import authoring, doctor, reading, reviewing, running, serving
+from dqx_heal.cli import authoring, doctor, learning, reading, reviewing, running, serving
 from dqx_heal.cli.common import err
 from dqx_heal.errors import HealError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 for commands in (running.app, reading.app, authoring.app, doctor.app):
     app.add_typer(commands)
 reviewing.app.add_typer(serving.app)
+reviewing.app.add_typer(learning.app)
 app.add_typer(reviewing.app, name="review")
 
 

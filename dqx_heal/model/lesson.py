@@ -21,6 +21,7 @@ class Answer(Model):
     after: Text
     flagged: tuple[str, ...]  # columns
     rejected: bool = False
+    violations: tuple[str, ...] = ()  # the signatures under which it was quarantined
 
     def changed(self, column: str) -> bool:
         return (self.before.get(column) or None) != (self.after.get(column) or None)
@@ -42,6 +43,7 @@ class Lesson(Model):
     answers: tuple[str, ...] = ()  # their labels
     confidence: float = 0.0
     steps: tuple[Step, ...] = ()
+    signatures: tuple[str, ...] = ()  # that flagged the column in its answers
     where: str | None = None  # the pattern of the values that the steps are for
 
     @property

@@ -36,6 +36,12 @@ class Forms(Model):
     def _layout(self) -> str:
         return "[^0-9]+" if self.with_letters else "[^0-9A-Za-z]+"
 
+    def pattern(self) -> str:
+        """A regular expression for the values of one column that have one of these forms."""
+        classes = {"9": "[0-9]"} | ({} if self.with_letters else {"a": "[a-z]+", "A": "[A-Z]+"})
+        forms = sorted({change.partition(_BECOMES)[0] for change in self.changes})
+        return f"^(?:{'|'.join(''.join(classes.get(c) or re.escape(c) for c in own) for own in forms)})$"
+
     def covers(self, before: Cells, after: Cells) -> bool:
         kept = {re.sub(self._layout, "", joined(cells)).lower() for cells in (before, after)}
         number = as_number(after[0])

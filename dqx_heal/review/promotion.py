@@ -2,13 +2,10 @@
 
 import difflib
 import re
-import textwrap
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.pass_records import Closed, Proposed
@@ -18,7 +15,8 @@ from dqx_heal.model.decision import APPROVE, FIX, REJECT
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.sql import quoted
 from dqx_heal.model.steps import MapValues, spelled
-from dqx_heal.settings.documents import Document, TextLoader
+from dqx_heal.review.lessons import lesson_named
+from dqx_heal.review.playbook_text import appended
 from dqx_heal.settings.playbook import PlaybookFile
 
 WELL_PROVEN_ROWS = 10
@@ -45,11 +43,27 @@ class Promotion:
 
 def promotion(view: DatasetView, signature: str) -> Promotion:
     """The playbook with the signature's settled fix added after its other entries."""
+    entries, origin = _settled(view, signature)
+    return _with_entries(view, [(signature, entry) for entry in entries], origin, f"this fix for {signature}")
+
+
+def lesson_promotion(view: DatasetView, name: str) -> Promotion:
+    """The playbook with the lesson as an entry under each rule that flags its column."""
+    lesson = lesson_named(view, name)
+    if not lesson.steps or lesson.status not in ("active", "unconfirmed"):
+        why = f"is {lesson.status}" if lesson.steps else "has no steps that a playbook could hold"
+        raise ReviewError(f"The lesson {name} {why}.")
+    where = {"where": f"{quoted(lesson.column)} rlike {_readable(lesson.where)}"} if lesson.where else {}
+    [entry] = _entries(Fix(signature="", source="person", method=FIX, steps={lesson.column: lesson.steps}))
+    entries = [(signature, where | entry) for signature in lesson.signatures]
+    return _with_entries(view, entries, f"lesson {name}, from {len(lesson.answers)} answers", f"the lesson {name}")
+
+
+def _with_entries(view: DatasetView, new: list[tuple[str, Entry]], origin: str, what: str) -> Promotion:
     playbook = view.playbook
     existing = [entry.model_dump(exclude={"priority"}) for _, entry in playbook.entries]
     last = max((entry.priority for _, entry in playbook.entries), default=0)
-    entries, origin = _settled(view, signature)
-    entries = [{"rule_name": signature, "priority": last + 10 * n, **entry} for n, entry in enumerate(entries, 1)]
+    entries = [{"rule_name": rule, "priority": last + 10 * n, **entry} for n, (rule, entry) in enumerate(new, 1)]
     parsed = PlaybookFile.model_validate({"playbooks": entries}).playbooks or []
     entries = [
         entry
@@ -57,11 +71,11 @@ def promotion(view: DatasetView, signature: str) -> Promotion:
         if model.model_dump(exclude={"priority"}) not in existing
     ]
     if not entries:
-        raise ReviewError(f"The playbook already has this fix for {signature}.")
+        raise ReviewError(f"The playbook already has {what}.")
     document = playbook.document
     path = Path(document.path if document else f"{view.project.path(view.project.playbooks)}/{view.name}.yaml")
     before = document.raw.decode() if document else ""
-    return Promotion(path, before, _appended(before, entries, origin, document))
+    return Promotion(path, before, appended(before, entries, origin))
 
 
 def _settled(view: DatasetView, signature: str) -> tuple[list[Entry], str]:
@@ -82,7 +96,7 @@ def _settled(view: DatasetView, signature: str) -> tuple[list[Entry], str]:
         if f.signature == signature and f.inferred
     }
     needed = 1 if decision["action"] == APPROVE else WELL_PROVEN_ROWS
-    proven = [fix for name, fix in fixes.items() if merged[name] >= needed]
+    proven = [fix for name, fix in fixes.items() if merged[name] >= needed and (fix.steps or fix.determinant)]
     if not proven:
         raise ReviewError(
             f"{signature} has no fix that was approved and merged, or that merged {WELL_PROVEN_ROWS} rows."
@@ -101,27 +115,21 @@ def _entries(fix: Fix) -> list[Entry]:
     for column, chain in fix.steps.items():
         only = chain[0] if len(chain) == 1 else None
         how = {"mapping": only.mapping} if isinstance(only, MapValues) else {"transforms": [*map(spelled, chain)]}
-        values = ", ".join("'" + re.sub(r"['\\]", r"\\\g<0>", value) + "'" for value in fix.only_values or ())
-        where = {"where": f"{quoted(column)} in ({values})"} if values else {}
+        where = {"where": scope} if (scope := _scope(fix, quoted(column))) else {}
         entries.append({**where, "strategy": "standardize_value", "params": {"column": column, **how}})
     return entries
 
 
-def _appended(text: str, entries: list[Entry], origin: str, document: Document | None) -> str:
-    """Text is only added, so every comment and every hand-made layout survives."""
-    root = yaml.compose(text, TextLoader) if document else None
-    listed = root.value[0][1] if isinstance(root, yaml.MappingNode) else None
-    indent = 2
-    if listed is None:
-        text += "\nplaybooks:" if text else "playbooks:"
-    elif not listed.value:
-        text = re.sub(r"(?m)^(playbooks:)\s*(\[\s*\]|null|~)", r"\1", text)
-    elif listed.flow_style:
-        raise ReviewError("The playbook's list is written in [brackets]. Write it with dashes to promote into it.")
-    else:
-        indent = listed.start_mark.column
-    block = f"# {' '.join(origin.split())}\n" + yaml.safe_dump(
-        entries, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
-    )
-    added = ("" if text.endswith("\n") else "\n") + textwrap.indent(block, " " * indent)
-    return text + (added.replace("\n", "\r\n") if "\r\n" in text else added)
+def _scope(fix: Fix, column: str) -> str:
+    """The values and forms for which the fix had a witness. A playbook has no guards, so it gets no more than those."""
+    if len(fix.columns) > 1:
+        return ""
+    tests = [f"{column} in ({', '.join(map(_readable, fix.only_values))})"] if fix.only_values else []
+    if fix.forms:
+        tests.append(f"{column} rlike {_readable(fix.forms.pattern())}")
+    return " or ".join(tests)
+
+
+def _readable(text: str) -> str:
+    """An SQL literal for people to read. Spark would substitute a `${name}` even inside it."""
+    return "'" + re.sub(r"['\\]|(?<=\$)\{", r"\\\g<0>", text) + "'"

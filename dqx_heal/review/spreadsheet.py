@@ -35,7 +35,10 @@ def export_sheet(view: DatasetView, to: Path, signature: str | None = None) -> i
     waiting = sum(group.rows for group in backlog.groups(view) if signature in (None, group.signature))
     if waiting > MAX_ROWS:
         raise ReviewError(f"{waiting} rows wait, and a sheet takes {MAX_ROWS}. Narrow it with --signature.")
-    rows = list(backlog.waiting_rows(view, signature))
+    return write_sheet(list(backlog.waiting_rows(view, signature)), to)
+
+
+def write_sheet(rows: list[Row], to: Path) -> int:
     columns = list(dict.fromkeys(name for row in rows for name in _shown(row)))
     with to.open("w", newline="", encoding="utf-8-sig") as file:  # the mark makes Excel read UTF-8
         sheet = csv.writer(file)

@@ -41,19 +41,24 @@ class Course:
     def of_values(self) -> list[ValueLesson]:
         found = [own for name in self.columns for own in mappings(self.sample, self.answers, name)]
         found += [own for name in self.columns for own in transforms(self.answers, name)]
-        return [replace(own, lesson=self._unless_refused(self._held_to_peers(own))) for own in found]
+        return [replace(own, lesson=self._placed(self.unless_refused(self._held_to_peers(own)))) for own in found]
+
+    def _placed(self, lesson: Lesson) -> Lesson:
+        names = {name for answer in self.answers if answer.label in lesson.answers for name in answer.violations}
+        rules = [rule for rule in self.sample.signatures.values() if rule.id in names and rule.is_inferable]
+        return lesson.model_copy(update={"signatures": tuple(r.id for r in rules if lesson.column in r.columns)})
 
     @cached_property
     def of_trust(self) -> list[tuple[Lesson, Trust]]:
         columns = [name for name in self.columns if name not in self.sample.protected]
         found = [*trusts(self.sample, self.table, self.answers, columns)] if columns else []
-        return [(self._unless_refused(trust.lesson(found, self.needed)), trust) for trust in found]
+        return [(self.unless_refused(trust.lesson(found, self.needed)), trust) for trust in found]
 
     @property
     def lessons(self) -> list[Lesson]:
         return [*(lesson for lesson, _ in self.of_trust), *(own.lesson for own in self.of_values)]
 
-    def _unless_refused(self, lesson: Lesson) -> Lesson:
+    def unless_refused(self, lesson: Lesson) -> Lesson:
         teaching = self.sample.teaching
         if lesson.id in teaching.withdrawn:
             return lesson.stood("withdrawn", "a person withdrew it")

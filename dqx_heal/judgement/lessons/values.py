@@ -111,6 +111,8 @@ def transforms(answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
     groups = {shape: own for shape, own in _grouped(answers, column, layout).items() if _pairs(own, column)}
     for shape, own in list(groups.items())[:MAX_LAYOUTS]:
         pairs = _pairs(own, column)
+        if len(pairs) == 1 and len(own) > 1:  # that is a mapping
+            continue
         tries = (_transform(pairs[:count]) for count in (MAX_EXAMPLES, AGREEING, 1))
         yield from islice(filter(None, (_transform_lesson(column, shape, own, learnt) for learnt in tries)), 1)
 

@@ -1,0 +1,88 @@
+"""Gathering what people have said for judgement, and recording the fixes that they refuse."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+
+from dqx_heal.healing.answers import Signatures, answers_of
+from dqx_heal.healing.pass_records import Proposed
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.judgement.teaching import Teaching
+from dqx_heal.lakehouse.feedback import UNDONE, WITHDRAWN, WRONG, Feedback
+from dqx_heal.lakehouse.journal import Note
+from dqx_heal.lakehouse.tables import Row, Table
+from dqx_heal.model.decision import APPROVE, EDIT, FIX
+from dqx_heal.model.fix import Fix
+from dqx_heal.model.lesson import Lesson, lesson_id
+
+
+class Learnt(Note):
+    """Whom to trust, as a pass found it. Only a heal has the rows from which to tell."""
+
+    kind = "learnt"
+    lessons: tuple[Lesson, ...]
+
+
+def feedback_of(view: DatasetView) -> Feedback:
+    return Feedback(Table(view.project.own_table("control", view.name, "feedback"), view.session))
+
+
+def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
+    said = feedback_of(view).standing()
+    return Teaching(
+        answers=answers_of(view, view.tables.inbox.decisions(), signatures),
+        refused=[fix for fix, lesson in refusals(said) if lesson.status == "active"],
+        withdrawn=frozenset(entry["subject"] for entry in said if entry["kind"] == WITHDRAWN),
+    )
+
+
+def refusals(said: Sequence[Row]) -> Iterator[tuple[Fix, Lesson]]:
+    """Each inferred fix that was undone or marked wrong. Withdrawing its lesson lifts only the refusals before it."""
+    lifted = {entry["subject"]: entry["said_at"] for entry in said if entry["kind"] == WITHDRAWN}
+    against = sorted((entry for entry in said if entry["kind"] in (WRONG, UNDONE)), key=lambda entry: entry["said_at"])
+    latest = {fix.id: (fix, entry) for entry in against for fix in fixes_in(entry).values() if fix}
+    for fix, entry in latest.values():
+        how = "marked a row wrong" if entry["kind"] == WRONG else "undid it"
+        lesson = Lesson(
+            id=lesson_id("refusal", fix.id),
+            kind="refusal",
+            column=", ".join(fix.columns),
+            says=f"fix {fix.id} is not proposed again: {fix.describe()}",
+            answers=(f"{entry['who']} {how}",),
+            confidence=1,
+        )
+        is_lifted = lesson.id in lifted and lifted[lesson.id] > entry["said_at"]
+        yield fix, lesson.stood("withdrawn", "a person withdrew it") if is_lifted else lesson
+
+
+def fixes_in(entry: Row) -> dict[str, Fix | None]:
+    """By id. Only inferred fixes are kept whole, since only they can be refused."""
+    return {name: fix and Fix.model_validate(fix) for name, fix in json.loads(entry["fixes"] or "{}").items()}
+
+
+def fixes_by_id(view: DatasetView) -> dict[str, Fix]:
+    return {fix.id: fix for note in view.tables.journal.all(Proposed) for fix in note.fixes}
+
+
+def as_stored(ids: Collection[str], known: dict[str, Fix]) -> str:
+    kept = {name: known[name] for name in ids if name in known and known[name].inferred}
+    return json.dumps({name: kept[name].model_dump(mode="json") if name in kept else None for name in ids})
+
+
+def refuse(view: DatasetView, ids: Collection[str], who: str, why: str = "") -> None:
+    known = fixes_by_id(view)
+    entries = [{"kind": UNDONE, "subject": name, "fixes": as_stored([name], known)} for name in ids]
+    feedback_of(view).add(entries, who, why)
+
+
+def taught_signatures(view: DatasetView, seen: int, upto: int) -> list[str]:
+    """Those whose waiting rows deserve another pass, because the decisions after `seen` answered in their columns."""
+    if upto <= seen or not view.project.probes.enabled:
+        return []
+    fresh = [
+        d for d in view.tables.inbox.decisions(seen) if d["number"] <= upto and d["action"] in (APPROVE, EDIT, FIX)
+    ]
+    rules = view.checks.signatures
+    columns = {
+        name for d in fresh for name in (*(d["cells"] or ()), *getattr(rules.get(d["signature"]), "columns", ()))
+    }
+    return [name for name, rule in rules.items() if rule.is_inferable and columns & set(rule.columns)]

@@ -1,0 +1,35 @@
+"""Listing and withdrawing lessons. Locally this needs no lock and no JVM."""
+
+from dqx_heal.errors import ReviewError
+from dqx_heal.healing.teaching import Learnt, feedback_of, refusals
+from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse.feedback import WITHDRAWN
+from dqx_heal.model.lesson import Lesson
+from dqx_heal.review.questions import sampled
+
+_ORDER = ("active", "suspended", "unconfirmed", "withdrawn")
+
+
+def lessons(view: DatasetView) -> list[Lesson]:
+    """The active ones first. Whom to trust is as the latest heal found it."""
+    course, learnt = sampled(view).course, view.tables.journal.latest(Learnt, "apply")
+    found = [
+        *map(course.unless_refused, learnt.lessons if learnt else ()),
+        *(own.lesson for own in course.of_values),
+        *(lesson for _, lesson in refusals(feedback_of(view).standing())),
+    ]
+    return sorted(found, key=lambda lesson: (_ORDER.index(lesson.status), -len(lesson.answers), lesson.column))
+
+
+def lesson_named(view: DatasetView, name: str) -> Lesson:
+    for lesson in lessons(view):
+        if lesson.id == name:
+            return lesson
+    raise ReviewError(f"{view.name} has no lesson {name}. See `review lessons`.")
+
+
+def withdraw_lesson(view: DatasetView, name: str, who: str, why: str = "") -> Lesson:
+    """No later pass uses it. The rows that it merged stay."""
+    lesson = lesson_named(view, name)
+    feedback_of(view).add([{"kind": WITHDRAWN, "subject": name}], who, why)
+    return lesson
