@@ -64,7 +64,9 @@ def delta_jars(config: dict[str, str]) -> str:
         spark = ".".join(version("pyspark").split(".")[:2])
     except PackageNotFoundError as error:
         raise PlatformError("Databricks Connect runs no local Spark; set `spark: {remote: databricks}`.") from error
-    package = f"io.delta:delta-spark_{spark}_2.13:{version('delta-spark')}"
+    delta = version("delta-spark")
+    build = "" if delta.startswith("4.0.") else f"_{spark}"  # since 4.1 there is one for each Spark
+    package = f"io.delta:delta-spark{build}_2.13:{delta}"
     home = cache_folder() / package.replace(":", "-")
     with FileLock(f"{home}.lock"):
         if not (home / "complete").exists():
@@ -167,7 +169,7 @@ class _Connection:
 
 def _has_expired(spark: SparkSession) -> bool:
     try:
-        spark.version  # noqa: B018 (asks the server)
+        spark.sql("SELECT 1")
     except PySparkException as error:
         if not is_expiry(error):
             raise
