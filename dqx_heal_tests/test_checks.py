@@ -15,6 +15,7 @@ from databricks.labs.dqx.rule_fingerprint import compute_rule_set_fingerprint_by
 from pyspark.sql import functions as F
 
 from dqx_heal.errors import ChecksError
+from dqx_heal.lakehouse.casts import AnyNumber, from_text
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.lakehouse.text import types_of
 from dqx_heal.quality import functions
@@ -174,6 +175,10 @@ def test_large_integers_are_compared_exactly(spark):
         *[F.collect_list(F.when(F.expr(compared_as_numbers(sql, ["a"])[0]), F.col("a"))) for sql in conditions]
     )
     assert list(map(sorted, found.first())) == [[texts[1]], ["1e60", texts[2]], [texts[0]]]
+    unfit = spark.createDataFrame([(text,) for text in texts], "a string").where(
+        from_text(F.col("a"), AnyNumber()).isNull()
+    )
+    assert [row.a for row in unfit.collect()] == ["word"]
 
 
 def test_results_are_those_of_dqxs_engine_and_rules_are_built_once(spark, tmp_path):

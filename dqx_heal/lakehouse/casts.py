@@ -19,6 +19,14 @@ _MARK = "\ufdd0#\ufdd1"
 _NEXT_NUMBER = r"""\G((?:"(?:[^"\\]++|\\.)*+"|[^"\d-])*+)(-Infinity|-?\d[\d.eE+-]*+)"""
 
 
+class AnyNumber(T.DoubleType):
+    """Asked of text that stays text but is compared with numbers, so no digit is lost however many it has."""
+
+    @classmethod
+    def typeName(cls) -> str:
+        return "double"
+
+
 def to_text(value: Column, kind: T.DataType) -> Column:
     if isinstance(kind, T.TimestampType):  # in UTC, so that a row's identity is the same in every session
         since_epoch = F.unix_micros(value) * F.expr("INTERVAL '0.000001' SECOND")
@@ -65,6 +73,8 @@ def _is_exact(text: Column, value: Column, kind: T.DataType) -> Column | None:
         )
     if isinstance(kind, T.DecimalType):
         return text.rlike(rf"^\s*[-+]?\d*(\.\d{{0,{kind.scale}}}0*)?\s*$") | _exponent_fits(text, kind.scale)
+    if isinstance(kind, AnyNumber):  # Spark reads "5d" as 5.0
+        return ~text.rlike(r"[\d.][dDfF]\s*$")
     if isinstance(kind, T.FloatType | T.DoubleType):
         return _float_is_exact(text, value, kind)
     return None

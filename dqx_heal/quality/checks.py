@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.errors import ChecksError, first_line
+from dqx_heal.lakehouse.casts import AnyNumber
 from dqx_heal.lakehouse.control import Session, Tables
 from dqx_heal.lakehouse.session import is_connect, is_expiry
 from dqx_heal.lakehouse.text import Types, blank_frame, names
@@ -92,7 +93,7 @@ class ApprovedChecks:
     def required_types(self) -> Types:
         """The table's types, except that text compared with a number must be a number."""
         runnable = zip(self.rules, self.built.adapted, strict=True)
-        implied = {name: T.DoubleType() for rule, form in runnable if rule.blocking for name in form.numbers}
+        implied = {name: AnyNumber() for rule, form in runnable if rule.blocking for name in form.numbers}
         return {**self.types, **implied}
 
     def blocking(self, *, contextual: bool) -> list[Rule]:
