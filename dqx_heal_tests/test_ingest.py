@@ -5,7 +5,7 @@ from datetime import date
 import pyarrow as pa
 
 from dqx_heal import api
-from dqx_heal.medallion import bronze
+from dqx_heal.medallion import bronze, gate_checks
 from dqx_heal.sources import frames
 from dqx_heal_tests.lake import check
 
@@ -30,6 +30,9 @@ def test_good_files_land_beside_a_bad_one_which_is_taken_once_corrected_and_type
     assert "in/b.csv was not ingested: its first 50 rows hold no header" in api.ingest(lake.root)[0].error
     assert target(lake, "id", "qty", "kg", "day") == [(1, 12, 2.5, date(2026, 3, 25)), (4, None, None, None)]
     assert misfits(lake) == {2: {"kg": "1.500"}, 3: {"at": '{"zip":"ask"}'}}
+
+    said = [row["_errors"][0]["message"] for row in lake.rows(lake.view().tables.quarantine) if row["id"] == 3]
+    assert "'at.zip'" in said[0]
 
     lake.write("in/b.csv", "")
     lake.write("in/d.json", '{"id": 5, "qty": 1.5, "at": {"zip": 1, "floor": 2}}')
@@ -62,3 +65,21 @@ def test_a_column_named_like_a_setting_keeps_its_values(spark, tmp_path):
     spool = frames.Spool(tmp_path)
     spool.add(pa.table({"${spark.master}": ["x"]}))
     assert [rows.first().asDict() for rows in spool.read_by(spark)] == [{"${spark.master}": "x"}]
+
+
+def test_only_keys_that_repeat_are_ordered_and_a_row_without_a_key_waits(lake, monkeypatch):
+    monkeypatch.setattr(gate_checks, "SPLIT_FROM_ROWS", 0)
+    checks = [check("has_v", "is_not_null", column="v")]
+    lake.configure(checks, source="in", schema="id INT, v INT", sequence_by="v")
+    lake.write("in/1.csv", "id,v\n1,5\n2,5\n")
+    lake.ingest()
+    assert lake.view().tables.quarantine.exists()
+    lake.write("in/2.csv", "id,v\n1,6\n2,4\n3,1\n3,2\n4,1\n4,1\n5,1\n,1\n,1\nx,1\n")
+    lake.ingest()
+    assert target(lake, "id", "v") == [(1, 6), (2, 5), (3, 2), (5, 1)]
+    flagged = lake.rows(lake.view().tables.quarantine)
+    assert sorted(error["name"] for row in flagged for error in row["_errors"]) == [
+        *["duplicate_key"] * 2,
+        "id_type",
+        *["key_missing"] * 2,
+    ]

@@ -137,14 +137,14 @@ def test_the_sensor_starts_one_ingest_once_new_files_have_stopped_changing(folde
         nonlocal cursor
         started = []
         for _ in range(count):
-            given = {"instance": instance, "definitions": definitions, "resources": definitions.resources}
+            given = {"instance_ref": instance.get_ref(), "definitions": definitions, "resources": definitions.resources}
             with dg.build_sensor_context(cursor=cursor, **given) as context:
                 tick = definitions.resolve_sensor_def("ingest_new_files").evaluate_tick(context)
             cursor = tick.cursor
             started.append([request.partition_key for request in tick.run_requests])
         return started
 
-    with dg.DagsterInstance.ephemeral() as instance:
+    with dg.instance_for_test() as instance:
         assert ticks(3) == [[], ["t"], []]
         api.ingest(folder)
         (folder / "in/a.csv").touch()

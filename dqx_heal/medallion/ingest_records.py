@@ -25,6 +25,7 @@ class Checked(Note):
 
     kind = "checked"
     until: datetime
+    columns: list[str] = []  # their names, where the table has neutral ones
 
 
 class Delivered(Note):

@@ -12,8 +12,9 @@ from dqx_heal.lakehouse import merge
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.target import INGESTED_AT, LINEAGE, RAW
-from dqx_heal.lakehouse.text import column, types_of
+from dqx_heal.lakehouse.text import types_of
 from dqx_heal.medallion.alerts import breach, send_alert
+from dqx_heal.medallion.contested_keys import contested_keys
 from dqx_heal.medallion.deliveries import deliveries_taken
 from dqx_heal.medallion.gate_checks import LANDS, REPLACES, checked_delivery
 from dqx_heal.medallion.ingest_records import Checked, Delivered
@@ -23,12 +24,24 @@ from dqx_heal.quality.checks import ERRORS, WARNINGS
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 COUNTS = ("rows_checked", "rows_passed", "rows_warned", "rows_quarantined")
+_OURS = (INGESTED_AT, ERRORS, WARNINGS, LANDS, REPLACES)
+_TALLY = f"""
+    SELECT {INGESTED_AT}, count(*) AS rows_checked,
+        count(*) FILTER (WHERE {ERRORS} IS NULL AND {WARNINGS} IS NULL) AS rows_passed,
+        count(*) FILTER (WHERE {ERRORS} IS NULL AND {WARNINGS} IS NOT NULL) AS rows_warned,
+        count(*) FILTER (WHERE {ERRORS} IS NOT NULL) AS rows_quarantined,
+        count(*) FILTER (WHERE {LANDS}) AS landing,
+        count(*) FILTER (WHERE {LANDS} AND {REPLACES}) AS replacing
+    FROM {{table}} GROUP BY {INGESTED_AT}
+"""
 
 
 def quality_gate(view: DatasetView, writer: Writer) -> Report:
     totals = Counter[str]()
     while due := deliveries_due(view):
-        totals.update(_deliver(view, writer, _check(view, writer, due)))
+        left = view.tables.journal.latest(Checked)
+        resumed = left is not None and left.until > _delivered_until(view)  # a killed run had checked these
+        totals.update(_deliver(view, writer, left if left and resumed else _check(view, writer, due), resumed))
     if not totals:
         return Report(summary="nothing new")
     summary = (
@@ -45,73 +58,71 @@ def _delivered_until(view: DatasetView) -> datetime:
     return delivered.until if delivered else EPOCH
 
 
-def deliveries_due(view: DatasetView) -> list[datetime]:
+def deliveries_due(view: DatasetView) -> dict[datetime, int]:
+    """With their numbers of rows."""
     feed = view.tables.silver if view.dataset.gate_before == "gold" else view.tables.bronze
-    sql = f"SELECT DISTINCT {INGESTED_AT} FROM {{table}} WHERE {INGESTED_AT} > :since"
-    return [row[INGESTED_AT] for row in feed.query(sql, since=_delivered_until(view))] if view.dataset.source else []
+    sql = f"SELECT {INGESTED_AT}, count(*) AS n FROM {{table}} WHERE {INGESTED_AT} > :since GROUP BY {INGESTED_AT}"
+    found = feed.query(sql, since=_delivered_until(view)) if view.dataset.source else []
+    return {row[INGESTED_AT]: row["n"] for row in found}
 
 
-def _check(view: DatasetView, writer: Writer, due: list[datetime]) -> Checked:
-    """Check the next deliveries, unless a killed run already has. Those that share a key go one at a time."""
-    since, checked = _delivered_until(view), view.tables.journal.latest(Checked)
-    if checked and checked.until > since:
-        return checked
-    until = max(due)
-    rows, checks = gate_input(view, silver_rows(view, since, until))
-    if len(due) > 1 and _share_a_key(view, rows):
-        until = min(due)
+def _check(view: DatasetView, writer: Writer, due: dict[datetime, int]) -> Checked:
+    """Check the next deliveries into the table `gated`. Those that share a key go one at a time."""
+    until, count = max(due), sum(due.values())
+    rows, checks = gate_input(view, silver_rows(view, _delivered_until(view), until))
+    contested = contested_keys(view, rows)
+    if contested.across_deliveries:
+        until, count = min(due.items())
         rows = rows.where(F.col(INGESTED_AT) <= F.lit(until))
+    results = checked_delivery(view, rows, checks, contested.hashes, count)
+    checked = Checked(until=until, columns=results.columns)
+    neutral = [name if name in _OURS else f"c{index}" for index, name in enumerate(checked.columns)]
     writer.fence()
-    view.tables.gated.write(checked_delivery(view, rows, checks), "overwrite", overwriteSchema="true")
-    writer.note(checked := Checked(until=until))
+    view.tables.gated.write(results.toDF(*neutral), "overwrite", overwriteSchema="true")
+    writer.note(checked)
     return checked
 
 
-def _share_a_key(view: DatasetView, rows: DataFrame) -> bool:
-    spans = rows.groupBy(*map(column, view.dataset.key)).agg((F.min(INGESTED_AT) != F.max(INGESTED_AT)).alias(REPLACES))
-    return not spans.where(F.col(REPLACES)).isEmpty()
-
-
-def _deliver(view: DatasetView, writer: Writer, checked: Checked) -> Counter[str]:
+def _deliver(view: DatasetView, writer: Writer, checked: Checked, resumed: bool) -> Counter[str]:
     """Each write is safe to repeat."""
-    rows, results = view.tables.gated.read(), view.dataset.result_columns
-    flagged = rows.where(F.col(ERRORS).isNotNull() | F.col(WARNINGS).isNotNull()).drop(LANDS, REPLACES)
-    once = {
-        "txnAppId": f"dqx_heal/{view.name}",
-        "txnVersion": str((checked.until - EPOCH) // timedelta(microseconds=1)),
-    }
+    rows, groups = view.tables.gated.read(), view.tables.gated.query(_TALLY)
+    rows = rows.toDF(*checked.columns) if checked.columns else rows
+    totals = Counter({name: sum(group[name] for group in groups) for name in (*COUNTS, "landing", "replacing")})
     writer.fence()
-    view.tables.quarantine.write(
-        flagged.withColumnsRenamed({ERRORS: results.errors, WARNINGS: results.warnings}), mergeSchema="true", **once
-    )
-    failed, warned = F.col(ERRORS).isNotNull(), F.col(ERRORS).isNull() & F.col(WARNINGS).isNotNull()
-    tallies = [
-        F.count("*"),
-        F.count_if(~failed & ~warned),
-        F.count_if(warned),
-        F.count_if(failed),
-        F.count_if(F.col(LANDS) & F.col(REPLACES)),
-    ]
-    groups = rows.groupBy(F.unix_micros(INGESTED_AT)).agg(*tallies).collect()
-    _land(
-        view, rows.where(F.col(LANDS)).drop(ERRORS, WARNINGS, RAW, LANDS, REPLACES), any(group[-1] for group in groups)
-    )
-    counts = {EPOCH + timedelta(microseconds=group[0]): dict(zip(COUNTS, group[1:], strict=False)) for group in groups}
-    _audit(view, writer, counts)
+    _quarantine(view, rows.drop(LANDS, REPLACES), checked, totals["rows_passed"] < totals["rows_checked"])
+    landing = rows.where(F.col(LANDS)).drop(ERRORS, WARNINGS, RAW, LANDS, REPLACES)
+    _land(view, landing, totals["landing"], totals["replacing"], resumed)
+    _audit(view, writer, {group[INGESTED_AT]: {name: group[name] for name in COUNTS} for group in groups})
     writer.note(Delivered(until=checked.until))
-    return Counter({name: sum(own[name] for own in counts.values()) for name in COUNTS})
+    return totals
 
 
-def _land(view: DatasetView, rows: DataFrame, replaces: bool) -> None:
-    """A row that replaces a healed one clears its lineage."""
-    lineage = LINEAGE if view.dataset.lineage_columns else {}
+def _quarantine(view: DatasetView, rows: DataFrame, checked: Checked, any_flagged: bool) -> None:
+    """Without a flagged row, the table is still made, or given new columns."""
+    table, results = view.tables.quarantine, view.dataset.result_columns
+    flagged = rows.where(F.col(ERRORS).isNotNull() | F.col(WARNINGS).isNotNull())
+    flagged = flagged.withColumnsRenamed({ERRORS: results.errors, WARNINGS: results.warnings})
+    if any_flagged or not table.exists() or not set(flagged.columns) <= set(table.schema().names):
+        version = (checked.until - EPOCH) // timedelta(microseconds=1)
+        table.write(flagged, mergeSchema="true", txnAppId=f"dqx_heal/{view.name}", txnVersion=str(version))
+
+
+def _land(view: DatasetView, rows: DataFrame, count: int, replacing: int, resumed: bool) -> None:
+    """A row that replaces a healed one clears its lineage. After a kill, only a MERGE knows what has landed."""
+    table, lineage = view.tables.target, LINEAGE if view.dataset.lineage_columns else {}
     rows = rows.withColumns({name: F.lit(None).cast(kind) for name, kind in lineage.items()})
-    if not view.tables.target.exists():
-        view.tables.target.write(rows)
+    if not table.exists():
+        table.write(rows)
         return
-    view.target.add_columns(types_of(rows.schema))
-    clauses = [merge.update(rows.columns)] if replaces else []
-    merge.merge(view.tables.target, rows, merge.same(view.dataset.key), *clauses, merge.insert(rows.columns))
+    types = types_of(rows.schema)
+    view.target.add_columns(types)
+    stored = {name: kind.simpleString() for name, kind in types_of(table.schema()).items()}
+    alike = stored == {name: kind.simpleString() for name, kind in types.items()}
+    if count and alike and not (replacing or resumed):
+        table.write(rows)
+    elif count:
+        clauses = [merge.update(rows.columns)] if replacing else []
+        merge.merge(table, rows, merge.same(view.dataset.key), *clauses, merge.insert(rows.columns))
 
 
 def _audit(view: DatasetView, writer: Writer, counts: dict[datetime, dict[str, int]]) -> None:

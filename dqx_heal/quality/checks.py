@@ -31,7 +31,7 @@ __all__ = ["ERRORS", "WARNINGS", "ApprovedChecks", "approved_checks_for", "offli
 KEPT_RULE_SETS = 32
 
 
-def own_result(name: str, function: str, columns: list[str], message: str) -> Column:
+def own_result(name: str, function: str, columns: list[str], message: str | Column) -> Column:
     """A violation of ours, shaped like DQX's."""
     known = {
         "name": name,

@@ -70,7 +70,7 @@ class Engine:
         if chosen not in self._together:
             each = [self._result(rows, index) for index in chosen]
             none = F.lit(None).cast(dq_result_schema)
-            self._together[chosen] = _or_null(F.array_compact(F.array(*each))) if each else none
+            self._together[chosen] = _if_any(each) if each else none
         return self._together[chosen]
 
     def _result(self, rows: DataFrame, index: int) -> Column:
@@ -92,8 +92,9 @@ class Engine:
         return cast(DataFrame, engine.apply_checks(rows, fresh, dict(references)))
 
 
-def _or_null(results: Column) -> Column:
-    return F.when(F.size(results) > 0, results)
+def _if_any(results: list[Column]) -> Column:
+    """Spark interprets all that is under `array_compact`, so a compiled test settles the clean row first."""
+    return F.when(F.coalesce(*results).isNotNull(), F.array_compact(F.array(*results)))
 
 
 def _joined(first: Column, second: Column) -> Column:

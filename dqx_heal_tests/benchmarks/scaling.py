@@ -1,4 +1,4 @@
-"""How cost follows history, width and the cluster, and what the gate adds to a plain append."""
+"""How cost follows history, width and the cluster, and what the gate adds to a plain DQX job."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from dqx_heal_tests.benchmarks import meter, workload
@@ -46,7 +47,7 @@ def width(root, model, rows):
 
 
 def gate(root, model, rows):
-    """The quality gate with 15 checks, against appending the same Bronze rows unchecked."""
+    """The quality gate with 15 checks, against a job that casts the same Bronze rows, splits them and writes twice."""
     spark = meter.session()
     checks = [rule for rule in workload.CHECKS if rule["name"] not in ("id_unique", "customer_exists")]
     checks += [check(f"{name}_filled", "is_not_null", column=name) for name in list(workload.GOOD)[:7]]
@@ -56,8 +57,17 @@ def gate(root, model, rows):
         workload.good_rows(spark, count).unionByName(spoilt).write.parquet(str(lake.root / "in"))
         with meter.by_stage(spark) as stages:
             lake.ingest()
-        append = lake.view().tables.bronze.read().write.format("delta").option("path", str(lake.root / "plain"))
-        print(f"{count} rows: gate {stages['quality_gate']['seconds']:.1f} s, append {meter.timed(append.save):.1f} s")
+        plain, seconds = meter.timed(partial(plain_split, lake)), stages["quality_gate"]["seconds"]
+        print(f"{count} rows: gate {seconds:.1f} s, plain split {plain:.1f} s, ratio {seconds / plain:.2f}", flush=True)
+        meter.print_stages(stages)
+
+
+def plain_split(lake):
+    kinds = lake.spark.read.parquet(str(lake.root / "in")).dtypes
+    bronze = lake.spark.read.format("delta").load(lake.view().tables.bronze.location)
+    typed = bronze.selectExpr(*[f"CAST({name} AS {kind}) AS {name}" for name, kind in kinds], "_ingested_at")
+    for rows, name in zip(lake.split(typed), ("good", "bad"), strict=True):
+        rows.write.format("delta").save(str(lake.root / name))
 
 
 def cluster(root, model, rows):
