@@ -97,6 +97,8 @@ SAME = {
     "a.jsonl.bz2": bz2.compress(b'{"id": 1, "name": "Ann"}\n\n{"name": "Bo", "id": 2}'),
     "a.json.xz": lzma.compress(json.dumps(BOTH, indent=2).encode()),
     "joined.json": "\ufeff" + "".join(json.dumps(row, indent=2) for row in BOTH),
+    "pandas.json": json.dumps({"id": {"0": 1, "1": 2}, "name": {"0": "Ann", "1": "Bo"}}),
+    "dos.csv": "id,name\r\n1,Ann\r\n2,Bo\r\n\x1a",
     "answer.json": json.dumps({"count": 2, "results": BOTH}),
     "a.parquet.gz": gzip.compress(parquet(id=["1", "2"], name=pa.array(["Ann", "Bo"]).dictionary_encode())),
     "a.zip": zipped(a_csv="id,name\n1,Ann\n", b_xlsx=workbook(s=[["id", "name"], [2, "Bo"]])),
@@ -135,6 +137,7 @@ REFUSED = {
     "lacks.csv": ("id,nom\n1,a\n", "lacks the column name. Was it renamed? It also has: nom"),
     "late.csv": ("1,Ann\nid,name\n2,Bo\n", "row 1 looks like data"),
     "narrower.csv": ("id,name,city\n1,a,b\nid,name\n2,c\n", "row 3 is a second header, without city"),
+    "another.csv": ("id,name\n1,a\nid,city\n2,c\n", "row 3 is a second header, without name"),
     "cut.csv": ("id,name,city\n1,a,b\n2,c,d\n3,e", "middle of row 4"),
     "cut.csv.gz": (gzip.compress(b"id,name\n" + b"1,a\n" * 99)[:-9], "cut off"),
     "cut.json": ('[{"id": 1}, {"id": 2}', "not closed"),
@@ -222,6 +225,16 @@ def test_a_new_nested_field_follows_new_columns(take, setting, kind, ignored):
     files = {"a.json": '{"id": 1, "at": [{"floor": 2, "zip": 1}]}'}
     terms = take(files, schema="id INT, at ARRAY<STRUCT<zip: INT>>", new_columns=setting).terms
     assert (as_ddl(terms.contract["at"]), list(terms.ignored)) == (kind, ignored)
+
+
+def test_whole_numbers_that_pandas_saved_as_fractions_fit_a_whole_type(take):
+    files = {"a.parquet": parquet(id=[1e10, 1.5, float("inf"), None])}
+    assert [row.get("id") for row in rows_of(take(files, schema="id BIGINT"))] == [
+        "10000000000",
+        1.5,
+        float("inf"),
+        None,
+    ]
 
 
 def test_parquet_times_lose_no_nanosecond(take):

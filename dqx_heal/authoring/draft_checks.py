@@ -55,7 +55,7 @@ def _draft(name: str, function: str, flagged: list[str], **arguments: Any) -> Dr
 def _named_apart(drafts: list[Draft]) -> Iterator[Draft]:
     seen = Counter[str]()
     for draft in drafts:
-        name = re.sub(r"\W+", "_", draft.check["name"]).strip("_").lower()
+        name = re.sub(r"[\W_]+", "_", draft.check["name"]).strip("_").lower()
         seen[name] += 1
         yield Draft(draft.check | {"name": name if seen[name] == 1 else f"{name}_{seen[name]}"}, draft.flagged)
 

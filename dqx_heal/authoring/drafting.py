@@ -4,7 +4,7 @@ import io
 import json
 import re
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -158,16 +158,20 @@ def _from_files(origin: str, folder: Path, wishes: Wishes, _: Project) -> tuple[
         profile = profile_of(files, key)
         if not key and (key := guess_key(files, profile)):
             profile = profile_of(files, key)
-    schema = ", ".join(f"{sql_name(name)} {as_ddl(kind)}" for name, kind in _by_our_names(profile).items())
+    profile = _by_our_names(profile)
+    schema = ", ".join(f"{sql_name(name)} {as_ddl(kind)}" for name, kind in profile.types.items())
     dataset: dict[str, Any] = {"source": _reference(origin, folder), "encoding": wishes.encoding, "sheet": wishes.sheet}
     dataset |= {"schema": schema, "key": key, "checks": wishes.checks and _reference(wishes.checks, folder)}
     return {name: value for name, value in dataset.items() if value}, _checks_text(profile, key)
 
 
-def _by_our_names(profile: Profile) -> dict[str, Any]:
+def _by_our_names(profile: Profile) -> Profile:
+    """As ingest will name and type the columns."""
     terms = Terms(Dataset(source="", checks=""), {}, [])
-    terms.admit(profile.types)
-    return dict(terms.contract)
+    names = terms.admit(profile.types)
+    values = {names[name]: own for name, own in profile.values.items() if name != ROW_KEY}
+    misfits = {names[name]: own for name, own in profile.misfits.items()}
+    return replace(profile, types=terms.contract, values=values, misfits=misfits)
 
 
 def _read(source: Path, reading: Reading, spool: Path) -> list[Rows]:

@@ -25,6 +25,9 @@ class Convention:
 
     def respelt(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         """The plain spelling of each cell that needs one, and null for the others."""
+        if pa.types.is_floating(texts.type):  # pandas saves whole numbers so, once one is missing
+            whole = pc.and_(pc.equal(pc.floor(texts), texts), pc.less(pc.abs(texts), 2.0**53))
+            return pc.if_else(whole, texts, None).cast(pa.int64()).cast(pa.string())
         odd = pc.unique(_without(texts, self.plain))
         read = [None if (new := self.read(text)) == text else new for text in odd.to_pylist()]
         return pa.array(read, pa.string()).take(pc.index_in(texts, odd))
@@ -54,7 +57,9 @@ def _evidence(texts: pa.ChunkedArray, kind: T.DataType) -> Counter[str]:
 def conventions_of(rows: Rows, types: Types) -> dict[str, Convention]:
     """For the columns of text that `types`, by the file's names, makes numbers or dates."""
     typed = {name: kind for name, kind in types.items() if isinstance(kind, T.NumericType | _DATES)}
+    floats = {}
     if rows.format == "parquet":
+        floats = {n: k for n, k in typed.items() if is_whole(k) and rows.types[n] in (T.FloatType(), T.DoubleType())}
         typed = {name: kind for name, kind in typed.items() if isinstance(rows.types[name], T.StringType)}
     seen = {name: Counter[str]() for name in typed}
     batches: Iterable[pa.Table] = rows.batches() if typed else ()
@@ -70,4 +75,4 @@ def conventions_of(rows: Rows, types: Types) -> dict[str, Convention]:
         native = rows.format in ("json", "workbook")
         return Convention(plain, numbers.NumberConvention(own, in_file, is_whole(kind), native).read)
 
-    return {name: convention(seen[name], kind) for name, kind in typed.items()}
+    return {name: convention(seen.get(name, Counter()), kind) for name, kind in (typed | floats).items()}

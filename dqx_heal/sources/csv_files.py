@@ -36,6 +36,8 @@ class _Lines:
         for number, line in enumerate(iter(partial(text.readline, MAX_ROW + 1), ""), start=1):
             if len(line) > MAX_ROW:
                 raise row_too_long(f"line {number}")
+            if line == "\x1a":  # ends the files of old Windows programs
+                return
             self.last = line
             yield line.removeprefix("\ufeff")
 

@@ -54,7 +54,7 @@ def batches(lines: Iterable[Line], reading: Reading) -> Iterator[Batch]:
     rows: list[Cells] = []
     size = 0
     for number, cells in chain(top[index + 1 :], filled):
-        again = not header.spellings.isdisjoint(cells) and header.comes_again(number, cells)
+        again = not header.spellings.isdisjoint(cells) and header.comes_again(number, cells, rows[-1:])
         if again or size > BATCH_BYTES:
             yield header.batch(rows)
             rows, size = [], 0
@@ -96,12 +96,15 @@ class _Header:
         typed = [text for cell in cells for text in (cell, cell.strip()) if text.strip()]
         self.spellings = {form for text in typed for form in (text, text.lower(), text.upper(), text.title())}
 
-    def comes_again(self, number: int, cells: Cells) -> bool:
+    def comes_again(self, number: int, cells: Cells, above: list[Cells]) -> bool:
+        """A row that shares only the first name is a header if it stands where the row `above` has a number."""
         names = names_in(cells)
         if self.plain <= names and (len(self.plain) > 1 or len(names) == 1 or len(cells) > self.width):
             return True
         shared = names & self.plain
-        if len(shared) > 1 and 2 * len(shared) > len(names) and plain(cells[0]) in shared:
+        mostly = len(shared) > 1 and 2 * len(shared) > len(names) and plain(cells[0]) in shared
+        leads = plain(cells[0]) == plain(self.names[0]) != "" and any(re.search(r"\d", row[0]) for row in above)
+        if mostly or leads:
             lacking = ", ".join(name for name in self.names if name and plain(name) not in names)
             raise SourceError(f"row {number} is a second header, without {lacking}. Split the file there.")
         return False

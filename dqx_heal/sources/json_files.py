@@ -125,14 +125,25 @@ class _Scanner:
 
 
 def _unwrapped(records: Iterator[Record], wanted: set[str]) -> Iterator[Record]:
-    """An API's answer is often one object that has the rows in one of its fields."""
+    """An API's answer is often one object that has the rows in one of its fields. Pandas writes one of columns."""
     first = list(islice(records, 2))
+    if len(first) == 1 and (rows := _from_columns(first[0][2])):
+        return ((first[0][0], first[0][1] // len(rows), row) for row in rows)
     if len(first) == 1 and not wanted & set(map(plain, first[0][2])):
         line, length, wrapper = first[0]
         lists = [v for v in wrapper.values() if isinstance(v, list) and v and all(isinstance(r, dict) for r in v)]
         if len(lists) == 1:
             return ((line, length // len(lists[0]), row) for row in lists[0])
     return chain(first, records)
+
+
+def _from_columns(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """Of `{"id": {"0": 7, "1": 8}, ...}`, and none of anything else."""
+    index = next(iter(record.values()), None)
+    if not isinstance(index, dict) or not all(map(str.isdigit, index)):
+        return []
+    alike = all(isinstance(column, dict) and column.keys() == index.keys() for column in record.values())
+    return [{name: column[place] for name, column in record.items()} for place in index] if alike else []
 
 
 def _cell(value: Any) -> str | None:
