@@ -15,7 +15,8 @@ from dqx_heal.model.base import Text
 VALUE, LAYOUT, DISPUTE = "value", "layout", "dispute"
 # The answers after which a topic has taught what it can, and the chance that it settles its rows at all.
 ENOUGH = {VALUE: AGREEING, LAYOUT: AGREEING + 1, DISPUTE: 40}
-PROMISE = {VALUE: 1.0, LAYOUT: 0.5, DISPUTE: 0.5}
+PROMISE = {VALUE: 1.0, LAYOUT: 0.5, DISPUTE: 1.0}
+CONTESTED = 2  # times the gain
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Asking:
             for topic in topics:
                 self.rows[topic].add(name)
         self.weights = {topic: sum(1 / len(self.open[name]) for name in own) for topic, own in self.rows.items()}
+        self.trusts = {lesson.column: trust for lesson, trust in course.of_trust}
+        self.contested: dict[tuple[str, str], bool] = {}
         self.asked: dict[Topic, list[str]] = defaultdict(list)
         for answer in course.answers:
             self._note(answer.before, set(answer.flagged))
@@ -85,7 +88,13 @@ class Asking:
         if len(asked) >= ENOUGH[topic.kind] or (case and case in asked):
             return 0
         others = self.weights[topic] - (1 + len(asked) * (topic.kind == VALUE)) / len(self.open[row.row_id])
+        others *= CONTESTED if topic.kind == DISPUTE and self._is_contested(topic.column, case) else 1
         return PROMISE[topic.kind] * max(others, 0) / (1 + len(asked) / 4 if topic.kind != VALUE else 1)
+
+    def _is_contested(self, column: str, thing: str) -> bool:
+        if (column, thing) not in self.contested:
+            self.contested[column, thing] = column in self.trusts and self.trusts[column].is_contested(thing)
+        return self.contested[column, thing]
 
     def _worth(self, row: Row) -> float:
         return sum(self._gain(topic, row) for topic in self.topics[row.row_id])

@@ -108,16 +108,28 @@ class Trust:
         weight = min(OTHER_COLUMNS, elsewhere.trials + 1)
         return (own.right + weight * (elsewhere.right + 0.5) / (elsewhere.trials + 1)) / (own.trials + weight)
 
+    def _was_wrong(self, source: str, without: str | None) -> bool:
+        """An origin that no answer has shown wrong, or even tested, may be the one that knows."""
+        records = (poll.record(source, without) for poll in (self.poll, *self.others))
+        return any(record.right < record.trials for record in records)
+
     def _vote(self, thing: str) -> tuple[str, str] | None:
         """A value and its best origin, going by the answers about other things."""
         if thing not in self._votes:
             claims = self.poll.claims.get(thing, {})
             ranked = sorted(((self._reliability(s, thing), s) for s in claims), reverse=True)
             best, source = ranked[0] if ranked else (0, "")
-            rival = next((own for own, other in ranked if claims[other] != claims[source]), 0)
+            rivals = {other: own for own, other in ranked if claims[other] != claims[source]}
+            rival = max(rivals.values(), default=0)
             sure = best >= TRUSTED and best * (1 - rival) >= ODDS_OVER_RIVAL * rival * (1 - best)
+            sure = sure and all(self._was_wrong(other, thing) for other in rivals)
             self._votes[thing] = (claims[source], source) if sure else None
         return self._votes[thing]
+
+    def is_contested(self, thing: str) -> bool:
+        """Whether origins that no answer has shown wrong disagree about it, so that an answer would part them."""
+        claims = self.poll.claims.get(thing, {})
+        return len({value for source, value in claims.items() if not self._was_wrong(source, None)}) > 1
 
     @cached_property
     def trials(self) -> dict[str, bool]:
