@@ -16,6 +16,9 @@ from dqx_heal.model.steps import Compose, Pick
 Node = tuple[int, ...]
 Part = str | Pick
 Edge = tuple[float, Node, str | list[picks.Candidate]]
+ByTexts = dict[Texts, list[picks.Candidate]]
+Reach = dict[Node, float]
+Edges = dict[Node, list[Edge]]
 MAX_PARTS, MAX_CONSTANT, MAX_NODES, MAX_RIVALS = 16, 100, 600, 4
 
 
@@ -45,9 +48,12 @@ class Compositions:
         ]
 
 
-def compositions(before: Steps, cost: float, befores: Texts, afters: Texts, slack: float) -> Compositions | None:
-    """The ways that cost at most `slack` more than the cheapest, or None if there is none."""
-    reach, edges = _explored(picks.candidates(run_all(before, befores), afters), befores, afters)
+def compositions(
+    before: Steps, cost: float, befores: Texts, afters: Texts, slack: float, best: float
+) -> Compositions | None:
+    """The ways that cost at most `slack` more than the cheapest, which may be `best`, found some other way."""
+    found = picks.candidates(run_all(before, befores), afters)
+    reach, edges = _explored(befores, afters, found, slack, best + slack - cost)
     end = tuple(map(len, afters))
     if end not in reach:
         return None
@@ -69,25 +75,28 @@ def _affordable(
     return [(one.cost, to, Pick.model_construct(**one.arguments)) for one in part if one.cost <= spare]
 
 
-def _explored(
-    by_text: dict[Texts, list[picks.Candidate]], befores: Texts, afters: Texts
-) -> tuple[dict[Node, float], dict[Node, list[Edge]]]:
-    reach: dict[Node, float] = {}
-    edges: dict[Node, list[Edge]] = {}
+def _explored(befores: Texts, afters: Texts, found: ByTexts, slack: float, ceiling: float) -> tuple[Reach, Edges]:
+    """Cheapest first, until no way can be among the simplest."""
+    by_initials: dict[Texts, ByTexts] = {}
+    for texts, alike in found.items():
+        by_initials.setdefault(tuple(text[0] for text in texts), {})[texts] = alike
+    reach: Reach = {}
+    edges: Edges = {}
     frontier: list[tuple[float, Node]] = [(0.0, (0,) * len(afters))]
-    while frontier and len(reach) < MAX_NODES:
+    while frontier and len(reach) < MAX_NODES and frontier[0][0] <= ceiling:
         cost, node = heapq.heappop(frontier)
         if node not in reach:
-            reach[node], edges[node] = cost, list(_edges(node, by_text, befores, afters))
+            reach[node], edges[node] = cost, list(_edges(node, by_initials, befores, afters))
+            ceiling = min(ceiling, cost + slack) if node == tuple(map(len, afters)) else ceiling
             for price, to, _ in edges[node]:
                 heapq.heappush(frontier, (cost + price, to))
     return reach, edges
 
 
-def _edges(node: Node, by_text: dict[Texts, list[picks.Candidate]], befores: Texts, afters: Texts) -> Iterator[Edge]:
+def _edges(node: Node, by_initials: dict[Texts, ByTexts], befores: Texts, afters: Texts) -> Iterator[Edge]:
     rests = [after[place:] for after, place in zip(afters, node, strict=True)]
-    for texts, alike in by_text.items():
-        if rests[0].startswith(texts[0]) and all(map(str.startswith, rests, texts)):
+    for texts, alike in by_initials.get(tuple(rest[:1] for rest in rests), {}).items():
+        if all(map(str.startswith, rests, texts)):
             yield alike[0].cost, tuple(place + len(text) for place, text in zip(node, texts, strict=True)), alike
     shared = commonprefix(rests)[:MAX_CONSTANT]  # noqa: RUF071 (these are no paths)
     for length in range(1, len(shared) + 1):

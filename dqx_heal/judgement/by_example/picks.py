@@ -12,7 +12,7 @@ from dqx_heal.model.patterns import bounded_regex, compiled, matches
 from dqx_heal.model.steps import LetterCase, recased
 
 Priced = Iterator[tuple[float, str]]
-MAX_MARKS, MAX_KEYWORDS, MAX_PLACE, MAX_SLICE, MAX_ALIKE = 8, 3, 8, 16, 40
+MAX_MARKS, MAX_KEYWORDS, MAX_PLACE, MAX_SLICE, MAX_ALIKE = 8, 3, 8, 16, 20
 MAX_SPAN_COST = 2.6
 # A field between delimiters costs less than a run of one class, so that `O'Neil` stays whole where nothing says more.
 _TOKENS = {
@@ -208,7 +208,7 @@ def _slices(whole: Candidate, folded: Texts) -> Iterator[Candidate]:
     cuts = [(0.5 if n == 1 else 0.9, n, 0) for n in range(1, longest)] + [(1.0, 0, n) for n in range(1, longest)]
     if whole.cost <= 1.5 and "join" not in whole.arguments:
         cuts += [(1.6, first, last) for first in range(3, longest) for last in range(2, first)]
-    for cost, first, last in cuts if whole.cost <= 3 else ():
+    for cost, first, last in cuts if whole.cost <= 2.8 else ():
         if whole.texts[0][: first or None][-last:].casefold() in folded[0]:
             texts = tuple(text[: first or None][-last:] for text in whole.texts)
             if _stand_in(texts, folded):

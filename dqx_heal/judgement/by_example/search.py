@@ -1,7 +1,9 @@
 """From examples to results: gather the simplest chains, and answer for a value only where they agree on it."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from dqx_heal.errors import SettingsError
 from dqx_heal.judgement.by_example.compositions import Compositions, compositions
@@ -80,8 +82,9 @@ def _explanations(befores: Texts, afters: Texts) -> list[Program | Compositions]
     if all(befores + afters):
         found += [*number_programs(befores, afters), *date_programs(befores, afters)]
         for cost, steps in _preparations(befores, afters):
-            if not steps or all(one.cost > cost + 1 for one in found):  # else it cannot be the simplest
-                found += filter(None, [compositions(steps, cost, befores, afters, SLACK)])
+            best = min((one.cost for one in found), default=math.inf)
+            if not steps or best > cost + SLACK:  # else there is little for a preparation to gain
+                found += filter(None, [compositions(steps, cost, befores, afters, SLACK, best)])
     return found
 
 
@@ -120,6 +123,7 @@ def learn_transform(examples: Iterable[tuple[str, str]], values: Iterable[str | 
     learnt = transforms(pairs)
     given = {before: {after for same, after in pairs if same == before} for before, _ in pairs}
 
+    @cache
     def result(value: str | None) -> str | None:
         if not isinstance(value, str):
             return None
