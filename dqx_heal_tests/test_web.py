@@ -1,5 +1,6 @@
 import ipaddress
 import json
+import time
 
 import pytest
 
@@ -111,6 +112,45 @@ def test_a_row_is_found_by_its_key_and_any_of_its_cells_can_be_corrected(store, 
     assert decided(store) == [("edit", PAY["row_id"], {"pay": "65000", "size": None})]
 
 
+def test_an_answer_shows_what_else_it_would_fix_before_it_counts_and_can_be_kept_in_the_playbook(tmp_path):
+    store = Store(tmp_path).heal([row(key, cells={"size": "large"}) for key in range(30)])
+    with served(store.root) as address:
+        client = Client(address)
+        for answers, promise in enumerate(["fixes only this row", "also fix about 28 other rows"]):
+            preview = client.send(client.get("/teach").form("edit"), {"cell:size": "L"})
+            assert promise in preview.text and len(decided(store)) == answers
+            page = client.send(preview.form(action="/decide"))
+        assert "'large' means 'L'" in page.text and "In use" in page.text
+        offer = client.get("/playbook", dataset="t", lesson=dict(page.form(action="/forget")["fields"])["lesson"])
+        assert "large: L" in offer.text and not (store.root / "playbooks").exists()
+        assert client.send(offer.form(action="/keep"), {"seen": "another diff"}).status == 409
+        client.send(offer.form(action="/keep"))
+    assert "large: L" in (store.root / "playbooks/t.yaml").read_text()
+
+
+def test_spot_checks_give_a_bound_and_a_wrong_row_offers_to_undo_its_fix(tmp_path):
+    merged = {"status": "merged", "patch": {"size": "S"}, "history": [change("size_known", {"size": "S"})]}
+    store = Store(tmp_path).heal([row(key, cells={"size": "s"}, **merged) for key in range(3)])
+    with served(store.root) as address:
+        client = Client(address)
+        assert "nobody has measured it" in client.get("/report").text
+        page = client.send(client.get("/spot-check").form("right"))
+        assert "0 of 1 wrong: at most 95%" in page.text
+        marked = client.send(page.form("wrong"))
+        assert "This fix is suspended" in marked.text and "1 of 2 wrong" in client.get("/report").text
+        assert "Undo fix 0123456789 in t?" in client.send(marked.form(action="/undo")).text
+
+
+def test_a_heal_that_fails_says_why(store, client):
+    (store.root / "playbooks").mkdir()
+    (store.root / "playbooks/t.yaml").write_text("playbooks: [{strategy: unheard_of}]")
+    page = client.send(client.get("/activity").form(action="/heal"))
+    while "Running" in page.text:
+        time.sleep(0.5)
+        page = client.get("/progress")
+    assert "Failed" in page.text and "t.yaml" in page.text
+
+
 def test_rows_are_paged(tmp_path):
     store = Store(tmp_path).heal([row(f"{key:03}") for key in range(510)])
     with served(store.root) as address:
@@ -129,7 +169,7 @@ def test_sensitive_values_are_on_no_page(tmp_path):
     store.heal([PAY | quoting, *others], rivals=[rival("pay_type", {"pay": ["reformat_number"]}, evidence="65,000")])
     with served(store.root) as address:
         client = Client(address)
-        pages = [client.get(path, dataset="t", key="7") for path in ("/", "/find", "/report")]
+        pages = [client.get(path, dataset="t", key="7") for path in ("/", "/find", "/report", "/teach", "/spot-check")]
         pages += [client.cause("size_known"), client.cause("pay_type")]
         pages.append(client.send(pages[-1].form("edit"), {"cell:pay": "65000"}))
     assert {page.status for page in pages} == {200} and "•••" in pages[-1].text
@@ -172,5 +212,6 @@ def test_a_dataset_that_was_never_healed_has_honest_empty_pages(tmp_path):
         client = Client(address)
         assert "No heal has found a quarantined row" in client.get("/").text
         assert "Nobody has decided anything" in client.get("/activity").text
+        assert "nothing to ask" in client.get("/teach").text and "No row has merged" in client.get("/spot-check").text
         assert "Nothing waits here" in client.cause("size_known").text
         assert (client.get("/report").status, client.get("/cause", dataset="other").status) == (200, 404)

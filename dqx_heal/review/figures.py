@@ -12,6 +12,7 @@ from dqx_heal.lakehouse.tables import Row
 from dqx_heal.model.status import MERGED, STATUSES, WAITING
 from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
 from dqx_heal.review import backlog
+from dqx_heal.review.audit import error_bounds
 from dqx_heal.review.masking import Mask
 
 SHOWN_GROUPS, SHOWN_RULES = 15, 8
@@ -36,6 +37,7 @@ def figures(view: DatasetView) -> Row:
         "merged_by_source": _merged_by_source(view),
         "backlog": [{"at": row["finished_at"], "rows": row["backlog"], "oldest_days": _age(row)} for row in passes],
         "rules": _rules(view),
+        "error_rate": str(error_bounds(view).overall),
         "model_calls": len(calls),
         "tokens": sum(call.tokens for call in calls),
         "groups": [_group(view, group, mask) for group in groups[:SHOWN_GROUPS]],

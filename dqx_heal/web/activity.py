@@ -10,7 +10,7 @@ from dqx_heal.errors import ReviewError
 from dqx_heal.healing.pass_records import Closed, Gated, Merging, Opened, Proposed, Staged
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.review.outcomes import latest_outcomes, merging_runs
-from dqx_heal.web.visit import Site, Visit, go_to
+from dqx_heal.web.visit import Site, Visit, go_to, local
 
 PAGE_DECISIONS = 25
 _STEPS = {  # what a pass does after each record
@@ -40,9 +40,7 @@ def activity(visit: Visit) -> Response:
 
 
 def _outcomes(site: Site, view: DatasetView, limit: int) -> list[Any]:
-    tables = view.tables
-    stamps = tables.queue.stamp(), tables.inbox.entries.table.stamp(), tables.snapshot.table.stamp()
-    return site.remembered(("outcomes", view.name, stamps, limit), lambda: latest_outcomes(view, limit))
+    return site.remembered(("outcomes", site.state(view), limit), lambda: latest_outcomes(view, limit))
 
 
 def _runs(site: Site, view: DatasetView) -> list[dict[str, Any]]:
@@ -74,11 +72,14 @@ def heal(visit: Visit) -> Response:
 
 
 def undo(visit: Visit) -> Response:
-    view, run = visit.view(), visit.text("run")
-    if not re.fullmatch(r"\w[\w-]*", run):
-        raise ReviewError("That is not the id of a run.")
-    detail = "Its rows leave the table, rows that they replaced come back, and the rows wait for a person again."
-    if asking := visit.unconfirmed(f"Undo run {run[:8]} in {view.name}?", detail, "Undo the run", "/activity"):
+    """Of a run or of one fix."""
+    view, kind = visit.view(), "fix" if visit.text("fix") else "run"
+    if not re.fullmatch(r"\w[\w-]*", name := visit.text(kind)):
+        raise ReviewError(f"That is not the id of a {kind}.")
+    title, back = f"Undo {kind} {name if kind == 'fix' else name[:8]} in {view.name}", local(visit.text("back"))
+    detail = "All its rows leave the table, rows that they replaced come back, and the rows wait for a person again."
+    if asking := visit.unconfirmed(f"{title}?", detail, f"Undo the {kind}", back):
         return asking
-    visit.site.commands.start(f"Undo run {run[:8]}", visit.who, ["undo", run, view.name])
+    of_a_fix = ["review", "undo", view.name, name, f"--who={visit.who}"]
+    visit.site.commands.start(title, visit.who, of_a_fix if kind == "fix" else ["undo", name, view.name])
     return go_to("/activity")

@@ -16,7 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from dqx_heal.errors import BusyError, HealError, ReviewError, StaleError
-from dqx_heal.web import activity, cause, deciding, inbox, story
+from dqx_heal.web import activity, cause, deciding, inbox, spot_checks, story, teach
 from dqx_heal.web.access import MAX_NAME, NAME_COOKIE, same
 from dqx_heal.web.visit import Site, Visit, go_to, local, url
 
@@ -45,12 +45,19 @@ PAGES: dict[str, Page] = {
     "/activity": activity.activity,
     "/progress": activity.progress,
     "/find": story.find,
+    "/teach": teach.teach,
+    "/playbook": teach.playbook_entry,
+    "/spot-check": spot_checks.spot_check,
 }
 FORMS: dict[str, Page] = {
     "/decide": deciding.decide_rows,
     "/withdraw": deciding.withdraw_decision,
     "/heal": activity.heal,
     "/undo": activity.undo,
+    "/try": teach.try_answer,
+    "/forget": teach.forget,
+    "/keep": teach.keep,
+    "/mark": spot_checks.mark_row,
     "/name": rename,
 }
 

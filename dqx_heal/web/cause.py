@@ -22,8 +22,8 @@ from dqx_heal.review.duplicates import duplicate_groups
 from dqx_heal.review.masking import Mask
 from dqx_heal.review.rivals import Rival, rivals_of
 from dqx_heal.review.rows import current_cells, proposed_cells, review_id
-from dqx_heal.web.deciding import editable
 from dqx_heal.web.inbox import described
+from dqx_heal.web.rows import cell_changes, editable
 from dqx_heal.web.visit import Visit, url
 
 PAGE_ROWS, PAGE_GROUPS, EXAMPLES, REPEATED_VALUES = 50, 20, 3, 4
@@ -94,22 +94,14 @@ def _good_values(lens: _Lens) -> dict[str, list[str]]:
     return {name: values for name in shown if (values := lens.good.common(name))}
 
 
-def _change(row: Row, after: Text, mask: Mask) -> list[dict[str, Any]]:
-    before = current_cells(row)
-    return [
-        {"column": name, "hidden": True}
-        if mask.hides(name)
-        else {"column": name, "before": before.get(name), "after": value}
-        for name, value in after.items()
-    ]
-
-
 def _row(row: Row, rivals: Sequence[Rival], lens: _Lens) -> dict[str, Any]:
     cells, held, mask = current_cells(row), proposed_cells(row), lens.mask
     guesses: dict[str, dict[str, Any]] = {}
     for rank, rival in enumerate(rivals, 1):
         if after := rival.cells(row):
-            guesses.setdefault(repr(after), {"id": rival.id, "rank": rank, "change": _change(row, after, mask)})
+            guesses.setdefault(
+                repr(after), {"id": rival.id, "rank": rank, "change": cell_changes(current_cells(row), after, mask)}
+            )
     shown, key = mask.cells(cells), mask.key(row["key"])
     return {
         "id": review_id(row),
@@ -118,7 +110,7 @@ def _row(row: Row, rivals: Sequence[Rival], lens: _Lens) -> dict[str, Any]:
         "flagged": {name: shown.get(name) for name in lens.rule.columns},
         "others": {n: value for n, value in shown.items() if n not in (*lens.rule.columns, *key, INGESTED_AT)},
         "inputs": {name: editable((cells | held).get(name), mask.hides(name)) for name in lens.rule.columns[:3]},
-        "held": _change(row, held, mask),
+        "held": cell_changes(cells, held, mask),
         "guesses": list(guesses.values()),
         "also_fails": [name for name in row["violations"] if name != row["signature"]],
         "peers": _peers(cells, lens),
@@ -136,7 +128,10 @@ def _choices(found: Cause, lens: _Lens, sample: Sequence[Row]) -> dict[str, Any]
     scale, mask = found.rows / max(len(sample), 1), lens.mask
 
     def choice(evidence: str, confidence: float, changed: list[tuple[Row, Text]]) -> dict[str, Any]:
-        distinct = {repr(change): change for change in (_change(row, after, mask) for row, after in changed[:100])}
+        distinct = {
+            repr(change): change
+            for change in (cell_changes(current_cells(row), after, mask) for row, after in changed[:100])
+        }
         columns = {name for _, after in changed for name in after}
         said = {"evidence": mask.words(evidence, found.signature, columns), "confidence": confidence}
         return said | {"rows": _scaled(len(changed), scale), "examples": list(distinct.values())[:EXAMPLES]}

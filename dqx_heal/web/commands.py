@@ -57,7 +57,7 @@ class Commands:
                     return
                 raise BusyError(f"“{self.latest.title}” is still running. Try again when it has ended.")
             process = subprocess.Popen(
-                [sys.executable, "-u", "-m", "dqx_heal", arguments[0], "--project", str(self.project), *arguments[1:]],
+                [sys.executable, "-u", "-m", "dqx_heal", *arguments, "--project", str(self.project)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

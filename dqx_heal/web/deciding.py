@@ -1,7 +1,6 @@
 """The forms that decide rows. They go through the same functions as the command line."""
 
 import json
-import re
 from typing import Any
 
 import yaml
@@ -10,13 +9,14 @@ from starlette.responses import Response
 
 from dqx_heal.errors import ReviewError, StaleError
 from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse.tables import Row
 from dqx_heal.model.base import Text
 from dqx_heal.model.decision import APPROVE, FIX, REJECT, RETRY
 from dqx_heal.model.wording import counted
 from dqx_heal.review import backlog
 from dqx_heal.review.decisions import Decision, decide, withdraw
 from dqx_heal.review.rows import current_cells, proposed_cells
-from dqx_heal.web.rendering import SHOWN_CHARACTERS
+from dqx_heal.web.rows import editable
 from dqx_heal.web.visit import Visit, go_to, local
 
 CELL = "cell:"  # before a column's name, in the name of its input
@@ -24,11 +24,6 @@ _QUESTIONS = {
     REJECT: ("Reject", "They will never reach the table. Rows that have a decision already keep it."),
     "set": ("Correct", "Every one of them gets the same value. Rows that have a decision already keep it."),
 }
-
-
-def editable(value: str | None, hidden: bool) -> str:
-    """What a cell's input starts with. One that is left so changes nothing."""
-    return "" if hidden or len(value or "") > SHOWN_CHARACTERS or re.search(r"[\r\n\0]", value or "") else value or ""
 
 
 def decide_rows(visit: Visit) -> Response:
@@ -63,7 +58,7 @@ def _meant(visit: Visit, view: DatasetView, action: str, argument: str) -> dict[
             others = [name for name in visit.texts("row") if name != argument]
             return {"action": APPROVE, "rows": [argument], "instead_of": others}
         case "edit":
-            return {"action": FIX, "cells": _edited(visit, view)}
+            return {"action": FIX, "cells": edited(visit, view)[1]}
         case "set":
             return {"action": FIX, "cells": {visit.text("column"): _typed(visit)}}
         case "map":
@@ -80,22 +75,22 @@ def _typed(visit: Visit) -> str:
     return value
 
 
-def typed_cells(visit: Visit, view: DatasetView, shown: Text) -> Text:
+def _typed_cells(visit: Visit, view: DatasetView, shown: Text) -> Text:
     """The inputs that the person changed. One that was cleared empties its cell."""
     typed = {name.removeprefix(CELL): visit.text(name) for name in visit.fields if name.startswith(CELL)}
     started = {name: editable(shown.get(name), name in view.dataset.sensitive) for name in typed}
     return {name: text.strip() or None for name, text in typed.items() if text != started[name]}
 
 
-def _edited(visit: Visit, view: DatasetView) -> Text:
-    """With the held fix, which the inputs show."""
+def edited(visit: Visit, view: DatasetView) -> tuple[Row, Text]:
+    """The form's row, and its new cells. They include the held fix, which the inputs show."""
     found = list(backlog.named_rows(view, visit.texts("row")).values())
     if len(found) != 1:
         raise StaleError("This row has changed since you saw it. Nothing was recorded.")
     held = proposed_cells(found[0])
-    if not (cells := held | typed_cells(visit, view, current_cells(found[0]) | held)):
+    if not (cells := held | _typed_cells(visit, view, current_cells(found[0]) | held)):
         raise ReviewError("The value is as it was. Type the right one, then save.")
-    return cells
+    return found[0], cells
 
 
 def withdraw_decision(visit: Visit) -> Response:

@@ -7,13 +7,11 @@ from starlette.responses import Response
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
-from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.model.status import WAITING
 from dqx_heal.review import backlog
 from dqx_heal.review.claims import Claims
 from dqx_heal.review.masking import Mask
-from dqx_heal.review.rows import current_cells, proposed_cells
-from dqx_heal.web.deciding import editable
+from dqx_heal.web.rows import shown_cells, shown_change
 from dqx_heal.web.visit import Visit, url
 
 SHOWN_ROWS = 20
@@ -47,26 +45,13 @@ def _rows(view: DatasetView, key: list[str]) -> list[Row]:
 
 
 def _story(row: Row, mask: Mask, claims: Claims) -> dict[str, Any]:
-    now, waits = current_cells(row) | proposed_cells(row), row["status"] in WAITING
-    original, shown = mask.cells(row["original"]), mask.cells(now)
-    return {
-        **{name: row[name] for name in ("row", "status", "signature", "delivered_at", "run_id", "updated_at")},
-        "key": mask.key(row["key"]),
+    waits = row["status"] in WAITING
+    return shown_cells(row, mask) | {
+        **{name: row[name] for name in ("status", "signature", "delivered_at", "run_id", "updated_at")},
         "failed": [mask.snapshot.rule(name).wants for name in row["first_violations"]],
         "reason": mask.words(row["reason"], row["signature"]),
-        "cells": [
-            {"column": n, "before": original.get(n), "after": shown[n], "input": editable(now[n], mask.hides(n))}
-            for n in now
-            if n != INGESTED_AT
-        ],
-        "changes": [_change(change, mask) for change in row["history"]],
-        "held": [_change(change, mask) for change in row["proposed"] or ()],
+        "changes": [shown_change(change, mask) for change in row["history"]],
+        "held": [shown_change(change, mask) for change in row["proposed"] or ()],
         "waits": waits,
         "decision": claims.on(row) if waits else None,
     }
-
-
-def _change(change: Row, mask: Mask) -> Row:
-    own_words = change["source"] == "person"
-    evidence = change["evidence"] if own_words else mask.words(change["evidence"], change["signature"], change["cells"])
-    return change | {"evidence": evidence, "cells": mask.cells(change["cells"])}

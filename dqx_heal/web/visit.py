@@ -15,6 +15,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from dqx_heal.healing.snapshot import Snapshot, current_snapshot
+from dqx_heal.healing.teaching import feedback_of
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.review.decisions import new_id
 from dqx_heal.web.access import Access
@@ -54,6 +55,12 @@ class Site:
                 self._known.popitem(last=False)
         return found
 
+    def state(self, view: DatasetView) -> Hashable:
+        """Changes with anything that a heal or a person does to the dataset."""
+        tables = view.tables
+        said = (tables.snapshot, tables.inbox.entries, feedback_of(view).records)
+        return view.name, tables.queue.stamp(), *(records.table.stamp() for records in said)
+
     def snapshot(self, view: DatasetView) -> Snapshot:
         stamps = view.tables.queue.stamp(), view.tables.snapshot.table.stamp()
         return self.remembered(("snapshot", view.name, stamps), lambda: current_snapshot(view))
@@ -86,6 +93,13 @@ class Visit:
             raise HTTPException(404, f"There is no dataset “{name}”.")
         return views[name]
 
+    def view_or_fullest(self) -> DatasetView | None:
+        """For a page that the menu leads to: without a dataset, the one in which most rows wait."""
+        if self.text("dataset"):
+            return self.view()
+        views = self.site.views().values()
+        return max(views, key=lambda view: sum(cause.rows for cause in self.site.snapshot(view).causes), default=None)
+
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         access = self.site.access
         shared = {
@@ -99,11 +113,14 @@ class Visit:
         }
         return HTMLResponse(TEMPLATES.get_template(f"{template}.html.jinja").render(shared | values), status)
 
+    def fields_again(self) -> list[tuple[str, Any]]:
+        return [(name, value) for name, value in self.fields.multi_items() if name != "form_token"]
+
     def unconfirmed(self, question: str, detail: str, button: str, back: str) -> Response | None:
         """A page that asks first and sends the same form again, unless this is its answer."""
         if self.text("confirmed"):
             return None
-        again = [(name, value) for name, value in self.fields.multi_items() if name != "form_token"]
+        again = self.fields_again()
         return self.page("confirm", question=question, detail=detail, button=button, back=back, again=again)
 
 

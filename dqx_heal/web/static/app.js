@@ -13,6 +13,9 @@ addEventListener("pageshow", () => {
   document.querySelector(":target")?.focus();
 });
 
+// The second half of a double click may arrive on the next page, over the button of another row.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
+
 const tickAll = document.getElementById("tick-all");
 if (tickAll) {
   tickAll.hidden = false;
