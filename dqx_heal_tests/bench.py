@@ -1,5 +1,6 @@
 """The probes on a table held in Python, with rules that say in Python what DQX's would."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from dqx_heal.judgement.peers import Peers
 from dqx_heal.judgement.probes import Probing, weigh_proposals
 from dqx_heal.judgement.sample import Failing, Row, Sample
 from dqx_heal.model.fix import Fix
+from dqx_heal.model.shapes import as_number
 from dqx_heal.model.violation import Signature
 from dqx_heal.settings.project import Probes
 
@@ -40,12 +42,25 @@ def present(column):
     return rule("is_not_null", column, lambda row, _: row[column] is not None)
 
 
+def within(column, low, high):
+    def holds(row, _):
+        return row[column] is None or low <= (as_number(row[column]) or math.inf) <= high
+
+    return rule("is_in_range", column, holds, min_limit=low, max_limit=high)
+
+
 def agrees(column, determinant):
     def holds(row, table):
         group = [other[column] for other in table if other[determinant] == row[determinant] and other[column]]
         return row[column] is None or 2 * group.count(row[column]) > len(group)
 
     return rule("sql_expression", column, holds, determinant, contextual=True, name=f"{column}_by_{determinant}")
+
+
+def table(header, *lines):
+    """Cells are parted by `|`."""
+    rows = (zip(header.split("|"), line.split("|"), strict=True) for line in lines)
+    return [{"id": str(index)} | {name: cell or None for name, cell in row} for index, row in enumerate(rows)]
 
 
 def column(name, *values):
@@ -91,7 +106,7 @@ class Bench:
     def _merged(self, fixes, findings):
         """The changed cells of each row that then passes, by its index."""
         tabled = {(f.row_id, f.fix.id): f.cells for f in findings if f.accepted}
-        merged = {}
+        merged, table = {}, [*self.sample.good, None]
         for row in self.sample.waiting:
             patch, done = {}, set()
             for fix in fixes:
@@ -99,6 +114,7 @@ class Bench:
                     cells = tabled.get((row.row_id, fix.id)) if fix.tabled else fix.result(row.cells)
                     if cells and not set(cells) & set(patch):
                         patch, done = patch | cells, done | {fix.signature}
-            if patch and all(r.holds(row.cells | patch, [*self.sample.good, row.cells | patch]) for r in self.rules):
+            table[-1] = row.cells | patch
+            if patch and all(r.holds(row.cells | patch, table) for r in self.rules):
                 merged[int(row.row_id)] = patch
         return merged

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dqx_heal_tests.bench import Bench, agrees, listed, matches, present
+from dqx_heal_tests.bench import Bench, agrees, listed, matches, present, table
 
 SHOPS = [
     ("S1", "Ghent", "Korenmarkt", "09-111"),
@@ -61,6 +61,56 @@ def test_a_stated_amount_is_never_overruled(stated):
     rows = [row | {"fee": f"{len(row['street']) - 1}.00"} for row in shops({})]
     rows[-1]["fee"] = stated
     assert Bench(rows, matches("fee", r"^\d+\.\d\d$")).probed() == {}
+
+
+def clinics(last, values=("Prednisone", "TSHIRT-XL", "Gold 2024")):
+    lines = [f"c{n}|{'xyz'[n]} street|{value}" for n, value in enumerate(values)]
+    return table("clinic|street|item", *lines * 4, *last)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("c0|x street|Prednisolone", "c0|x street|Prednisone2", "c0|x street|cancelled"),
+        *("c1|y street|TSHIRT-XXL", "c1|y street|TSHIRT-L", "c2|z street|Gold 2025"),
+    ],
+)
+@pytest.mark.parametrize(
+    "rule", [listed("item", "Prednisone", "TSHIRT-XL", "Gold 2024"), matches("item", "(sone|-XL|4)$")]
+)
+def test_peers_do_not_overrule_a_value_that_may_only_be_beyond_the_rules_reach(line, rule):
+    assert Bench(clinics([line]), rule).probed() == {}
+
+
+def test_a_code_that_looks_like_a_missing_value_is_not_filled():
+    rows = clinics(["c0|x street|NA", "c0|x street|N/A"], values=("FR", "IT", "SC"))
+    assert Bench(rows, listed("item", "FR", "IT", "SC")).probed() == {13: {"item": "FR"}}
+
+
+def test_a_price_of_its_own_stands_even_under_a_rule_that_ties_it():
+    rows = clinics(["c0|x street|15.00"], values=("20.00", "2.50", "14.00"))
+    assert Bench(rows, agrees("item", "clinic")).probed() == {}
+
+
+def test_a_row_that_differs_where_its_peers_never_do_is_not_filled():
+    rows = table("product|kind|total", *["mug|sale|20", "pen|sale|3", "cap|sale|14"] * 4, "mug|refund|", "pen|sale|")
+    assert Bench(rows, present("total")).probed() == {13: {"total": "3"}}
+
+
+def test_two_columns_determine_a_value_together():
+    lines = [
+        f"{state}|{status}|{100 * n + len(status)}" for n, state in enumerate("ABCD") for status in ("wed", "single")
+    ]
+    bench = Bench(table("state|status|relief", *lines * 4, "C|wed|"), present("relief"))
+    assert bench.probed() == {32: {"relief": "203"}}
+
+
+@pytest.mark.parametrize(("slips", "merged"), [("bcd", 0), ("bcdefghik", 9)])
+def test_a_slip_in_a_short_code_is_corrected_only_where_such_slips_are_rife(slips, merged):
+    good = [f"z{n % 9}|{('NY', 'NV', 'TX')[n % 3]}" for n in range(90)]
+    lacked = [f"z{n}|NJ" for n in (0, 1, 3, 4, 6)]
+    rows = table("zip|state", *good, *(f"z0|N{slip}" for slip in slips), *lacked)
+    assert Bench(rows, listed("state", "NY", "NV", "TX")).probed() == {90 + n: {"state": "NY"} for n in range(merged)}
 
 
 def addresses(random, count):

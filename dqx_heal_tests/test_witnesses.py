@@ -1,5 +1,7 @@
 """One value at a time: what merges, what waits, and why. No Spark."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,9 +9,10 @@ from hypothesis import strategies as st
 from dqx_heal.judgement.foreign_keys import judge_foreign_key
 from dqx_heal.judgement.rehearsal import Rehearsal
 from dqx_heal.judgement.sample import Failing
+from dqx_heal.judgement.shifts import Shift
 from dqx_heal.model.fix import Diagnosis, Fix
 from dqx_heal.model.violation import Signature
-from dqx_heal_tests.bench import Bench, column, listed, matches, present
+from dqx_heal_tests.bench import Bench, column, listed, matches, present, table, within
 
 WHOLE, DECIMAL, ISO = r"^\d+$", r"^\d+(\.\d+)?$", r"^\d{4}-\d\d-\d\d$"
 DAYS = ["2026-01-05", "2026-02-17", "2026-04-30", "2025-11-02"]
@@ -38,6 +41,14 @@ def mended(name, regex, good, bad):
         ("room", WHOLE, SMALL, {"Room 14": "14"}),
         ("fee", WHOLE, FEES, {"$44,000": "44000", "$50,000": "50000", "$61,000": "61000", "$72,500": "72500"}),
         ("zip", r"^\d{5}$", ["02134", "02135", "01002", "01003", "02139"], {"2134": "02134"}),
+        ("price", r"^\d+\.\d\d$", ["9.99", "14.50", "3.20"], {"12.5": "12.50"}),
+        ("size", r"^\d\.\d$", ["1.5", "2.4"], {f"{n}.{n}0": f"{n}.{n}" for n in range(1, 6)}),
+        ("fee", WHOLE, FEES, {f"{n},000": f"{n}000" for n in (*range(40, 70), 8, 900)}),
+        ("due", ISO, DAYS, {"2026-03-04 00:00:00": "2026-03-04", "2026-3-15": "2026-03-15"}),
+        ("due", ISO, DAYS, {"2026-3-4": "2026-03-04", "2026-10-5": "2026-10-05"}),
+        ("mail", "^[a-z.@]+$", ["ann@x.com"], {"Jo.Smith@Example.com": "jo.smith@example.com"}),
+        ("sku", r"^[A-Z]{2}-\d{3}$", ["AB-123", "CD-456"], {"EF\u2013789": "EF-789"}),
+        ("temp_celsius", WHOLE, SMALL, {"20 °C": "20"}),
     ],
 )
 def test_a_lossless_or_witnessed_change_merges(name, regex, good, changes):
@@ -61,6 +72,13 @@ def test_a_lossless_or_witnessed_change_merges(name, regex, good, changes):
         ("zip", r"^\d{5}$", ["52134", "62135", "01002", "71003"], ["2134", "5213412"]),
         ("land", "^[A-Z]{2,4}$", ["FR", "DE"], ["N/A", "null"]),
         ("size", r"^\d+(\.\d+)?$", ["1.5", "2000", "3.25", "1800"], ["1,750"]),
+        ("due", ISO, DAYS, ["2026/13/01", "2026/02/30", "2026-03-5", "2026-1-18"]),
+        ("due", ISO, DAYS, ["2026-03-04 00:00:00", "2026-03-04 10:30:00"]),
+        ("release", r"^\d\.\d$", ["1.2", "2.5", "3.1"], ["1.10", "1.11", "2.20"]),
+        ("zip", r"^\d{5}$", ["02134", "02135", "01002", "01003", "02139", "52134"], ["2134"]),
+        ("plot", r"^\d\d-\d{5}$", ["12-34567", "11-22334"], ["12.34567"]),
+        ("n", WHOLE, SMALL, [":12"]),
+        ("folder", "^[a-z]+$", ["temp", "data"], ["#temp"]),
     ],
 )
 def test_a_change_that_passes_without_a_witness_waits(name, regex, good, bad):
@@ -74,6 +92,10 @@ def test_a_change_that_passes_without_a_witness_waits(name, regex, good, bad):
         (["CAP-S", "CAP-XS"], "CAP-XXS"),
         (["Mb", "kB", "GB"], "gB"),
         (["Co", "NO"], "CO"),
+        (["MB", "GB"], "Mb"),
+        (["Mbps", "Gbps"], "MBps"),
+        (["resign", "renew"], "re-sign"),
+        (["a.b@x.com", "c@y.org"], "a_b@x.com"),
     ],
 )
 def test_a_value_that_the_list_lacks_is_no_typo(allowed, value):
@@ -104,6 +126,47 @@ def test_a_unit_goes_where_the_row_states_it():
     rows = [{"id": str(n), "dose": str(n + 1), "unit": ("mg", "ml")[n % 2]} for n in range(8)]
     rows[0]["dose"], rows[1]["dose"] = "5 mg", "5 mg"
     assert Bench(rows, matches("dose", WHOLE)).probed() == {0: {"dose": "5"}}
+
+
+def test_a_currency_sign_stays_where_the_row_names_another_currency():
+    good = [f"{fee}|{('USD', 'EUR')[n % 2]}" for n, fee in enumerate(FEES)]
+    rows = table("fee|currency", *good, *(f"${n},000|USD" for n in range(50, 60)), "$61,000|EUR")
+    assert Bench(rows, matches("fee", WHOLE)).probed() == {n: {"fee": f"{45 + n}000"} for n in range(5, 15)}
+
+
+def test_a_unit_stays_where_the_row_and_the_columns_name_disagree():
+    rows = table("weight_kg|unit", "10|kg", "20|lb", "30|kg", "25|lb", "15|kg", "12 lb|lb")
+    assert Bench(rows, matches("weight_kg", WHOLE)).probed() == {}
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"), [("172|40", {5: {"age": "40", "height": "172"}}), ("150|", {}), ("999|40", {})]
+)
+def test_numbers_change_places_only_where_each_lies_among_the_others_values(line, expected):
+    rows = table("age|height", "34|170", "51|182", "28|165", "45|158", "62|175", line)
+    assert Bench(rows, within("age", 0, 120), within("height", 100, 999), present("height")).probed() == expected
+
+
+def test_values_of_any_length_are_swapped_back_by_their_marks():
+    good = [f"{name}@x.com|555-010{n}" for n, name in enumerate(["al", "bo", "cyd", "di", "ed"])]
+    bench = Bench(table("mail|tel", *good, "555-0106|florence@example.com"), matches("mail", "@"), matches("tel", "-"))
+    assert bench.probed() == {5: {"mail": "florence@example.com", "tel": "555-0106"}}
+
+
+def test_a_shift_is_less_sure_where_the_two_columns_hold_like_values():
+    def rehearsed(cities):
+        bench = Bench(table("city|state", *(f"{city}|{'ABC'[n % 3]}X" for n, city in enumerate(cities))))
+        return Shift(bench.sample, "city", "state").rehearsal.accuracy
+
+    assert rehearsed(["Salem", "Reno"] * 3) == 1 > rehearsed(["Salem", "Reno"] * 2 + ["Salem", "LA"])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.text("019²٣ ,.-$'/%aKİ\\\u200b", max_size=7) | st.just("9" * 400), max_size=12))
+def test_odd_text_raises_nothing_and_no_digit_changes(values):
+    rows = column("n", *values)
+    for index, cells in Bench(rows, matches("n", r"^[0-9.]+$")).probed().items():
+        assert re.sub("[^1-9]", "", cells["n"]) == re.sub("[^1-9]", "", values[index])
 
 
 def places():

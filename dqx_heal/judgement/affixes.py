@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from dqx_heal.judgement.numbers import bounds_of, fit_unscaled, inside, readings
-from dqx_heal.judgement.rehearsal import Rehearsal
-from dqx_heal.judgement.sample import GoodValues
-from dqx_heal.judgement.units import units_named_in, units_of, words_of
+from dqx_heal.judgement.rehearsal import Rehearsal, rehearse
+from dqx_heal.judgement.sample import GoodValues, Sample
+from dqx_heal.judgement.units import is_currency, units_named_in, units_of, words_of
 from dqx_heal.judgement.verdict import Verdict
 from dqx_heal.model.shapes import as_number
 
@@ -42,11 +42,26 @@ def _is_symbol(text: str) -> bool:
     return len(text) == 1 and (unicodedata.category(text) == "Sc" or text in "%‰")
 
 
+def has_currency(value: str) -> bool:
+    return any(unicodedata.category(character) == "Sc" for character in value)
+
+
+def currency_column(sample: Sample) -> str | None:
+    """The column whose good values are nearly all the codes of currencies."""
+    for name in sample.waiting[0].cells if sample.waiting else ():
+        counts = sample.good_values(name).counts
+        if sum(n for code, n in counts.most_common(30) if len(code) == 3 and is_currency(code)) > 0.8 * counts.total():
+            return name
+    return None
+
+
 class Affixes:
-    def __init__(self, column: str, values: Sequence[str], good: GoodValues) -> None:
+    def __init__(self, column: str, values: Sequence[str], good: GoodValues, stated_in: str | None = None) -> None:
+        self.stated_in = stated_in
         self.column, self.good, self.named = column, good, units_named_in(column)
         self.splits = [split for value in values for split in splits(value)[:1]]
         self._symbols: dict[str, Verdict] = {}
+        self._trials = cache(self._rehearse)
 
     def _repeats_the_name(self, split: Split) -> bool:
         """As in `Room 12` under `room`. A word after a number qualifies it, and a dash before one may be its sign."""
@@ -62,36 +77,54 @@ class Affixes:
     def _stated(self) -> list[Split]:
         return [split for split in self.splits if self._is_stated(split) or self._repeats_the_name(split)]
 
-    def _trials(self, values: int) -> Rehearsal:
-        """Each good value comes back from the same affix, unless it has one of its own."""
-        whole = sum(count for value, count in self.good.counts.items() if value[-1:].isalnum() or value[:1].isalnum())
-        return Rehearsal(whole + values, self.good.counts.total() + values)
+    def _rehearse(self, prefix: str, suffix: str) -> Rehearsal:
+        """Good values are given the affix and parted from it. Those that came with one must then lie among them."""
+
+        def repaired(value: str) -> str | None:
+            return next((own.core for own in splits(value) if (own.prefix, own.suffix) == (prefix, suffix)), None)
+
+        bounds, good = bounds_of(self.good, factor=20), self.good.counts.elements()
+        fitting = [
+            not (own := readings(split.core)) or any(inside(n, bounds) for n in own.values()) for split in self._stated
+        ]
+        return rehearse(good, lambda value: f"{prefix} {value} {suffix}".strip(), repaired) + Rehearsal(
+            sum(fitting), len(fitting)
+        )
 
     def verdict(self, split: Split, result: str) -> Verdict:
         affix, number = split.affix, as_number(result)
         if self._repeats_the_name(split):
-            return Verdict.witnessed(f"{affix!r} only repeats the column's name", self._trials(len(self._stated)))
+            return Verdict.witnessed(
+                f"{affix!r} only repeats the column's name", self._trials(split.prefix, split.suffix)
+            )
         if self._is_stated(split):
             return self._stated_unit(split, number)
         if self.named and units_of(affix):
             return Verdict(f"the value says {affix!r}, but the column's name states another unit")
         if not _is_symbol(affix):
             return Verdict(f"neither the column's name nor another column states {affix!r}, so it may mean something")
+        if self.stated_in and has_currency(affix):
+            return Verdict(f"each row's {self.stated_in} names its currency, which must be that of {affix!r}")
         if affix not in self._symbols:
             self._symbols[affix] = self._symbol(affix)
         if self._symbols[affix].confidence and not inside(number, bounds_of(self.good)):
             return Verdict(f"without {affix!r}, the number does not lie among the good ones")
         return self._symbols[affix]
 
+    @cached_property
+    def _one_unit(self) -> bool:
+        units = [units_of(own.affix) for own in self._stated if self._is_stated(own)]
+        return not units or bool(frozenset.intersection(*units))
+
     def _stated_unit(self, split: Split, number: float | None) -> Verdict:
         bounds = bounds_of(self.good, factor=2 if split.affix == "%" else 20)
-        if not frozenset.intersection(
-            *[units_of(own.affix) for own in self._stated if self._is_stated(own)], units_of(split.affix)
-        ):
+        if not self._one_unit:
             return Verdict("the values carry different units that the column's name could mean")
         if not inside(number, bounds):
             return Verdict(f"without {split.affix!r}, the number is far from all the good ones")
-        return Verdict.witnessed("the column's name states this unit", self._trials(len(self._stated)), bounds=bounds)
+        return Verdict.witnessed(
+            "the column's name states this unit", self._trials(split.prefix, split.suffix), bounds=bounds
+        )
 
     def _symbol(self, symbol: str) -> Verdict:
         """Only the values that carry it are trials: the good ones say nothing about what it means."""
@@ -104,5 +137,6 @@ class Affixes:
         ]
         if not fitting:
             return Verdict(f"nothing shows that the good values are in {symbol!r} too")
-        trials, words = len(max(fitting, key=len)), f"the numbers beside {symbol!r} fit the good ones as they are"
-        return Verdict.witnessed(words, Rehearsal(trials, trials), bounds=bounds_of(self.good))
+        numbers, bounds = max(fitting, key=len), bounds_of(self.good)
+        words = f"the numbers beside {symbol!r} fit the good ones as they are"
+        return Verdict.witnessed(words, Rehearsal(sum(inside(n, bounds) for n in numbers), len(numbers)), bounds=bounds)

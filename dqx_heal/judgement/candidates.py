@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from dqx_heal.judgement.affixes import Split, splits
 from dqx_heal.judgement.dates import formats_of
-from dqx_heal.judgement.lossless import INVISIBLE, tidy
+from dqx_heal.judgement.lossless import INVISIBLE, SEPARATOR, tidy
 from dqx_heal.judgement.numbers import readings
 from dqx_heal.judgement.witnesses import Witnesses
 from dqx_heal.model import steps as s
@@ -14,7 +14,7 @@ from dqx_heal.model import steps as s
 Chain = tuple[s.AnyStep, ...]
 MAX_AFFIXES = 8
 _WRAPPERS = set("\"'`“”‘’#;,.:|")
-_BARE = s.RegexpReplace(pattern=r"[-\s._/()]", replacement="")
+_BARE = s.RegexpReplace(pattern=SEPARATOR, replacement="")
 _CASES = tuple(s.Case(op=op) for op in ("upper", "lower", "title"))
 
 
@@ -33,6 +33,7 @@ def chains_for(values: Sequence[str], witnesses: Witnesses) -> list[Chain]:
         *_wrappers(values),
         *[(s.ReformatDate(from_format=source, to_format=own),) for source in witnesses.dates.sources() if own],
         *_numbers(values),
+        *_decimals(values, witnesses),
         *_affixes(values),
         *layouts,
         *(first + case for first in (*spaces, *layouts) for case in cases),
@@ -69,6 +70,13 @@ def _numbers(values: Sequence[str]) -> Iterator[Chain]:
     if "," in marks:
         yield (s.ReformatNumber(decimal=","),)
         yield s.RegexpReplace(pattern="[.' \u00a0\u202f]"), s.RegexpReplace(pattern=",", replacement=".")
+
+
+def _decimals(values: Sequence[str], witnesses: Witnesses) -> Iterator[Chain]:
+    """Write as many decimals as all the good values have."""
+    places = {len(value.partition(".")[2]) for value in witnesses.good.counts}
+    if len(places) == 1 and 0 < min(places) < 10 and witnesses.good.numbers and any(map(readings, values)):
+        yield (s.WriteNumber(places=min(places)),)
 
 
 def _affixes(values: Sequence[str]) -> Iterator[Chain]:

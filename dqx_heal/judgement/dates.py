@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import datetime, time, timedelta
 from functools import cached_property, lru_cache
 
 from dqx_heal.judgement.numbers import MIN_WITNESSES
@@ -38,12 +39,12 @@ _TIMES = {
 @lru_cache(maxsize=4096)
 def _formats_like(masked: str) -> tuple[str, ...]:
     found = [
-        (m[1], time, own)
+        (m[1], timed, own)
         for day, own in _DAYS.items()
-        for clock, time in _TIMES.items()
+        for clock, timed in _TIMES.items()
         if (m := re.fullmatch(day + clock, masked))
     ]
-    return tuple(spelling.format(mark) + time for mark, time, own in found for spelling in own)
+    return tuple(spelling.format(mark) + timed for mark, timed, own in found for spelling in own)
 
 
 def formats_of(value: str) -> list[str]:
@@ -62,7 +63,7 @@ def _padded(pattern: str) -> str:
     return re.sub(r"(?<![dMH])([dMH])(?![dMH])", r"\1\1", pattern)
 
 
-def _objection(source: str, own: str) -> str | None:
+def _objection(source: str, own: str, midnight: bool) -> str | None:
     """Why no value may be taken from the one format to the other."""
     read, written = _fields(source), _fields(own)
     if re.search("'[^']*'", source.replace("'T'", "")):
@@ -71,7 +72,9 @@ def _objection(source: str, own: str) -> str | None:
         return "nobody writes a date in that order"
     if "X" in read or ("y" in read and "yyyy" not in source) or ("h" in source and "a" not in source):
         return "the century, the half of the day or the zone would be a guess"
-    if set(read) - set(written) or set(written) - set(read) - ({"s", "S"} if "m" in read else set()):
+    if set(read) - set(written) - set("HmsS" if midnight else "") or set(written) - set(read) - (
+        {"s", "S"} if "m" in read else set()
+    ):
         return "part of the date or time would be dropped or made up"
     return None
 
@@ -156,17 +159,35 @@ class DateFormat:
         sources = [p for p, moment in moments.items() if format_date(moment, self.own) == after]
         if not sources:
             return Verdict(f"the result is not this date as the column writes it ({self.own})")
-        source = min(sources, key=lambda pattern: bool(_objection(pattern, self.own or "")))
-        if objection := _objection(source, self.own):
+        source = min(sources, key=lambda pattern: bool(_objection(pattern, self.own or "", self._all_at_midnight)))
+        if objection := _objection(source, self.own, self._all_at_midnight and moments[source].time() == time()):
             return Verdict(objection)
+        if self._may_lack_a_digit(before, after):
+            return Verdict("it may as well have lost another digit than a zero")
         if self._span and not self._span[0] <= moments[source] <= self._span[1]:
             return Verdict("the date lies far from all the good ones")
-        return self._read_as(source, before, moments[source])
+        found = self._read_as(source, before, moments[source])
+        return replace(found, general=False) if set(_fields(source)) - set(_fields(self.own)) else found
+
+    @cached_property
+    def _all_at_midnight(self) -> bool:
+        """Then the times are only what an export writes after a date."""
+        return all(at.time() == time() for v in self.values for p in formats_of(v) if (at := parse_date(v, p)))
+
+    @cached_property
+    def _is_written_unpadded(self) -> bool:
+        return any(len(re.findall(r"(?<![\d:])\d(?!\d)", value)) > 1 and formats_of(value) for value in self.values)
+
+    def _may_lack_a_digit(self, before: str, after: str) -> bool:
+        """`2026-03-5` may have been the 15th or the 25th, unless other values show a writer who pads nothing."""
+        others = {before[:at] + digit + before[at:] for at in range(len(before) + 1) for digit in "0123456789"}
+        return after in others and not self._is_written_unpadded and any(map(self._moment, others - {after}))
 
     def _read_as(self, source: str, before: str, moment: datetime) -> Verdict:
         other, key = _transposed(source), (source, shape(before))
         if key not in self._orders:
             self._orders[key] = self._order(*key) if other else "the dates can be read in one way only"
+        if source not in self._rehearsals:
             self._rehearsals[source] = self._rehearse(source)
         if words := self._orders[key]:
             return Verdict.witnessed(words, self._rehearsals[source])

@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import fmean, median
 
 from dqx_heal.judgement.rehearsal import Rehearsal, rehearse
@@ -14,8 +15,9 @@ from dqx_heal.model.shapes import as_number
 from dqx_heal.model.steps import ReformatNumber
 
 MIN_GOOD = 3  # fewer numbers say nothing about where a column's values lie
-MIN_WITNESSES = 2
+MIN_WITNESSES, MANY_WITNESSES = 2, 20
 _READERS = {".": ReformatNumber(decimal="."), ",": ReformatNumber(decimal=",")}
+_LARGEST = 1e300  # bounds are written into SQL, which has no literal for infinity
 _OTHER = {".": ",", ",": "."}
 
 
@@ -30,7 +32,7 @@ def bounds_of(good: GoodValues, factor: float = 2) -> Bounds | None:
     if len(known) < MIN_GOOD:
         return None
     low, high = known[len(known) // 100], known[-1 - len(known) // 100]
-    return min(low / factor, low * factor), max(high / factor, high * factor)
+    return max(min(low / factor, low * factor), -_LARGEST), min(max(high / factor, high * factor), _LARGEST)
 
 
 def inside(number: float | None, bounds: Bounds | None) -> bool:
@@ -63,8 +65,9 @@ class NumberFormat:
     def __init__(self, values: Sequence[str], good: GoodValues) -> None:
         self.good, self.bounds = good, bounds_of(good)
         self.read = {value: found for value in values if not value.isdigit() and (found := readings(value))}
+        self._only = cache(self._read_only_with)
 
-    def _only(self, decimal: str) -> list[str]:
+    def _read_only_with(self, decimal: str) -> list[str]:
         return [value for value, found in self.read.items() if list(found) == [decimal]]
 
     def _settled(self, mark: str) -> tuple[str, str] | None:
@@ -94,8 +97,34 @@ class NumberFormat:
         return {decimal: under(decimal) for decimal in _READERS}
 
     @cached_property
+    def _reach(self) -> Bounds | None:
+        """Where many values in this format lie among the good ones, the format is settled for the outliers too."""
+        fitting = sum(any(inside(n, self.bounds) for n in found.values()) for found in self.read.values())
+        return bounds_of(self.good, 20) if fitting >= max(MANY_WITNESSES, 0.9 * len(self.read)) else self.bounds
+
+    @cached_property
+    def _padded_decimals(self) -> Verdict:
+        """`1.10` may be the version after `1.9`. If such values are padded numbers, hardly any ends otherwise."""
+        longest = max((len(value.partition(".")[2]) for value in self.good.counts), default=0)
+        longer = [value for value in self.read if len(value.partition(".")[2]) > longest] or list(self.read)
+        rehearsal = Rehearsal(sum(value.endswith("0") for value in longer), len(longer))
+        return Verdict.witnessed("the values are padded with zeros after their decimals", rehearsal)
+
+    def _same_number(self, before: str, after: str) -> Verdict:
+        if len(after) < len(before) and re.search(r"\.[1-9]0$", before):
+            return self._padded_decimals
+        return Verdict.lossless("only zeros at the end of the decimals change")
+
+    @cached_property
     def _has_fractions(self) -> bool:
         return not self.bounds or not all(number.is_integer() for number in self.good.numbers)
+
+    def plain(self, value: str) -> list[tuple[str, Verdict]]:
+        """The value as a plain number, if it has a witnessed reading."""
+        if set(readings(value).values()) == {as_number(value)}:
+            return [(value, Verdict.lossless("it is a plain number"))]
+        texts = dict.fromkeys(_READERS[mark].text(value) for mark in readings(value))
+        return [(text, found) for text in texts if (found := self.verdict(value, text)) and found.confidence][:1]
 
     def verdict(self, before: str, after: str) -> Verdict | None:
         found, result = self.read.get(before, {}), as_number(after)
@@ -110,14 +139,14 @@ class NumberFormat:
                 return Verdict(f"its mark may group thousands or start the decimals, and {reason}")
             words = settled[1]
         elif as_number(before) is not None:
-            return Verdict.lossless("only zeros at the end of the decimals change")
+            return self._same_number(before, after)
         elif not self.bounds and decimal not in before:
             return Verdict("it may be a list, and there are too few good numbers to compare it with")
         if not result.is_integer() and not self._has_fractions and len(self._only(decimal)) < MIN_WITNESSES:
             return Verdict("it may be a list, since no good value has decimals")
-        if not inside(result, self.bounds):
+        if not inside(result, self._reach):
             return Verdict("read as one number, it does not lie among the good values")
-        return Verdict.witnessed(words, self._rehearsals[decimal], bounds=self.bounds)
+        return Verdict.witnessed(words, self._rehearsals[decimal], bounds=self._reach)
 
 
 def _keeps_digits(before: str, after: str, decimal: str) -> bool:
@@ -130,13 +159,20 @@ class LeadingZeros:
 
     def __init__(self, values: Sequence[str], good: GoodValues) -> None:
         self.good, self.width = good, len(next(iter(good.counts), ""))
-        self.led = sorted(value for value in good.counts if value.startswith("0") and value.isdigit())
         self.short = [value for value in values if value.isdigit() and len(value) < self.width]
 
+    @cached_property
+    def _led_by_digits(self) -> Counter[int]:
+        return Counter(len(value.lstrip("0")) for value in self.good.counts if value[0] == "0" and value.isdigit())
+
     def _fits(self, value: str) -> bool:
-        padded = value.zfill(self.width)
-        alike = [other for other in self.led if len(other.lstrip("0")) == len(value)]
-        return padded in self.good.counts or (len(alike) >= MIN_GOOD and len(self.short) >= MIN_GOOD)
+        others = {value[:at] + digit + value[at:] for at in range(len(value) + 1) for digit in "0123456789"}
+        padded, alike = value.zfill(self.width), self._led_by_digits[len(value)]
+        if min(alike, len(self.short)) >= MIN_GOOD and padded in self.good.counts:
+            return True
+        if any(other in self.good.counts for other in others - {padded}):
+            return False
+        return padded in self.good.counts or min(alike, len(self.short)) >= MIN_GOOD
 
     @cached_property
     def _rehearsal(self) -> Rehearsal:

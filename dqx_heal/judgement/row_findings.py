@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dqx_heal.judgement.affixes import splits
+from dqx_heal.judgement.affixes import Split, splits
 from dqx_heal.judgement.lossless import tidy
-from dqx_heal.judgement.numbers import readings
+from dqx_heal.judgement.numbers import NumberFormat
 from dqx_heal.judgement.peers import Peers, Vote, strongest
 from dqx_heal.judgement.rehearsal import Rehearsal
 from dqx_heal.judgement.sample import Row, Sample
-from dqx_heal.judgement.units import units_of
+from dqx_heal.judgement.units import units_named_in, units_of
 from dqx_heal.model.base import Text
 from dqx_heal.model.fix import PEERS, Fix
-from dqx_heal.model.shapes import as_number
 from dqx_heal.model.violation import Signature
 
 STATED_UNIT = "stated_unit"
@@ -68,21 +67,24 @@ def _unit_columns(sample: Sample, column: str) -> Iterator[tuple[str, Rehearsal]
 def unit_findings(sample: Sample, signature: Signature, rows: list[Row], needed: float) -> Iterator[RowFinding]:
     column = signature.columns[0]
     measures = [(row, own) for row in rows for own in splits(tidy(row.cells.get(column) or ""))[:1]]
-    measures = [(row, own) for row, own in measures if set(readings(own.core).values()) == {as_number(own.core)}]
     stating = [pair for pair in _unit_columns(sample, column) if pair[1].confidence >= needed] if measures else []
-    if len(stating) != 1 or not signature.describes_form:
+    stating = [pair for pair in stating if any(_states(row, pair[0], own) for row, own in measures)]
+    if len(stating) != 1 or not signature.describes_form or column in sample.protected:
         return
-    [(name, rehearsal)] = stating
+    [(name, rehearsal)], named = stating, units_named_in(column)
+    words = f"the row's {name} states this unit, as it names one in {rehearsal.right} of {rehearsal.trials} rows"
+    numbers = NumberFormat(
+        [*sample.failing_values(signature.id, column), *(o.core for _, o in measures)], sample.good_values(column)
+    )
     fix = Fix(signature=signature.id, source="probe", method=STATED_UNIT, tabled=True, tabled_columns=(column,))
     for row, own in measures:
-        unit, stated = units_of(own.affix), row.cells.get(name) or ""
-        if (
-            len(unit) == 1
-            and unit == units_of(stated)
-            and name not in sample.flagged(row.violations)
-            and fix.id not in row.tried
-        ):
-            words = (
-                f"the row's {name} states this unit, as it names one in {rehearsal.right} of {rehearsal.trials} rows"
-            )
-            yield RowFinding(row.row_id, fix, {column: own.core}, rehearsal.confidence, words, True)
+        agreed = _states(row, name, own) and all(units_of(own.affix) <= unit for unit in named)
+        if agreed and name not in sample.flagged(row.violations) and fix.id not in row.tried:
+            for number, reading in numbers.plain(own.core):
+                if (confidence := min(rehearsal.confidence, reading.confidence)) >= needed:
+                    yield RowFinding(row.row_id, fix, {column: number}, confidence, words, True)
+
+
+def _states(row: Row, name: str, measure: Split) -> bool:
+    unit = units_of(measure.affix)
+    return len(unit) == 1 and unit == units_of(row.cells.get(name) or "")

@@ -4,24 +4,52 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from dqx_heal.judgement.rehearsal import Rehearsal
+from dqx_heal.judgement.numbers import bounds_of, inside
+from dqx_heal.judgement.rehearsal import MAX_TRIALS, Rehearsal
 from dqx_heal.judgement.sample import GoodValues, Sample
 from dqx_heal.judgement.verdict import Verdict
 from dqx_heal.model.base import Text
-from dqx_heal.model.shapes import exact_shape, shape
+from dqx_heal.model.shapes import as_number, exact_shape, shape
 from dqx_heal.model.steps import Move, Swap, is_empty
 
-MAX_SHIFTS = 3
+MAX_SHIFTS, FOLDS = 3, 5
 _PARTS = (r"[\s,;|]+[^\s,;|]+$", r"^[^\s,;|]+[\s,;|]+")  # the last word, and the first
 
 
 def _likeness(value: str, good: GoodValues) -> int:
-    return 2 if value in good.counts else int(exact_shape(value) in good.exact_shapes)
+    """3 for a good value, 2 for one laid out like one or a number among them, and 1 for one with the same marks."""
+    if value in good.counts:
+        return 3
+    if (number := as_number(value)) is not None and 2 * len(good.numbers) > len(good.counts) and not good.is_code:
+        return 2 * _is_among(number, good)
+    if exact_shape(value) in good.exact_shapes:
+        return 2 if number is None or _is_among(number, good) else 0
+    return int(not value.isalnum() and shape(value) in good.shapes)
+
+
+def _is_among(number: float, good: GoodValues) -> bool:
+    return bool(good.numbers) and inside(number, bounds_of(good, factor=1.5))
 
 
 def _belongs(value: str, there: GoodValues, here: GoodValues) -> bool:
     """A shape that both columns have says nothing, unless the value itself is known in only one of them."""
-    return _likeness(value, there) > _likeness(value, here)
+    return _likeness(value, there) > _likeness(value, here) and (value in there.counts or not there.is_closed)
+
+
+def _rehearse(there: GoodValues, here: GoodValues) -> Rehearsal:
+    """Each good value of the destination is put in the source and must be sent back, and the source's own must stay.
+
+    The values are tried a fifth at a time, against the other four fifths.
+    """
+    theirs, ours = (
+        list(good.counts.elements())[:: 1 + good.counts.total() // (FOLDS * MAX_TRIALS)] for good in (there, here)
+    )
+    right = wrong = 0
+    for fold in range(FOLDS):
+        there, here = (GoodValues(Counter(own) - Counter(own[fold::FOLDS])) for own in (theirs, ours))
+        right += sum(_likeness(value, there) > _likeness(value, here) for value in theirs[fold::FOLDS])
+        wrong += sum(_likeness(value, there) > _likeness(value, here) for value in ours[fold::FOLDS])
+    return Rehearsal(right, right + wrong)
 
 
 def shifts_for(sample: Sample, signature: str, column: str) -> list[Move | Swap]:
@@ -47,12 +75,7 @@ class Shift:
     def __init__(self, sample: Sample, source: str, destination: str) -> None:
         self.columns = source, destination
         self.here, self.there = map(sample.good_values, self.columns)
-        # A good value of the destination, put in the source, must be recognised as out of place.
-        counts = self.there.counts
-        right = sum(
-            n for value, n in counts.items() if not _likeness(value, self.here) or value not in self.here.counts
-        )
-        self.rehearsal = Rehearsal(right, counts.total())
+        self.rehearsal = _rehearse(self.there, self.here)
 
     def verdict(self, before: Text, after: Text) -> Verdict:
         (own, theirs), (left, moved) = ([row.get(name) or "" for name in self.columns] for row in (before, after))
@@ -64,6 +87,14 @@ class Shift:
             return Verdict(f"nothing shows that the other value is out of place in {self.columns[1]}")
         if left and not theirs.strip() and shape(left) not in self.here.shapes and left not in self.here.counts:
             return Verdict(f"what would be left does not look like a good value of {self.columns[0]}")
-        by_shape = not _likeness(moved, self.here) and not (theirs.strip() and _likeness(left, self.there))
+        if not left and as_number(moved) is not None and self.here.numbers:
+            return Verdict(f"the number may belong in {self.columns[0]}, and only be wrong")
+        if not left and shape(moved) in self.here.shapes and moved not in self.there.counts:
+            return Verdict(f"nothing shows that the value is out of place in {self.columns[0]}")
+        by_shape = (
+            as_number(moved) is None
+            and not _likeness(moved, self.here)
+            and not (theirs.strip() and _likeness(left, self.there))
+        )
         words = f"the value is out of place in {self.columns[0]}, and like the good values of {self.columns[1]}"
         return Verdict.witnessed(words, self.rehearsal, general=by_shape)

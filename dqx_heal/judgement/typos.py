@@ -7,52 +7,18 @@ from functools import cached_property
 from random import Random
 
 from rapidfuzz import process
-from rapidfuzz.distance import OSA, Levenshtein
+from rapidfuzz.distance import OSA
 
+from dqx_heal.judgement.garbling import common_damage, overwritten
 from dqx_heal.judgement.lossless import MIN_WORD, tidy
 from dqx_heal.judgement.rehearsal import Rehearsal, rehearse
 from dqx_heal.judgement.sample import GoodValues
 from dqx_heal.judgement.verdict import Verdict
-from dqx_heal.model.shapes import as_number, digit_groups, letters_of, shape
+from dqx_heal.model.shapes import digit_groups, letters_of
 
 MARGIN = 2  # edits by which the nearest value must beat the next
-MIN_CONFIRMED = 3
 MAX_KNOWN = 2000
 _NUMBER = r"(?<![^\W_])\d+(?![^\W_])"
-
-
-def distance(a: str, b: str) -> int:
-    return OSA.distance(tidy(a).casefold(), tidy(b).casefold())
-
-
-def says_more(value: str, theirs: str) -> bool:
-    """Whether the value is theirs with a sign, a mark or a word added, which is then the point of it."""
-    ours, plain = tidy(value).casefold(), tidy(theirs).casefold()
-    extra = ours.replace(plain, "", 1)
-    return (
-        plain in ours and bool(extra) and (len(extra) > 1 or not extra.isalnum() or extra not in plain[0] + plain[-1])
-    )
-
-
-def is_garbled(value: str, theirs: str, good: GoodValues) -> bool:
-    """Whether the value looks like theirs gone wrong, and not like another value, number or sign."""
-    if (
-        value in good.counts
-        or says_more(value, theirs)
-        or distance(value, theirs) > min(len(theirs) // 3, 2 + len(theirs) // 8)
-    ):
-        return False
-    if good.is_code and len(value) != len(theirs):
-        return True
-    numeric = as_number(tidy(value)) is not None or shape(tidy(value)) == shape(theirs)
-    return not (numeric and (digit_groups(value) != digit_groups(theirs) or as_number(theirs) is not None))
-
-
-def _damage(value: str, meant: str) -> str | None:
-    """The one character that stands in place of others, as a scanner or a broken encoding leaves it."""
-    edits = Levenshtein.editops(meant, value)
-    written = {value[edit.dest_pos] if edit.tag == "replace" else "" for edit in edits}
-    return written.pop() or None if len(written) == 1 else None
 
 
 def _template(value: str) -> str:
@@ -62,7 +28,7 @@ def _template(value: str) -> str:
 
 class Typos:
     def __init__(self, allowed: Collection[str], good: GoodValues, confirmed: Collection[tuple[str, str]]) -> None:
-        self.allowed, self.good, self.confirmed = allowed, good, confirmed
+        self.allowed, self.good, self.damage = allowed, good, common_damage(confirmed)
 
     @cached_property
     def templates(self) -> list[str]:
@@ -84,13 +50,6 @@ class Typos:
         return result if not self.allowed or result in self.allowed else None
 
     @cached_property
-    def damage(self) -> tuple[str, int] | None:
-        """The damage that most confirmed typos share, and their number."""
-        kinds = Counter(_damage(*pair) for pair in set(self.confirmed)).most_common(1)
-        enough = max(MIN_CONFIRMED, len(set(self.confirmed)) / 2)
-        return (kinds[0][0], kinds[0][1]) if kinds and kinds[0][0] and kinds[0][1] >= enough else None
-
-    @cached_property
     def _rehearsal(self) -> Rehearsal:
         random, character = Random(0), self.damage[0] if self.damage else ""
 
@@ -104,7 +63,7 @@ class Typos:
         if self.nearest(before) != after:
             return Verdict("it would drop, add or change information, and nothing in the data vouches for that")
         spelt_out = len(letters_of(after)) >= MIN_WORD and digit_groups(before) == digit_groups(after)
-        if not (self.damage and spelt_out and _damage(before, after) == self.damage[0]):
+        if not (self.damage and spelt_out and overwritten(before, after) == self.damage[0]):
             return Verdict("it is spelt much like a known value, but it may be another value that is just as true")
         words = "{!r} stands in place of other characters, as in {} values that peers confirmed".format(*self.damage)
         return Verdict.witnessed(words, self._rehearsal, general=False)

@@ -15,6 +15,7 @@ def _spellings() -> list[tuple[str, str]]:
         for length in ("long", "short")
         for count in (1, 2)
     ]
+    found += [(unit.split("-", 1)[1], unit) for unit in {unit for _, unit in found} if unit.count("-") == 1]
     for code, symbol in Locale("en").currency_symbols.items():
         found += [(text, code) for text in (code, symbol, numbers.get_currency_name(code, 1, "en"))]
     return [(_plain(text), unit) for text, unit in found]
@@ -43,6 +44,16 @@ def units_of(text: str) -> frozenset[str]:
     if not found and re.fullmatch("[b-df-hj-np-tv-z]{3,}", lower):
         found = {unit for name, own in folded.items() if re.fullmatch("[a-z]*".join(lower), name) for unit in own}
     return frozenset(found or ()) if word else frozenset()
+
+
+def are_other_units(a: str, b: str) -> bool:
+    """Whether each text is the exact symbol of a unit, and not of the same one: a megabit is no megabyte."""
+    exact = _index()[0]
+    return a in exact and b in exact and exact[a].isdisjoint(exact[b])
+
+
+def is_currency(text: str) -> bool:
+    return any(unit.isupper() for unit in units_of(text))
 
 
 def words_of(name: str) -> list[str]:

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from rapidfuzz.distance import Levenshtein
 
+from dqx_heal.judgement.affixes import currency_column, has_currency
 from dqx_heal.judgement.numbers import bounds_of, inside
 from dqx_heal.judgement.sample import Failing, Sample, Trial
 from dqx_heal.judgement.shifts import Shift
@@ -58,7 +59,8 @@ class Judge:
     def witnesses(self, signature: str, column: str) -> Witnesses:
         if (signature, column) not in self._witnesses:
             values, good = self.sample.failing_values(signature, column), self.sample.good_values(column)
-            found = Witnesses(self.sample.signatures[signature], column, values, good, self.damage)
+            stated_in = currency_column(self.sample) if any(map(has_currency, values)) else None
+            found = Witnesses(self.sample.signatures[signature], column, values, good, self.damage, stated_in)
             self._witnesses[signature, column] = found
         return self._witnesses[signature, column]
 

@@ -19,7 +19,10 @@ from dqx_heal.model.violation import Signature
 
 
 class Witnesses:
-    """For one column under one rule. `damage` are the pairs of garbled and right values that peers confirmed."""
+    """For one column under one rule. `damage` are the pairs of garbled and right values that peers confirmed.
+
+    `stated_in` is a column in which each row names its own currency.
+    """
 
     def __init__(
         self,
@@ -28,12 +31,13 @@ class Witnesses:
         values: Sequence[str],
         good: GoodValues,
         damage: Collection[tuple[str, str]] = (),
+        stated_in: str | None = None,
     ) -> None:
         self.signature, self.good = signature, good
         self.known = {*good.counts, *signature.allowed}
         self.values = list(dict.fromkeys(peeled(value)[-1] for value in values))
         self.dates = DateFormat(signature, self.values, good)
-        self.affixes = Affixes(column, self.values, good)
+        self.affixes = Affixes(column, self.values, good, stated_in)
         self.typos = Typos(signature.allowed, good, damage)
         self.knowledge = Knowledge(column, good, signature.allowed, self.dates)
 
@@ -112,6 +116,8 @@ class Witnesses:
 
     def _relaid(self, before: str, after: str) -> Verdict | None:
         found = separators(before, after, self.good, self.known)
+        if found and self.good.counts and self.dates.own:
+            return Verdict("the column holds dates, and no usual format reads this as one")
         spelt = ["".join(filter(str.isalpha, text)) for text in (before, after)]
         if found and letters_of(before) and spelt[0] != spelt[1]:
             return found.along_with(self.letter_case.verdict(before, after))
