@@ -62,7 +62,7 @@ def write_scratch_project(view: DatasetView, folder: Path, source: dict[str, Any
             else project.locate(reference)
         )
 
-    own = dataset.model_dump(mode="json", include=_RULES) | source
+    own = dataset.model_dump(mode="json", include=_RULES)
     own["references"] = {alias: absolute(reference) for alias, reference in dataset.references.items()}
     if isinstance(checks, ChecksTable):
         own["checks"] = checks.model_dump() | {"table": project.locate(checks.table)}
@@ -77,6 +77,6 @@ def write_scratch_project(view: DatasetView, folder: Path, source: dict[str, Any
         "playbooks": project.path(project.playbooks),
         "custom_checks": [project.path(name) if name.endswith(".py") else name for name in project.custom_checks],
         "gate": {"min_confidence": project.gate.min_confidence, "scope": "signature"},
-        "datasets": {view.name: own},
+        "datasets": {view.name: own | source},
     }
     (folder / PROJECT_FILE).write_text(yaml.safe_dump(settings), encoding="utf-8")
