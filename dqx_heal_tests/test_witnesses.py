@@ -78,6 +78,8 @@ def test_a_lossless_or_witnessed_change_merges(name, regex, good, changes):
         ("zip", r"^\d{5}$", ["02134", "02135", "01002", "01003", "02139", "52134"], ["2134"]),
         ("plot", r"^\d\d-\d{5}$", ["12-34567", "11-22334"], ["12.34567"]),
         ("n", WHOLE, SMALL, [":12"]),
+        ("rate", DECIMAL, ["7.5", "8.3", "6"], ["8."]),
+        ("state", "^[A-Z]{2}$", ["WV", "WI"] * 30, ["Wv", "Wq"]),
         ("folder", "^[a-z]+$", ["temp", "data"], ["#temp"]),
     ],
 )
@@ -151,6 +153,11 @@ def test_values_of_any_length_are_swapped_back_by_their_marks():
     good = [f"{name}@x.com|555-010{n}" for n, name in enumerate(["al", "bo", "cyd", "di", "ed"])]
     bench = Bench(table("mail|tel", *good, "555-0106|florence@example.com"), matches("mail", "@"), matches("tel", "-"))
     assert bench.probed() == {5: {"mail": "florence@example.com", "tel": "555-0106"}}
+
+
+def test_a_value_that_the_list_lacks_is_not_moved_to_a_column_that_happens_to_have_it():
+    rows = table("status|sex", *["S|M", "S|F"] * 4, "M|F", "M|M", "M|")
+    assert Bench(rows, listed("status", "S"), present("sex")).probed() == {}
 
 
 def test_a_shift_is_less_sure_where_the_two_columns_hold_like_values():

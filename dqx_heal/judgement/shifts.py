@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache, cached_property
 
+from dqx_heal.judgement.lossless import tidy
 from dqx_heal.judgement.numbers import bounds_of, inside
 from dqx_heal.judgement.rehearsal import MAX_TRIALS, Rehearsal
 from dqx_heal.judgement.sample import GoodValues, Sample
@@ -24,7 +26,7 @@ def _likeness(value: str, good: GoodValues) -> int:
         return 2 * _is_among(number, good)
     if exact_shape(value) in good.exact_shapes:
         return 2 if number is None or _is_among(number, good) else 0
-    return int(not value.isalnum() and shape(value) in good.shapes)
+    return int(bool(re.search(r"[^\w\s]", value)) and shape(value) in good.shapes)
 
 
 def _is_among(number: float, good: GoodValues) -> bool:
@@ -73,15 +75,25 @@ class Shift:
     """Judges what a move or a swap does to two columns."""
 
     def __init__(self, sample: Sample, source: str, destination: str) -> None:
-        self.columns = source, destination
+        self.sample, self.columns = sample, (source, destination)
+        self._stays = cache(self._stays_elsewhere)
         self.here, self.there = map(sample.good_values, self.columns)
         self.rehearsal = _rehearse(self.there, self.here)
+
+    def _stays_elsewhere(self, value: str) -> bool:
+        """Whether over a fifth of the rows with this value in the source have nothing wrong with the destination."""
+        rows = self.sample.waiting_with(self.columns[0], value)
+        return 5 * sum(self.columns[1] not in self.sample.flagged(row.violations) for row in rows) > len(rows)
+
+    @cached_property
+    def _at_home(self) -> set[str]:
+        return {value.casefold() for value, rows in self.here.counts.items() if rows >= self.there.counts[value]}
 
     def verdict(self, before: Text, after: Text) -> Verdict:
         (own, theirs), (left, moved) = ([row.get(name) or "" for name in self.columns] for row in (before, after))
         if sorted(re.sub(r"[\s,;|]", "", own + theirs)) != sorted(re.sub(r"[\s,;|]", "", left + moved)):
             return Verdict("it does more than move values between the two columns")
-        if not _belongs(moved, self.there, self.here) or own in self.here.counts:
+        if not _belongs(moved, self.there, self.here) or tidy(own).casefold() in self._at_home or self._stays(own):
             return Verdict(f"nothing shows that the value is out of place in {self.columns[0]}")
         if theirs.strip() and not (_belongs(left, self.here, self.there) and left == theirs):
             return Verdict(f"nothing shows that the other value is out of place in {self.columns[1]}")

@@ -1,5 +1,6 @@
 """Is one value's change lossless, or does it have a second witness? It is judged by its effect, whoever proposed it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -74,6 +75,8 @@ class Witnesses:
         return Verdict("the result would pass this rule, but no good row has it")
 
     def _explained(self, layers: list[str], after: str, date_formats: Sequence[str]) -> Verdict:
+        if after in layers and after.isdigit() and f"{after}." in layers and any("." in v for v in self.good.counts):
+            return Verdict("the decimals may be missing after its point")
         if after in layers:
             return Verdict.lossless("only white space and idle marks go")
         if cased := [layer for layer in layers if after.lower() == layer.lower() and len(after) == len(layer)]:
@@ -102,8 +105,9 @@ class Witnesses:
             return found
         if after not in self.known:
             return Verdict("the good rows keep to a few values, and the result is none of them")
-        if len(before) < MIN_WORD and self._known_by_shape.get(exact_shape(before), 1) < 0.5:
-            return Verdict("most codes written like this one are unknown in any case, so it may be known by chance")
+        if len(before) < MIN_WORD and (share := self._known_by_shape.get(exact_shape(before), 1)) < 1:
+            words = f"{share:.0%} of the codes written like this one are known in another case, some perhaps by chance"
+            return Verdict(words, math.floor(1000 * share) / 1000)
         return replace(found, general=False)
 
     def _without_affix(self, before: str, after: str) -> Verdict | None:
