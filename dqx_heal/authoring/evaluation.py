@@ -1,102 +1,85 @@
 """Precision and recall on the user's own data: spoil good rows, heal them in scratch tables, compare."""
 
 import json
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from random import Random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import yaml
+from pyspark.sql import types as T
 
-from dqx_heal.authoring.damage import damaged
+from dqx_heal.authoring.damage import damaged, shortened
+from dqx_heal.authoring.scores import Outcome, Repair, Truth, scored
 from dqx_heal.authoring.scratch import write_scratch_project
 from dqx_heal.errors import ReviewError
-from dqx_heal.fixes.samples import Text
-from dqx_heal.fixes.shapes import as_number
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import column, row_as_text
+from dqx_heal.model.base import Text
 from dqx_heal.model.sql import quoted
 from dqx_heal.model.status import HELD, MERGED
-from dqx_heal.review.rows import current_cells, proposed_cells
+from dqx_heal.quality.sources import list_checks
 
 MAX_ROWS = 50_000
-DAMAGED_SHARE = 0.15
-BANDS = ((0.95, "0.95 and up"), (0.9, "0.90 to 0.95"), (0.8, "0.80 to 0.90"), (0.0, "below 0.80"))
+_SAMPLE, _CHECKS = "sample.parquet", "checks.yaml"
 
 
-@dataclass(frozen=True)
-class Truth:
-    rows: dict[str, Text]  # by key text
-    damaged: set[str]
+class _ChecksDumper(yaml.SafeDumper):
+    """Writes a decimal as DQX does."""
 
 
-def prepare(view: DatasetView, folder: Path, rows: int, seed: int) -> Truth:
-    """Write a scratch project whose source is a sample of the target, with one checked cell spoilt in some rows."""
-    target, random = view.target, Random(seed)
-    types = {name: kind for name, kind in target.types.items() if name != INGESTED_AT}
-    good = target.table.read()
+_ChecksDumper.add_representer(Decimal, lambda dumper, number: dumper.represent_dict({"__decimal__": str(number)}))
+
+
+def prepare(view: DatasetView, folder: Path, rows: int, seed: int, share: float) -> Truth:
+    """Write a scratch project whose source is a damaged sample of the target, and whose allowed lists lack a value."""
+    types, random = {name: kind for name, kind in view.target.types.items() if name != INGESTED_AT}, Random(seed)
+    sample = _good_rows(view, types, min(rows, MAX_ROWS))
+    good, fixed = list(sample.values()), {*view.dataset.key, view.dataset.sequence_by}
+    columns = [name for name, kind in types.items() if name not in fixed and isinstance(kind, T.AtomicType)]
+    spoilt = damaged(good, columns, share, random)
+    if spoilt == good:
+        raise ReviewError(f"{view.name} has too few rows that passed by themselves, or no column besides its key.")
+    pq.write_table(pa.Table.from_pylist(spoilt, pa.schema(dict.fromkeys(types, pa.string()))), folder / _SAMPLE)
+    checks, unlisted = shortened(list_checks(view.project, view.name, view.session).checks, good, random)
+    (folder / _CHECKS).write_text(yaml.dump(checks, Dumper=_ChecksDumper), encoding="utf-8")
+    schema = ", ".join(f"{quoted(name)} {kind.simpleString()}" for name, kind in types.items())
+    source = {"source": _SAMPLE, "schema": schema} | ({"checks": _CHECKS} if unlisted else {})
+    write_scratch_project(view, folder, source, with_model=True)
+    return Truth(sample, dict(zip(sample, spoilt, strict=True)), unlisted)
+
+
+def _good_rows(view: DatasetView, types: dict[str, T.DataType], count: int) -> dict[str, Text]:
+    """Rows that no heal touched, by the text of their key."""
+    good = view.target.table.read()
     if "agent_curated" in good.columns:
         good = good.where(~column("agent_curated").eqNullSafe(True))
-    sample = dict(
-        sorted((r[0], r[1]) for r in good.select(target.key_text(), row_as_text(types)).head(min(rows, MAX_ROWS)))
-    )
-    checked = {name for signature in view.checks_for(target.types).signatures.values() for name in signature.columns}
-    columns = sorted(checked & set(types) - {*view.dataset.key, view.dataset.sequence_by})
-    spoilt = {key: dict(row) for key, row in sample.items()}
-    for row in random.sample(list(spoilt.values()), round(DAMAGED_SHARE * len(spoilt))):
-        if filled := [name for name in columns if row[name]]:
-            name = random.choice(filled)
-            row[name] = damaged(row[name], random)
-    if spoilt == sample:
-        raise ReviewError(
-            f"{view.name} has too few rows that passed by themselves, or no checked column besides its key."
-        )
-    pq.write_table(
-        pa.Table.from_pylist(list(spoilt.values()), pa.schema(dict.fromkeys(types, pa.string()))),
-        folder / "sample.parquet",
-    )
-    schema = ", ".join(f"{quoted(name)} {kind.simpleString()}" for name, kind in types.items())
-    write_scratch_project(view, folder, {"source": "sample.parquet", "schema": schema}, with_model=True)
-    return Truth(sample, {key for key in sample if spoilt[key] != sample[key]})
+    found = good.select(view.target.key_text(), row_as_text(types)).head(count)
+    return {_plain(key): cells for key, cells in sorted(found, key=lambda row: row[0])}
 
 
-def _same(a: str | None, b: str | None) -> bool:
-    return a == b or (as_number(a) is not None and as_number(a) == as_number(b) and "." in f"{a}{b}")
+def _plain(key: str) -> str:
+    return json.dumps(json.loads(key))
+
+
+def _outcomes(scratch: DatasetView) -> Iterator[Outcome]:
+    for story in scratch.tables.queue.stories():
+        changes = [*story["history"], *(story["proposed"] or ())] if story["status"] in (MERGED, HELD) else []
+        repairs = {
+            name: Repair(value, _source(change), change["confidence"])
+            for change in changes
+            for name, value in dict(change["cells"] or {}).items()
+        }
+        yield Outcome(_plain(story["key"]), story["status"] == MERGED, repairs)
+
+
+def _source(change: Row) -> str:
+    return f"probe: {change['method']}" if change["source"] == "probe" else str(change["source"])
 
 
 def score(scratch: DatasetView, truth: Truth) -> Row:
-    """Held fixes are scored under their band too, so that a lower threshold can be judged."""
-    tallies: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    caught = 0
-    for row in scratch.tables.queue.table.stream("SELECT * FROM {table}"):
-        key = json.dumps(json.loads(row["key"]), separators=(",", ":"), ensure_ascii=False)
-        caught += key in truth.damaged
-        changes = [change for change in (*row["history"], *(row["proposed"] or ())) if change["cells"]]
-        if row["status"] not in (MERGED, HELD) or not changes:
-            continue
-        cells = current_cells(row) | proposed_cells(row)
-        verdict = "right" if all(_same(cells[name], value) for name, value in truth.rows[key].items()) else "wrong"
-        band = next(name for floor, name in BANDS if min(change["confidence"] for change in changes) >= floor)
-        source = "+".join(sorted({c["source"] if c["source"] != "probe" else f"probe: {c['method']}" for c in changes}))
-        for group in [("band", band), *([("all", "merged"), ("source", source)] if row["status"] == MERGED else [])]:
-            tallies[group][verdict] += 1
-    scores = [
-        {
-            "by": by,
-            "name": name,
-            "fixed": t.total(),
-            "precision": round(t["right"] / t.total(), 3),
-            "recall": round(t["right"] / max(caught, 1), 3),
-        }
-        for (by, name), t in sorted(tallies.items())
-    ]
-    return {
-        "dataset": scratch.name,
-        "rows": len(truth.rows),
-        "damaged": len(truth.damaged),
-        "caught": caught,
-        "scores": scores,
-    }
+    return {"dataset": scratch.name, **scored(truth, list(_outcomes(scratch)))}

@@ -99,17 +99,19 @@ def evaluate(
     project: ProjectDir = HERE,
     rows: Annotated[int, typer.Option(min=20, max=50_000, help="Good rows to sample.")] = 2000,
     seed: int = 0,
+    damage: Annotated[float, typer.Option(min=0.001, max=0.5, help="The share of cells to damage.")] = 0.1,
     as_json: AsJson = False,
 ) -> None:
     """Damage a sample of good rows, heal them in scratch tables, and report precision and recall."""
     from dqx_heal import api
     from dqx_heal.authoring.evaluation import prepare, score
+    from dqx_heal.authoring.scores import summary
     from dqx_heal.authoring.scratch import scratch_folder
 
     found = []
     for view in views(project, datasets):
         with scratch_folder(view) as scratch, showing_progress():
-            truth = prepare(view, Path(scratch), rows, seed)
+            truth = prepare(view, Path(scratch), rows, seed, damage)
             if errors := [result.error for result in api.run(scratch) if result.error]:
                 raise HealError(errors[0])
             found.append(score(views(Path(scratch), None)[0], truth))
@@ -117,8 +119,8 @@ def evaluate(
         print_json(found)
         return
     for result in found:
-        out.print("{dataset}: {damaged} of {rows} rows damaged; the checks caught {caught}.".format(**result))
-        print_table("Whole rows restored, of those caught", result["scores"])
+        out.print(summary(result), markup=False)
+        print_table("Cells that the heal changed", result["scores"])
 
 
 @app.command()
