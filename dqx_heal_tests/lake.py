@@ -94,7 +94,7 @@ class Lake:
         return sorted((tuple(row[name] for name in columns) for row in rows), key=repr)
 
     def queue(self):
-        return self.rows(self.view().tables.queue.table)
+        return list(self.view().tables.queue.stories())
 
     def queued(self, value, column="id"):
         [row] = [row for row in self.queue() if row["original"][column] == str(value)]

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import yaml
 from deltalake import write_deltalake
 
@@ -22,6 +23,7 @@ from dqx_heal.review.rows import review_id
 from dqx_heal.settings.project import load_project
 
 DELIVERED = datetime(2026, 3, 31, 9, tzinfo=UTC)
+WHOLE_ROWS = queue.SCHEMA.append(pa.field("original", queue.CELLS))
 SIZES = {"allowed": ["'S'", "'M'", "'L'"]}
 SIGNATURES = [
     Signature("size_known", "size_known", "is_in_list", SIZES, ("size",), ("size",)),
@@ -88,7 +90,7 @@ class Store:
     def close_pass(self, rows=(), rivals=(), good=(), snapshot=True):
         """`rows` are those that the pass handled, as it leaves them."""
         self.rows |= {each["row_id"]: self._handled(each) for each in rows}
-        self.write_queue([pa.Table.from_pylist(list(self.rows.values()), queue.SCHEMA)])
+        self.write_queue([pa.Table.from_pylist(list(self.rows.values()), WHOLE_ROWS)])
         return self._close(rivals, good, snapshot)
 
     def heal_many(self, rows, rivals):
@@ -113,9 +115,26 @@ class Store:
 
     def write_queue(self, batches):
         """Arrow tables of whole rows, which replace all that the queue has."""
-        self.view.tables.queue.create()
+        own = self.view.tables.queue
+        own.create()
         for index, batch in enumerate(batches):
-            write_deltalake(self.view.tables.queue.table.location, batch, mode="append" if index else "overwrite")
+            mode, arrival = "append" if index else "overwrite", pa.array([0] * len(batch))
+            states = batch.select(queue.SCHEMA.names).set_column(
+                queue.SCHEMA.names.index("arrival"), "arrival", arrival
+            )
+            write_deltalake(own.table.location, states, mode=mode)
+            names = list(dict.fromkeys(batch["original"].combine_chunks().keys.unique().to_pylist()))
+            cells = {f"c{n}": pc.map_lookup(batch["original"], name, "first") for n, name in enumerate(names)}
+            own_columns = {"row_id": batch["row_id"], "arrival": arrival, "raw": pa.nulls(len(batch), queue.CELLS)}
+            described = [
+                pa.field(slot, pa.string(), metadata={"dqx_heal.column": n})
+                for slot, n in zip(cells, names, strict=True)
+            ]
+            schema = pa.schema([*pa.table(own_columns).schema, *described])
+            if len(batch):
+                write_deltalake(
+                    own.rows.table.location, pa.table(own_columns | cells, schema), mode=mode, schema_mode="merge"
+                )
 
     def leave_snapshot(self, good=()):
         known = {"rules": {signature.id: Rule.of(signature) for signature in SIGNATURES}, "good_rows": tuple(good)}

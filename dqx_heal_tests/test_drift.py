@@ -4,7 +4,7 @@ import pytest
 from deltalake import DeltaTable
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.arrivals import arrivals
+from dqx_heal.healing.arrivals import arrivals, with_errors
 from dqx_heal_tests.lake import COUNTRY, UK, entry
 
 SCHEMA = "id int, country string"
@@ -47,5 +47,5 @@ def test_older_and_renamed_result_columns_are_read(lake, errors):
     rows = lake.spark.sql("SELECT 1 id, 'x' country")
     view.tables.target.write(rows.limit(0))
     view.tables.quarantine.write(rows.withColumns({"dq_errors": F.expr(errors), "dq_warnings": F.expr(errors)}))
-    [row] = arrivals(view, None, view.tables.quarantine.stamp()).collect()
-    assert (row.violations, row.original, row.rules_changed) == (["country_format"], {"id": "1", "country": "x"}, False)
+    [row] = arrivals(view, with_errors(view, None, view.tables.quarantine.stamp())).collect()
+    assert (row.violations, row.c0, row.c1, row.rules_changed) == (["country_format"], 1, "x", False)

@@ -4,10 +4,11 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any, get_args
 
-from dqx_heal.fixes.samples import Rows, Sample
-from dqx_heal.fixes.shapes import exact_shape
+from dqx_heal.judgement.sample import Sample
 from dqx_heal.model.fix import Fix
+from dqx_heal.model.shapes import exact_shape
 from dqx_heal.model.steps import AnyStep
+from dqx_heal.model.violation import Signature
 
 MAX_FAILING, MAX_GOOD, MAX_TEXT, MAX_COLUMNS = 20, 5, 120, 60
 
@@ -35,22 +36,25 @@ Values of the columns under shapes_only are hidden: 9 stands for a digit, and A 
 
 
 def question(
+    signature: Signature,
     sample: Sample,
-    rows: Rows,
     message: str | None,
     failed: Sequence[Fix],
     sensitive: Collection[str],
     columns: Sequence[str],
 ) -> str:
-    signature = sample.signature
     hidden = [name for name in signature.involved if name in sensitive]
 
     def shown(name: str, value: str | None) -> str | None:
         return value and (exact_shape(value) if name in sensitive else value)[:MAX_TEXT]
 
-    failing = [{name: shown(name, f.cells[name]) for name in signature.read} for f in sample.failing[:MAX_FAILING]]
+    failing = [
+        {name: shown(name, f.cells[name]) for name in signature.read}
+        for f in sample.failing[signature.id][:MAX_FAILING]
+    ]
     good = {
-        name: [shown(name, v) for v, _ in rows.passing(name).counts.most_common(MAX_GOOD)] for name in signature.read
+        name: [shown(name, v) for v, _ in sample.good_values(name).counts.most_common(MAX_GOOD)]
+        for name in signature.read
     }
     content = {
         "rule": signature.name,

@@ -32,14 +32,16 @@ def read_reply(text: str, signature: Signature, writable: set[str]) -> Fix | Dia
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     except (ValueError, RecursionError) as error:
         cause = str(error)
-    return Diagnosis(signature=signature.id, reason=f"the model's reply is invalid ({cause[:200]})")
+    return Diagnosis(signature=signature.id, reason=f"the model's reply is invalid ({ascii(cause[:200])[1:-1]})")
 
 
 def _interpret(text: str, signature: Signature, writable: set[str]) -> Fix | Diagnosis:
     found = re.search(r"\{.*\}", text[:MAX_REPLY], re.S)  # models like to wrap JSON in prose or fences
     if not found:
         raise ValueError("it holds no JSON object")
-    reply = Reply.model_validate(json.loads(found[0]))
+    content = json.loads(found[0])
+    json.dumps(content, ensure_ascii=False).encode()  # refuses an escaped half of a character, which nothing can store
+    reply = Reply.model_validate(content)
     reason = reply.reason[:300]
     if reply.action == "escalate" or not reply.steps:
         return Diagnosis(signature=signature.id, reason=f"the model escalated: {reason or 'it gave no fix'}")

@@ -41,9 +41,7 @@ def default_project() -> Path:
 def before_and_after(view: DatasetView) -> list[Row]:
     """One change per signature and method."""
     examples: dict[tuple[str, str], Row] = {}
-    for row in view.tables.queue.table.stream(
-        "SELECT original, history FROM {table} WHERE status = 'merged' ORDER BY key"
-    ):
+    for row in view.tables.queue.stories("status = 'merged' ORDER BY key"):
         for change in (change for change in row["history"] if change["cells"]):
             before = {name: row["original"][name] for name in change["cells"]}
             by = f"{change['source']}: {change['method']}"

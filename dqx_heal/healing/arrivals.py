@@ -5,20 +5,14 @@ from pyspark.sql import functions as F
 
 from dqx_heal.healing.versions import unconfirmed
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.healing.writer import Writer
-from dqx_heal.lakehouse import queue
+from dqx_heal.lakehouse import archive
 from dqx_heal.lakehouse.casts import to_text
+from dqx_heal.lakehouse.queue import AS_DELIVERED
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Stamp
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import column, content_hash, names, text_map
-from dqx_heal.model.status import PENDING
+from dqx_heal.lakehouse.text import TEXT_MAP, column, content_hash, names
 from dqx_heal.quality.results import uniform
-
-
-def _text(view: DatasetView, name: str) -> Column:
-    text = to_text(column(name), view.types[name])
-    return F.coalesce(F.col(RAW)[name], text) if RAW in view.quarantine_schema.names else text
 
 
 def _rules_changed(view: DatasetView, errors: Column) -> Column:
@@ -31,23 +25,30 @@ def _rules_changed(view: DatasetView, errors: Column) -> Column:
     return F.when((F.size(errors) == 1) & plain, False).otherwise(F.size(strange) > 0)
 
 
-def arrivals(view: DatasetView, seen: Stamp | None, latest: Stamp) -> DataFrame:
-    """Rows with errors in the files written since `seen`. `dated` tells whether the delivery time is their own."""
-    name = view.dataset.result_columns.errors
-    rows = view.tables.quarantine.read_since(seen, latest).where(F.size(column(name)) > 0)
+def with_errors(view: DatasetView, seen: Stamp | None, latest: Stamp) -> DataFrame:
+    """The quarantine's rows with errors, at least those written since `seen`."""
+    return view.tables.quarantine.read_since(seen, latest).where(F.size(column(view.dataset.result_columns.errors)) > 0)
+
+
+def arrivals(view: DatasetView, rows: DataFrame) -> DataFrame:
+    """Quarantined rows with their ids and slots. `dated` tells whether the delivery time is their own."""
+    name, slots = view.dataset.result_columns.errors, view.cells.slots
     errors = uniform(column(name), view.quarantine_schema[name].dataType)
     delivered = column(INGESTED_AT) if INGESTED_AT in view.types else F.get(errors, 0)["run_time"]
-    texts = {name: _text(view, name) for name in view.types}
     packed = rows.select(
-        content_hash(texts.__getitem__, set(texts) - {INGESTED_AT}).alias("content"),
         F.coalesce(delivered, F.lit(now())).alias("delivered_at"),
         delivered.isNotNull().alias("dated"),
         F.sort_array(view.checks.signature_ids(errors)).alias("violations"),
         _rules_changed(view, errors).alias("rules_changed"),
-        F.array(*texts.values()).alias("texts"),
+        (F.col(RAW) if RAW in view.quarantine_schema.names else F.lit(None)).cast(TEXT_MAP).alias(archive.RAW),
+        *[column(name).alias(slot) for name, slot in slots.items()],
     )
-    cells = {name: F.col("texts")[index] for index, name in enumerate(texts)}
-    return _identified(packed).withColumns({"original": text_map(cells), "key": view.key_of(cells.__getitem__)})
+
+    def text(name: str) -> Column:
+        return F.coalesce(F.col(archive.RAW)[name], to_text(F.col(slots[name]), view.types[name]))
+
+    identified = _identified(packed.withColumn("content", content_hash(text, set(slots) - {INGESTED_AT})))
+    return identified.withColumn("key", view.key_of(text))
 
 
 def _identified(rows: DataFrame) -> DataFrame:
@@ -60,21 +61,13 @@ def _identified(rows: DataFrame) -> DataFrame:
     return latest.withColumn("row_id", F.concat_ws("-", "content", "ordinal"))
 
 
-def as_pending(view: DatasetView, writer: Writer, rows: DataFrame, pass_no: int) -> DataFrame:
-    moment = F.lit(now())
-    return queue.shaped(
-        rows,
-        status=F.lit(PENDING),
-        signature=F.col("violations")[0],
-        retry_count=F.lit(0),
-        first_violations=F.col("violations"),
-        violations=F.when(F.col("rules_changed"), unconfirmed(view)).otherwise(F.col("violations")),
-        tried=names([]),
-        history=F.array(),
-        may_replace=F.lit(False),
-        queued_at=moment,
-        updated_at=moment,
-        run_id=F.lit(writer.run_id),
-        pass_no=F.lit(pass_no),
-        shelf=F.lit(0),
-    )
+def as_delivered(view: DatasetView, rows: DataFrame, run_id: str) -> DataFrame:
+    """Arrivals as the table of rows holds them."""
+    own = {
+        "first_violations": F.col("violations"),
+        "first_signature": F.get("violations", 0),
+        "violations": F.when(F.col("rules_changed"), unconfirmed(view)).otherwise(F.col("violations")),
+        "queued_at": F.lit(now()),
+        "run_id": F.lit(run_id),
+    }
+    return rows.withColumns(own).select(*AS_DELIVERED, "first_signature", archive.RAW, *view.cells.slots.values())

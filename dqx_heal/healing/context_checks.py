@@ -6,21 +6,29 @@ from pyspark.sql import functions as F
 from dqx_heal.healing.target_rows import INSERT
 from dqx_heal.healing.versions import flags_duplicate
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.lakehouse.casts import from_text
-from dqx_heal.lakehouse.queue import SCHEMA, cell, next_cell
 from dqx_heal.lakehouse.text import BOOK, column
 from dqx_heal.model.status import MERGED, OPEN
 from dqx_heal.model.violation import DUPLICATE_KEY, KEY_TAKEN
 from dqx_heal.quality.checks import ERRORS
 
+_CLAIMS = f"""SELECT count(*) - count(DISTINCT merged_key) + count(CASE WHEN merged_key != key THEN 1 END) AS n
+    FROM {{table}} WHERE outcome IN {(MERGED, *OPEN)}"""
 
-def objections(view: DatasetView, staging: DataFrame) -> DataFrame:
-    """`row_id` and `objections` for each row that is about to merge and must not."""
-    passing = staging.where(F.col("status") == MERGED)
-    unresolved = staging.where(F.col("status").isin(*OPEN)).withColumns(
-        {"patch": F.col("before.patch"), "violations": F.array_union("before.violations", "found")}
+
+def objections(view: DatasetView, waiting: DataFrame | None) -> DataFrame | None:
+    """`row_id` and `objections` for each staged row that is about to merge and must not. None if there can be none."""
+    staging, cells = view.tables.staging.read(), view.cells
+    key_alone = view.checks.needs_only_the_key(view.checks.blocking(contextual=True))
+    if key_alone and waiting is None and not view.tables.staging.query(_CLAIMS)[0]["n"]:
+        return None
+    passing = staging.where(F.col("outcome") == MERGED)
+    unresolved = staging.where(F.col("outcome").isin(*OPEN)).select(
+        "key", "merged_key", F.array_union("violations", "found").alias("violations"), *cells.slots.values()
     )
-    unresolved = unresolved.select(*SCHEMA.names).unionByName(view.tables.queue.waiting())
+    if waiting is not None:
+        values = [cells.value(name).alias(slot) for name, slot in cells.slots.items()]
+        earlier = waiting.select("key", view.key_of(cells.text).alias("merged_key"), "violations", *values)
+        unresolved = unresolved.unionByName(earlier)
     found = _key_objections(view, passing, unresolved)
     if view.checks.blocking(contextual=True):
         duplicates = unresolved.where(flags_duplicate(view, F.col("violations")))
@@ -34,12 +42,12 @@ def objections(view: DatasetView, staging: DataFrame) -> DataFrame:
 
 def _key_objections(view: DatasetView, passing: DataFrame, unresolved: DataFrame) -> DataFrame:
     """No two rows may claim one key, and a patched key may claim nobody's."""
-    claims = passing.select(
-        "row_id", F.col("merged_key").alias("key"), (F.col("merged_key") != F.col("key")).alias("patched")
-    )
-    taken = view.target.near(claims.where("patched")).select(view.target.key_text().alias("key"))
-    others = unresolved.select(view.key_of(cell).alias("key"), (view.key_of(cell) != F.col("key")).alias("patched"))
-    everyone = claims.unionByName(others, allowMissingColumns=True).unionByName(taken, allowMissingColumns=True)
+    claim = F.col("merged_key").alias("key"), (F.col("merged_key") != F.col("key")).alias("patched")
+    claims = passing.select("row_id", *claim)
+    everyone = claims.unionByName(unresolved.select(*claim), allowMissingColumns=True)
+    if view.tables.staging.query("SELECT 1 FROM {table} WHERE merged_key != key LIMIT 1"):
+        taken = view.target.near(claims.where("patched")).select(view.target.key_text().alias("key"))
+        everyone = everyone.unionByName(taken, allowMissingColumns=True)
     same_key = Window.partitionBy("key")
     objection = F.when(F.col("patched") & (F.count("*").over(same_key) > 1), KEY_TAKEN).when(
         ~F.col("patched") & (F.count_if(~F.col("patched")).over(same_key) > 1), DUPLICATE_KEY
@@ -57,11 +65,9 @@ def in_context(view: DatasetView, rows: DataFrame, replacing: DataFrame) -> Data
 
 def _check_objections(view: DatasetView, passing: DataFrame, duplicates: DataFrame) -> DataFrame:
     checks, rules = view.checks, view.checks.blocking(contextual=True)
-    own = passing.select(
-        F.col("row_id").alias(BOOK), *[from_text(next_cell(n), t).alias(n) for n, t in view.types.items()]
-    )
-    rivals = duplicates.select(*[from_text(cell(name), kind).alias(name) for name, kind in view.types.items()])
-    rows = own.unionByName(rivals, allowMissingColumns=True)
+    values = [F.col(slot).alias(name) for name, slot in view.cells.slots.items()]
+    own = passing.select(F.col("row_id").alias(BOOK), *values)
+    rows = own.unionByName(duplicates.select(*values), allowMissingColumns=True)
     if not checks.needs_only_the_key(rules):
         rows = in_context(view, rows, passing.where(F.col("action") != INSERT))
     failed = checks.apply(rows, rules).where(F.col(BOOK).isNotNull())

@@ -1,5 +1,6 @@
 """Telling cheaply whether a dataset has anything to do. Sensors use this too."""
 
+from dqx_heal.errors import PlatformError
 from dqx_heal.healing.pass_records import Closed, Inputs, Opened
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.model.base import digest
@@ -14,7 +15,7 @@ def _rules_stamp(view: DatasetView) -> str:
     entries = [entry.model_dump() for _, entry in view.playbook.entries]
     settings = [project.gate.model_dump(), project.probes.model_dump(), project.agent and project.agent.model]
     dependencies = [dependency.model_dump() for dependency in view.dataset.dependencies]
-    return digest([entries, settings, dependencies])
+    return digest([entries, settings, dependencies, view.dataset.schema_ddl])
 
 
 def _references_stamp(view: DatasetView) -> str:
@@ -37,10 +38,12 @@ def current_inputs(view: DatasetView) -> Inputs:
 def is_settled(view: DatasetView, inputs: Inputs) -> bool:
     """Whether the last pass left nothing pending, and nothing has changed since."""
     if not inputs.quarantine:
+        if view.dataset.source is None:
+            raise PlatformError(f"The quarantine {view.tables.quarantine.location} does not exist.")
         return True
     opened, closed = view.tables.journal.latest(Opened), view.tables.journal.latest(Closed)
     if not (opened and closed and closed.pass_no == opened.pass_no) or closed.outcomes.get(PENDING):
         return False
     if closed.mode != "apply" and closed.outcomes:
         return False
-    return opened.inputs == inputs and closed.queue_stamp == str(view.tables.queue.table.stamp())
+    return opened.inputs == inputs and closed.queue_stamp == view.tables.queue.stamp()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import first_with_method, patched
+from dqx_heal.healing.changes import CHANGE, first_with_method, patched
 from dqx_heal.healing.pass_records import Gated
 from dqx_heal.healing.versions import NEWER_EXISTS
 from dqx_heal.healing.view import DatasetView
@@ -15,10 +15,11 @@ from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.text import names, text_map
 from dqx_heal.model.decision import EDIT, FIX
 from dqx_heal.model.fix import DEDUPE_LOST, DEDUPE_TIED, INFERRED, REJECT, Diagnosis
-from dqx_heal.model.status import ESCALATED, HELD, MERGED, OPEN, PENDING, REJECTED, SUPERSEDED
+from dqx_heal.model.status import ESCALATED, HELD, MERGED, PENDING, REJECTED, SUPERSEDED
 from dqx_heal.model.violation import DUPLICATE_KEY, FOR_A_PERSON, LEFT_FILTER
 
 MAX_ATTEMPTS = 3
+NO_ROUTE = "none"  # of a staged row that no MERGE writes
 
 
 def _edited_by_a_person() -> Column:
@@ -36,19 +37,31 @@ def _made_progress() -> Column:
     return (F.size("changes") > 0) | (F.size(F.array_except("found", "violations")) > 0)
 
 
-def _outcome(diagnoses: Sequence[Diagnosis]) -> Column:
+def with_outcome(facts: DataFrame, diagnoses: Sequence[Diagnosis], unfinished: Sequence[str]) -> DataFrame:
+    """To rows with `changes`, `found`, `stale` and `held`, add the `outcome` and the facts that decide it.
+
+    A held fix decides nothing about its row, not even that it is an older version.
+    """
+    rows = facts.withColumns(
+        {
+            "verdict": first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED),  # the playbook's word on the whole row
+            "attempt_failed": (F.size("changes") > 0) & (F.size("found") >= F.greatest(F.size("violations"), F.lit(1))),
+            "ready": _made_progress() | F.arrays_overlap("found", names(unfinished)),  # for another pass
+        }
+    )
     method = F.col("verdict")["method"]
     deferred = F.arrays_overlap("found", names(d.signature for d in diagnoses if d.deferred))
-    return (
+    return rows.withColumn(
+        "outcome",
         F.when(F.col("status") != PENDING, F.col("status"))
         .when(method == REJECT, REJECTED)
-        .when((method == DEDUPE_LOST) | F.col("stale"), SUPERSEDED)
+        .when((method == DEDUPE_LOST) | (F.col("stale") & ~F.col("held")), SUPERSEDED)
         .when(method == DEDUPE_TIED, ESCALATED)
         .when(F.col("held"), HELD)
         .when(F.size("found") == 0, MERGED)
         .when(F.arrays_overlap("found", names(FOR_A_PERSON)) | _edited_by_a_person() | _out_of_attempts(), ESCALATED)
-        .when(_made_progress() | deferred, PENDING)
-        .otherwise(ESCALATED)
+        .when(F.col("ready") | deferred, PENDING)
+        .otherwise(ESCALATED),
     )
 
 
@@ -61,8 +74,9 @@ def _causes(view: DatasetView, diagnoses: Sequence[Diagnosis]) -> Column:
     known = text_map({name: F.lit(text) for name, text in ({k: "; ".join(v) for k, v in said.items()} | fixed).items()})
 
     def cause(violation: Column) -> Column:
+        guess = F.get(F.filter("guesses", lambda own: own["signature"] == violation), 0)["evidence"]
         return F.concat(
-            violation, F.lit(": "), F.coalesce(F.try_element_at(known, violation), F.lit("no fix was found"))
+            violation, F.lit(": "), F.coalesce(guess, F.try_element_at(known, violation), F.lit("no fix was found"))
         )
 
     return F.array_join(F.transform("found", cause), " | ")
@@ -73,7 +87,7 @@ def _reason(view: DatasetView, diagnoses: Sequence[Diagnosis], gated: Gated) -> 
     closers = ", ".join(f"{name} ({confidence:.2f})" for name, confidence in gated.closed_by.items())
     return (
         F.when(F.col("status") != PENDING, F.col("reason"))
-        .when(F.col("stale") & F.col("verdict").isNull(), NEWER_EXISTS)
+        .when((end == SUPERSEDED) & F.col("verdict").isNull(), NEWER_EXISTS)
         .when(F.col("verdict").isNotNull(), F.col("verdict")["evidence"])
         .when(end == HELD, f"the gate closed on confidence below {view.project.gate.min_confidence}: {closers}")
         .when(end == MERGED, F.when(F.size("history") + F.size("changes") == 0, "passes the current checks unchanged"))
@@ -95,14 +109,25 @@ def _signature() -> Column:
     return F.coalesce(F.col("verdict")["signature"], own, F.col("signature"))
 
 
-def next_state(view: DatasetView, facts: DataFrame, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
-    """Queue rows after the pass. An inferred change that did not clear its violation is rolled back.
+def next_states(view: DatasetView, staging: DataFrame, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
+    """Told as constants, what is true of every row that is written lets Spark drop all but the plainest expressions."""
+    known = {
+        "status": F.lit(PENDING),
+        "outcome": F.lit(MERGED),
+        "found": names([]),
+        "verdict": F.lit(None).cast(CHANGE),
+    }
+    written = staging.where(F.col("route") != NO_ROUTE).withColumns(known)
+    return next_state(view, written, diagnoses, gated).union(
+        next_state(view, staging.where(F.col("route") == NO_ROUTE), diagnoses, gated)
+    )
 
-    Staging also keeps `found`, a merging row's `next_patch`, an open row's state `before` the pass, whether the
-    row is `deferred` until the model answers, and its `route`: the action again, as a partition for MERGE to read.
-    `action` itself cannot be that partition: it would be missing from the files that the queue copies.
-    """
-    end = F.col("outcome")
+
+def next_state(
+    view: DatasetView, facts: DataFrame, diagnoses: Sequence[Diagnosis], gated: Gated, *also: str
+) -> DataFrame:
+    """The states after the pass. An inferred change that did not clear its violation is rolled back."""
+    end, clean = F.col("outcome"), F.size("found") == 0
     checked = (F.col("status") == PENDING) & F.col("verdict").isNull() & (end != HELD)
 
     def failed(entry: Column) -> Column:
@@ -111,46 +136,29 @@ def next_state(view: DatasetView, facts: DataFrame, diagnoses: Sequence[Diagnosi
     def stays(entry: Column) -> Column:
         return ~(entry["source"].isin(*INFERRED) & failed(entry) & (end != HELD))
 
-    def stamped(entry: Column) -> Column:
-        return entry.withField("run_id", F.lit(gated.run_id))
-
-    kept = F.when((F.size("changes") == 1) & (F.size("found") == 0), F.array(stamped(F.col("changes")[0]))).otherwise(
-        F.transform(F.filter("changes", stays), stamped)
-    )
-    rows = facts.withColumns(
-        {
-            "verdict": first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED),  # the playbook's word on the whole row
-            "attempt_failed": (F.size("changes") > 0) & (F.size("found") >= F.greatest(F.size("violations"), F.lit(1))),
-        }
-    )
-    rows = rows.withColumn("outcome", _outcome(diagnoses)).withColumn("kept", kept)
-    rolled_back = F.size("kept") < F.size("changes")
+    rows = facts.withColumn("kept", F.when(clean, F.col("changes")).otherwise(F.filter("changes", stays)))
     still = F.when(F.array_contains("found", LEFT_FILTER), F.col("violations")).when(
-        rolled_back, F.array_intersect("found", "violations")
+        F.size("kept") < F.size("changes"), F.array_intersect("found", "violations")
     )
-    tried = F.when(
-        F.size("found") > 0,
-        F.transform(F.filter("changes", lambda e: failed(e) | F.col("attempt_failed")), lambda e: e["fix_id"]),
-    )
-    if_merged = {name: F.when(end == MERGED, F.col(name)) for name in (*queue.ONCE_MERGED, "next_patch")}
+    tried = F.filter("changes", lambda entry: failed(entry) | F.col("attempt_failed"))["fix_id"]
     return queue.shaped(
         rows,
-        *("found", "next_patch", "before", "deferred", "route"),
-        route=F.when(end == MERGED, F.col("action")).otherwise("none"),
-        before=F.when(end.isin(*OPEN), F.struct("patch", "violations")),
-        deferred=(end == PENDING) & ~_made_progress(),
+        *also,
         status=end,
         signature=_signature(),
         reason=_reason(view, diagnoses, gated),
         retry_count=F.col("retry_count") + (checked & F.col("attempt_failed")).cast("int"),
-        patch=F.when(~checked, F.col("patch")).otherwise(patched(F.col("patch"), F.col("kept"))),
+        patch=F.when(~checked, F.col("patch"))
+        .when(clean, F.col("next_patch"))
+        .otherwise(patched(F.col("patch"), F.col("kept"))),
         violations=F.when(checked, still.otherwise(F.col("found"))).otherwise(F.col("violations")),
-        tried=F.when(checked & tried.isNotNull(), F.array_union("tried", tried)).otherwise(F.col("tried")),
+        tried=F.when(checked & ~clean, F.array_union("tried", tried)).otherwise(F.col("tried")),
         history=F.when(checked, F.concat("history", "kept")).otherwise(F.col("history")),
         proposed=F.when(end == HELD, F.col("kept")),
+        rivals=F.when((end == ESCALATED) & (F.size("guesses") > 0), F.col("guesses")),
         updated_at=F.lit(now()),
         run_id=F.lit(gated.run_id),
         pass_no=F.lit(gated.pass_no),
         shelf=F.when(end == PENDING, 0).otherwise(gated.pass_no),
-        **if_merged,
+        **{name: F.when(end == MERGED, F.col(name)) for name in queue.ONCE_MERGED},
     )

@@ -23,6 +23,7 @@ class Opened(Note):
     inputs: Inputs
     new_rows: int
     handled: int
+    quarantined: int | None = None  # rows that must have a status: those in the queue, and any that the quarantine adds
     violations: dict[str, int]  # pending rows by signature
     columns: dict[str, tuple[str, ...]]  # by signature, for reviewers, who have no Spark
 
@@ -34,6 +35,7 @@ class Proposed(Note):
     diagnoses: tuple[Diagnosis, ...] = ()
     has_patches: bool = False
     still_open: tuple[str, ...] = ()  # signatures that may have rows left for the model
+    unfinished: tuple[str, ...] = ()  # those with rows beyond the sample that another pass may mend
 
 
 class ModelCall(Note):
@@ -46,6 +48,7 @@ class ModelCall(Note):
     tokens: int
     outage: str | None = None
     fault: str | None = None
+    lasting: bool = False  # the outage will not clear with time
 
 
 class Gated(Note):
@@ -59,7 +62,7 @@ class Staged(Note):
     kind = "staged"
     proposals_id: str
     target_stamp: str
-    staging_stamp: str = ""  # without it, staging holds the facts that `next_state` takes, not what it gives
+    staging_stamp: str = ""
     outcomes: dict[str, int]
     actions: dict[str, int]
     merged_by_fix: dict[str, int]
@@ -82,3 +85,4 @@ class Closed(Note):
     backlog_since: datetime | None
     queue_stamp: str
     merged_by_fix: dict[str, int] = {}
+    has_echoes: bool = True  # whether the target may hold rows that peers healed

@@ -1,21 +1,20 @@
 """The pass in progress, as the journal records it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import with_changes
-from dqx_heal.fixes.samples import Rows, whole_rows, with_open
-from dqx_heal.healing.pass_records import Closed, Merging, Opened, Proposed
+from dqx_heal.healing.changes import with_changes
+from dqx_heal.healing.pass_records import Closed, Gated, Merging, Opened, Proposed
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
-from dqx_heal.lakehouse.text import names, row_as_text
+from dqx_heal.lakehouse.preview import PreviewQueue
+from dqx_heal.lakehouse.queue import Queue
 from dqx_heal.model.base import digest
 from dqx_heal.model.fix import Diagnosis, Fix
 from dqx_heal.model.stage_report import Report
+from dqx_heal.model.status import PENDING
 
 PROPOSERS = ("playbook", "probe", "agent")
 IDLE = Report(summary="nothing to do")
@@ -45,27 +44,39 @@ class Pass:
     def proposals_id(self) -> str:
         return digest([proposed.model_dump() for proposed in self.proposals])
 
+    @property
+    def unfinished(self) -> list[str]:
+        return [name for proposed in self.proposals for name in proposed.unfinished]
+
+    @property
+    def queue(self) -> Queue:
+        return queue_for(self.view, self.opened.mode)
+
+    def pending(self) -> DataFrame:
+        return self.queue.in_play(self.view.types).where(F.col("status") == PENDING)
+
     def with_changes(self, rows: DataFrame) -> DataFrame:
-        tables = [self.view.tables.patches[p.stage].read() for p in self.proposals if p.has_patches]
-        patches = reduce(DataFrame.unionByName, tables) if tables else None
-        return with_changes(rows, self.fixes, self.view.types, patches)
+        patches = [self.view.tables.patches[p.stage].read() for p in self.proposals if p.has_patches]
+        return with_changes(rows, self.view.cells, self.fixes, self.opened.run_id, patches)
 
-    def open_rows(self, signatures: Sequence[str]) -> DataFrame:
-        """The pending rows of these signatures, with the violations that no fix so far covers in `open`."""
-        rows = self.view.tables.queue.pending().where(F.arrays_overlap("violations", names(signatures)))
-        return with_open(self.with_changes(rows), self.view.checks.signatures)
 
-    def sample_rows(self, wanted: list[str]) -> Rows:
-        view = self.view
-        target = view.target.table.read().select(row_as_text(view.merged_types))
-        return whole_rows(target, view.tables.queue.pending(), view.checks.signatures, len(view.types), wanted)
+def queue_for(view: DatasetView, mode: str) -> Queue:
+    """The queue as a pass of this mode sees it."""
+    return PreviewQueue(view.tables.queue, view.tables.preview) if mode == "dry-run" else view.tables.queue
 
 
 def open_pass(view: DatasetView, writer: Writer) -> Opened | None:
-    """The latest pass, unless it is closed or belongs to another mode."""
+    """The latest pass, unless it is closed, belongs to another mode, or was opened under stored format 1."""
     opened, closed = view.tables.journal.latest(Opened), view.tables.journal.latest(Closed)
     is_open = opened and opened.mode == writer.mode and not (closed and closed.pass_no == opened.pass_no)
-    return opened if is_open else None
+    return opened if is_open and opened and opened.quarantined is not None else None
+
+
+def gate_and_diagnoses(view: DatasetView, pass_no: int) -> tuple[Gated, list[Diagnosis]]:
+    """Of the latest pass, once it has staged its rows."""
+    journal = view.tables.journal
+    latest = {proposed.stage: proposed for proposed in journal.all(Proposed, pass_no)}
+    return journal.all(Gated, pass_no)[-1], [d for proposed in latest.values() for d in proposed.diagnoses]
 
 
 def has_begun_merging(view: DatasetView, pass_no: int) -> bool:

@@ -1,18 +1,19 @@
 """Waiting rows that go back into play: through a person's decision, or because the rules changed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import change, changed_cells, patched
 from dqx_heal.healing import decisions
+from dqx_heal.healing.changes import change, patched, with_fixed_cells
 from dqx_heal.healing.pass_records import Inputs
 from dqx_heal.healing.versions import unconfirmed
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse import inbox, queue
+from dqx_heal.lakehouse.queue import Queue
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.lakehouse.text import TEXT_MAP, from_arrow, names, text_map
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
@@ -27,39 +28,34 @@ _DECISION = f"struct<{','.join(f'{name}:string' for name in _WORDS)},cells:map<s
 
 def _with_decision(view: DatasetView, rows: DataFrame, own: Sequence[Row], shared: Sequence[Row]) -> DataFrame:
     """Add `decision`: the row's own, or else the first about its signature. A fix that changes nothing is none."""
-    chosen = F.coalesce(*map(_shared, shared), F.lit(None).cast(_DECISION))
+    supplied = {decision["decision_id"]: decision["fix"] for decision in (*own, *shared) if decision["fix"]}
+    rows = with_fixed_cells(rows, view.cells, [*map(Fix.model_validate_json, supplied.values())])
+    fixed = {name: F.col("fixed")[index] for index, name in enumerate(supplied)}
+    chosen = F.coalesce(*[_shared(decided, fixed) for decided in shared], F.lit(None).cast(_DECISION))
     if own:
         listed = from_arrow(view.session(), pa.Table.from_pylist(list(own), inbox.DECISIONS))
         rows = rows.join(listed.select("row_id", F.struct("*").alias("own")), "row_id", "left")
-        chosen = F.when(F.col("pass_no") <= F.col("own.after_pass"), _own(own)).otherwise(chosen)
+        chosen = F.when(F.col("pass_no") <= F.col("own.after_pass"), _own(fixed)).otherwise(chosen)
     return rows.withColumn("decision", chosen)
 
 
-def _own(own: Sequence[Row]) -> Column:
-    fixes = {decision["decision_id"]: decision["fix"] for decision in own if decision["fix"]}
-    fixed = [F.when(F.col("own.decision_id") == name, _fixed_cells(fix)) for name, fix in fixes.items()]
-    return _decision([F.col(f"own.{name}") for name in _WORDS], F.coalesce(*fixed, "own.cells"), shared=False)
+def _own(fixed: Mapping[str, Column]) -> Column:
+    cells = [F.when(F.col("own.decision_id") == name, own) for name, own in fixed.items()]
+    return _decision([F.col(f"own.{name}") for name in _WORDS], F.coalesce(*cells, "own.cells"), shared=False)
 
 
-def _shared(decided: Row) -> Column:
+def _shared(decided: Row, fixed: Mapping[str, Column]) -> Column:
     covers = (F.col("signature") == decided["signature"]) & (F.col("pass_no") <= decided["after_pass"])
     if decided["signature"] == UNDONE:  # an undo is no pass
         covers &= F.col("updated_at") <= F.lit(decided["decided_at"])
     typed = text_map({name: F.lit(value).cast("string") for name, value in (decided["cells"] or {}).items()})
-    cells = _fixed_cells(decided["fix"]) if decided["fix"] else typed
+    cells = fixed.get(decided["decision_id"], typed)
     return F.when(covers, _decision([F.lit(decided[name]) for name in _WORDS], cells, shared=True))
 
 
 def _decision(words: Sequence[Column], cells: Column, shared: bool) -> Column:
     does_something = (words[_WORDS.index("action")] != FIX) | cells.isNotNull()
     return F.when(does_something, F.struct(*words, cells, F.lit(shared)).cast(_DECISION))
-
-
-def _fixed_cells(stored: str) -> Column:
-    fix = Fix.model_validate_json(stored)
-    if fix.only_values is None:
-        return changed_cells(fix)
-    return F.when(F.array_contains(names(fix.only_values), queue.cell(fix.columns[0])), changed_cells(fix))
 
 
 def _released(view: DatasetView) -> Column:
@@ -70,8 +66,8 @@ def _released(view: DatasetView) -> Column:
     return held & ~doubtful & ~F.max(blocks).over(Window.partitionBy("pass_no"))
 
 
-def reopened(view: DatasetView, writer: Writer, before: Inputs, inputs: Inputs) -> DataFrame:
-    rows = _with_decision(view, view.tables.queue.waiting(), *decisions.due(view, before.decisions, inputs.decisions))
+def reopened(view: DatasetView, writer: Writer, own: Queue, before: Inputs, inputs: Inputs) -> DataFrame:
+    rows = _with_decision(view, own.waiting(view.types), *decisions.due(view, before.decisions, inputs.decisions))
     rows = rows.withColumn("action_taken", F.col("decision.action"))
     orphans = names(s.id for s in view.checks.signatures.values() if s.function == "foreign_key")
     new_checks = inputs.checks != before.checks
@@ -120,6 +116,7 @@ def _in_play(view: DatasetView, writer: Writer, rows: DataFrame) -> DataFrame:
         violations=violations.otherwise(F.col("violations")),
         may_replace=F.col("may_replace") | (taken.isin(APPROVE, EDIT) & (F.col("signature") == ORDER_UNKNOWN)),
         proposed=F.lit(None),
+        rivals=F.lit(None),
         retry_count=F.lit(0),
         tried=names([]),
         shelf=F.lit(0),

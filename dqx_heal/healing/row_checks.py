@@ -3,37 +3,110 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import patched, typed_view, unpacked
-from dqx_heal.healing.derived import with_derived
+from dqx_heal.healing.cells import entry, is_patched, named, unpacked
+from dqx_heal.healing.derived import transforms, with_derived
+from dqx_heal.healing.versions import has_key
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.lakehouse.queue import with_next_texts
-from dqx_heal.lakehouse.text import BOOK, misfits, names, present
+from dqx_heal.lakehouse.archive import RAW
+from dqx_heal.lakehouse.casts import from_text, to_text
+from dqx_heal.lakehouse.text import BOOK, column, names, present
+from dqx_heal.model.decision import APPROVE
 from dqx_heal.model.fix import INFERRED
-from dqx_heal.model.violation import LEFT_FILTER
+from dqx_heal.model.sql import literal
+from dqx_heal.model.violation import KEY_MISSING, LEFT_FILTER, STALE_TRANSFORM, type_rule
 from dqx_heal.quality.checks import ERRORS
 
 
 def with_found(view: DatasetView, rows: DataFrame) -> DataFrame:
-    """To rows with `changes`, add `next_patch`, `next_texts`, and in `found` what the patched row still violates."""
-    checks, filters, text = view.checks, view.checks.filters(), view.next_text
-    rows = with_derived(view, rows.withColumn("next_patch", patched(F.col("patch"), F.col("changes"))))
-    rows = with_next_texts(rows, view.columns)
-    columns = rows.columns
+    """For rows with `changes`: the slots take the patched values, and `found` has what the row still violates.
+
+    Only a cell that a fix names is converted. `next_key` is the row's key as it would merge.
+    """
+    checks, filters, slots = view.checks, view.checks.filters(), view.cells.slots
+    own = [name for name in rows.columns if name not in slots.values()]
     if filters:
-        rows = unpacked(typed_view(rows, view.types), was_filtered=F.array(*map(F.expr, filters)))
-    checked = checks.apply(typed_view(rows, view.types, text), checks.blocking(contextual=False))
+        before = named(rows, view.cells.values({name for read in filters.values() for name in read}))
+        rows = unpacked(before, {"was_filtered": F.array(*map(F.expr, filters))})
+    rows = _patched(view, rows)
+    keep = [name for name in rows.columns if name not in slots.values()]
+    typed = with_derived(view, named(rows, {name: F.col(slot) for name, slot in slots.items()}, keep))
+    checked = checks.apply(typed, checks.blocking(contextual=False))
     left = [_left_filter(index, sql, read) for index, (sql, read) in enumerate(filters.items())]
-    rows = unpacked(checked, failed=F.concat(checks.signature_ids(F.col(ERRORS)), present(left)))
+    failed = {"failed": checks.signature_ids(F.col(ERRORS)), "left": present(left)}
+    rows = unpacked(checked, failed | {slot: column(name) for name, slot in slots.items()})
+    rows = _with_broken(view, rows).withColumn("next_key", _next_key(view))
+    ours = [F.when(~has_key(view, "next_key"), KEY_MISSING), F.when(F.col("stale_transform"), STALE_TRANSFORM)]
+    found = F.concat("failed", "left", "unfit", "broken", present([*ours, *_other_misfits(view)]))
+    return rows.select(*own, *slots.values(), "next_key", F.sort_array(F.array_distinct(found)).alias("found"))
+
+
+def _patched(view: DatasetView, rows: DataFrame) -> DataFrame:
+    """A text that was set aside at ingest stays a misfit until a fix names it, or a person approves it as it is."""
+    values, unfit = {}, []
+    last = "get(history, size(history) - 1)"
+    for name, slot in view.cells.slots.items():
+        kind, patched = view.types[name], is_patched(name, "next_patch")
+        if kind.typeName() == "string":
+            values[slot] = F.when(patched, entry("next_patch", name)).otherwise(F.col(slot))
+            continue
+        approved = F.expr(f"{last}.method = '{APPROVE}' AND {last}.signature = {literal(type_rule(name))}")
+        given = F.when(patched, entry("next_patch", name)).when(approved, entry(RAW, name))
+        values[slot] = F.when(patched | (approved & F.col(slot).isNull()), from_text(given, kind)).otherwise(
+            F.col(slot)
+        )
+        text = F.when(patched, entry("next_patch", name)).otherwise(entry(RAW, name))
+        unfit.append(F.when(F.col(slot).isNull() & text.isNotNull(), type_rule(name)))
+    added = {"unfit": present(unfit), "recomputed": names([]), "stale_transform": F.lit(False)}
+    return rows.withColumns(values).withColumns(added)
+
+
+def target_value(view: DatasetView, name: str) -> Column:
+    """A patched slot in the target's type. It is null where that type cannot hold it, or the quarantine lacks it."""
+    kind = view.target.types[name]
+    if name not in view.types:
+        return F.lit(None).cast(kind)
+    value = F.col(view.cells.slots[name])
+    return (
+        value
+        if kind.simpleString() == view.types[name].simpleString()
+        else from_text(to_text(value, view.types[name]), kind)
+    )
+
+
+def _other_misfits(view: DatasetView) -> list[Column]:
+    """Against the target's types, and for text that a check compares with a number."""
+    found = []
+    for name, slot in view.cells.slots.items():
+        own, required = view.types[name], view.checks.required_types[name]
+        unfit = [from_text(F.col(slot), required).isNull()] if required != own else []
+        if view.merged_types.get(name, own).simpleString() != own.simpleString():
+            unfit.append(target_value(view, name).isNull())
+        found += [F.when(F.col(slot).isNotNull() & test, type_rule(name)) for test in unfit]
+    return found
+
+
+def _with_broken(view: DatasetView, rows: DataFrame) -> DataFrame:
     broken = [F.when(test, name) for name, tests in view.target.constraints(view.types).items() for test in tests]
-    rows = unpacked(typed_view(rows, view.target.types, text), broken=present(broken))
-    narrower = {name: kind for name, kind in view.merged_types.items() if kind != checks.required_types[name]}
-    found = F.concat("failed", misfits(text, checks.required_types), misfits(text, narrower), "broken")
-    return rows.select(*columns, F.sort_array(F.array_distinct(found)).alias("found"))
+    if not broken:
+        return rows.withColumn("broken", names([]))
+    return unpacked(named(rows, {n: target_value(view, n) for n in view.target.types}), {"broken": present(broken)})
+
+
+def _next_key(view: DatasetView) -> Column:
+    """A new row that no fix or transform gives another key keeps the one that triage wrote."""
+
+    def text(name: str) -> Column:
+        value = to_text(F.col(view.cells.slots[name]), view.types[name])
+        return F.coalesce(value, view.cells.text(name, "next_patch"))
+
+    touched = F.arrays_overlap(F.map_keys("next_patch"), names(view.dataset.key)) | F.col("pass_no").isNotNull()
+    derived = bool(set(view.dataset.key) & set(dict(transforms(view))))
+    return F.when(touched | F.lit(derived), view.key_of(text)).otherwise(F.col("key"))
 
 
 def _left_filter(index: int, sql: str, read: tuple[str, ...]) -> Column:
-    def inferred_there(entry: Column) -> Column:
-        return entry["source"].isin(*INFERRED) & F.arrays_overlap(F.map_keys(entry["cells"]), names(read))
+    def inferred_there(change: Column) -> Column:
+        return change["source"].isin(*INFERRED) & F.arrays_overlap(F.map_keys(change["cells"]), names(read))
 
     left = F.col(BOOK)["was_filtered"][index] & ~F.expr(sql).eqNullSafe(True)
     return F.when(left & F.exists(F.col(BOOK)["changes"], inferred_there), LEFT_FILTER)

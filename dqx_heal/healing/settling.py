@@ -8,64 +8,64 @@ from collections import Counter
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.outcomes import next_state
+from dqx_heal.healing.outcomes import next_states
 from dqx_heal.healing.pass_records import Closed, Gated, Merging, ModelCall, Opened, Proposed, Staged
+from dqx_heal.healing.passes import gate_and_diagnoses
 from dqx_heal.healing.snapshot import leave_snapshot
-from dqx_heal.healing.target_rows import INSERT, UPDATE, rows_at, stored_cell
+from dqx_heal.healing.target_rows import INSERT, UPDATE, rows_at
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse import queue
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Row
+from dqx_heal.model.fix import PEER_FILL, PEERS
 from dqx_heal.model.status import MERGED, STATUSES, WAITING
 
 _BACKLOG = f"SELECT count(*) AS backlog, min(queued_at) AS backlog_since FROM {{table}} WHERE status IN {WAITING}"
 
 
-def recover(view: DatasetView, writer: Writer) -> None:
+def interrupted_pass(view: DatasetView) -> Staged | None:
+    """What a pass staged, if it announced its MERGE and never closed."""
     journal = view.tables.journal
     merging, closed = journal.latest(Merging), journal.latest(Closed)
-    if merging and not (closed and closed.pass_no >= merging.pass_no):
-        settle(view, writer, all_landed=False)
+    return journal.latest(Staged) if merging and not (closed and closed.pass_no >= merging.pass_no) else None
 
 
-def _landed_only(view: DatasetView, staging: DataFrame) -> DataFrame:
-    """A row that is not in the target as staged stays in the queue as it was."""
-    staged = staging.where(F.col("status") == MERGED)
-    stored = rows_at(view, staged.select(F.col("merged_key").alias("key")), "merged_key")
-    missing = staged.join(stored, "merged_key", "left").where(
-        F.col("stored").isNull() | (view.hash_of(stored_cell) != F.col("merged_hash"))
-    )
-    left = view.tables.queue.in_play().join(missing.select("row_id"), "row_id", "left_semi")
-    unmerged = queue.shaped(left, **dict.fromkeys(queue.ONCE_MERGED, F.lit(None)))
-    return queue.shaped(staging).join(left.select("row_id"), "row_id", "left_anti").unionByName(unmerged)
+def landed_only(view: DatasetView, after: DataFrame, before: DataFrame) -> DataFrame:
+    """The states `after` a pass, except that a row which is not in the target as staged stays as it was `before`."""
+    staged = after.where(F.col("status") == MERGED).select("row_id", F.col("merged_key").alias("key"), "merged_hash")
+    stored = rows_at(view, staged).select("key", F.col("stored_hash").alias("merged_hash"))
+    left = before.join(staged.join(stored, ["key", "merged_hash"], "left_anti"), "row_id", "left_semi")
+    unmerged = left.withColumns(dict.fromkeys(queue.ONCE_MERGED, F.lit(None).cast("string")))
+    return after.join(left.select("row_id"), "row_id", "left_anti").unionByName(unmerged)
 
 
-def _staged_rows(view: DatasetView, staged: Staged) -> DataFrame:
-    """An earlier release, killed during its MERGE, leaves facts that have yet to become queue rows."""
-    journal, rows = view.tables.journal, view.tables.staging.read()
-    if staged.staging_stamp:
-        return rows
-    gated, latest = journal.latest(Gated), {note.stage: note for note in journal.all(Proposed, staged.pass_no)}
-    assert gated
-    return next_state(view, rows, [d for proposed in latest.values() for d in proposed.diagnoses], gated)
-
-
-def settle(view: DatasetView, writer: Writer, all_landed: bool) -> Closed:
-    staged = view.tables.journal.latest(Staged)
-    assert staged
-    rows = view.tables.staging.table if all_landed else _landed_only(view, _staged_rows(view, staged))
+def settle(view: DatasetView, writer: Writer, staged: Staged, all_landed: bool) -> Closed:
+    view.start_engine()
+    own, (gated, diagnoses) = view.tables.queue, gate_and_diagnoses(view, staged.pass_no)
+    states = next_states(view, view.tables.staging.read(), diagnoses, gated)
     writer.fence()
-    view.tables.queue.settle(rows, staged.pass_no)
-    where = f"shelf IN (0, {staged.pass_no})"
-    groups = view.tables.queue.query(f"SELECT status, action, count(*) AS n FROM {{table}} WHERE {where} GROUP BY 1, 2")
+    own.create()
+    own.settle(states if all_landed else landed_only(view, states, queue.shaped(own.in_play({}))), staged.pass_no)
+    return close_settled(view, writer, staged)
+
+
+def close_settled(view: DatasetView, writer: Writer, staged: Staged) -> Closed:
+    """Counts what the queue now holds, which after a kill may be less than was staged."""
+    sql = f"SELECT status, action, count(*) AS n FROM {{table}} WHERE shelf IN (0, {staged.pass_no}) GROUP BY 1, 2"
     outcomes, actions = Counter[str](), Counter[str]()
-    for group in groups:
+    for group in view.tables.queue.query(sql):
         outcomes[group["status"]] += group["n"]
         actions[group["action"]] += group["n"]
     landed = {name: count for name, count in actions.items() if name}
     return close(view, writer, staged.model_copy(update={"outcomes": outcomes, "actions": landed}))
+
+
+def _has_echoes(view: DatasetView, staged: Staged | Opened) -> bool:
+    earlier, proposed = view.tables.journal.latest(Closed, "apply"), view.tables.journal.all(Proposed, staged.pass_no)
+    voted = any(fix.method in (PEERS, PEER_FILL) for note in proposed for fix in note.fixes)
+    return voted or bool(earlier and earlier.has_echoes)
 
 
 def close(view: DatasetView, writer: Writer, staged: Staged | Opened) -> Closed:
@@ -75,7 +75,8 @@ def close(view: DatasetView, writer: Writer, staged: Staged | Opened) -> Closed:
         **staged.model_dump(include={"pass_no", "run_id", "mode"}),
         **({"outcomes": {}, "actions": {}, "deferred": 0} | results),
         **view.tables.queue.query(_BACKLOG)[0],
-        queue_stamp=str(view.tables.queue.table.stamp()),
+        queue_stamp=view.tables.queue.stamp(),
+        has_echoes=_has_echoes(view, staged),
     )
     audit = shared_records(view.project, view.session, "heal_audit")
     if not audit.where(

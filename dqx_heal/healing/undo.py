@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.settling import recover
+from dqx_heal.healing.migration import migrate
+from dqx_heal.healing.settling import interrupted_pass, settle
 from dqx_heal.healing.snapshot import leave_snapshot
-from dqx_heal.healing.target_rows import INSERT, UPDATE, rows_at, stored_cell
+from dqx_heal.healing.target_rows import INSERT, STORED, UPDATE, rows_at, whole_types
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse import merge, queue
-from dqx_heal.lakehouse.casts import from_text
+from dqx_heal.lakehouse.archive import slots
 from dqx_heal.lakehouse.records import now
-from dqx_heal.lakehouse.text import types_of
-from dqx_heal.model.status import ESCALATED
+from dqx_heal.lakehouse.text import BOOK
+from dqx_heal.model.status import ESCALATED, open_to
 from dqx_heal.model.violation import UNDONE
 
 SHOWN_KEYS = 20
@@ -29,25 +30,39 @@ class Undone:
 
 
 def _states(view: DatasetView, run_id: str) -> DataFrame:
-    """The run's merged rows, each `ours` if the target still has it, `undone`, or `changed` by someone."""
-    rows = view.tables.queue.read().where((F.col("run_id") == run_id) & F.col("action").isin(INSERT, UPDATE))
-    rows = rows.join(rows_at(view, rows.select(F.col("merged_key").alias("key")), "merged_key"), "merged_key", "left")
-    stored, inserted = view.hash_of(stored_cell), F.col("action") == INSERT
-    as_before = F.when(inserted, F.col("stored").isNull()).otherwise(
-        stored == view.hash_of(lambda n: F.col("replaced")[n])
-    )
-    state = F.when((F.col("copies") == 1) & (stored == F.col("merged_hash")), "ours").when(as_before, UNDONE)
+    """The run's merged rows, each `ours` if the target still has it, `undone`, or `changed` by someone.
+
+    The slots of an update hold the row that it replaced.
+    """
+    own, types = view.tables.queue, whole_types(view)
+    rows = own.states().where(F.col("status").isin(*open_to("undo")) & (F.col("run_id") == run_id))
+    rows = rows.where(F.col("action").isin(INSERT, UPDATE))
+    stored = rows_at(view, rows.select(F.col("merged_key").alias("key")))
+    values = {name: F.col(slot) for name, slot in slots(types).items()}
+    key = [values[name].alias(f"key_{index}") for index, name in enumerate(view.dataset.key)]
+    rows = rows.join(stored.select(F.col("key").alias("merged_key"), *STORED, *key), "merged_key", "left")
+    if own.replaced.table.exists():
+        replaced = own.replaced.read(types).select("row_id", F.col("arrival").alias("pass_no"), *values.values())
+        rows = rows.join(replaced, ["row_id", "pass_no"], "left")
+    else:
+        rows = rows.withColumns({slot: F.lit(None).cast(types[name]) for name, slot in slots(types).items()})
+    stored_hash, inserted = F.col("stored_hash"), F.col("action") == INSERT
+    as_before = F.when(inserted, stored_hash.isNull()).otherwise(stored_hash == view.hash_of(values.__getitem__))
+    state = F.when((F.col("copies") == 1) & (stored_hash == F.col("merged_hash")), "ours").when(as_before, UNDONE)
     return rows.withColumn("state", state.otherwise("changed"))
 
 
 def undo(view: DatasetView, writer: Writer, run_id: str) -> Undone | None:
     """Safe to repeat after a kill: rows that are already out of the target are handed over all the same."""
     writer.fence()
-    recover(view, writer)
-    if not view.tables.queue.table.query(
+    migrate(view, writer)
+    if staged := interrupted_pass(view):
+        settle(view, writer, staged, all_landed=False)
+    if not view.tables.queue.query(
         "SELECT 1 FROM {table} WHERE run_id = :id AND action IS NOT NULL LIMIT 1", id=run_id
     ):
         return None
+    view.start_engine()
     done = _take_back(view, _states(view, run_id).where("state = 'ours'"))
     states = _states(view, run_id)
     changed = states.where("state = 'changed'").select("merged_key")
@@ -71,12 +86,12 @@ def undo(view: DatasetView, writer: Writer, run_id: str) -> Undone | None:
 
 
 def _take_back(view: DatasetView, rows: DataFrame) -> dict[str, int]:
-    present = types_of(view.target.schema)
-    types = {name: kind for name, kind in present.items() if name in view.merged_types or name in view.target.lineage}
-    former, unchanged = merge.with_former(types, lambda name: from_text(stored_cell(name), types[name]))
-    before = F.coalesce("replaced", "stored")
+    slot, key = slots(whole_types(view)), view.dataset.key
+    restored = [name for name in slot if name in {*view.merged_types, *view.target.lineage} - set(key)]
+    values = {name: slot[name] for name in restored} | {name: f"key_{index}" for index, name in enumerate(key)}
     source = rows.select(
-        *[from_text(before[n], t).alias(n) for n, t in types.items()], *former, F.col("action").alias("__action")
+        *[F.col(own).alias(name) for name, own in values.items()], F.struct("action", "stored_print").alias(BOOK)
     )
-    delete = f"WHEN MATCHED AND s.__action = '{INSERT}' AND {unchanged} THEN DELETE"
-    return merge.merge(view.tables.target, source, merge.same(view.dataset.key), delete, merge.update(types, unchanged))
+    unchanged = f"{merge.fingerprint(view.merged_types, 't.')} = s.{BOOK}.stored_print"
+    delete = f"WHEN MATCHED AND s.{BOOK}.action = '{INSERT}' AND {unchanged} THEN DELETE"
+    return merge.merge(view.tables.target, source, merge.same(key), delete, merge.update(restored, unchanged))

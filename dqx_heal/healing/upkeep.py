@@ -17,13 +17,16 @@ def keep_healthy(view: DatasetView, writer: Writer, pass_no: int) -> None:
     writer.fence()
     tables = view.tables
     recent = range(pass_no - EVERY_PASSES + 1, pass_no + 1)
-    rows = tables.queue.read().where(F.col("shelf").isin(*recent)).withColumn("shelf", F.lit(pass_no).cast("long"))
+    rows = tables.queue.states().where(F.col("shelf").isin(*recent)).withColumn("shelf", F.lit(pass_no).cast("long"))
     write_rows(tables.queue.table, rows.hint("rebalance"), recent)
     audit = shared_records(view.project, view.session, "heal_audit")
     records = [tables.journal.records, tables.inbox.entries, tables.inbox.filed, audit]
     remote = [r.table for r in records if not r.table.is_local and r.table.exists()]  # local ones compact as they grow
     for table in remote:
         table.execute(f"OPTIMIZE {table.sql_name}")
-    for table in [tables.queue.table, *remote, *tables.working()]:
+    archives = [archive.table for archive in (tables.queue.rows, tables.queue.replaced) if archive.table.exists()]
+    for table in archives:
+        table.execute(f"OPTIMIZE {table.sql_name}")
+    for table in [tables.queue.table, *archives, *remote, *tables.working()]:
         if table.exists():
             table.vacuum()

@@ -3,12 +3,13 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from dqx_heal.healing.cells import Cells
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse import queue
-from dqx_heal.lakehouse.queue import cell
+from dqx_heal.lakehouse.queue import Queue
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import column, names, position
-from dqx_heal.model.status import MERGED, OPEN, PENDING, SUPERSEDED
+from dqx_heal.model.status import MERGED, OPEN, PENDING, SUPERSEDED, open_to
 
 NEWER_EXISTS = "a newer version of this row exists"
 
@@ -25,8 +26,8 @@ def flags_identity(view: DatasetView, violations: Column) -> Column:
     return F.arrays_overlap(violations, names(doubting))
 
 
-def has_key(view: DatasetView) -> Column:
-    return F.col("key") != F.to_json(F.array(*[F.lit(None).cast("string") for _ in view.dataset.key]))
+def has_key(view: DatasetView, key: str = "key") -> Column:
+    return F.col(key) != f"[{','.join(['null'] * len(view.dataset.key))}]"
 
 
 def _uniqueness(view: DatasetView) -> Column:
@@ -42,45 +43,57 @@ def unconfirmed(view: DatasetView) -> Column:
     return F.array_intersect("violations", _uniqueness(view))
 
 
-def outdated(view: DatasetView) -> DataFrame:
-    """The ids of open rows of which a newer version is open. Rows flagged together as duplicates are not versions."""
-    rows = view.tables.queue.read().where(F.col("status").isin(*OPEN))
-    rows = rows.where(has_key(view) & ~flags_identity(view, F.col("violations")))
+def _has_versions(view: DatasetView, own: Queue) -> bool:
+    """Whether any two open rows may be versions of one key. Local states tell without Spark."""
+    rules = {f"rule{n}": s.id for n, s in enumerate(view.checks.signatures.values()) if s.is_uniqueness}
+    duplicate = " OR ".join(f"array_contains(violations, :{name})" for name in rules)
+    apart = f"min(delivered_at) < max(delivered_at) OR count(CASE WHEN {duplicate} THEN 1 END) < count(*)"
+    sql = f"SELECT key FROM {{table}} WHERE status IN {OPEN} GROUP BY key HAVING count(*) > 1 AND ({apart}) LIMIT 1"
+    return bool(own.query(sql, **rules))
+
+
+def retired(view: DatasetView, own: Queue) -> DataFrame | None:
+    """Open rows of which a newer version is open, superseded. Rows flagged together as duplicates are not versions."""
+    if not _has_versions(view, own):
+        return None
     sequence = view.dataset.sequence_by
-    order = position(cell(sequence)) if sequence else F.unix_micros("delivered_at")
-    duplicate = flags_duplicate(view, F.col("violations"))
-    versions = rows.select("row_id", "key", "delivered_at", order.alias("order"), duplicate.alias("duplicate"))
-    same_key = Window.partitionBy("key")
-    newest = F.max(F.when(F.col("order").isNotNull(), F.struct("order", "delivered_at"))).over(same_key)
-    together = F.col("duplicate") & (F.col("delivered_at") == newest["delivered_at"])
-    return versions.withColumn("old", (F.col("order") < newest["order"]) & ~together).where("old").select("row_id")
+    cells = Cells({sequence: view.types[sequence]} if sequence else {})
+    rows = own.in_play(cells.types).unionByName(own.waiting(cells.types))
+    rows = rows.where(
+        F.col("status").isin(*open_to("newer version")) & has_key(view) & ~flags_identity(view, F.col("violations"))
+    )
+    rows = rows.withColumn("order", position(cells.text(sequence)) if sequence else F.unix_micros("delivered_at"))
+    newest = F.max(F.when(F.col("order").isNotNull(), F.struct("order", "delivered_at"))).over(
+        Window.partitionBy("key")
+    )
+    together = flags_duplicate(view, F.col("violations")) & (F.col("delivered_at") == newest["delivered_at"])
+    old = rows.withColumn("old", (F.col("order") < newest["order"]) & ~together).where("old")
+    return queue.shaped(old, status=F.lit(SUPERSEDED), reason=F.lit(NEWER_EXISTS), shelf=F.lit(0))
 
 
-def retired(view: DatasetView, ids: DataFrame) -> DataFrame:
-    rows = view.tables.queue.read().join(ids, "row_id", "left_semi")
-    return queue.shaped(rows, status=F.lit(SUPERSEDED), reason=F.lit(NEWER_EXISTS), shelf=F.lit(0))
+def returned(view: DatasetView, states: DataFrame, arrived: DataFrame, overwritten: bool) -> DataFrame:
+    """Rows that were quarantined again. An open one takes its new place in the order of deliveries.
 
-
-def returned(view: DatasetView, arrived: DataFrame, overwritten: bool) -> DataFrame:
-    """Settled rows that were quarantined again, and that the target has since lost or replaced."""
-    again = arrived.select("row_id", "dated", F.col("delivered_at").alias("again_at"), F.col("original").alias("again"))
-    lost_to_newer = (F.col("status") == SUPERSEDED) & (F.col("reason") == NEWER_EXISTS)
-    rows = view.tables.queue.read().where((F.col("status") == MERGED) | lost_to_newer).join(again, "row_id")
-    rows = rows.where((F.col("dated") & (F.col("again_at") > F.col("delivered_at"))) | F.lit(overwritten))
+    A settled one is pending again if the target has since lost or replaced it.
+    """
+    rows = states.join(arrived.select("row_id", "dated", F.col("delivered_at").alias("again_at")), "row_id")
+    later = F.col("dated") & (F.col("again_at") > F.col("delivered_at"))
+    moved = queue.shaped(rows.where(F.col("status").isin(*OPEN) & later), delivered_at=F.col("again_at"))
+    merged = F.col("status") == MERGED
+    rows = rows.where(F.col("status").isin(*open_to("delivered again")) & (merged | (F.col("reason") == NEWER_EXISTS)))
+    rows = rows.where(later | F.lit(overwritten))
     by_delivery = order_column(view) == INGESTED_AT
     written = column(INGESTED_AT) if by_delivery else F.lit(None).cast("timestamp")
     target = view.target.table.read().select(view.target.key_text().alias("target_key"), written.alias("written"))
     rows = rows.join(target, F.col("merged_key") == F.col("target_key"), "left")
-    merged = F.col("status") == MERGED
-    replaced = F.col("written").between(F.col("delivered_at"), F.col("again_at")) & (
-        F.col("written") != F.col("delivered_at")
-    )
+    replaced = (F.col("written") > F.col("delivered_at")) & (F.col("written") <= F.col("again_at"))
     due = F.when(merged, F.col("target_key").isNull() | replaced).otherwise(F.lit(by_delivery))
-    return queue.shaped(
-        rows.where(due).dropDuplicates(["row_id"]),
-        status=F.lit(PENDING),
-        original=F.col("again"),
-        delivered_at=F.col("again_at"),
-        violations=F.when(merged, names([])).otherwise(F.col("violations")),
-        shelf=F.lit(0),
+    return moved.union(
+        queue.shaped(
+            rows.where(due).dropDuplicates(["row_id"]),
+            status=F.lit(PENDING),
+            delivered_at=F.col("again_at"),
+            violations=F.when(merged, names([])).otherwise(F.col("violations")),
+            shelf=F.lit(0),
+        )
     )

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pyspark.sql import Column
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.errors import PlatformError, SettingsError
-from dqx_heal.lakehouse.casts import from_text, to_text
+from dqx_heal.healing.cells import Cells
+from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.control import Session, Tables
 from dqx_heal.lakehouse.target import INGESTED_AT, LINEAGE, RAW, Target
 from dqx_heal.lakehouse.text import Types, content_hash, key_text, types_of
@@ -88,21 +88,16 @@ class DatasetView:
         return approved_checks_for(self.project, self.name, types, self.session, references)
 
     @cached_property
-    def columns(self) -> list[str]:
-        """Those of the quarantine, then those that only the target has."""
-        return list({**self.types, **self.target.types})
+    def cells(self) -> Cells:
+        return Cells(self.types)
 
-    def next_text(self, name: str) -> Column:
-        """A cell of rows that went through `with_next_texts` with these `columns`."""
-        return F.expr(f"next_texts[{self.columns.index(name)}]")
+    def key_of(self, text: Cell) -> Column:
+        return key_text(text, {name: self.target.types[name] for name in self.dataset.key})
 
-    def key_of(self, cell: Cell) -> Column:
-        return key_text(cell, {name: self.target.types[name] for name in self.dataset.key})
-
-    def hash_of(self, cell: Cell) -> Column:
-        """Of a row as the target would hold it."""
+    def hash_of(self, value: Cell) -> Column:
+        """Of a row whose values have the target's types."""
         types = self.merged_types
-        return content_hash(lambda n: to_text(from_text(cell(n), types[n]), types[n]), set(types) - {INGESTED_AT})
+        return content_hash(lambda name: to_text(value(name), types[name]), set(types) - {INGESTED_AT})
 
     def start_engine(self, *paths: str) -> None:
         """Call before building a Column, which needs a session: any stage may be the first of its process."""

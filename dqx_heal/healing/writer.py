@@ -28,8 +28,10 @@ class Writer:
         """Call before a write: takes the dataset's lock, or confirms that this run still has it."""
         if self.lock:
             self.lock.acquire()
+        self.journal.hold()
 
     def release(self) -> None:
+        self.journal.let_go()
         if self.lock:
             self.lock.release()
 

@@ -134,7 +134,7 @@ class Peers:
         return self.table.rehearse(ballot.determinant, column, min(ballot.support, MAX_VOTERS), None)
 
     def _is_agreed(self, ballot: Ballot) -> bool:
-        return ballot.support >= max(self.settings.min_peers, self.settings.peer_agreement * ballot.size)
+        return ballot.support >= max(self.settings.min_peers or 1, self.settings.peer_agreement * ballot.size)
 
     def vote(self, row: Row, signature: Signature, column: str) -> Vote | None:
         """The vote on a flagged cell. Where the row speaks against an unflagged one, it is a doubtful vote on that."""

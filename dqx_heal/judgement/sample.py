@@ -32,6 +32,7 @@ class Row:
     violations: tuple[str, ...]
     open: tuple[str, ...]
     tried: tuple[str, ...] = ()
+    waits: bool = False  # for a person, since an earlier pass; it is in the sample only as a witness
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,10 @@ class Sample:
         return self._good_values.get(column) or GoodValues(Counter())
 
     def failing_values(self, signature: str, column: str) -> list[str]:
-        return list(dict.fromkeys(value for f in self.failing.get(signature, ()) if (value := f.cells.get(column))))
+        """The values to be judged, then those of rows that already wait: they may be the evidence against a reading."""
+        own = [failing.cells.get(column) for failing in self.failing.get(signature, ())]
+        others = [row.cells.get(column) for row in self.waiting if row.waits and signature in row.violations]
+        return list(dict.fromkeys(filter(None, [*own, *others[: 2 * len(own) + 200]])))
 
     @cached_property
     def _by_flagged_cell(self) -> dict[tuple[str, str | None], list[Row]]:

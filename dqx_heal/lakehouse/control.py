@@ -11,7 +11,7 @@ from dqx_heal.lakehouse.journal import Journal
 from dqx_heal.lakehouse.locks import Lease, Lock
 from dqx_heal.lakehouse.queue import Queue
 from dqx_heal.lakehouse.records import MOMENT, Records
-from dqx_heal.lakehouse.tables import Table
+from dqx_heal.lakehouse.tables import Row, Table
 from dqx_heal.settings.project import Project
 
 Session = Callable[[], SparkSession]
@@ -60,6 +60,9 @@ class Scratch:
     def write(self, rows: DataFrame) -> None:
         records.replace_rows(self.table, rows, self.partition_by)
 
+    def query(self, sql: str) -> list[Row]:
+        return self.table.query(sql)
+
 
 class Tables:
     """Naming a table here neither creates it nor starts Spark."""
@@ -80,11 +83,12 @@ class Tables:
         self.gold = table(dataset.target or gold if gates_gold else gold, "gold", name)
         self.target = self.gold if gates_gold else self.silver
         self.quarantine = table(dataset.quarantine, "quarantine", name)
-        self.queue = Queue(control("queue"))
+        self.queue = Queue(control("queue"), control("rows"), control("replaced"))
         self.journal = Journal(control("journal"))
         self.inbox = Inbox(control("inbox"), control("decisions"))
         self.snapshot = Records(control("snapshot"), _schema("body", ""))  # what waits, for reviewers
-        self.staging = Scratch(control("staging"), "shelf", "route")  # the rows in play, as the pass leaves them
+        self.staging = Scratch(control("staging"), "route")  # the rows in play, patched and checked
+        self.preview = Scratch(control("preview"))  # the states that a dry run would change
         self.stored = Scratch(control("stored"))  # the target's rows under the keys in play
         self.gated = control("gated")  # the latest delivery with its results, in the user's own columns
         self.patches = {stage: Scratch(control(f"{stage}_patches")) for stage in ("playbook", "probe")}
@@ -93,7 +97,7 @@ class Tables:
 
     def working(self) -> list[Table]:
         """Those that hold only the latest pass or delivery."""
-        rewritten = (self.staging, self.stored, *self.patches.values())
+        rewritten = (self.staging, self.preview, self.stored, *self.patches.values())
         return [self.gated, self.snapshot.table, *(scratch.table for scratch in rewritten)]
 
     def lock(self, holder: str) -> Lock | Lease:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field
 
 from dqx_heal.lakehouse.records import MOMENT, Records, now
-from dqx_heal.lakehouse.tables import Table
+from dqx_heal.lakehouse.tables import Row, Table
 
 SCHEMA = pa.schema(
     {
@@ -36,43 +36,56 @@ class Note(BaseModel):
 N = TypeVar("N", bound=Note)
 
 
+_RECENT = """SELECT kind, mode, pass_no, body FROM (
+    SELECT *, row_number() OVER (PARTITION BY kind, mode ORDER BY pass_no DESC, noted_at DESC) AS place,
+        max(pass_no) OVER () AS last_pass FROM {table}
+) notes WHERE place = 1 OR pass_no = last_pass ORDER BY pass_no, noted_at"""
+
+
 class Journal:
+    """While a run holds the dataset, nobody else adds to it, so the recent notes are read only once."""
+
     def __init__(self, table: Table) -> None:
         self.records = Records(table, SCHEMA)
+        self._is_held = False
+        self._recent: list[Row] | None = None  # the last pass whole, and the latest of each kind and mode
+        self._whole_since = 0
+
+    def hold(self) -> None:
+        self._is_held = True
+
+    def let_go(self) -> None:
+        self._is_held, self._recent = False, None
+
+    def _held(self) -> list[Row] | None:
+        if self._is_held and self._recent is None:
+            self._recent = self.records.table.query(_RECENT)
+            self._whole_since = max((row["pass_no"] for row in self._recent), default=0)
+        return self._recent
 
     def add(self, *notes: Note) -> None:
-        shared = set(Note.model_fields)
-        self.records.append(
-            [n.model_dump(include=shared) | {"kind": n.kind, "body": n.model_dump_json()} for n in notes]
-        )
+        shared, recent = set(Note.model_fields), self._held()
+        rows = [n.model_dump(include=shared) | {"kind": n.kind, "body": n.model_dump_json()} for n in notes]
+        self._store(rows)
+        if recent is not None:
+            recent.extend(rows)
 
-    def _find(self, kind: type[N], tail: str, **values: object) -> list[N]:
-        rows = self.records.where(f"kind = :kind {tail}", kind=kind.kind, **values)
-        return [kind.model_validate_json(row["body"]) for row in rows]
+    def _store(self, rows: list[Row]) -> None:
+        self.records.append(rows)
 
     def all(self, kind: type[N], since_pass: int = 0) -> Sequence[N]:
         """Oldest first."""
-        return self._find(kind, "AND pass_no >= :since ORDER BY pass_no, noted_at", since=since_pass)
+        recent, rows = self._held(), []
+        before = 2**62 if recent is None else self._whole_since
+        if since_pass < before:
+            condition = "kind = :kind AND pass_no >= :since AND pass_no < :before ORDER BY pass_no, noted_at"
+            rows = self.records.where(condition, kind=kind.kind, since=since_pass, before=before)
+        rows += [row for row in recent or () if row["kind"] == kind.kind and row["pass_no"] >= max(since_pass, before)]
+        return [kind.model_validate_json(row["body"]) for row in rows]
 
     def latest(self, kind: type[N], mode: str = "%") -> N | None:
-        found = self._find(kind, "AND mode LIKE :mode ORDER BY pass_no DESC, noted_at DESC LIMIT 1", mode=mode)
-        return found[0] if found else None
-
-
-class UnwrittenJournal(Journal):
-    """Reads the stored journal, and keeps what is added in memory. Estimates use it."""
-
-    def __init__(self, table: Table) -> None:
-        super().__init__(table)
-        self.added: list[Note] = []
-
-    def add(self, *notes: Note) -> None:
-        self.added.extend(notes)
-
-    def all(self, kind: type[N], since_pass: int = 0) -> Sequence[N]:
-        added = [note for note in self.added if isinstance(note, kind) and note.pass_no >= since_pass]
-        return [*super().all(kind, since_pass), *added]
-
-    def latest(self, kind: type[N], mode: str = "%") -> N | None:
-        added = [note for note in self.added if isinstance(note, kind) and mode in ("%", note.mode)]
-        return added[-1] if added else super().latest(kind, mode)
+        if (rows := self._held()) is None:
+            condition = "kind = :kind AND mode LIKE :mode ORDER BY pass_no DESC, noted_at DESC LIMIT 1"
+            rows = self.records.where(condition, kind=kind.kind, mode=mode)
+        own = [row for row in reversed(rows) if row["kind"] == kind.kind and mode in ("%", row["mode"])]
+        return kind.model_validate_json(max(own, key=lambda row: row["pass_no"])["body"]) if own else None

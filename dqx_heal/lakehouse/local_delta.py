@@ -8,7 +8,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,10 @@ from deltalake import DeltaTable, Schema
 from deltalake.transaction import AddAction
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from dqx_heal.lakehouse.text import blank_frame
-
+FORMAT_PROPERTY = "dqx_heal.format_version"
 Partitions = list[tuple[str, str, Any]]
 
 
@@ -51,52 +51,44 @@ def _paths(table: DeltaTable) -> list[str]:
 
 
 def read(spark: SparkSession, location: str, table: DeltaTable) -> DataFrame:
-    fields = [T.StructField(field.name, field.dataType) for field in schema_of(table)]
+    ours = FORMAT_PROPERTY in table.metadata().configuration  # a user's metadata would follow the rows to other tables
+    fields = [T.StructField(f.name, f.dataType, metadata=f.metadata if ours else None) for f in schema_of(table)]
     paths = [re.sub(r"[][*?{}\\]", r"\\\g<0>", path) for path in _paths(table)]
     if not paths:
-        return blank_frame(spark, {field.name: field.dataType for field in fields})
+        return spark.range(0).select(*[F.lit(None).cast(f.dataType).alias(f.name, metadata=f.metadata) for f in fields])
     base = {"basePath": location} if table.metadata().partition_columns else {}
     return spark.read.schema(T.StructType(fields)).options(**base).parquet(*paths)
+
+
+def has_simple_partitions(table: DeltaTable) -> bool:
+    """Spark guesses partition values from folder names, which is safe only for the few that our own tables have."""
+    return not table.metadata().partition_columns or FORMAT_PROPERTY in table.metadata().configuration
+
+
+def delta_schema(schema: T.StructType) -> Schema | None:
+    """With every part nullable. None if it has a type that only Spark's Delta can write."""
+    nullable = re.sub(r'"(nullable|containsNull|valueContainsNull)":false', r'"\1":true', schema.json())
+    return None if ':"variant"' in nullable else Schema.from_json(nullable)
 
 
 def write(location: str, rows: DataFrame, replacing: Partitions | None) -> None:
     """Append to a control table, or replace the partitions that `replacing` selects (all, if it is empty)."""
     table, scratch = DeltaTable(location), Path(location, f"_writing_{uuid4().hex}")
-    rows.write.partitionBy(*table.metadata().partition_columns).parquet(str(scratch))
-    added = [_adopt(file, table, Path(location), shutil.move) for file in scratch.rglob("*.parquet")]
+    by = table.metadata().partition_columns
+    rows.write.partitionBy(*by).parquet(str(scratch))
+    added: list[Any] = [_adopt(file, by, Path(location)) for file in scratch.rglob("*.parquet")]
     shutil.rmtree(scratch)
-    schema = Schema.from_json(_nullable(rows.schema.json())) if replacing == [] else table.schema()
-    _commit(table, added, schema, replacing)
+    schema = (delta_schema(rows.schema) if replacing == [] else None) or table.schema()
+    table.create_write_transaction(added, "append" if replacing is None else "overwrite", schema, by, replacing or None)
 
 
-def copy(source: str, location: str, replacing: Partitions) -> None:
-    """Replace partitions with the files of a table that has these columns and partitions, and perhaps more."""
-    table, files = DeltaTable(location), map(Path, _paths(DeltaTable(source)))
-    added = [_adopt(file, table, Path(location), shutil.copyfile) for file in files]
-    _commit(table, added, table.schema(), replacing)
-
-
-def partitions(location: str) -> list[str]:
-    return DeltaTable(location).metadata().partition_columns
-
-
-def _commit(table: DeltaTable, added: list[Any], schema: Schema, replacing: Partitions | None) -> None:
-    mode = "append" if replacing is None else "overwrite"
-    table.create_write_transaction(added, mode, schema, table.metadata().partition_columns, replacing or None)
-
-
-def _nullable(schema_json: str) -> str:
-    return re.sub(r'"(nullable|containsNull|valueContainsNull)":false', r'"\1":true', schema_json)
-
-
-def _adopt(file: Path, table: DeltaTable, root: Path, bring: Callable[[Path, Path], object]) -> AddAction:
-    """Under a new name, since one commit cannot both remove and add a file."""
+def _adopt(file: Path, by: list[str], root: Path) -> AddAction:
     values = dict(folder.partition("=")[::2] for folder in file.parent.parts)
-    partition: dict[str, Any] = {name: values[name] for name in table.metadata().partition_columns}
+    partition: dict[str, Any] = {name: values[name] for name in by}
     relative = Path(*[f"{name}={value}" for name, value in partition.items()], f"part-{uuid4()}.parquet")
     adopted = root / relative
     adopted.parent.mkdir(parents=True, exist_ok=True)
-    bring(file, adopted)
+    file.rename(adopted)
     stats, written = json.dumps({"numRecords": pq.read_metadata(adopted).num_rows}), adopted.stat()
     return AddAction(relative.as_posix(), written.st_size, partition, int(written.st_mtime * 1000), True, stats)
 
@@ -110,9 +102,15 @@ def _duckdb() -> duckdb.DuckDBPyConnection:
     )
 
 
-def query(location: str, table: DeltaTable, sql: str, values: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def query(
+    tables: Mapping[str, tuple[str, DeltaTable]], sql: str, values: Mapping[str, Any]
+) -> Iterator[dict[str, Any]]:
     with _duckdb().cursor() as db:
-        db.register("rows", table.to_pyarrow_dataset(filesystem=SubTreeFileSystem(location, LocalFileSystem())))
-        result = db.sql(re.sub(r":(\w+)", r"$\1", sql.format(table="rows")), params=values or None)
+        for name, (location, table) in tables.items():
+            db.register(
+                f"t_{name}", table.to_pyarrow_dataset(filesystem=SubTreeFileSystem(location, LocalFileSystem()))
+            )
+        named = sql.format(**{name: f"t_{name}" for name in tables})
+        result = db.sql(re.sub(r":(\w+)", r"$\1", named), params=dict(values) or None)
         for batch in result.to_arrow_reader(10_000):
             yield from batch.to_pylist(maps_as_pydicts="lossy")

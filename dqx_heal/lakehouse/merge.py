@@ -1,14 +1,12 @@
 """MERGE, as SQL, so that it runs the same embedded, over Spark Connect and on Databricks."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
 from uuid import uuid4
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 
 from dqx_heal.lakehouse.tables import Row, Table
-from dqx_heal.lakehouse.text import Types
-from dqx_heal.model.sql import quoted
+from dqx_heal.model.sql import identifier
 
 
 def merge(table: Table, source: DataFrame, on: str, *clauses: str) -> Row:
@@ -23,21 +21,20 @@ def merge(table: Table, source: DataFrame, on: str, *clauses: str) -> Row:
 
 def same(columns: Iterable[str], operator: str = "<=>") -> str:
     """A condition under which nulls match. Where the source has none, `=` joins faster."""
-    return " AND ".join(f"t.{quoted(name)} {operator} s.{quoted(name)}" for name in columns)
+    return " AND ".join(f"{identifier(name, 't.')} {operator} {identifier(name, 's.')}" for name in columns)
 
 
-def with_former(types: Types, former: Callable[[str], Column]) -> tuple[list[Column], str]:
-    """Source columns with a target row's expected values, and the condition that it still has them."""
-    comparable = [name for name, kind in types.items() if not re.search("map<|variant", kind.simpleString())]
-    columns = [former(name).alias(f"__former_{index}") for index, name in enumerate(comparable)]
-    return columns, " AND ".join(f"t.{quoted(name)} <=> s.__former_{index}" for index, name in enumerate(comparable))
+def fingerprint(columns: Iterable[str], table: str = "") -> str:
+    """SQL for a hash of a row's values, by which a MERGE tells that the row is still as it was."""
+    texts = ", ".join(f"CAST({identifier(name, table)} AS STRING)" for name in columns)
+    return f"md5(to_json(array({texts})))"
 
 
 def update(columns: Iterable[str], when: str = "true") -> str:
-    assignments = ", ".join(f"t.{quoted(name)} = s.{quoted(name)}" for name in columns)
+    assignments = ", ".join(f"{identifier(name)} = {identifier(name, 's.')}" for name in columns)
     return f"WHEN MATCHED AND {when} THEN UPDATE SET {assignments}"
 
 
-def insert(columns: Iterable[str], when: str = "true") -> str:
-    names = [quoted(name) for name in columns]
-    return f"WHEN NOT MATCHED AND {when} THEN INSERT ({', '.join(names)}) VALUES (s.{', s.'.join(names)})"
+def insert(columns: Collection[str], when: str = "true") -> str:
+    names, values = (", ".join(identifier(name, table) for name in columns) for table in ("", "s."))
+    return f"WHEN NOT MATCHED AND {when} THEN INSERT ({names}) VALUES ({values})"

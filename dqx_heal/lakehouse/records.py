@@ -6,17 +6,18 @@ from datetime import UTC, datetime
 from typing import Literal
 
 import pyarrow as pa
-from deltalake import CommitProperties, DeltaTable, Transaction, write_deltalake
+from deltalake import CommitProperties, DeltaTable, Schema, Transaction, write_deltalake
 from deltalake.exceptions import CommitFailedError
 from pyspark.sql import DataFrame
 
 from dqx_heal.errors import PlatformError
 from dqx_heal.lakehouse import local_delta, tables
+from dqx_heal.lakehouse.local_delta import FORMAT_PROPERTY
 from dqx_heal.lakehouse.tables import Row, Table
 from dqx_heal.lakehouse.text import from_arrow
 
-FORMAT_PROPERTY = "dqx_heal.format_version"
-FORMAT_VERSION = "1"
+FORMAT_VERSION = "2"
+KNOWN_FORMATS = ("1", FORMAT_VERSION)
 MOMENT = pa.timestamp("us", "UTC")
 COMPACT_AT_FILES = 64
 _POSITIONS = "dqx_heal.position"  # a Delta transaction id, whose version only ever rises
@@ -28,8 +29,16 @@ def now() -> datetime:
 
 def require_known_format(table: Table) -> None:
     found = table.properties().get(FORMAT_PROPERTY, FORMAT_VERSION)
-    if found != FORMAT_VERSION:
+    if found not in KNOWN_FORMATS:
         raise PlatformError(f"{table.location} has format version {found}; upgrade dqx_heal to open it.")
+
+
+def mark_format(table: Table) -> None:
+    if not table.plain():
+        table.set_properties({FORMAT_PROPERTY: FORMAT_VERSION})
+    elif table.properties().get(FORMAT_PROPERTY) != FORMAT_VERSION:
+        alter = DeltaTable(table.location).alter
+        tables.commit(lambda: alter.set_table_properties({FORMAT_PROPERTY: FORMAT_VERSION}, raise_if_not_exists=False))
 
 
 def create(table: Table, schema: pa.Schema, partition_by: Sequence[str] = ()) -> None:
@@ -40,10 +49,12 @@ def create(table: Table, schema: pa.Schema, partition_by: Sequence[str] = ()) ->
         _create_local(table, schema, partition_by, "ignore")
     else:
         table.write(from_arrow(table.session(), schema.empty_table()), "append", *partition_by)
-        table.set_properties({FORMAT_PROPERTY: FORMAT_VERSION})
+        mark_format(table)
 
 
-def _create_local(table: Table, schema: pa.Schema, by: Sequence[str], mode: Literal["ignore", "overwrite"]) -> None:
+def _create_local(
+    table: Table, schema: pa.Schema | Schema, by: Sequence[str], mode: Literal["ignore", "overwrite"]
+) -> None:
     tables.commit(
         lambda: DeltaTable.create(
             table.location,
@@ -56,39 +67,50 @@ def _create_local(table: Table, schema: pa.Schema, by: Sequence[str], mode: Lite
     )
 
 
-def _on(shelves: Sequence[int]) -> local_delta.Partitions:
-    return [("shelf", "in", [*map(str, shelves)])]
+def _local_schema(table: Table, rows: DataFrame) -> Schema | None:
+    """The schema of the rows, if delta-rs can commit them to this table."""
+    return local_delta.delta_schema(rows.schema) if table.is_local and (table.plain() or not table.exists()) else None
 
 
-def write_rows(table: Table, rows: DataFrame, shelves: Sequence[int] = ()) -> None:
-    """Append to a control table, or in one commit replace some of its shelves."""
+def write_rows(table: Table, rows: DataFrame, shelves: Sequence[int]) -> None:
+    """In one commit, replace some shelves of a control table."""
     if table.is_local:
-        tables.commit(lambda: local_delta.write(table.location, rows, _on(shelves) if shelves else None))
-    elif shelves:
+        tables.commit(lambda: local_delta.write(table.location, rows, [("shelf", "in", [*map(str, shelves)])]))
+    else:
         table.write(rows, "overwrite", replaceWhere=f"shelf IN ({', '.join(map(str, shelves))})")
-    else:
-        table.write(rows)
 
 
-def copy_shelves(source: Table, table: Table, shelves: Sequence[int]) -> None:
-    """Replace shelves with all the rows of `source`. Locally, that copies files and decodes nothing."""
-    if table.is_local:
-        tables.commit(lambda: local_delta.copy(source.location, table.location, _on(shelves)))
-    else:
-        write_rows(table, source.read().select(*table.schema().names), shelves)
+def append_rows(table: Table, rows: DataFrame) -> None:
+    """Append to a control table, which is made, or given more columns, if need be."""
+    schema, known = _local_schema(table, rows), table.schema().names if table.exists() else []
+    if schema is None:
+        table.write(rows, mergeSchema="true")
+        return None if known else mark_format(table)
+    if not known:
+        _create_local(table, schema, (), "ignore")
+    elif added := [field for field in schema.fields if field.name not in known]:
+        tables.commit(lambda: DeltaTable(table.location).alter.add_columns(added))
+    return tables.commit(lambda: local_delta.write(table.location, rows, None))
 
 
-def replace_rows(table: Table, rows: DataFrame, partition_by: Sequence[str]) -> None:
-    """Create a control table or replace all of it, columns included. Only a local one is partitioned."""
-    by = list(partition_by) if table.is_local else []
-    layout = pa.schema(dict.fromkeys(["row_id", *by], pa.string()))
-    create(table, layout, by)
-    if not table.is_local:
+def replace_rows(table: Table, rows: DataFrame, partition_by: Sequence[str] = ()) -> None:
+    """Create a working table or replace all of it, columns included. Only a local one is partitioned."""
+    schema = _local_schema(table, rows)
+    if schema is None:
         table.write(rows, "overwrite", overwriteSchema="true")
         return
-    if local_delta.partitions(table.location) != by:
-        _create_local(table, layout, by, "overwrite")
+    stored = table.plain()
+    if not stored or stored.schema() != schema or stored.metadata().partition_columns != list(partition_by):
+        _create_local(table, schema, partition_by, "overwrite")  # which also turns on what its types need
     tables.commit(lambda: local_delta.write(table.location, rows, []))
+
+
+def rewrite_rows(table: Table, rows: DataFrame, partition_by: str) -> None:
+    """In one commit, replace the rows and columns of a table that keeps its partitions."""
+    if table.is_local:
+        tables.commit(lambda: local_delta.write(table.location, rows, []))
+    else:
+        table.write(rows, "overwrite", partition_by, overwriteSchema="true")
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -23,6 +24,11 @@ from pyspark.sql import SparkSession
 from dqx_heal.errors import PlatformError, SettingsError
 from dqx_heal.settings.project import Project
 
+LITTLE_DATA_BYTES = 10_000_000
+# Huge pages spare the heap its page faults; only Linux knows the option.
+_JVM = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:+UseTransparentHugePages -Xss16m -XX:MetaspaceSize=256m"
+# On little data, the optimising compiler costs more than it ever gives back.
+_SHORT_LIVED_JVM = " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m"
 Starter = Callable[[dict[str, str]], SparkSession]
 R = TypeVar("R")
 ADAPTS = "spark.dqx_heal.fitToSize"  # set only on sessions that we start
@@ -87,14 +93,14 @@ def _fetch(config: dict[str, str]) -> None:
             )
 
 
-def embedded_config(overrides: dict[str, str]) -> dict[str, str]:
+def embedded_config(overrides: dict[str, str], short_lived: bool = False) -> dict[str, str]:
     """Settings for one machine: few partitions, UTC, and nothing that listens beyond loopback."""
     jars = overrides.get("spark.jars") or delta_jars(overrides)
     return {
         "spark.master": "local[*]",
         "spark.jars": jars,
         "spark.driver.memory": "4g",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Xss16m",
+        "spark.driver.extraJavaOptions": _JVM + _SHORT_LIVED_JVM * short_lived,
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
@@ -202,6 +208,21 @@ def outliving_the_session(work: Callable[[], R]) -> R:
     return work()
 
 
+def smaller_than(limit: int, locations: Iterable[str]) -> bool:
+    """A catalog table or a remote path counts as large."""
+    paths = [*map(Path, locations)]
+    sizes = (file.stat().st_size for path in paths for file in chain([path], path.rglob("*")) if file.is_file())
+    return all(path.is_absolute() for path in paths) and all(total < limit for total in accumulate(sizes))
+
+
+def _has_little_data(project: Project) -> bool:
+    named = [own for d in project.datasets.values() for own in (d.quarantine, d.target, d.bronze, d.silver) if own]
+    sources = [d.source for d in project.datasets.values() if d.source]
+    files = [project.path(source) if isinstance(source, str) else "unknown" for source in sources]
+    known = bool(project.datasets) and not project.discover
+    return known and smaller_than(LITTLE_DATA_BYTES, [*map(project.locate, [project.storage, *named]), *files])
+
+
 def shares_our_disk(project: Project) -> bool:
     embedded = not project.spark.remote and "DATABRICKS_RUNTIME_VERSION" not in os.environ
     return embedded and project.spark.config.get("spark.master", "local").startswith("local")
@@ -220,6 +241,6 @@ def start_spark(project: Project, start: Starter = _build) -> SparkSession:
     if "DATABRICKS_RUNTIME_VERSION" in os.environ:
         return _build({})
     require_java()
-    config = embedded_config(project.spark.config)
+    config = embedded_config(project.spark.config, _has_little_data(project))
     with _stderr_to(cache_folder() / "spark.log"):
         return start(config)

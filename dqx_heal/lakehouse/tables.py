@@ -70,6 +70,11 @@ def _as_sql(value: str | int | datetime) -> str:
     return literal(value) if isinstance(value, str) else str(value)
 
 
+def bound(sql: str, values: Mapping[str, Any]) -> str:
+    """With each `:name` as a literal, since Delta's parser does not bind parameters."""
+    return re.sub(r":(\w+)", lambda m: _as_sql(values[m[1]]), sql)
+
+
 def _aware(value: Any) -> Any:
     """PySpark returns a timestamp in the machine's zone without saying so."""
     return value.astimezone(UTC) if isinstance(value, datetime) else value
@@ -159,11 +164,11 @@ class Table:
 
     def schema(self) -> T.StructType:
         """As declared, with NOT NULL and lengths."""
-        return local_delta.schema_of(plain) if (plain := self._plain()) else self.read().schema
+        return local_delta.schema_of(plain) if (plain := self.plain()) else self.read().schema
 
     def read(self, version: int | None = None) -> DataFrame:
         version = None if version == UNVERSIONED else version
-        if plain := self._plain(version):
+        if (plain := self.plain(version)) and local_delta.has_simple_partitions(plain):
             return local_delta.read(self.session(), self.location, plain)
         reader = self.session().read if version is None else self.session().read.option("versionAsOf", version)
         return reader.format("delta").load(self.location) if self.is_path else reader.table(self.sql_name)
@@ -246,7 +251,7 @@ class Table:
         return commit(lambda: [row.asDict() for row in self.session().sql(statement).collect()])
 
     def vacuum(self) -> None:
-        if plain := self._plain():
+        if plain := self.plain():
             plain.vacuum(dry_run=False, full=True)
         else:
             self.execute(f"VACUUM {self.sql_name}")
@@ -256,12 +261,19 @@ class Table:
 
     def stream(self, sql: str, **values: Any) -> Iterator[Row]:
         """Rows of a query over `{table}`, with `:name` parameters, in SQL that Spark and DuckDB share."""
-        if plain := self._plain():
-            yield from local_delta.query(self.location, plain, sql, values)
-        elif self.exists():  # Delta's parser does not bind parameters
-            bound = re.sub(r":(\w+)", lambda m: _as_sql(values[m[1]]), sql).format(table=self.sql_name)
-            for row in self.session().sql(bound).toLocalIterator():
-                yield {name: _aware(value) for name, value in row.asDict(recursive=True).items()}
+        return stream_over({"table": self}, sql, values)
 
-    def _plain(self, version: int | None = None) -> DeltaTable | None:
+    def plain(self, version: int | None = None) -> DeltaTable | None:
+        """The local table, if delta-rs can read it."""
         return local_delta.open_plain(self.location, version) if self.is_local else None
+
+
+def stream_over(tables: Mapping[str, Table], sql: str, values: Mapping[str, Any]) -> Iterator[Row]:
+    """The same over several tables, each `{name}` in the SQL. It gives no rows if one does not exist."""
+    local = {name: (table.location, plain) for name, table in tables.items() if (plain := table.plain())}
+    if len(local) == len(tables):
+        yield from local_delta.query(local, sql, values)
+    elif all(table.exists() for table in tables.values()):
+        text = bound(sql, values).format(**{name: table.sql_name for name, table in tables.items()})
+        for row in next(iter(tables.values())).session().sql(text).toLocalIterator():
+            yield {name: _aware(value) for name, value in row.asDict(recursive=True).items()}

@@ -1,7 +1,4 @@
-"""Typed values to text and back, without loss.
-
-The queue keeps a user's row as a map from column name to text. That holds any schema, any column
-name and any value that did not fit its type, and it is what transforms work on.
+"""Small expressions over a user's columns and their texts.
 
 Spark compiles no expression under a lambda function (`transform`, `filter`, `exists`, `array_sort`,
 `array_compact`). Here and in the stages, a plain condition therefore settles the common row first.
@@ -48,18 +45,6 @@ def from_arrow(spark: SparkSession, data: pa.Table) -> DataFrame:
     return (
         spark.createDataFrame(data) if data.num_rows else blank_frame(spark, types_of(from_arrow_schema(data.schema)))
     )
-
-
-def let(value: Column, body: Callable[[Column], Column]) -> Column:
-    """Evaluate `value` once, however often `body` uses it. Keeps chained expressions linear in size."""
-    return F.transform(F.array(value), lambda bound: body(bound))[0]
-
-
-def let_each(values: Mapping[str, Column], body: Callable[[dict[str, Column]], Column]) -> Column:
-    """The same for several texts. A single one needs no array around it."""
-    if len(values) == 1:
-        return let(next(iter(values.values())), lambda bound: body(dict.fromkeys(values, bound)))
-    return let(F.array(*values.values()), lambda bound: body({name: bound[i] for i, name in enumerate(values)}))
 
 
 def names(values: Iterable[str]) -> Column:

@@ -2,7 +2,9 @@
 
 import json
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from dqx_heal.model.base import Model, Text, digest
 from dqx_heal.model.scope import Forms, joined
@@ -14,6 +16,7 @@ INFERRED = ("probe", "model", "memory")
 REJECT, DEDUPE = "reject_rows", "dedupe_keep_latest"
 PEERS, PEER_FILL = "peers", "fill_from_peers"
 DEDUPE_LOST, DEDUPE_TIED = "dedupe_lost", "dedupe_tied"
+_MEASURED = {"confidence", "evidence", "only_values", "skip_shapes", "forms", "needs"}  # no part of a fix's id
 
 
 class Fix(Model):
@@ -33,18 +36,24 @@ class Fix(Model):
     only_values: tuple[str, ...] | None = None
     forms: Forms | None = None  # with either of these two, it covers only what one of them does
     needs: tuple[str, ...] = ()  # the row must also violate one of these
-    skip_shapes: tuple[str, ...] = ()
-    may_drop: tuple[str, ...] = ()  # text that evidence lets the guards see removed
 
     confidence: float = 1.0
     evidence: str = ""
     rule_fingerprint: str = ""
 
+    known_as: str | None = None  # its id, where that was made from fields that are gone
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict) or "may_drop" not in stored:
+            return stored
+        known_as = digest({name: value for name, value in stored.items() if name not in _MEASURED})[:10]
+        return {name: value for name, value in stored.items() if name in cls.model_fields} | {"known_as": known_as}
+
     @cached_property
     def id(self) -> str:
-        return digest(
-            self.model_dump(exclude={"confidence", "evidence", "only_values", "skip_shapes", "forms", "needs"})
-        )[:10]
+        return self.known_as or digest(self.model_dump(exclude=_MEASURED))[:10]
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -69,7 +78,9 @@ class Fix(Model):
         return dict(zip(self.columns, after, strict=True)) if covered and before != after else None
 
     def but(self, **changes: object) -> "Fix":
-        return Fix.model_validate(dict(self.model_dump()) | changes)
+        return Fix.model_validate(
+            {name: getattr(self, name) for name in Fix.model_fields} | {"known_as": None} | changes
+        )
 
     def describe(self) -> str:
         chains = {name: [spelled(step) for step in chain] for name, chain in self.steps.items()}

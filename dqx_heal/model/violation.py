@@ -41,7 +41,9 @@ class Signature:
     @property
     def is_inferable(self) -> bool:
         """Whether a probe or the model may propose values. Duplicates and foreign keys have their own ways."""
-        return bool(self.columns) and not (self.is_uniqueness or self.about_the_table or self.function == "foreign_key")
+        return bool(self.columns) and not (
+            self.is_uniqueness or self.about_the_table or self.function in ("foreign_key", KEY_MISSING)
+        )
 
     @property
     def describes_form(self) -> bool:

@@ -28,7 +28,7 @@ class Stage:
 
 
 QUARANTINE = "quarantine"
-_RECONCILE = {"counts_reconcile": "Every row of the pass has exactly one outcome."}
+_RECONCILE = {"counts_reconcile": "Every row that triage counted in the quarantine has exactly one status."}
 INGEST = (
     Stage(
         "bronze",
@@ -53,7 +53,10 @@ HEAL = (
         "stages",
         (QUARANTINE,),
         "One row per quarantined row that has errors, with its status.",
-        {"each_row_once": "No row is in the pass twice."},
+        {
+            "each_row_once": "No row is in the pass twice.",
+            "counts_reconcile": "The queue has every row with errors that the quarantine has.",
+        },
         {"rules_unchanged": "The rules that quarantined these rows are still the approved ones."},
     ),
     Stage(

@@ -70,6 +70,7 @@ def run_remotely(
         "mode": writer.mode,
     }
     done = _client(settings).run(context=context, extras=extras, **_submission(settings, stage, view.name))
+    writer.journal.let_go()  # the job has added to it
     messages = done.get_custom_messages()
     if not messages:  # the client returns normally from a job that it cancelled
         raise PlatformError(f"The Databricks job for {stage.name} ended without a report.")

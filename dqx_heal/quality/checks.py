@@ -17,7 +17,7 @@ from dqx_heal.lakehouse.control import Session, Tables
 from dqx_heal.lakehouse.session import is_connect, is_expiry
 from dqx_heal.lakehouse.text import Types, blank_frame, names
 from dqx_heal.model.sql import quoted
-from dqx_heal.model.violation import DUPLICATE_KEY, TYPE_FUNCTION, Signature, type_rule
+from dqx_heal.model.violation import DUPLICATE_KEY, KEY_MISSING, TYPE_FUNCTION, Signature, type_rule
 from dqx_heal.quality import results
 from dqx_heal.quality.adapting import Adapted, adapted
 from dqx_heal.quality.custom import check_functions, custom_stamp
@@ -83,6 +83,7 @@ class ApprovedChecks:
         """Everything that a row can violate and a fix can address."""
         key = self.key
         found = {DUPLICATE_KEY: Signature(DUPLICATE_KEY, DUPLICATE_KEY, "is_unique", {}, key, key, key)}
+        found[KEY_MISSING] = Signature(KEY_MISSING, KEY_MISSING, KEY_MISSING, {}, key, key, key)
         for name, kind in self.required_types.items():
             rule, own = type_rule(name), (name,)
             if not isinstance(kind, T.StringType):

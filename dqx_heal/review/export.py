@@ -28,8 +28,5 @@ def _write(rows: Iterable[Row], file: Path) -> int:
 def export(view: DatasetView, to: Path) -> dict[str, int]:
     """Both files always exist. Returns their row counts."""
     (to / view.name).mkdir(parents=True, exist_ok=True)
-    tables = {"target": view.tables.target, "queue": view.tables.queue.table}
-    return {
-        name: _write(table.stream("SELECT * FROM {table}"), to / view.name / f"{name}.jsonl")
-        for name, table in tables.items()
-    }
+    rows = {"target": view.tables.target.stream("SELECT * FROM {table}"), "queue": view.tables.queue.stories()}
+    return {name: _write(own, to / view.name / f"{name}.jsonl") for name, own in rows.items()}

@@ -40,7 +40,7 @@ class Agent(Model):
 class Probes(Model):
     enabled: bool = True
     foreign_key_match: Share = 0.95
-    min_peers: int = Field(1, ge=1)
+    min_peers: int | None = Field(None, ge=1)
     peer_agreement: float = Field(0.85, gt=0.5, le=1)
 
 

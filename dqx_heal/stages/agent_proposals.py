@@ -3,26 +3,31 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from dqx_heal.agent.client import Endpoint
 from dqx_heal.agent.prompt import question
 from dqx_heal.agent.reply import read_reply
-from dqx_heal.fixes.evidence import licensed, weigh
-from dqx_heal.fixes.samples import Failing, Rows, Sample, failing_values
-from dqx_heal.fixes.trial import Candidate, try_fixes
 from dqx_heal.healing.pass_records import ModelCall, Proposed
 from dqx_heal.healing.passes import IDLE, Pass, current_pass
+from dqx_heal.healing.sampling import take_sample
+from dqx_heal.healing.trial import findings_on, violations_of
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
+from dqx_heal.judgement.probes import weigh_proposals
+from dqx_heal.judgement.sample import Sample
 from dqx_heal.model.base import digest
 from dqx_heal.model.fix import Diagnosis, Fix
 from dqx_heal.model.stage_report import Report, proposals_report
+from dqx_heal.model.violation import Signature
 from dqx_heal.settings.project import Agent
+
+Found = list[Fix | Diagnosis]
 
 
 @dataclass(frozen=True)
 class Question:
-    sample: Sample
+    signature: Signature
     id: str  # the same failing values, rule and model get the same answer
     prompt: str
 
@@ -31,83 +36,85 @@ def agent_proposals(view: DatasetView, writer: Writer) -> Report:
     current = current_pass(view, writer, after=2)
     if current is None:
         return IDLE
-    samples = _samples(current) if view.project.agent or writer.mode == "estimate" else []
+    left, agent = current.proposals[-1].still_open, view.project.agent
+    found: Found = []
     calls: list[ModelCall] = []
-    if writer.mode == "estimate":
-        found: list[Fix | Diagnosis] = [_deferred(sample, "left for the model") for sample in samples]
-    elif view.project.agent is None:
-        found = [
-            Diagnosis(signature=name, reason="no playbook entry or probe has a fix, and no model is configured")
-            for name in current.proposals[-1].still_open
-        ]
+    cut_short: frozenset[str] = frozenset()
+    if left and (agent or writer.mode == "estimate"):
+        sample = take_sample(current, [view.checks.signatures[name] for name in left]).sample
+        asked, cut_short = _worth_asking(sample), sample.cut_short
+        if agent and asked and writer.mode != "estimate":
+            found, calls = _consult(current, writer, agent, sample, asked)
+        else:
+            found = [_deferred(signature, "left for the model") for signature in asked]
     else:
-        found, calls = _consult(current, writer, view.project.agent, samples) if samples else ([], [])
-    fixes, diagnoses = ([f for f in found if isinstance(f, Fix)], [d for d in found if isinstance(d, Diagnosis)])
-    writer.note(Proposed(**writer.stamp(current.number), stage="agent", fixes=fixes, diagnoses=diagnoses))
+        explained = {diagnosis.signature for diagnosis in current.diagnoses}
+        reason = "no playbook entry or probe has a fix, and no model is configured"
+        found = [Diagnosis(signature=name, reason=reason) for name in left if name not in explained]
+    fixes, diagnoses = [f for f in found if isinstance(f, Fix)], [d for d in found if isinstance(d, Diagnosis)]
+    unfinished = sorted({fix.signature for fix in fixes} & cut_short)
+    writer.note(
+        Proposed(**writer.stamp(current.number), stage="agent", fixes=fixes, diagnoses=diagnoses, unfinished=unfinished)
+    )
     deferred = [diagnosis.reason for diagnosis in diagnoses if diagnosis.deferred and writer.mode != "estimate"]
     report = proposals_report(fixes, diagnoses, calls=len(calls), tokens=sum(call.tokens for call in calls))
-    report = report.expect("one_call_per_signature", len(calls) <= len(samples), "more calls than signatures")
+    report = report.expect("one_call_per_signature", len(calls) <= len(left), "more calls than signatures")
     return report.expect("model_answered", not deferred, "; ".join(dict.fromkeys(deferred)))
 
 
-def _deferred(sample: Sample, reason: str) -> Diagnosis:
-    return Diagnosis(signature=sample.signature.id, reason=reason, deferred=True)
+def _deferred(signature: Signature, reason: str) -> Diagnosis:
+    return Diagnosis(signature=signature.id, reason=reason, deferred=True)
 
 
-def _samples(current: Pass) -> list[Sample]:
+def _worth_asking(sample: Sample) -> list[Signature]:
     """Largest signature first. Empty cells are left out: no transform can fill them."""
-    view, left = current.view, current.proposals[-1].still_open
-    if not left:
-        return []
-    samples = failing_values(current.open_rows(left), [view.checks.signatures[name] for name in left]).values()
-    filled = [s for s in samples if any(value.strip() for name in s.signature.columns for value in s.values(name))]
-    return sorted(filled, key=lambda sample: -sum(failing.rows for failing in sample.failing))
+    sizes = {name: sum(failing.rows for failing in values) for name, values in sample.failing.items()}
+    signatures = [sample.signatures[name] for name in sorted(sizes, key=lambda name: -sizes[name])]
+    return [s for s in signatures if any((f.cells[n] or "").strip() for f in sample.failing[s.id] for n in s.columns)]
 
 
 def _consult(
-    current: Pass, writer: Writer, agent: Agent, samples: list[Sample]
-) -> tuple[list[Fix | Diagnosis], list[ModelCall]]:
+    current: Pass, writer: Writer, agent: Agent, sample: Sample, asked: list[Signature]
+) -> tuple[Found, list[ModelCall]]:
     view = current.view
-    rows = current.sample_rows([sample.signature.id for sample in samples])
-    questions = _questions(view, agent, samples, rows)
-    earlier = view.tables.journal.all(ModelCall)
-    answers = {q.id: call for q in questions if (call := _reusable(view, writer, q, earlier))}
+    questions, earlier = _questions(view, agent, sample, asked), view.tables.journal.all(ModelCall)
+    answers = {q.id: call for q in questions if (call := _reusable(view, writer.run_id, q, earlier))}
     budget = agent.max_calls - sum(call.run_id == writer.run_id for call in earlier)
     calls = _call(current, writer, agent, [q for q in questions if q.id not in answers][: max(budget, 0)])
     answers |= {call.question_id: call for call in calls}
-    replies = [_read(view, q.sample, answers.get(q.id)) for q in questions]
-    proposed = [(reply, q.sample) for reply, q in zip(replies, questions, strict=True) if isinstance(reply, Fix)]
-    return [reply for reply in replies if isinstance(reply, Diagnosis)] + _measured(view, proposed, rows), calls
+    replies = [_read(view, q.signature, answers.get(q.id)) for q in questions]
+    proposed = [reply for reply in replies if isinstance(reply, Fix)]
+    weighed = weigh_proposals(sample, proposed, partial(violations_of, view), view.project.gate.min_confidence)
+    return [*(reply for reply in replies if isinstance(reply, Diagnosis)), *weighed], calls
 
 
-def _questions(view: DatasetView, agent: Agent, samples: list[Sample], rows: Rows) -> list[Question]:
-    unchanged = [(Fix(signature=s.signature.id, source="model", method="none"), s.failing[:1]) for s in samples]
-    tried = {name for sample in samples for failing in sample.failing for name in failing.tried}
-    fixes = {fix.id: fix for note in view.tables.journal.all(Proposed) for fix in note.fixes} if tried else {}
+def _questions(view: DatasetView, agent: Agent, sample: Sample, asked: list[Signature]) -> list[Question]:
+    tried = {s.id: sorted({name for failing in sample.failing[s.id] for name in failing.tried}) for s in asked}
+    notes = view.tables.journal.all(Proposed) if any(tried.values()) else ()
+    fixes = {fix.id: fix for note in notes for fix in note.fixes}
     questions = []
-    for sample, [outcome] in zip(samples, try_fixes(view.session(), view.checks, unchanged), strict=True):
-        signature = sample.signature
-        failed = sorted({name for failing in sample.failing for name in failing.tried if name in fixes})
-        message = outcome.messages.get(signature.name) or signature.arguments.get("msg")
+    for signature, found in zip(asked, findings_on(view, [sample.failing[s.id][0].cells for s in asked]), strict=True):
+        failed = [name for name in tried[signature.id] if name in fixes]
+        message = found.get(signature.id) or signature.arguments.get("msg")
         prompt = question(
-            sample, rows, message, [fixes[name] for name in failed][:5], view.dataset.sensitive, list(view.types)
+            signature, sample, message, [fixes[name] for name in failed][:5], view.dataset.sensitive, list(view.types)
         )
-        values = sorted(repr(failing.cells) for failing in sample.failing)
+        values = sorted(repr(failing.cells) for failing in sample.failing[signature.id])
         questions.append(
-            Question(sample, digest([agent.model, signature.id, signature.fingerprint, values, failed]), prompt)
+            Question(signature, digest([agent.model, signature.id, signature.fingerprint, values, failed]), prompt)
         )
     return questions
 
 
-def _reusable(view: DatasetView, writer: Writer, asked: Question, earlier: Sequence[ModelCall]) -> ModelCall | None:
+def _reusable(view: DatasetView, run_id: str, asked: Question, earlier: Sequence[ModelCall]) -> ModelCall | None:
     """An answer to this very question, or this run's word that the signature needs a person or must wait."""
     for call in reversed(earlier):
-        if call.signature != asked.sample.signature.id:
+        if call.signature != asked.signature.id:
             continue
-        answered = isinstance(_read(view, asked.sample, call), Fix)
+        answered = isinstance(_read(view, asked.signature, call), Fix)
         if call.question_id == asked.id and (answered or (call.mode == "dry-run" and not call.outage)):
             return call
-        if call.run_id == writer.run_id and not answered:
+        if call.run_id == run_id and not answered:
             return call
     return None
 
@@ -119,7 +126,7 @@ def _call(current: Pass, writer: Writer, agent: Agent, questions: list[Question]
     calls = [
         ModelCall(
             **writer.stamp(current.number),
-            signature=q.sample.signature.id,
+            signature=q.signature.id,
             question_id=q.id,
             model=agent.model,
             prompt=q.prompt,
@@ -127,6 +134,7 @@ def _call(current: Pass, writer: Writer, agent: Agent, questions: list[Question]
             tokens=answer.tokens,
             outage=answer.outage,
             fault=answer.fault,
+            lasting=answer.lasting,
         )
         for q, answer in zip(questions, answers, strict=True)
     ]
@@ -134,34 +142,13 @@ def _call(current: Pass, writer: Writer, agent: Agent, questions: list[Question]
     return calls
 
 
-def _read(view: DatasetView, sample: Sample, call: ModelCall | None) -> Fix | Diagnosis:
+def _read(view: DatasetView, signature: Signature, call: ModelCall | None) -> Fix | Diagnosis:
     if call is None:
-        return _deferred(sample, "this run's budget of model calls is spent")
+        return _deferred(signature, "this run's budget of model calls is spent")
     if call.outage:
-        return _deferred(sample, f"the model is unavailable ({call.outage})")
+        return _deferred(
+            signature, f"the model {'refuses the request' if call.lasting else 'is unavailable'} ({call.outage})"
+        )
     if call.fault:
-        return Diagnosis(signature=sample.signature.id, reason=call.fault)
-    return read_reply(call.reply, sample.signature, set(view.types))
-
-
-def _measured(view: DatasetView, proposed: list[tuple[Fix, Sample]], rows: Rows) -> list[Fix | Diagnosis]:
-    candidates = [_candidate(licensed(fix, sample, rows), sample, rows) for fix, sample in proposed]
-    found: list[Fix | Diagnosis] = []
-    for (fix, _), (_, sample), outcomes in zip(
-        candidates, proposed, try_fixes(view.session(), view.checks, candidates), strict=True
-    ):
-        changed = [outcome for outcome in outcomes if outcome.after is not None]
-        reason = "the model's fix changes nothing here, or would destroy or invent information"
-        if changed and all(fix.id in outcome.failing.tried for outcome in changed):
-            reason = "the model repeated a fix that had failed"
-        elif changed:
-            found.append(weigh(fix, sample, outcomes, rows))
-        found.append(Diagnosis(signature=fix.signature, reason=reason, rivals=(fix,)))
-    return found
-
-
-def _candidate(fix: Fix, sample: Sample, rows: Rows) -> Candidate:
-    """A fix that moves values needs whole rows."""
-    if set(fix.columns) <= set(sample.signature.involved):
-        return fix, sample.failing
-    return fix, [Failing(row, 1) for row, violations in rows.queued if fix.signature in violations][:100]
+        return Diagnosis(signature=signature.id, reason=call.fault)
+    return read_reply(call.reply, signature, set(view.types))

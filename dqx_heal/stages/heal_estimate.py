@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from dqx_heal.healing.migration import converted
 from dqx_heal.healing.pass_records import Staged
 from dqx_heal.healing.passes import current_pass
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.control import shared_records
+from dqx_heal.lakehouse.preview import store_nothing
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.text import names
-from dqx_heal.lakehouse.unwritten import make_unwritten
 from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING, STATUSES
 from dqx_heal.stages.agent_proposals import agent_proposals
@@ -24,7 +26,7 @@ from dqx_heal.stages.triaged_queue import triaged_queue
 
 def heal_estimate(view: DatasetView, writer: Writer) -> Report:
     view = replace(view)  # with tables of its own
-    make_unwritten(view.tables)
+    store_nothing(view.tables, _stored_queue(view))
     writer = Writer.of(view.tables, writer.run_id, "estimate")
     for stage in (triaged_queue, playbook_results, probe_results, agent_proposals, gated_batch, revalidated_staging):
         stage(view, writer)
@@ -36,8 +38,20 @@ def heal_estimate(view: DatasetView, writer: Writer) -> Report:
     return Report(summary=summary, counts=dict(counts))
 
 
+def _stored_queue(view: DatasetView) -> tuple[DataFrame | None, DataFrame | None]:
+    """The rows and the states as they are now. A heal may write to them meanwhile."""
+    queue = view.tables.queue
+    if queue.is_format_1():
+        view.start_engine()
+        return converted(view)
+    rows, states = (
+        table.read(stamp.version) if (stamp := table.stamp()) else None for table in (queue.rows.table, queue.table)
+    )
+    return rows, states
+
+
 def _waiting_on(view: DatasetView, signatures: list[str]) -> int:
-    pending = view.tables.staging.read().where(F.col("status") == PENDING)
+    pending = view.tables.staging.read().where(F.col("outcome") == PENDING)
     return pending.where(F.arrays_overlap("found", names(signatures))).count()
 
 

@@ -7,17 +7,17 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.errors import SettingsError, first_line
-from dqx_heal.fixes.dedupe import dedupe_patches
-from dqx_heal.fixes.strategies import playbook_fixes
+from dqx_heal.healing.duplicates import dedupe_patches
 from dqx_heal.healing.pass_records import Proposed
-from dqx_heal.healing.passes import IDLE, current_pass
-from dqx_heal.healing.peer_votes import vote
+from dqx_heal.healing.passes import IDLE, Pass, current_pass
+from dqx_heal.healing.peer_fill import peer_patches
+from dqx_heal.healing.strategies import playbook_fixes
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
+from dqx_heal.lakehouse.queue import CHANGES
 from dqx_heal.lakehouse.text import Types, blank_frame
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.stage_report import Report, proposals_report
-from dqx_heal.probes.dependencies import Link
 from dqx_heal.settings.playbook import Playbook, columns_named
 
 
@@ -27,11 +27,11 @@ def playbook_results(view: DatasetView, writer: Writer) -> Report:
         return IDLE
     require_sound_playbook(view)
     fixes = playbook_fixes(view.playbook, view.checks.signatures, list(current.opened.violations))
-    tabled = _tabled_patches(view, fixes)
-    if tabled:
+    tabled = _tabled_patches(current, fixes)
+    if tabled is not None:
         writer.fence()
-        view.tables.patches["playbook"].write(reduce(DataFrame.unionByName, tabled))
-    writer.note(Proposed(**writer.stamp(current.number), stage="playbook", fixes=fixes, has_patches=bool(tabled)))
+        view.tables.patches["playbook"].write(tabled)
+    writer.note(Proposed(**writer.stamp(current.number), stage="playbook", fixes=fixes, has_patches=tabled is not None))
     named = {name for s in view.checks.signatures.values() for name in (s.id, s.name)} | {
         r.name for r in view.checks.rules
     }
@@ -40,11 +40,15 @@ def playbook_results(view: DatasetView, writer: Writer) -> Report:
     return report.expect("entries_name_rules", not unknown, f"no current rule is named {', '.join(unknown)}")
 
 
-def _tabled_patches(view: DatasetView, fixes: list[Fix]) -> list[DataFrame]:
-    pending = view.tables.queue.pending()
-    plan = [(fix, [Link(fix.determinant, fix.columns[0])]) for fix in fixes if fix.determinant]
-    deduped = [dedupe_patches(pending, fixes, view.types)] if any(fix.dedupe for fix in fixes) else []
-    return deduped + ([vote(view, pending.withColumn("open", F.col("violations")), plan)] if plan else [])
+def _tabled_patches(current: Pass, fixes: list[Fix]) -> DataFrame | None:
+    """The changes that depend on other rows, once per row."""
+    view, run_id, fills = current.view, current.opened.run_id, [fix for fix in fixes if fix.determinant]
+    found = [dedupe_patches(current.pending(), view.cells, fixes, run_id)] if any(fix.dedupe for fix in fixes) else []
+    found += [peer_patches(view, current.pending(), fills, run_id)] if fills else []
+    if not found:
+        return None
+    accepted, doubted = F.collect_list("change").alias("accepted"), F.array().cast(CHANGES).alias("doubted")
+    return reduce(DataFrame.unionByName, found).groupBy("row_id").agg(accepted, doubted)
 
 
 def require_sound_playbook(view: DatasetView) -> None:

@@ -1,27 +1,26 @@
 """Proposes fixes from the data itself, for the violations that the playbook left."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import pyarrow as pa
 
-from dqx_heal.fixes.evidence import CONVINCING, cleared, licensed, weigh
-from dqx_heal.fixes.samples import MAX_VALUES, Rows, Sample, failing_values
-from dqx_heal.fixes.trial import Candidate, Outcome, try_fixes
-from dqx_heal.healing.pass_records import Closed, Proposed
+from dqx_heal.healing.pass_records import Closed, ModelCall, Proposed
 from dqx_heal.healing.passes import IDLE, Pass, current_pass
-from dqx_heal.healing.peer_votes import plan_votes, vote
+from dqx_heal.healing.sampling import Taken, take_peers, take_sample
+from dqx_heal.healing.trial import parents_near, violations_of
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
-from dqx_heal.lakehouse.tables import Table
-from dqx_heal.lakehouse.target import INGESTED_AT
+from dqx_heal.judgement.foreign_keys import judge_foreign_key
+from dqx_heal.judgement.peers import Peers
+from dqx_heal.judgement.probes import Findings, Probing
+from dqx_heal.judgement.row_findings import RowFinding
+from dqx_heal.judgement.sample import MAX_CELL, Sample
+from dqx_heal.lakehouse import queue
 from dqx_heal.model.fix import Diagnosis, Fix
 from dqx_heal.model.stage_report import Report, proposals_report
-from dqx_heal.probes.candidates import nearest_values, searched, shifted
-from dqx_heal.probes.choice import choose
-from dqx_heal.probes.foreign_key import probe_foreign_key
 
-Tried = list[tuple[Fix, Sequence[Outcome]]]
+_PATCHES = pa.schema({"row_id": pa.string(), "accepted": pa.list_(queue.CHANGE), "doubted": pa.list_(queue.CHANGE)})
 
 
 def probe_results(view: DatasetView, writer: Writer) -> Report:
@@ -29,124 +28,102 @@ def probe_results(view: DatasetView, writer: Writer) -> Report:
     if current is None:
         return IDLE
     known = [view.checks.signatures[name] for name in current.opened.violations if name in view.checks.signatures]
-    inferable = [signature.id for signature in known if signature.is_inferable]
-    proposed = Proposed(**writer.stamp(current.number), stage="probe", still_open=inferable)
-    wanted = [s for s in known if s.is_inferable or s.function == "foreign_key"]
+    proposed = Proposed(
+        **writer.stamp(current.number), stage="probe", still_open=[s.id for s in known if s.is_inferable]
+    )
+    wanted = [signature for signature in known if signature.is_inferable or signature.function == "foreign_key"]
     if view.project.probes.enabled and wanted:
-        open_rows = current.open_rows([signature.id for signature in wanted])
-        proposed = _probe(current, writer, open_rows, list(failing_values(open_rows, wanted).values()))
+        proposed = _probe(current, writer, take_sample(current, wanted))
     writer.note(proposed)
-    unsupported = [fix.signature for fix in proposed.fixes if not fix.evidence or fix.confidence < CONVINCING]
+    needed = view.project.gate.min_confidence
+    unsupported = [fix.signature for fix in proposed.fixes if not fix.evidence or fix.confidence < needed]
     report = proposals_report(proposed.fixes, proposed.diagnoses)
     return report.expect("fixes_have_evidence", not unsupported, f"too little evidence for {unsupported}")
 
 
-def _probe(current: Pass, writer: Writer, open_rows: DataFrame, samples: list[Sample]) -> Proposed:
-    view = current.view
-    found = [_foreign_key(view, sample) for sample in samples if sample.signature.function == "foreign_key"]
-    samples = [sample for sample in samples if sample.signature.is_inferable]
-    left: list[Sample] = []
-    voted: list[Fix] = []
-    if samples:
-        rows = current.sample_rows([sample.signature.id for sample in samples])
-        for sample, tried in zip(samples, _try_candidates(view, samples, rows), strict=True):
-            fixes, diagnosis = choose(sample, [pair for pair in tried if pair[0].source == "probe"], rows)
-            fixes += _remembered(sample, tried, rows)
-            found += [*fixes, *filter(None, [diagnosis])]
-            left += [] if _covers(sample, fixes, tried, rows) else [sample]
-        voted = _ask_peers(view, writer, open_rows, left, rows)
-    # A value's own content goes before its peers, and they go before a guess at a typo.
-    ordered = sorted([f for f in found if isinstance(f, Fix)] + voted, key=lambda f: (f.method == "nearest", f.tabled))
+def _probe(current: Pass, writer: Writer, taken: Taken) -> Proposed:
+    view, sample = current.view, taken.sample
+    probing = Probing(sample, view.project.gate.min_confidence, _remembered(view))
+    probing.search(partial(violations_of, view))
+    peers = _peers(current, taken, probing)
+    probing.ask_peers(peers)
+    found = probing.conclude()
+    _judge_foreign_keys(view, sample, found)
+    too_long = f"a cell has more than {MAX_CELL:,} characters, which no probe or model looks at"
+    found.diagnoses += [Diagnosis(signature=name, reason=too_long) for name in sorted(taken.too_long)]
+    by_value = {*taken.covered, *(fix.signature for fix in found.fixes if not fix.tabled)}
+    by_row = {fix.signature for fix in found.fixes if fix.tabled}
+    if found.rows:
+        writer.fence()
+        view.tables.patches["probe"].write(view.session().createDataFrame(_patches(found.rows, current.opened.run_id)))
     return Proposed(
         **writer.stamp(current.number),
         stage="probe",
-        fixes=ordered,
-        diagnoses=[diagnosis for diagnosis in found if isinstance(diagnosis, Diagnosis)],
-        has_patches=bool(voted),
-        still_open=[sample.signature.id for sample in left],
+        fixes=found.fixes,
+        diagnoses=found.diagnoses,
+        has_patches=bool(found.rows),
+        still_open=list(found.left),
+        unfinished=sorted((by_value & sample.cut_short) | (by_row & peers.sample.cut_short)),
     )
 
 
-def _foreign_key(view: DatasetView, sample: Sample) -> Fix | Diagnosis:
-    arguments = sample.signature.arguments
-    name = arguments.get("ref_df_name")
-    reference = (
-        view.checks.reference(name)
-        if name
-        else view.session().table(Table(arguments["ref_table"], view.session).sql_name)
-    )
-    return probe_foreign_key(sample, reference, view.project.probes.foreign_key_match)
-
-
-def _protected(view: DatasetView) -> set[str]:
-    """Columns whose value no other row or value can supply."""
-    return {*view.dataset.key, view.dataset.sequence_by or INGESTED_AT, INGESTED_AT}
-
-
-def _try_candidates(view: DatasetView, samples: list[Sample], rows: Rows) -> list[Tried]:
-    memory = list(_merged_model_fixes(view))
-    candidates: list[Candidate] = []
-    for sample in samples:
-        signature, protected = sample.signature, _protected(view)
-        candidates += [
-            *searched(sample, rows),
-            *shifted(sample, rows, protected),
-            *nearest_values(sample, rows, protected),
-        ]
-        own = [fix for fix in memory if (fix.signature, fix.rule_fingerprint) == (signature.id, signature.fingerprint)]
-        candidates += [
-            (licensed(fix, sample, rows), sample.failing)
-            for fix in own[-3:]
-            if set(fix.columns) <= set(signature.involved)
-        ]
-    outcomes = try_fixes(view.session(), view.checks, candidates)
-    tried = [(fix, found) for (fix, _), found in zip(candidates, outcomes, strict=True)]
-    return [[pair for pair in tried if pair[0].signature == sample.signature.id] for sample in samples]
-
-
-def _merged_model_fixes(view: DatasetView) -> Iterator[Fix]:
-    journal = view.tables.journal
-    merged = {name for closed in journal.all(Closed) if closed.mode == "apply" for name in closed.merged_by_fix}
-    fixes = (
-        {fix.id: fix for note in journal.all(Proposed) for fix in note.fixes if fix.source == "model"} if merged else {}
-    )
-    evidence = "a model's fix that merged before"
-    yield from (
-        fix.but(source="memory", evidence=evidence, confidence=1) for name, fix in fixes.items() if name in merged
-    )
-
-
-def _remembered(sample: Sample, tried: Tried, rows: Rows) -> list[Fix]:
-    weighed = [
-        weigh(f, sample, found, rows) for f, found in tried if f.source == "memory" and cleared(f, sample, found, rows)
-    ]
-    return [fix for fix in weighed if fix.confidence >= CONVINCING]
-
-
-def _covers(sample: Sample, fixes: list[Fix], tried: Tried, rows: Rows) -> bool:
-    """Whether the sample is the whole signature, and every value is mended from its own content."""
-    chosen = {fix.id for fix in fixes if fix.method != "nearest" and fix.only_values is None}
-    mended = {
-        id(o.failing)
-        for f, found in tried
-        if f.id in chosen
-        for o in cleared(f, sample, found, rows)
-        if not o.failing.tried
+def _peers(current: Pass, taken: Taken, probing: Probing) -> Peers:
+    """The sample shows which columns go together. Where it is not the whole table, peers are fetched by those."""
+    view, dependencies = current.view, current.view.dataset.dependencies
+    declared = {
+        name: [n for d in dependencies if name in d.columns for n in d.determinant]
+        for d in dependencies
+        for name in d.columns
     }
-    return not sample.signature.contextual and len(mended) == len(sample.failing) < MAX_VALUES
-
-
-def _ask_peers(view: DatasetView, writer: Writer, open_rows: DataFrame, samples: list[Sample], rows: Rows) -> list[Fix]:
-    plan = plan_votes(view, [sample.signature for sample in samples], rows, _protected(view))
-    if not plan:
-        return []
-    writer.fence()
-    patches = view.tables.patches["probe"]
-    patches.write(vote(view, open_rows, plan))
-    weakest = F.min(F.struct("change.confidence", "change.evidence"))
-    found = dict(patches.read().groupBy("change.fix_id").agg(weakest).collect())  # type: ignore[var-annotated]
-    return [
-        fix.but(confidence=found[fix.id][0], evidence=f"at the least, {found[fix.id][1]}")
-        for fix, _ in plan
-        if fix.id in found
+    peers, left = (
+        Peers(taken.sample, view.project.probes, declared),
+        [view.checks.signatures[name] for name in probing.left],
+    )
+    related = {} if taken.is_whole else {s.id: [n for name in s.columns for n in peers.related(name)] for s in left}
+    if not (asked := [signature for signature in left if related.get(signature.id)]):
+        return peers
+    shared = list(dict.fromkeys(name for own in related.values() for name in own))
+    read = [
+        *(name for signature in left for name in signature.involved),
+        *(n for fix in probing.fixes for n in fix.columns),
     ]
+    return Peers(take_peers(current, asked, list(dict.fromkeys(shared + read)), shared), view.project.probes, declared)
+
+
+def _judge_foreign_keys(view: DatasetView, sample: Sample, found: Findings) -> None:
+    for name, failing in sample.failing.items():
+        if (signature := sample.signatures[name]).function != "foreign_key":
+            continue
+        if signature.arguments.get("negate") or len(signature.columns) != len(signature.arguments["ref_columns"]):
+            found.diagnoses.append(Diagnosis(signature=name, reason="this foreign key is not a plain match of columns"))
+            continue
+        parents = parents_near(view, signature, failing)
+        verdict = judge_foreign_key(signature, failing, parents, view.project.probes.foreign_key_match)
+        found.fixes.insert(0, verdict) if isinstance(verdict, Fix) else found.diagnoses.append(verdict)
+
+
+def _remembered(view: DatasetView) -> list[Fix]:
+    """The model's fixes that merged before. They meet the witnesses again, like any candidate."""
+    journal = view.tables.journal
+    if journal.latest(ModelCall) is None:
+        return []
+    merged = {name for closed in journal.all(Closed) if closed.mode == "apply" for name in closed.merged_by_fix}
+    fixes = {f.id: f for note in journal.all(Proposed) for f in note.fixes if f.source == "model" and f.id in merged}
+    afresh = {"confidence": 1, "evidence": "a model's fix that merged before", "only_values": None, "forms": None}
+    return [fix.but(source="memory", **afresh) for fix in fixes.values()]
+
+
+def _patches(findings: Sequence[RowFinding], run_id: str) -> pa.Table:
+    rows: dict[str, dict[str, list[object]]] = {}
+    for found in findings:
+        fix, own = found.fix, rows.setdefault(found.row_id, {"accepted": [], "doubted": []})
+        entry = {
+            "fix_id": fix.id,
+            "signature": fix.signature,
+            "source": fix.source,
+            "method": fix.method,
+            "run_id": run_id,
+        }
+        measured = {"confidence": found.confidence, "evidence": found.evidence, "cells": found.cells}
+        own["accepted" if found.accepted else "doubted"].append(entry | measured)
+    return pa.Table.from_pylist([{"row_id": row_id, **own} for row_id, own in rows.items()], _PATCHES)

@@ -6,18 +6,21 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.healing.context_checks import objections
-from dqx_heal.healing.outcomes import next_state
+from dqx_heal.healing.outcomes import NO_ROUTE, with_outcome
 from dqx_heal.healing.pass_records import Gated, Staged
 from dqx_heal.healing.passes import IDLE, Pass, current_pass
 from dqx_heal.healing.row_checks import with_found
 from dqx_heal.healing.target_rows import rows_at, with_action
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
+from dqx_heal.lakehouse.tables import Row
 from dqx_heal.lakehouse.text import names
 from dqx_heal.model.stage_report import Report
-from dqx_heal.model.status import MERGED, PENDING
+from dqx_heal.model.status import MERGED, PENDING, WAITING, is_legal
 
 FEW_OBJECTIONS = 10_000  # up to this many are fetched, which spares computing them twice
+_SUMMARY = """SELECT status, outcome, action, fix_ids, source, ready, violating, count(*) AS n FROM {table}
+    GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY outcome, fix_ids"""
 
 
 def revalidated_staging(view: DatasetView, writer: Writer) -> Report:
@@ -25,22 +28,29 @@ def revalidated_staging(view: DatasetView, writer: Writer) -> Report:
     if current is None or gated is None or gated.proposals_id != current.proposals_id:
         return IDLE
     view.start_engine()
-    target_stamp = str(view.tables.target.stamp())
+    target_stamp, staging = str(view.tables.target.stamp()), view.tables.staging
     writer.fence()
-    # Once these are written, Spark knows how few they are, and joins them without shuffling the batch.
-    view.tables.stored.write(rows_at(view, view.tables.queue.in_play(), "key"))
-    _write(view, writer, next_state(view, _facts(current, gated), current.diagnoses, gated))
-    while (found := _objections(view)) is not None:  # each round leaves fewer rows to merge, so it ends
-        stopped = next_state(view, _facts_of_objected(view, found), current.diagnoses, gated)
-        _write(view, writer, view.tables.staging.read().join(found, "row_id", "left_anti").unionByName(stopped))
-    staged, violating = _summary(current, writer, target_stamp)
+    view.tables.stored.write(rows_at(view, current.queue.in_play({})))
+    _write(current, writer, _facts(current, gated))
+    waiting = current.queue.waiting(view.types) if set(WAITING) & set(current.queue.counts()) else None
+    while (found := _objections(view, waiting)) is not None:  # each round leaves fewer rows to merge, so it ends
+        rows = staging.read().join(found, "row_id", "left")
+        _write(
+            current,
+            writer,
+            rows.withColumn("found", F.coalesce(F.sort_array("objections"), "found")).drop("objections"),
+        )
+    groups = staging.query(_SUMMARY)
+    staged = _staged(current, writer, groups, target_stamp)
     report = Report(
         summary=", ".join(f"{count} to be {status}" for status, count in staged.outcomes.items()),
         counts=dict(staged.outcomes),
         tables={"passing rows by fix": [_usage(current, name, count) for name, count in staged.merged_by_fix.items()]},
     )
+    legal = sum(group["n"] for group in groups if is_legal("pass", group["status"], group["outcome"]))
+    violating = sum(group["n"] for group in groups if group["outcome"] == MERGED and group["violating"])
     report = report.expect(
-        "counts_reconcile", sum(staged.outcomes.values()) == current.opened.handled, "rows in and out differ"
+        "counts_reconcile", legal == current.opened.handled, f"{legal} of {current.opened.handled} rows are staged"
     )
     report = report.expect("staged_rows_pass", not violating, f"{violating} staged rows have violations")
     if not report.failed_checks:
@@ -50,17 +60,11 @@ def revalidated_staging(view: DatasetView, writer: Writer) -> Report:
 
 def _facts(current: Pass, gated: Gated) -> DataFrame:
     view = current.view
-    pending = F.col("status") == PENDING
-    rows = view.tables.queue.in_play().withColumns(
-        {
-            "settled_violations": F.col("violations"),
-            "violations": F.when(pending, F.col("violations")).otherwise(names([])),
-        }
+    rows = with_found(view, current.with_changes(current.queue.in_play(view.types)))
+    rows = with_action(view, rows.withColumn("found", _with_unchecked(view)))
+    return rows.withColumn(
+        "held", F.arrays_overlap("changes.fix_id", names(gated.held_fixes)) if gated.held_fixes else F.lit(False)
     )
-    rows = current.with_changes(rows).withColumn("violations", F.col("settled_violations")).drop("settled_violations")
-    rows = with_found(view, rows)
-    rows = with_action(view, rows.withColumn("found", _with_unchecked(view))).drop("next_texts")
-    return rows.withColumn("held", F.arrays_overlap("changes.fix_id", names(gated.held_fixes)))
 
 
 def _with_unchecked(view: DatasetView) -> Column:
@@ -70,67 +74,47 @@ def _with_unchecked(view: DatasetView) -> Column:
     return F.when(F.size("found") > 0, F.array_union("found", unchecked)).otherwise(F.col("found"))
 
 
-def _facts_of_objected(view: DatasetView, found: DataFrame) -> DataFrame:
-    """These rows were about to merge, so each of their changes is at the end of their staged history."""
-    staged = view.tables.staging.read().join(found, "row_id")
-    staged = staged.select("row_id", "next_patch", "objections", F.col("history").alias("staged_history"))
-    facts = {
-        "changes": F.slice("staged_history", F.size("history") + 1, F.size("staged_history")),
-        "found": F.sort_array("objections"),
-        "stale": F.lit(False),
-        "held": F.lit(False),
+def _write(current: Pass, writer: Writer, facts: DataFrame) -> None:
+    """Beside the outcome, staging holds what the MERGE and the summary need of a row's history, in plain columns."""
+    rows, merges = with_outcome(facts, current.diagnoses, current.unfinished), F.col("outcome") == MERGED
+    sources = F.concat("history.source", "changes.source")
+    several = F.array_join(F.sort_array(F.array_distinct(sources)), "+")
+    summary = {
+        "route": F.when(merges, F.col("action")).otherwise(NO_ROUTE),
+        "source": F.when(F.size(sources) > 1, several).otherwise(F.coalesce(F.get(sources, 0), F.lit("unchanged"))),
+        "fix_ids": F.when(merges, F.concat_ws(" ", "history.fix_id", "changes.fix_id")),
+        "confidence": F.least(F.array_min("history.confidence"), F.array_min("changes.confidence"), F.lit(1.0)),
+        "violating": F.size("found") > 0,
     }
-    return view.tables.queue.in_play().join(staged, "row_id").withColumns(facts)
-
-
-def _write(view: DatasetView, writer: Writer, rows: DataFrame) -> None:
     writer.fence()
-    view.tables.staging.write(rows)
+    current.view.tables.staging.write(rows.withColumns(summary))
 
 
-def _objections(view: DatasetView) -> DataFrame | None:
-    found = objections(view, view.tables.staging.read())
-    some = found.limit(FEW_OBJECTIONS).toArrow()
-    if not some.num_rows:
+def _objections(view: DatasetView, waiting: DataFrame | None) -> DataFrame | None:
+    found = objections(view, waiting)
+    if found is None or not (some := found.limit(FEW_OBJECTIONS).toArrow()).num_rows:
         return None
     return view.session().createDataFrame(some) if some.num_rows < FEW_OBJECTIONS else found
 
 
-def curation_source() -> Column:
-    sources = F.array_join(F.sort_array(F.array_distinct("history.source")), "+")
-    return F.coalesce(F.nullif(sources, F.lit("")), F.lit("unchanged"))
-
-
-def _summary(current: Pass, writer: Writer, target_stamp: str) -> tuple[Staged, int]:
-    staging = current.view.tables.staging
-    by_machine = F.when(
-        F.array_contains("history.source", "person"), F.filter("history", lambda e: e["source"] != "person")["fix_id"]
-    ).otherwise(F.col("history.fix_id"))
-    groups = staging.read().groupBy(
-        "status",
-        "action",
-        F.when(F.col("status") == MERGED, by_machine).alias("fixes"),
-        curation_source().alias("source"),
-        "deferred",
-        (F.size("found") > 0).alias("violating"),
+def _staged(current: Pass, writer: Writer, groups: list[Row], target_stamp: str) -> Staged:
+    tallies = {name: Counter[str]() for name in ("outcomes", "actions", "merged_by_fix", "merged_by_source")}
+    for group in groups:
+        tallies["outcomes"][group["outcome"]] += group["n"]
+        if group["outcome"] == MERGED:
+            tallies["actions"][group["action"]] += group["n"]
+            tallies["merged_by_source"][group["source"]] += group["n"]
+            tallies["merged_by_fix"].update(dict.fromkeys(group["fix_ids"].split(), group["n"]))
+    return Staged(
+        **writer.stamp(current.number),
+        **tallies,
+        proposals_id=current.proposals_id,
+        target_stamp=target_stamp,
+        staging_stamp=str(current.view.tables.staging.table.stamp()),
+        deferred=sum(group["n"] for group in groups if group["outcome"] == PENDING and not group["ready"]),
     )
-    tallies: dict[str, Counter[str]] = {
-        name: Counter() for name in ("outcomes", "actions", "merged_by_fix", "merged_by_source")
-    }
-    deferred = violating = 0
-    for end, action, fixes, source, waits, fails, count in groups.count().collect():
-        tallies["outcomes"][end] += count
-        deferred += count * waits
-        if end == MERGED:
-            violating += count * fails
-            tallies["actions"][action] += count
-            tallies["merged_by_source"][source] += count
-            tallies["merged_by_fix"].update(dict.fromkeys(fixes, count))
-    stamps = {"target_stamp": target_stamp, "staging_stamp": str(staging.table.stamp())}
-    stamps |= writer.stamp(current.number)
-    return Staged(**stamps, proposals_id=current.proposals_id, deferred=deferred, **tallies), violating
 
 
 def _usage(current: Pass, fix_id: str, rows: int) -> dict[str, object]:
     fix = next((fix for fix in current.fixes if fix.id == fix_id), None)
-    return {"signature": fix.signature if fix else "(an earlier pass)", "by": fix.method if fix else "", "rows": rows}
+    return {"signature": fix.signature if fix else "(earlier)", "by": fix.method if fix else "", "rows": rows}

@@ -4,21 +4,22 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.errors import PlatformError
-from dqx_heal.healing.pass_records import Closed, Merging, Staged
-from dqx_heal.healing.passes import current_pass, has_begun_merging, open_pass
-from dqx_heal.healing.settling import close, settle, write_audit
-from dqx_heal.healing.target_rows import INSERT, UPDATE
+from dqx_heal.healing.pass_records import Closed, Merging, Opened, Staged
+from dqx_heal.healing.passes import current_pass, open_pass
+from dqx_heal.healing.row_checks import target_value
+from dqx_heal.healing.settling import close, interrupted_pass, settle, write_audit
+from dqx_heal.healing.target_rows import INSERT, STORED, UPDATE, whole_types
 from dqx_heal.healing.upkeep import keep_healthy
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse import merge
-from dqx_heal.lakehouse.casts import from_text
-from dqx_heal.lakehouse.queue import with_next_texts
+from dqx_heal.lakehouse.archive import RAW
 from dqx_heal.lakehouse.records import now
+from dqx_heal.lakehouse.text import BOOK, TEXT_MAP
 from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING
 from dqx_heal.quality.sources import checks_stamp
-from dqx_heal.stages.revalidated_staging import curation_source, revalidated_staging
+from dqx_heal.stages.revalidated_staging import revalidated_staging
 
 BROADCAST_CELLS = 3_000_000  # updates up to this size go to each task, and the target stays where it is
 
@@ -26,22 +27,22 @@ BROADCAST_CELLS = 3_000_000  # updates up to this size go to each task, and the 
 def silver_merge(view: DatasetView, writer: Writer) -> Report:
     opened = open_pass(view, writer)
     if opened and not opened.handled:
-        return _report(close(view, writer, opened), 0)
-    if opened and has_begun_merging(view, opened.pass_no):
-        return _report(settle(view, writer, all_landed=False), opened.handled)
+        return _report(view, close(view, writer, opened), opened)
+    if opened and (interrupted := interrupted_pass(view)):
+        return _report(view, settle(view, writer, interrupted, all_landed=False), opened)
     staged = _current_staging(view, writer)
     if opened is None or staged is None:
         write_audit(view, writer, None)
         return Report(summary="nothing is staged" if opened else "nothing to do")
     if writer.mode == "dry-run":
-        return _report(close(view, writer, staged), opened.handled)
+        return _report(view, close(view, writer, staged), opened)
     if staged.actions.get(INSERT) or staged.actions.get(UPDATE):
         view.target.add_columns(view.target.lineage)
     writer.note(Merging(**writer.stamp(staged.pass_no)))
-    closed = settle(view, writer, all_landed=_merge(view, writer, staged))
+    closed = settle(view, writer, staged, all_landed=_merge(view, writer, staged))
     keep_healthy(view, writer, closed.pass_no)
     missed = staged.outcomes.get(MERGED, 0) - closed.outcomes.get(MERGED, 0)
-    return _report(closed, opened.handled).expect(
+    return _report(view, closed, opened).expect(
         "staged_rows_landed", not missed, f"{missed} rows met another writer and stay pending"
     )
 
@@ -63,10 +64,10 @@ def _current_staging(view: DatasetView, writer: Writer) -> Staged | None:
 def _lineage(view: DatasetView, staged: Staged) -> list[Column]:
     values = {
         "agent_curated": F.lit(True),
-        "curation_confidence": F.coalesce(F.array_min("history.confidence"), F.lit(1.0)),
+        "curation_confidence": F.col("confidence"),
         "curation_run_id": F.lit(staged.run_id),
         "curated_at": F.lit(now()),
-        "curation_source": curation_source(),
+        "curation_source": F.col("source"),
     }
     return [values[name].alias(name) for name in view.target.lineage]
 
@@ -77,10 +78,13 @@ def _merge(view: DatasetView, writer: Writer, staged: Staged) -> bool:
     if not counts:
         return True
     view.start_engine()
-    rows = view.tables.staging.read().where(F.col("status") == MERGED)
-    whole_keys = rows.where(F.col("merged_key").contains("null")).isEmpty()  # the key is a JSON array
-    on = merge.same(view.dataset.key, "=" if whole_keys else "<=>")
-    landed = 0
+    rows = view.tables.staging.read()
+    if UPDATE in counts:
+        _keep_replaced(view, writer, rows, staged.pass_no)
+    null_parts = view.tables.staging.query(
+        "SELECT 1 FROM {table} WHERE merged_key LIKE '%null%' LIMIT 1"
+    )  # a JSON array
+    on, landed = merge.same(view.dataset.key, "<=>" if null_parts else "="), 0
     for actions in _commits(view, list(counts)):
         source, clauses = _source(view, staged, rows, actions)
         few = actions == [UPDATE] and counts[UPDATE] * len(view.merged_types) <= BROADCAST_CELLS
@@ -88,6 +92,14 @@ def _merge(view: DatasetView, writer: Writer, staged: Staged) -> bool:
         done = merge.merge(view.tables.target, source.hint("broadcast") if few else source, on, *clauses)
         landed += done["num_inserted_rows"] + done["num_updated_rows"]
     return landed == sum(counts.values())
+
+
+def _keep_replaced(view: DatasetView, writer: Writer, staging: DataFrame, pass_no: int) -> None:
+    """Before the target is touched, so that whatever lands can be undone."""
+    updates = staging.where(F.col("route") == UPDATE).select("row_id", "key")
+    replaced = view.tables.stored.read().join(updates, "key").withColumn(RAW, F.lit(None).cast(TEXT_MAP))
+    writer.fence()
+    view.tables.queue.replaced.append(replaced.drop("key", *STORED), whole_types(view), pass_no)
 
 
 def _commits(view: DatasetView, actions: list[str]) -> list[list[str]]:
@@ -100,20 +112,20 @@ def _commits(view: DatasetView, actions: list[str]) -> list[list[str]]:
 
 
 def _source(view: DatasetView, staged: Staged, rows: DataFrame, actions: list[str]) -> tuple[DataFrame, list[str]]:
-    types, written = view.merged_types, [*view.merged_types, *view.target.lineage]
-    columns = [from_text(view.next_text(name), kind).alias(name) for name, kind in types.items()]
-    columns += [*_lineage(view, staged), F.col("action").alias("__action")]
-    clauses = []
-    if UPDATE in actions:
-        former, unchanged = merge.with_former(types, lambda name: from_text(F.col("replaced")[name], types[name]))
-        columns += former
-        clauses.append(merge.update(written, f"s.__action = '{UPDATE}' AND {unchanged}"))
-    if INSERT in actions:
-        clauses.append(merge.insert(written, f"s.__action = '{INSERT}'"))
-    return with_next_texts(rows.where(F.col("route").isin(actions)), view.columns).select(*columns), clauses
+    written, own = [*view.merged_types, *view.target.lineage], F.struct("action", "stored_print").alias(BOOK)
+    values = [target_value(view, name).alias(name) for name in view.merged_types]
+    unchanged = f"{merge.fingerprint(view.merged_types, 't.')} = s.{BOOK}.stored_print"
+    clauses = {
+        UPDATE: merge.update(
+            [name for name in written if name not in view.dataset.key], f"s.{BOOK}.action = '{UPDATE}' AND {unchanged}"
+        ),
+        INSERT: merge.insert(written, f"s.{BOOK}.action = '{INSERT}'"),
+    }
+    source = rows.where(F.col("route").isin(actions)).select(*values, *_lineage(view, staged), own)
+    return source, [clauses[action] for action in actions]
 
 
-def _report(closed: Closed, handled: int) -> Report:
+def _report(view: DatasetView, closed: Closed, opened: Opened) -> Report:
     tense = "" if closed.mode == "apply" else "would be "
     counts = {f"{tense}{status}": count for status, count in closed.outcomes.items()}
     written = {f"{tense}inserted": closed.actions.get(INSERT, 0), f"{tense}updated": closed.actions.get(UPDATE, 0)}
@@ -122,4 +134,8 @@ def _report(closed: Closed, handled: int) -> Report:
         summary=", ".join(f"{count} {status}" for status, count in counts.items()) or "nothing to do",
         counts={**counts, **written, "ready for another pass": ready, "waiting for a person": closed.backlog},
     )
-    return report.expect("counts_reconcile", sum(closed.outcomes.values()) == handled, "rows in and out differ")
+    statuses = sum(view.tables.queue.counts().values())
+    holds = sum(closed.outcomes.values()) == opened.handled and statuses == opened.quarantined
+    return report.expect(
+        "counts_reconcile", holds, f"{opened.quarantined} rows were quarantined, and {statuses} have a status"
+    )

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from dqx_heal.fixes.apply import first_with_method, with_changes
-from dqx_heal.lakehouse.queue import cell
-from dqx_heal.lakehouse.text import Types, names, position
+from dqx_heal.healing.cells import Cells
+from dqx_heal.healing.changes import first_with_method, with_changes
+from dqx_heal.lakehouse.text import names, position
 from dqx_heal.model.fix import DEDUPE, DEDUPE_LOST, DEDUPE_TIED, REJECT, Fix
 
 _TIED = "the playbook's tie-break does not separate these duplicates (equal, empty, or no number or ISO date): "
@@ -17,21 +17,25 @@ def _by_entry(values: dict[str, Column]) -> Column:
     return F.coalesce(*[F.when(F.col("change.fix_id") == fix_id, value) for fix_id, value in values.items()])
 
 
-def dedupe_patches(rows: DataFrame, fixes: Sequence[Fix], types: Types) -> DataFrame:
-    """`row_id` and `change` for each row whose first whole-row match is a dedupe entry."""
+def dedupe_patches(rows: DataFrame, cells: Cells, fixes: Sequence[Fix], run_id: str) -> DataFrame:
+    """`row_id` and `change` for each row whose first whole-row match is a dedupe entry.
+
+    Rows that are null in all of `partition_by` are not known to be duplicates of each other.
+    """
     entries = {fix.id: fix.dedupe for fix in fixes if fix.dedupe}
+    deciding = {fix.signature for fix in fixes if fix.method in (REJECT, DEDUPE)}
     rows = rows.where(F.arrays_overlap("violations", names(fix.signature for fix in fixes if fix.dedupe)))
-    first = first_with_method(REJECT, DEDUPE)
-    chosen = with_changes(rows, fixes, types, None).withColumn("change", F.explode(F.array(first)))
-    signs = {"desc": 1, "asc": -1}
+    rows = with_changes(rows, cells, [fix for fix in fixes if fix.signature in deciding], run_id)
+    chosen = rows.withColumn("change", F.explode(F.array(first_with_method(REJECT, DEDUPE))))
+    orders = {i: _signed(cells.text(e.order_by), 1 if e.order_direction == "desc" else -1) for i, e in entries.items()}
     entered = chosen.where(F.col("change.method") == DEDUPE).select(
         "row_id",
         "change",
         F.substring_index("row_id", "-", 1).alias("content"),
-        _by_entry({i: F.array(*map(cell, e.partition_by)) for i, e in entries.items()}).alias("group"),
-        _by_entry({i: _signed(cell(e.order_by), signs[e.order_direction]) for i, e in entries.items()}).alias("order"),
+        _by_entry({i: F.array(*map(cells.text, e.partition_by)) for i, e in entries.items()}).alias("group"),
+        _by_entry(orders).alias("order"),
     )
-    return _ranked(entered)
+    return _ranked(entered.where(F.array_max("group").isNotNull()))
 
 
 def _signed(text: Column, sign: int) -> Column:

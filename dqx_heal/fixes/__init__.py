@@ -1,1 +1,0 @@
-"""Fixes as data, and the Column and DataFrame functions that guard, measure and apply them."""
