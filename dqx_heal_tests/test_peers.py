@@ -129,6 +129,30 @@ def test_a_place_name_of_several_states_decides_nothing_but_its_zip_does():
     assert Bench(rows, present("state")).probed() == {900: {"state": "Z"}}
 
 
+@pytest.mark.parametrize("others", [2, 40])
+def test_one_dissenting_row_makes_a_place_name_ambiguous_and_no_other(others):
+    lines = [*["Portland|OR"] * 7, "Portland|ME", *[f"town{n}|S{n % 20}" for n in range(others)] * 6]
+    merged = Bench(table("town|state", "Portland|", "town1|", *lines), present("state")).probed()
+    assert merged == {1: {"state": "S1"}}
+
+
+def test_a_place_name_does_not_object_to_peers_that_have_it_too():
+    lines = [*["972|Portland|OR"] * 8, *["041|Portland|ME"] * 2, *["733|Austin|TX", "895|Reno|NV"] * 4]
+    assert Bench(table("zip|town|state", "041|Portland|", *lines), present("state")).probed() == {0: {"state": "ME"}}
+
+
+def test_two_new_cells_against_two_known_ones_may_be_another_entity():
+    rows = shops({"street": "Quai Vert", "phone": "04-987"})
+    assert Bench(rows, agrees("street", "shop"), agrees("phone", "shop")).probed() == {}
+
+
+def test_three_independent_cells_overrule_a_lone_value_that_the_list_lacks():
+    rule = listed("city", "Ghent", "Liege", "Namur")
+    assert Bench(shops({"city": "Zzzz"}), rule).probed() == {15: {"city": "Liege"}}
+    assert Bench(without(shops({"city": "Zzzz"}), "phone"), rule).probed() == {}
+    assert Bench(shops({"shop": "S9"}), listed("shop", "S1", "S2", "S3")).probed() == {}
+
+
 def test_a_habit_is_no_dependency():
     rows = [{"id": str(n), "who": str(n // 10), "pays": "abc"[(n // 10 + (n % 20 == 0)) % 3]} for n in range(400)]
     assert Bench([*rows, {"id": "x", "who": "1", "pays": None}], present("pays")).probed() == {}

@@ -131,8 +131,8 @@ def test_a_unit_goes_where_the_row_states_it():
 
 
 def test_a_currency_sign_stays_where_the_row_names_another_currency():
-    good = [f"{fee}|{('USD', 'EUR')[n % 2]}" for n, fee in enumerate(FEES)]
-    rows = table("fee|currency", *good, *(f"${n},000|USD" for n in range(50, 60)), "$61,000|EUR")
+    good = [f"{fee}|{('CAD', 'EUR')[n % 2]}" for n, fee in enumerate(FEES)]
+    rows = table("fee|currency", *good, *(f"${n},000|CAD" for n in range(50, 60)), "$61,000|EUR")
     assert Bench(rows, matches("fee", WHOLE)).probed() == {n: {"fee": f"{45 + n}000"} for n in range(5, 15)}
 
 
@@ -158,6 +158,14 @@ def test_values_of_any_length_are_swapped_back_by_their_marks():
 def test_a_value_that_the_list_lacks_is_not_moved_to_a_column_that_happens_to_have_it():
     rows = table("status|sex", *["S|M", "S|F"] * 4, "M|F", "M|M", "M|")
     assert Bench(rows, listed("status", "S"), present("sex")).probed() == {}
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"), [("90|Florence", {5: {"name": "Florence", "age": "90"}}), ("|Unrecorded", {})]
+)
+def test_any_word_may_be_swapped_back_but_not_moved_into_an_empty_cell(line, expected):
+    rows = table("name|age", "Ann|34", "Bob|51", "Cyd|28", "Diana|45", "Ed|52", line)
+    assert Bench(rows, matches("name", "^[A-Za-z]+$"), present("name"), matches("age", WHOLE)).probed() == expected
 
 
 def test_a_shift_is_less_sure_where_the_two_columns_hold_like_values():

@@ -11,7 +11,7 @@ from dqx_heal.judgement.lossless import MIN_WORD, tidy
 from dqx_heal.judgement.sample import GoodValues
 from dqx_heal.model.shapes import as_number, digit_groups, shape
 
-MIN_CONFIRMED = 3  # values that show one and the same damage
+MIN_CONFIRMED = 2  # values that show one and the same damage
 MIN_RIFE = 8  # distinct values of one column that their peers contradict
 LETTERS_PER_SLIP = 12  # beyond the first slip
 

@@ -18,7 +18,7 @@ from dqx_heal.judgement.rehearsal import Rehearsal
 from dqx_heal.judgement.sample import Row, Sample
 from dqx_heal.judgement.typos import MAX_KNOWN
 from dqx_heal.model.base import Text
-from dqx_heal.model.shapes import as_number, exact_shape
+from dqx_heal.model.shapes import as_number, exact_shape, shape
 from dqx_heal.model.violation import Signature
 from dqx_heal.settings.project import Probes
 
@@ -251,9 +251,17 @@ class Peers:
             for name in self._expected(source, IMPLIES if source == (poll.column,) else 1):
                 theirs = self.table.ballot(source, name, mended)
                 if theirs and mended.get(name) and theirs.share(mended[name]) < SELDOM < theirs.share(theirs.value):
-                    junk = name in poll.flagged and cells[name] not in self.sample.good_values(name).counts
-                    found += [] if junk or self._is_damaged(cells, name, theirs) else [name]
-        return list(dict.fromkeys(found))
+                    found += (
+                        [] if self._is_junk(poll, name, theirs) or self._is_damaged(cells, name, theirs) else [name]
+                    )
+        usual = ((name, self.table.ballot(poll.lead.determinant, name, cells)) for name in dict.fromkeys(found))
+        return [name for name, theirs in usual if not theirs or theirs.share(cells[name]) <= 0.5]
+
+    def _is_junk(self, poll: _Poll, name: str, theirs: Ballot) -> bool:
+        """Whether another flagged cell is no value that a row could truly have, and so says nothing."""
+        value, good = poll.cells[name] or "", self.sample.good_values(name)
+        odd = shape(value) not in good.shapes or is_slip(value, theirs.value, good) or self._is_stray(name, value)
+        return name in poll.flagged and value not in good.counts and odd
 
     def _backers(self, poll: _Poll) -> int:
         """How many cells lead to the value, or stand beside it and never beside the stated one, each by itself."""
@@ -273,9 +281,10 @@ class Peers:
         lead, best = poll.lead, poll.lead.determinant[0]
         if not self._is_agreed(lead):
             yield "the peers are too few, or disagree"
-        if poll.stated and (reason := self._may_be_true(poll, signature, poll.stated, garbled)):
+        backers = self._backers(poll)
+        if poll.stated and (reason := self._may_be_true(poll, signature, garbled, backers)):
             yield reason
-        objectors = self._objectors(poll, backers := self._backers(poll))
+        objectors = self._objectors(poll, backers)
         unflagged = [name for name in objectors if name not in poll.flagged]
         spare = backers + (garbled or not poll.stated) - 2 - len(objectors) - len(unflagged)
         if unflagged and (spare < 0 or not poll.stated):
@@ -284,12 +293,21 @@ class Peers:
             yield f"the wrong cell may as well be {best}"
         no_habit = len(self.table.values(poll.column)) >= MANY_VALUES or (poll.stated and _relates(signature))
         vouched = (garbled and len(lead.value) >= MIN_WORD) or (backers > 1 and no_habit)
-        if rehearsal.accuracy < RELIABLE and not (vouched or self._is_anchored(poll)):
-            yield "on trusted rows like this one, such a vote is too often wrong"
+        if not (vouched or self._is_anchored(poll)):
+            yield from self._doubts_of_one_determinant(poll, rehearsal)
 
-    def _may_be_true(self, poll: _Poll, signature: Signature, stated: str, garbled: bool) -> str | None:
+    def _doubts_of_one_determinant(self, poll: _Poll, rehearsal: Rehearsal) -> Iterator[str]:
+        """More dissent than mistakes explain shows that this value of the determinant is ambiguous."""
+        lead, reliable = poll.lead, rehearsal.accuracy >= RELIABLE
+        mistaken = (1 - self.table.tie(lead.determinant, poll.column).agreement) / 2 if reliable else 0
+        if not reliable and rehearsal.trials - rehearsal.right > 1:
+            yield "on trusted rows like this one, such a vote is too often wrong"
+        if 1 - lead.share(lead.value) > 3 * mistaken:
+            yield f"rows with this {lead.determinant[0]} disagree"
+
+    def _may_be_true(self, poll: _Poll, signature: Signature, garbled: bool, backers: int) -> str | None:
         """Why a stated value may be right and only beyond the rule's reach."""
-        value, good = poll.lead.value, self.sample.good_values(poll.column)
+        stated, value, good = poll.stated or "", poll.lead.value, self.sample.good_values(poll.column)
         twins = self._waiting.ballot(poll.lead.determinant, poll.column, poll.cells)
         if twins and 3 * (twins.counts.get(stated, 1) - 1) >= poll.lead.support:
             return "other rows like this one state the same value"
@@ -305,9 +323,17 @@ class Peers:
             return "the row states a number of its own"
         misplaced = any(stated in self.sample.good_values(name).counts for name in poll.flagged if name != poll.column)
         stray = signature.describes_form and self._is_stray(poll.column, stated)
-        if not (relates or misplaced or stray) and any(map(str.isalnum, stated)):
+        outvoted = bool(signature.allowed) and backers > 2 and self._is_lone(poll, stated)
+        if not (relates or misplaced or stray or outvoted) and any(map(str.isalnum, stated)):
             return "the value is no garbled form of the peers', and may be a true one that the rule lacks"
         return None
+
+    def _is_lone(self, poll: _Poll, stated: str) -> bool:
+        """Whether one row states it, in a column whose values each belong to one thing, and it is no new code."""
+        good = self.sample.good_values(poll.column)
+        once = len(self.sample.waiting_with(poll.column, stated)) == 1
+        new_code = good.is_code and exact_shape(stated) in good.exact_shapes
+        return once and not new_code and poll.lead.determinant[0] in self._expected((poll.column,), IMPLIES)
 
     def _is_near_a_good(self, column: str, stated: str) -> bool:
         known = self.table.values(column)[:MAX_KNOWN]

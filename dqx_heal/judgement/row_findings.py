@@ -9,7 +9,7 @@ from dqx_heal.judgement.numbers import NumberFormat
 from dqx_heal.judgement.peers import Peers, Vote, strongest
 from dqx_heal.judgement.rehearsal import Rehearsal
 from dqx_heal.judgement.sample import Row, Sample
-from dqx_heal.judgement.units import units_named_in, units_of
+from dqx_heal.judgement.units import is_sign_of, units_named_in, units_of
 from dqx_heal.model.base import Text
 from dqx_heal.model.fix import PEERS, Fix
 from dqx_heal.model.violation import Signature
@@ -86,5 +86,5 @@ def unit_findings(sample: Sample, signature: Signature, rows: list[Row], needed:
 
 
 def _states(row: Row, name: str, measure: Split) -> bool:
-    unit = units_of(measure.affix)
-    return len(unit) == 1 and unit == units_of(row.cells.get(name) or "")
+    unit, stated = units_of(measure.affix), row.cells.get(name) or ""
+    return (len(unit) == 1 and unit == units_of(stated)) or is_sign_of(measure.affix, stated)

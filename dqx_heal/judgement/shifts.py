@@ -19,18 +19,16 @@ _PARTS = (r"[\s,;|]+[^\s,;|]+$", r"^[^\s,;|]+[\s,;|]+")  # the last word, and th
 
 
 def _likeness(value: str, good: GoodValues) -> int:
-    """3 for a good value, 2 for one laid out like one or a number among them, and 1 for one with the same marks."""
+    """3 for a good value, 2 for a number among them or text laid out like one, and 1 for one of their kind."""
     if value in good.counts:
         return 3
-    if (number := as_number(value)) is not None and 2 * len(good.numbers) > len(good.counts) and not good.is_code:
-        return 2 * _is_among(number, good)
-    if exact_shape(value) in good.exact_shapes:
-        return 2 if number is None or _is_among(number, good) else 0
-    return int(bool(re.search(r"[^\w\s]", value)) and shape(value) in good.shapes)
+    if (number := as_number(value)) is not None and 2 * len(good.numbers) > len(good.counts):
+        return 1 + _is_among(number, good)
+    return 2 if exact_shape(value) in good.exact_shapes else int(shape(value) in good.shapes)
 
 
 def _is_among(number: float, good: GoodValues) -> bool:
-    return bool(good.numbers) and inside(number, bounds_of(good, factor=1.5))
+    return inside(number, bounds_of(good, factor=1.5))
 
 
 def _belongs(value: str, there: GoodValues, here: GoodValues) -> bool:
@@ -101,7 +99,9 @@ class Shift:
             return Verdict(f"what would be left does not look like a good value of {self.columns[0]}")
         if not left and as_number(moved) is not None and self.here.numbers:
             return Verdict(f"the number may belong in {self.columns[0]}, and only be wrong")
-        if not left and shape(moved) in self.here.shapes and moved not in self.there.counts:
+        any_word = _likeness(moved, self.there) < 2 and not re.search(r"[^\w\s]", moved)
+        at_home = not left and shape(moved) in self.here.shapes and moved not in self.there.counts
+        if not theirs.strip() and (any_word or at_home):
             return Verdict(f"nothing shows that the value is out of place in {self.columns[0]}")
         by_shape = (
             as_number(moved) is None

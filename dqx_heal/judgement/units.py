@@ -6,6 +6,8 @@ from functools import cache, lru_cache
 
 from babel import Locale, numbers, units
 
+_ENGLISH = Locale("en")
+
 
 def _spellings() -> list[tuple[str, str]]:
     found = [
@@ -16,7 +18,7 @@ def _spellings() -> list[tuple[str, str]]:
         for count in (1, 2)
     ]
     found += [(unit.split("-", 1)[1], unit) for unit in {unit for _, unit in found} if unit.count("-") == 1]
-    for code, symbol in Locale("en").currency_symbols.items():
+    for code, symbol in _ENGLISH.currency_symbols.items():
         found += [(text, code) for text in (code, symbol, numbers.get_currency_name(code, 1, "en"))]
     return [(_plain(text), unit) for text, unit in found]
 
@@ -54,6 +56,11 @@ def are_other_units(a: str, b: str) -> bool:
 
 def is_currency(text: str) -> bool:
     return any(unit.isupper() for unit in units_of(text))
+
+
+def is_sign_of(sign: str, currency: str) -> bool:
+    """Where the currency is known, `$` may be short for `CA$`."""
+    return is_currency(sign) and not sign.isalpha() and _ENGLISH.currency_symbols.get(currency, "").endswith(sign)
 
 
 def words_of(name: str) -> list[str]:
