@@ -1,4 +1,4 @@
-"""Asking, lessons, promotion and the audit, as commands on a store that needs no Spark."""
+"""Asking, lessons, promotion and the audit, as commands. Only the last test needs Spark."""
 
 import csv
 import json
@@ -17,6 +17,7 @@ from dqx_heal.review.playbook_text import appended
 from dqx_heal.review.promotion import promotion
 from dqx_heal.review.questions import preview
 from dqx_heal.settings.documents import TextLoader
+from dqx_heal_tests.lake import COUNTRY, regex
 from dqx_heal_tests.store import SIGNATURES, Store, change, rival, row
 
 RULES = {signature.id: signature for signature in SIGNATURES}
@@ -183,3 +184,33 @@ def test_promotion_only_adds_to_a_playbook(text):
 def test_promotion_adds_to_a_list_in_any_style(listed):
     after = appended(f"# ours\nplaybooks: {listed}\n", [NEW], "by ann")
     assert after.startswith("# ours\n") and yaml.load(after, TextLoader)["playbooks"][-1] == NEW
+
+
+def test_answers_heal_waiting_and_new_rows_and_one_fix_is_undone_alone(lake, tmp_path):
+    schema, sheet = "id int, name string, status string, country string", tmp_path / "ask.csv"
+    lake.configure([regex("name", "^[A-Za-z]+ [A-Za-z]+$"), regex("status", "^paid$"), COUNTRY])
+    rows = [(n, "Ada King", "paid", country) for n, country in enumerate(["GB", "FR", "DE", "US", "JP", "Spain"], 10)]
+    rows += [(1, "Okafor, Maria", "settled", "GB"), (2, "Reyes, Tom", "settled", "GB")]
+    lake.deliver([*rows, (3, "Larsen, Ingrid", "paid", "GB"), (4, "Max Born", "settled", "GB")], schema).heal()
+    cli(lake, "ask", "--rows", 2, "--to", sheet)
+    named = {"1": "Maria Okafor", "2": "Tom Reyes"}
+    said = {"status": "paid", "_decision": "approve"}
+    rewrite(sheet, [line | said | {"name": named[line["id"]]} for line in lines_of(sheet)])
+    cli(lake, "import", sheet, "--who", "ann")
+
+    lake.deliver([(5, "Holt, Ann", "paid", "GB"), (6, "Holt, Ann, Dr", "paid", "GB")], schema).heal()
+    target = {key: tuple(cells) for key, *cells in lake.target("id", "name", "status", "country")}
+    assert [target.get(key) for key in (3, 4, 5, 6, 15)] == [
+        ("Ingrid Larsen", "paid", "GB"),
+        ("Max Born", "paid", "GB"),
+        ("Ann Holt", "paid", "GB"),
+        None,
+        ("Ada King", "paid", "ES"),
+    ]
+    [learnt] = lake.queued(3)["history"]
+    assert "ann on key 1" in learnt["evidence"] and "ann on key 2" in learnt["evidence"]
+
+    assert "2 removed" in cli(lake, "undo", learnt["fix_id"])
+    assert set(target) - {key for (key,) in lake.target("id")} == {3, 5}
+    found = {(one["kind"], one["status"]) for one in json.loads(cli(lake, "lessons", "--json"))}
+    assert {("transform", "suspended"), ("refusal", "active"), ("mapping", "active")} <= found

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dqx_heal.cli.common import HERE, AsJson, ProjectDir, out, print_json, print_table, views
+from dqx_heal.cli.common import HERE, AsJson, ProjectDir, holding, out, print_json, print_table, views
 from dqx_heal.cli.reviewing import Who, Why
 from dqx_heal.errors import ReviewError
 
@@ -132,3 +132,16 @@ def _state_bounds(view: "DatasetView", as_json: bool) -> None:
     print_table("By fix", rows)
     if not bounds.overall.marked:
         out.print(f"Next: dqx-heal review audit {view.name} --to audit.csv")
+
+
+@app.command()
+def undo(dataset: str, fix: str, who: Who, why: Why = "", project: ProjectDir = HERE) -> None:
+    """Take one fix's rows back out of the target. An inferred fix is not proposed again."""
+    from dqx_heal.healing.undo import undo_fix
+
+    with holding(project, dataset) as (view, writer):
+        done = undo_fix(view, writer, fix, who, why)
+    if done is None:
+        raise ReviewError(f"No merged row of {dataset} has the fix {fix}. `review audit` and `explain` name fixes.")
+    out.print(f"{dataset}: {done.removed} removed, {done.restored} restored, {done.changed_since} changed since")
+    print_table("Left alone", [{"key": key} for key in done.changed_keys])

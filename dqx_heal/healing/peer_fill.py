@@ -10,7 +10,7 @@ from dqx_heal.healing.pass_records import Closed
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.text import column, names
-from dqx_heal.model.fix import PEER_FILL, PEERS, Fix
+from dqx_heal.model.fix import VOTED, Fix
 
 MIN_PEERS = 3  # unless `probes.min_peers` is set; no rehearsal stands behind a playbook entry
 
@@ -20,7 +20,7 @@ def voters(view: DatasetView) -> DataFrame:
     rows, closed = view.target.table.read(), view.tables.journal.latest(Closed, "apply")
     if not (closed and closed.has_echoes):
         return rows
-    echoes = view.tables.queue.states().where(F.arrays_overlap("history.method", names([PEERS, PEER_FILL])))
+    echoes = view.tables.queue.states().where(F.arrays_overlap("history.method", names(VOTED)))
     return rows.join(
         echoes.select(F.col("merged_key").alias("__key")), view.target.key_text() == F.col("__key"), "left_anti"
     )

@@ -1,4 +1,4 @@
-"""Waiting rows that go back into play: through a person's decision, or because the rules changed."""
+"""Waiting rows that go back into play: through a person's decision, what it may teach, or a change of the rules."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from dqx_heal.healing import decisions
 from dqx_heal.healing.changes import change, patched, with_fixed_cells
 from dqx_heal.healing.pass_records import Inputs
+from dqx_heal.healing.teaching import taught_signatures
 from dqx_heal.healing.versions import unconfirmed
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
@@ -73,6 +74,8 @@ def reopened(view: DatasetView, writer: Writer, own: Queue, before: Inputs, inpu
     new_checks = inputs.checks != before.checks
     due = F.lit(new_checks or inputs.rules != before.rules) | _released(view)
     due |= F.lit(inputs.references != before.references) & F.arrays_overlap("violations", orphans)
+    if taught := taught_signatures(view, before.decisions, inputs.decisions):
+        due |= (F.col("status") != HELD) & F.arrays_overlap("violations", names(taught))
     taken = F.coalesce("action_taken", F.when(due & (F.col("signature") != UNDONE), AGAIN))
     if new_checks:
         rows = rows.withColumn("violations", unconfirmed(view))

@@ -13,6 +13,7 @@ from dqx_heal.healing.changes import first_with_method
 from dqx_heal.healing.derived import transforms
 from dqx_heal.healing.passes import Pass
 from dqx_heal.healing.peer_fill import target_text, voters
+from dqx_heal.healing.teaching import teaching_of
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.sample import MAX_CELL, Failing, Row, Sample
 from dqx_heal.lakehouse.target import INGESTED_AT
@@ -122,14 +123,22 @@ def take_sample(current: Pass, wanted: Sequence[Signature]) -> Taken:
     if any(view.checks.signatures[name].is_inferable for name in failing):
         texts = voters(view).select(_bounded([target_text(view, name) for name in columns]))
         good = [_cells(columns, row[0]) for row in texts.limit(limit).collect()]
-    sample = replace(taken.sample, failing=failing, good=good, cut_short=cut)
+    teaching = teaching_of(view, view.checks.signatures)
+    sample = replace(taken.sample, failing=failing, good=good, cut_short=cut, teaching=teaching)
     return replace(taken, sample=sample, is_whole=taken.is_whole and len(good) < limit)
 
 
-def take_peers(current: Pass, wanted: Sequence[Signature], columns: Sequence[str], related: Collection[str]) -> Sample:
-    """For a large table: more waiting rows in fewer columns, and the good rows that share their values."""
+def take_peers(
+    current: Pass,
+    wanted: Sequence[Signature],
+    columns: Sequence[str],
+    related: Collection[str],
+    answered: Sequence[Text],
+) -> Sample:
+    """For a large table: more waiting rows in fewer columns, and the good rows that share their or answers' values."""
     sample = _waiting_rows(current, wanted, columns, PEER_CELLS).sample
     asked = {(name, value) for row in sample.waiting if row.open for name in related if (value := row.cells[name])}
+    asked |= {(name, value) for cells in answered for name in related if (value := cells.get(name))}
     good = _sharing(current.view, columns, asked).limit(2 * PEER_CELLS // len(columns)).toArrow() if asked else None
     return replace(sample, good=[_cells(columns, values) for values in good["cells"].to_pylist()] if good else [])
 

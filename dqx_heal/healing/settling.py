@@ -19,7 +19,7 @@ from dqx_heal.lakehouse import queue
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Row
-from dqx_heal.model.fix import PEER_FILL, PEERS
+from dqx_heal.model.fix import VOTED
 from dqx_heal.model.status import MERGED, STATUSES, WAITING
 
 _BACKLOG = f"SELECT count(*) AS backlog, min(queued_at) AS backlog_since FROM {{table}} WHERE status IN {WAITING}"
@@ -64,7 +64,7 @@ def close_settled(view: DatasetView, writer: Writer, staged: Staged) -> Closed:
 
 def _has_echoes(view: DatasetView, staged: Staged | Opened) -> bool:
     earlier, proposed = view.tables.journal.latest(Closed, "apply"), view.tables.journal.all(Proposed, staged.pass_no)
-    voted = any(fix.method in (PEERS, PEER_FILL) for note in proposed for fix in note.fixes)
+    voted = any(fix.method in VOTED for note in proposed for fix in note.fixes)
     return voted or bool(earlier and earlier.has_echoes)
 
 

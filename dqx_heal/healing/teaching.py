@@ -4,12 +4,12 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 
 from dqx_heal.healing.answers import Signatures, answers_of
-from dqx_heal.healing.pass_records import Proposed
+from dqx_heal.healing.pass_records import Closed, Proposed
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.teaching import Teaching
-from dqx_heal.lakehouse.feedback import UNDONE, WITHDRAWN, WRONG, Feedback
+from dqx_heal.lakehouse.feedback import UNDONE, WITHDRAWN, WRONG
 from dqx_heal.lakehouse.journal import Note
-from dqx_heal.lakehouse.tables import Row, Table
+from dqx_heal.lakehouse.tables import Row
 from dqx_heal.model.decision import APPROVE, EDIT, FIX
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.lesson import Lesson, lesson_id
@@ -22,12 +22,8 @@ class Learnt(Note):
     lessons: tuple[Lesson, ...]
 
 
-def feedback_of(view: DatasetView) -> Feedback:
-    return Feedback(Table(view.project.own_table("control", view.name, "feedback"), view.session))
-
-
 def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
-    said = feedback_of(view).standing()
+    said = view.tables.feedback.standing()
     return Teaching(
         answers=answers_of(view, view.tables.inbox.decisions(), signatures),
         refused=[fix for fix, lesson in refusals(said) if lesson.status == "active"],
@@ -41,13 +37,13 @@ def refusals(said: Sequence[Row]) -> Iterator[tuple[Fix, Lesson]]:
     against = sorted((entry for entry in said if entry["kind"] in (WRONG, UNDONE)), key=lambda entry: entry["said_at"])
     latest = {fix.id: (fix, entry) for entry in against for fix in fixes_in(entry).values() if fix}
     for fix, entry in latest.values():
-        how = "marked a row wrong" if entry["kind"] == WRONG else "undid it"
+        how = "a row was marked wrong" if entry["kind"] == WRONG else "it was undone"
         lesson = Lesson(
             id=lesson_id("refusal", fix.id),
             kind="refusal",
             column=", ".join(fix.columns),
             says=f"fix {fix.id} is not proposed again: {fix.describe()}",
-            answers=(f"{entry['who']} {how}",),
+            answers=(f"{how} by {entry['who']}",),
             confidence=1,
         )
         is_lifted = lesson.id in lifted and lifted[lesson.id] > entry["said_at"]
@@ -71,7 +67,15 @@ def as_stored(ids: Collection[str], known: dict[str, Fix]) -> str:
 def refuse(view: DatasetView, ids: Collection[str], who: str, why: str = "") -> None:
     known = fixes_by_id(view)
     entries = [{"kind": UNDONE, "subject": name, "fixes": as_stored([name], known)} for name in ids]
-    feedback_of(view).add(entries, who, why)
+    view.tables.feedback.add(entries, who, why)
+
+
+def guesses_of_run(view: DatasetView, run_id: str) -> set[str]:
+    """The inferred fixes that the run merged. A lossless one cannot be why it is undone."""
+    journal = view.tables.journal
+    merged = {name for note in journal.all(Closed) if note.run_id == run_id for name in note.merged_by_fix}
+    fixes = (fix for note in journal.all(Proposed) if note.run_id == run_id for fix in note.fixes)
+    return {fix.id for fix in fixes if fix.id in merged and fix.inferred and (fix.confidence < 1 or fix.tabled)}
 
 
 def taught_signatures(view: DatasetView, seen: int, upto: int) -> list[str]:

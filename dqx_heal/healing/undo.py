@@ -1,14 +1,15 @@
-"""Taking one run's merges back out of the target, from what the queue kept. It needs no time travel."""
+"""Taking the merges of one run or one fix back out of the target, from what the queue kept, without time travel."""
 
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.healing.migration import migrate
 from dqx_heal.healing.settling import interrupted_pass, settle
 from dqx_heal.healing.snapshot import leave_snapshot
 from dqx_heal.healing.target_rows import INSERT, STORED, UPDATE, rows_at, whole_types
+from dqx_heal.healing.teaching import guesses_of_run, refuse
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse import merge, queue
@@ -29,13 +30,13 @@ class Undone:
     changed_keys: tuple[str, ...]
 
 
-def _states(view: DatasetView, run_id: str) -> DataFrame:
-    """The run's merged rows, each `ours` if the target still has it, `undone`, or `changed` by someone.
+def _states(view: DatasetView, chosen: Column) -> DataFrame:
+    """The chosen merged rows, each `ours` if the target still has it, `undone`, or `changed` by someone.
 
     The slots of an update hold the row that it replaced.
     """
     own, types = view.tables.queue, whole_types(view)
-    rows = own.states().where(F.col("status").isin(*open_to("undo")) & (F.col("run_id") == run_id))
+    rows = own.states().where(F.col("status").isin(*open_to("undo")) & chosen)
     rows = rows.where(F.col("action").isin(INSERT, UPDATE))
     stored = rows_at(view, rows.select(F.col("merged_key").alias("key")))
     values = {name: F.col(slot) for name, slot in slots(types).items()}
@@ -53,19 +54,41 @@ def _states(view: DatasetView, run_id: str) -> DataFrame:
 
 
 def undo(view: DatasetView, writer: Writer, run_id: str) -> Undone | None:
-    """Safe to repeat after a kill: rows that are already out of the target are handed over all the same."""
-    writer.fence()
-    migrate(view, writer)
-    if staged := interrupted_pass(view):
-        settle(view, writer, staged, all_landed=False)
+    _settle_first(view, writer)
     if not view.tables.queue.query(
         "SELECT 1 FROM {table} WHERE run_id = :id AND action IS NOT NULL LIMIT 1", id=run_id
     ):
         return None
+    refuse(view, guesses_of_run(view, run_id), f"the undo of run {run_id}")
     view.start_engine()
-    done = _take_back(view, _states(view, run_id).where("state = 'ours'"))
-    states = _states(view, run_id)
-    changed = states.where("state = 'changed'").select("merged_key")
+    return _undo(view, F.col("run_id") == run_id, f"run {run_id}")
+
+
+def undo_fix(view: DatasetView, writer: Writer, fix_id: str, who: str, why: str = "") -> Undone | None:
+    """Whole rows go back, with the other fixes in them."""
+    _settle_first(view, writer)
+    if not view.tables.queue.table.exists():
+        return None
+    view.start_engine()
+    chosen = F.array_contains("history.fix_id", fix_id)
+    if view.tables.queue.states().where(chosen & F.col("action").isNotNull()).isEmpty():
+        return None
+    refuse(view, [fix_id], who, why)
+    return _undo(view, chosen, f"fix {fix_id}")
+
+
+def _settle_first(view: DatasetView, writer: Writer) -> None:
+    writer.fence()
+    migrate(view, writer)
+    if staged := interrupted_pass(view):
+        settle(view, writer, staged, all_landed=False)
+
+
+def _undo(view: DatasetView, chosen: Column, what: str) -> Undone:
+    """Safe to repeat after a kill: rows that are already out of the target are handed over all the same."""
+    done = _take_back(view, _states(view, chosen).where("state = 'ours'"))
+    states = _states(view, chosen)
+    changed = states.where(F.col("state") != UNDONE).select("merged_key")
     result = Undone(
         done["num_deleted_rows"],
         done["num_updated_rows"],
@@ -76,7 +99,7 @@ def undo(view: DatasetView, writer: Writer, run_id: str) -> Undone | None:
         states.where(F.col("state") == UNDONE),
         status=F.lit(ESCALATED),
         signature=F.lit(UNDONE),
-        reason=F.lit(f"run {run_id} was undone; approve to merge the row again, or retry to start from the original"),
+        reason=F.lit(f"{what} was undone; approve to merge the row again, or retry to start from the original"),
         updated_at=F.lit(now()),
         **dict.fromkeys(queue.ONCE_MERGED, F.lit(None)),
     )

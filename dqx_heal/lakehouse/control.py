@@ -6,6 +6,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from dqx_heal.lakehouse import records
+from dqx_heal.lakehouse.feedback import Feedback
 from dqx_heal.lakehouse.inbox import Inbox
 from dqx_heal.lakehouse.journal import Journal
 from dqx_heal.lakehouse.locks import Lease, Lock
@@ -86,6 +87,7 @@ class Tables:
         self.queue = Queue(control("queue"), control("rows"), control("replaced"))
         self.journal = Journal(control("journal"))
         self.inbox = Inbox(control("inbox"), control("decisions"))
+        self.feedback = Feedback(control("feedback"))
         self.snapshot = Records(control("snapshot"), _schema("body", ""))  # what waits, for reviewers
         self.staging = Scratch(control("staging"), "route")  # the rows in play, patched and checked
         self.preview = Scratch(control("preview"))  # the states that a dry run would change

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from dqx_heal.model.base import Model, Text, digest
+from dqx_heal.model.lesson import TRUST
 from dqx_heal.model.scope import Forms, joined
 from dqx_heal.model.steps import Move, Step, Swap, applied, spelled
 from dqx_heal.model.tie_break import DedupeKeepLatest
@@ -15,6 +16,7 @@ Source = Literal["playbook", "probe", "model", "memory", "person"]
 INFERRED = ("probe", "model", "memory")
 REJECT, DEDUPE = "reject_rows", "dedupe_keep_latest"
 PEERS, PEER_FILL = "peers", "fill_from_peers"
+VOTED = (PEERS, PEER_FILL, TRUST)  # the methods that copy a value from other rows
 DEDUPE_LOST, DEDUPE_TIED = "dedupe_lost", "dedupe_tied"
 _MEASURED = {"confidence", "evidence", "only_values", "skip_shapes", "forms", "needs"}  # no part of a fix's id
 

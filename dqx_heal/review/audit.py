@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dqx_heal.errors import ReviewError, StaleError
 from dqx_heal.healing.decisions import among
-from dqx_heal.healing.teaching import as_stored, feedback_of, fixes_by_id, fixes_in
+from dqx_heal.healing.teaching import as_stored, fixes_by_id, fixes_in
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.error_bound import Bound
 from dqx_heal.lakehouse.feedback import RIGHT, WRONG
@@ -42,7 +42,7 @@ class Suspended:
 
 
 def _marks(view: DatasetView) -> list[Row]:
-    return [entry for entry in feedback_of(view).standing() if entry["kind"] in (RIGHT, WRONG)]
+    return [entry for entry in view.tables.feedback.standing() if entry["kind"] in (RIGHT, WRONG)]
 
 
 def _merged(view: DatasetView, row_ids: list[str]) -> Iterator[Row]:
@@ -82,7 +82,7 @@ def mark(view: DatasetView, verdicts: Mapping[str, bool], who: str, why: str = "
             suspended[fix] = Suspended(
                 fix, known[fix].describe() if fix in known else change["evidence"], change["source"]
             )
-    feedback_of(view).add(entries, who, why)
+    view.tables.feedback.add(entries, who, why)
     return list(suspended.values())
 
 

@@ -1,7 +1,7 @@
 """Listing and withdrawing lessons. Locally this needs no lock and no JVM."""
 
 from dqx_heal.errors import ReviewError
-from dqx_heal.healing.teaching import Learnt, feedback_of, refusals
+from dqx_heal.healing.teaching import Learnt, refusals
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.feedback import WITHDRAWN
 from dqx_heal.model.lesson import Lesson
@@ -16,7 +16,7 @@ def lessons(view: DatasetView) -> list[Lesson]:
     found = [
         *map(course.unless_refused, learnt.lessons if learnt else ()),
         *(own.lesson for own in course.of_values),
-        *(lesson for _, lesson in refusals(feedback_of(view).standing())),
+        *(lesson for _, lesson in refusals(view.tables.feedback.standing())),
     ]
     return sorted(found, key=lambda lesson: (_ORDER.index(lesson.status), -len(lesson.answers), lesson.column))
 
@@ -31,5 +31,5 @@ def lesson_named(view: DatasetView, name: str) -> Lesson:
 def withdraw_lesson(view: DatasetView, name: str, who: str, why: str = "") -> Lesson:
     """No later pass uses it. The rows that it merged stay."""
     lesson = lesson_named(view, name)
-    feedback_of(view).add([{"kind": WITHDRAWN, "subject": name}], who, why)
+    view.tables.feedback.add([{"kind": WITHDRAWN, "subject": name}], who, why)
     return lesson

@@ -8,6 +8,7 @@ import pyarrow as pa
 from dqx_heal.healing.pass_records import Closed, ModelCall, Proposed
 from dqx_heal.healing.passes import IDLE, Pass, current_pass
 from dqx_heal.healing.sampling import Taken, take_peers, take_sample
+from dqx_heal.healing.teaching import Learnt
 from dqx_heal.healing.trial import parents_near, violations_of
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
@@ -48,6 +49,8 @@ def _probe(current: Pass, writer: Writer, taken: Taken) -> Proposed:
     peers = _peers(current, taken, probing)
     probing.ask_peers(peers)
     found = probing.conclude()
+    if trusted := [lesson for lesson, _ in probing.course.of_trust]:
+        writer.note(Learnt(**writer.stamp(current.number), lessons=trusted))
     _judge_foreign_keys(view, sample, found)
     too_long = f"a cell has more than {MAX_CELL:,} characters, which no probe or model looks at"
     found.diagnoses += [Diagnosis(signature=name, reason=too_long) for name in sorted(taken.too_long)]
@@ -87,7 +90,9 @@ def _peers(current: Pass, taken: Taken, probing: Probing) -> Peers:
         *(name for signature in left for name in signature.involved),
         *(n for fix in probing.fixes for n in fix.columns),
     ]
-    return Peers(take_peers(current, asked, list(dict.fromkeys(shared + read)), shared), view.project.probes, declared)
+    columns = list(dict.fromkeys([*shared, *read, *probing.course.possible_origins]))
+    answered = [answer.after for answer in taken.sample.teaching.answers]
+    return Peers(take_peers(current, asked, columns, shared, answered), view.project.probes, declared)
 
 
 def _judge_foreign_keys(view: DatasetView, sample: Sample, found: Findings) -> None:

@@ -15,7 +15,6 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from dqx_heal.healing.snapshot import Snapshot, current_snapshot
-from dqx_heal.healing.teaching import feedback_of
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.review.decisions import new_id
 from dqx_heal.web.access import Access
@@ -58,7 +57,7 @@ class Site:
     def state(self, view: DatasetView) -> Hashable:
         """Changes with anything that a heal or a person does to the dataset."""
         tables = view.tables
-        said = (tables.snapshot, tables.inbox.entries, feedback_of(view).records)
+        said = (tables.snapshot, tables.inbox.entries, view.tables.feedback.records)
         return view.name, tables.queue.stamp(), *(records.table.stamp() for records in said)
 
     def snapshot(self, view: DatasetView) -> Snapshot:

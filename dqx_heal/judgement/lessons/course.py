@@ -7,7 +7,7 @@ from functools import cached_property
 
 from dqx_heal.judgement.by_example.programs import Steps
 from dqx_heal.judgement.dependencies import Dependencies
-from dqx_heal.judgement.lessons.trust import Trust, subject_of, trusts
+from dqx_heal.judgement.lessons.trust import Trust, origins_in, subject_of, trusts
 from dqx_heal.judgement.lessons.values import ValueLesson, mappings, transforms
 from dqx_heal.judgement.row_findings import RowFinding
 from dqx_heal.judgement.sample import Failing, Row, Sample
@@ -50,9 +50,15 @@ class Course:
 
     @cached_property
     def of_trust(self) -> list[tuple[Lesson, Trust]]:
-        columns = [name for name in self.columns if name not in self.sample.protected]
+        sampled = (self.sample.trusted or [{}])[0]
+        columns = [name for name in self.columns if name in sampled and name not in self.sample.protected]
         found = [*trusts(self.sample, self.table, self.answers, columns)] if columns else []
         return [(self.unless_refused(trust.lesson(found, self.needed)), trust) for trust in found]
+
+    @property
+    def possible_origins(self) -> list[str]:
+        """Columns that a narrower sample must keep, for the answers to show whom to trust."""
+        return origins_in(self.sample) if self.columns else []
 
     @property
     def lessons(self) -> list[Lesson]:
@@ -76,7 +82,7 @@ class Course:
         for cells in (cells for cells in self.sample.trusted if cells.get(column) and cells.get(subject)):
             theirs[cells[subject]].add(cells[column])
         rows = [row.cells for row in self.sample.waiting if column in self.sample.flagged(row.violations)]
-        pairs = {(value, cells[subject]) for cells in rows if (value := cells[column]) and cells[subject] in theirs}
+        pairs = {(value, cells[subject]) for cells in rows if (value := cells.get(column)) and cells[subject] in theirs}
         agree = [own.result(value) in theirs[thing] for value, thing in pairs if own.steps_for(value)]
         if agree.count(False) > (MAX_DISSENT + 1 - self.table.tie(subject, column).agreement) * len(agree):
             return lesson.stood("unconfirmed", f"rows with the same {subject} say otherwise")

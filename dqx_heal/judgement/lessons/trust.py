@@ -182,17 +182,20 @@ class Trust:
         ], f"{poll.origin} {vote[1]} states this, and agreed with {record.right} of {record.trials} answers"
 
 
+def origins_in(sample: Sample) -> list[str]:
+    return [name for name in _dependable(sample) if 1 < len(sample.good_values(name).counts) <= MAX_ORIGINS]
+
+
 def trusts(sample: Sample, table: Dependencies, answers: Sequence[Answer], columns: Sequence[str]) -> Iterator[Trust]:
     """The origin is the column by which the rows' rightness differs most, if it differs by any."""
     subjects = {name: subject for name in columns if (subject := subject_of(sample, table, name))}
-    origins = [name for name in _dependable(sample) if 1 < len(sample.good_values(name).counts) <= MAX_ORIGINS]
     candidates = [
         [
             Poll.of(sample, answers, name, subject, origin)
             for name, subject in subjects.items()
             if origin not in (name, subject)
         ]
-        for origin in (origins if subjects else ())
+        for origin in (origins_in(sample) if subjects else ())
     ]
     polls = max(candidates, key=lambda own: sum(poll.evidence for poll in own), default=[])
     if sum(poll.evidence for poll in polls) >= EVIDENCE:
