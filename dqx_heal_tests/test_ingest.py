@@ -1,13 +1,15 @@
 """Files through Bronze and the gate."""
 
+import json
 from datetime import date
+from decimal import Decimal
 
 import pyarrow as pa
 
 from dqx_heal import api
 from dqx_heal.medallion import bronze, gate_checks
 from dqx_heal.sources import frames
-from dqx_heal_tests.lake import check
+from dqx_heal_tests.lake import check, mapping, regex
 
 HAS_ID = [check("has_id", "is_not_null", column="id")]
 
@@ -83,3 +85,20 @@ def test_only_keys_that_repeat_are_ordered_and_a_row_without_a_key_waits(lake, m
         "id_type",
         *["key_missing"] * 2,
     ]
+
+
+def test_a_playbook_a_probe_and_a_person_each_fix_one_field_of_a_struct(lake):
+    schema = "id INT, at STRUCT<zip: INT, land: STRING, sum: DECIMAL(20,3)>"
+    playbook = [mapping("at_type", "at.zip", {"none": "0"})]
+    lake.configure(
+        [regex("at.land", "^[A-Z]{2}$")], playbook, {"gate": {"scope": "signature"}}, source="in", schema=schema
+    )
+    places = [{"zip": "none"}, {"land": "DE "}, {"zip": "ask"}, *[{}] * 40]
+    rows = [{"id": n, "at": {"zip": 7, "land": "DE", "sum": "X"} | at} for n, at in enumerate(places)]
+    lake.write("in/a.json", json.dumps(rows).replace('"X"', "12345678901234567.891"))
+    lake.ingest()
+    lake.heal()
+    assert lake.cli("review", "fix", "t", "at_type", "--set", "at.zip=9", "--who", "Ann").exit_code == 0
+    lake.heal()
+    exact = Decimal("12345678901234567.891")
+    assert target(lake, "id", "at")[:3] == [(0, (0, "DE", exact)), (1, (7, "DE", exact)), (2, (9, "DE", exact))]

@@ -21,6 +21,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.ddl import as_ddl, parse_schema, widens
 from dqx_heal.medallion.contract import READ_AS, Terms, stored_contract
 from dqx_heal.medallion.deliveries import Intake, new_files
+from dqx_heal.model.fields import patched, with_fields
 from dqx_heal.settings.project import load_project
 from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Reading
@@ -317,3 +318,17 @@ def test_a_schema_is_read_without_spark():
 )
 def test_a_type_widens_only_to_one_that_holds_all_its_values(old, new, holds):
     assert widens(*(field.dataType for field in parse_schema(f"a {old}, b {new}"))) == holds
+
+
+def test_a_field_is_read_and_set_inside_its_structs_text():
+    cells = {"at": '{"n":1.50,"geo":{"x":true}}', "none": None}
+    assert with_fields(cells, ["at.n", "at.geo.x", "none.a"]) == cells | {
+        "at.n": "1.50",
+        "at.geo.x": "true",
+        "none.a": None,
+    }
+    assert patched(cells, {"at.geo.y": "2", "none.a": "b"}) == {
+        "at": '{"n":1.50,"geo":{"x":true,"y":"2"}}',
+        "none": '{"a":"b"}',
+    }
+    assert patched(cells, {"at.n": "2", "at": "{}"})["at"] == "{}"

@@ -8,10 +8,12 @@ from pathlib import Path
 from deltalake import DeltaTable
 
 from dqx_heal.errors import HealError, SettingsError
+from dqx_heal.healing.cells import Cells
 from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse.local_delta import schema_of
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import Types
+from dqx_heal.lakehouse.text import Types, types_of
 from dqx_heal.medallion.contract import Terms, computed_columns, declared_types, stored_contract
 from dqx_heal.medallion.deliveries import Intake, deliveries_taken, digests_seen, new_files
 from dqx_heal.model.tie_break import DedupeKeepLatest
@@ -72,10 +74,14 @@ def _known_columns(view: DatasetView, contract: Types) -> set[str] | None:
     dataset = view.dataset
     computed = {*computed_columns(dataset), INGESTED_AT}
     if contract:
-        return computed | {dataset.rename.get(name, name) for name in contract}
+        return computed | _with_fields({dataset.rename.get(name, name): kind for name, kind in contract.items()})
     if view.tables.quarantine.is_local and view.tables.quarantine.exists():
-        return computed | {field.name for field in DeltaTable(view.tables.quarantine.location).schema().fields}
+        return computed | _with_fields(types_of(schema_of(DeltaTable(view.tables.quarantine.location))))
     return None
+
+
+def _with_fields(types: Types) -> set[str]:
+    return {*types, *Cells(types).fields}
 
 
 def _misspelt(sql: str, columns: set[str]) -> Iterator[str]:

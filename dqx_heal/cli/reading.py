@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dqx_heal.cli.common import HERE, AsJson, Datasets, ProjectDir, out, print_json, print_table, views
+from dqx_heal.model.fields import patched
 
 app = typer.Typer()
 
@@ -44,7 +45,7 @@ def explain(
         out.print(f"{row['row']}: {row['status']} in run {row['run_id']}", style="bold", soft_wrap=True)
         out.print(f"Delivered {row['delivered_at']:%Y-%m-%d %H:%M} UTC, failing {', '.join(row['first_violations'])}.")
         out.print(f"{row['retry_count']} failed attempts. {row['reason'] or ''}\n")
-        patch = row["patch"] or {}
+        patch = {n: v for n, v in patched(row["original"], row["patch"] or {}).items() if v != row["original"].get(n)}
         print_table(
             "Values",
             [

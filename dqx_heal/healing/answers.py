@@ -9,6 +9,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.model.base import Text
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
+from dqx_heal.model.fields import patched, with_fields
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.lesson import Answer
 from dqx_heal.model.steps import applied
@@ -76,8 +77,9 @@ def _story(row: Row, decision: Row) -> tuple[list[Row], Text]:
     if place >= 0:
         return earlier, _cells([history[place]])
     if decision["fix"]:
-        seen = row["original"] | _cells(earlier)
-        fixed = applied(Fix.model_validate_json(decision["fix"]).steps, seen)
+        fix = Fix.model_validate_json(decision["fix"])
+        seen = with_fields(patched(row["original"], _cells(earlier)), fix.columns)
+        fixed = applied(fix.steps, seen)
         return earlier, {name: value for name, value in fixed.items() if value != seen.get(name)}
     return earlier + list(row["proposed"] or ()) * (decision["action"] == APPROVE), dict(decision["cells"] or {})
 
@@ -89,6 +91,7 @@ def answer_of(row: Row, decision: Row, signatures: Signatures, alone: bool = Tru
     said = _cells([*(entry for entry in earlier if entry["source"] == "person"), *approved]) | said
     ours = {name: value for name, value in _cells(earlier).items() if name not in said}
     before = row["original"] | _cells([entry for entry in earlier if entry["source"] == "playbook"]) | ours
+    before = with_fields(before, said)
     rejected = decision["action"] == REJECT
     rules = [signatures.get(name) for name in (decision["signature"], *(() if rejected else row["first_violations"]))]
     flagged = {name for rule in rules if rule and not rule.is_uniqueness for name in rule.columns} - set(ours)

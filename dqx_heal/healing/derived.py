@@ -29,7 +29,7 @@ def with_derived(view: DatasetView, rows: DataFrame) -> DataFrame:
     for place, (name, sql) in enumerate(steps):
         inputs = mentioned([sql], view.types)
         overwritten = [own for own in inputs if own in dict(steps[place:]) and own != name]
-        changed = reduce(or_, [_has_changed(own) for own in inputs if own != name], F.lit(False))
+        changed = reduce(or_, [_has_changed(view, own) for own in inputs if own != name], F.lit(False))
         value, is_set = F.expr(sql).cast(view.types[name]), is_patched(name, f"{BOOK}.next_patch")
         due, lost = changed & ~is_set, reduce(or_, [~_was_unread(own) for own in overwritten], F.lit(False))
         if name in inputs:
@@ -50,8 +50,8 @@ def _was_recomputed(name: str) -> Column:
     return F.array_contains(F.col(BOOK)["recomputed"], name)
 
 
-def _has_changed(name: str) -> Column:
-    return is_patched(name, f"{BOOK}.next_patch") | _was_recomputed(name) | _was_unread(name)
+def _has_changed(view: DatasetView, name: str) -> Column:
+    return view.cells.is_changed(name, f"{BOOK}.next_patch") | _was_recomputed(name) | _was_unread(name)
 
 
 def _was_unread(name: str) -> Column:

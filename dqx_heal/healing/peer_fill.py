@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from dqx_heal.healing.changes import change
 from dqx_heal.healing.pass_records import Closed
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.lakehouse.casts import to_text
+from dqx_heal.lakehouse.casts import field_text, to_text
 from dqx_heal.lakehouse.text import column, names
 from dqx_heal.model.fix import VOTED, Fix
 
@@ -27,6 +27,8 @@ def voters(view: DatasetView) -> DataFrame:
 
 
 def target_text(view: DatasetView, name: str) -> Column:
+    if name in view.cells.fields:
+        return field_text(target_text(view, view.cells.fields[name][0]), view.cells.fields[name][1])
     return to_text(column(name), view.target.types[name]) if name in view.target.types else F.lit(None).cast("string")
 
 

@@ -3,7 +3,7 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.cells import entry, is_patched, named, unpacked
+from dqx_heal.healing.cells import entry, named, unpacked
 from dqx_heal.healing.derived import transforms, with_derived
 from dqx_heal.healing.versions import has_key
 from dqx_heal.healing.view import DatasetView
@@ -45,16 +45,17 @@ def _patched(view: DatasetView, rows: DataFrame) -> DataFrame:
     values, unfit = {}, []
     last = "get(history, size(history) - 1)"
     for name, slot in view.cells.slots.items():
-        kind, patched = view.types[name], is_patched(name, "next_patch")
+        kind, patched = view.types[name], view.cells.is_changed(name, "next_patch")
+        new = view.cells.patch_text(name, "next_patch")
         if kind.typeName() == "string":
-            values[slot] = F.when(patched, entry("next_patch", name)).otherwise(F.col(slot))
+            values[slot] = F.when(patched, new).otherwise(F.col(slot))
             continue
         approved = F.expr(f"{last}.method = '{APPROVE}' AND {last}.signature = {literal(type_rule(name))}")
-        given = F.when(patched, entry("next_patch", name)).when(approved, entry(RAW, name))
+        given = F.when(patched, new).when(approved, entry(RAW, name))
         values[slot] = F.when(patched | (approved & F.col(slot).isNull()), from_text(given, kind)).otherwise(
             F.col(slot)
         )
-        text = F.when(patched, entry("next_patch", name)).otherwise(entry(RAW, name))
+        text = F.when(patched, new).otherwise(entry(RAW, name))
         unfit.append(F.when(F.col(slot).isNull() & text.isNotNull(), type_rule(name)))
     added = {"unfit": present(unfit), "recomputed": names([]), "stale_transform": F.lit(False)}
     return rows.withColumns(values).withColumns(added)

@@ -76,7 +76,7 @@ def _queued(current: Pass, columns: Sequence[str], shares: dict[str, float], con
 
 def _waiting_rows(current: Pass, wanted: Sequence[Signature], columns: Sequence[str], cells: int) -> Taken:
     view, rows = current.view, max(cells // len(columns), MIN_ROWS)
-    shares, signatures = _shares(current, wanted, rows), view.checks.signatures
+    shares, signatures = _shares(current, wanted, rows), view.checks.signatures | {s.id: s for s in wanted}
     waiting, covered, too_long = [], set[str](), set[str]()
     for found in _queued(current, columns, shares, rows // 2).toArrow().sort_by("row_id").to_pylist():
         own = [name for name in found["violations"] if name in shares] if found["covered"] is not None else []
@@ -113,9 +113,23 @@ def _failing(signature: Signature, rows: Sequence[Row]) -> list[Failing]:
     return list(islice(filter(None, chain.from_iterable(zip_longest(*strata.values()))), MAX_VALUES + 1))
 
 
+def at_its_field(view: DatasetView, signature: Signature) -> Signature:
+    """A rule on one field of a struct, as flagging that field and not the whole struct."""
+    rule = next((rule for rule in view.checks.rules if rule.signature_id == signature.id), None)
+    named = [sql.replace("`", "") for sql in rule.column_sql] if rule else []
+    if len(named) != 1 or named[0] not in view.cells.fields:
+        return signature
+    field, column = named[0], view.cells.fields[named[0]][0]
+    if column in (*view.dataset.sensitive, *view.dataset.key, *dict(transforms(view))):  # these go by the column's name
+        return signature
+    read = tuple(field if name == column else name for name in signature.read)
+    return replace(signature, columns=(field,), read=read, involved=(field, *signature.involved))
+
+
 def take_sample(current: Pass, wanted: Sequence[Signature]) -> Taken:
     view = current.view
     columns = [name for name in view.types if name != INGESTED_AT]
+    columns += [name for name in view.cells.fields if any(name in signature.columns for signature in wanted)]
     taken = _waiting_rows(current, wanted, columns, WAITING_CELLS)
     failing = {s.id: values for s in wanted if (values := _failing(s, taken.sample.waiting))}
     cut = taken.sample.cut_short | {name for name, values in failing.items() if len(values) > MAX_VALUES}

@@ -12,6 +12,7 @@ from dqx_heal.lakehouse.casts import from_text
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.lakehouse.text import BOOK, misfits
 from dqx_heal.model.base import Text
+from dqx_heal.model.fields import patched
 from dqx_heal.model.sql import literal
 from dqx_heal.model.steps import Trim
 from dqx_heal.model.violation import Signature
@@ -22,6 +23,7 @@ MAX_PARENTS, OTHER_PARENTS = 5000, 500
 
 def findings_on(view: DatasetView, rows: Sequence[Text]) -> list[dict[str, str | None]]:
     """For each row, its violations of the row-level checks on its cells, with their messages. One query serves all."""
+    rows = [_with_fields_set(view, row) for row in rows] if view.cells.fields else rows
     checks, present = view.checks, {name for row in rows for name in row}
     slots = {name: slot for name, slot in view.cells.slots.items() if name in present}
     data = {slot: pa.array([row.get(name) for row in rows], pa.string()) for name, slot in slots.items()}
@@ -39,6 +41,12 @@ def findings_on(view: DatasetView, rows: Sequence[Text]) -> list[dict[str, str |
     failed, message = checks.signature_ids(F.col(ERRORS)), F.get(F.col(ERRORS)["message"], 0)
     found = checked.select(f"{BOOK}.*", failed.alias("failed"), message.alias("message")).toArrow().sort_by("case")
     return [dict.fromkeys(row["failed"] + row["unfit"], row["message"]) for row in found.to_pylist()]
+
+
+def _with_fields_set(view: DatasetView, row: Text) -> Text:
+    fields = {name: text for name, text in row.items() if name in view.cells.fields}
+    structs: Text = {view.cells.fields[name][0]: None for name in fields}
+    return patched(structs | {name: text for name, text in row.items() if name not in fields}, fields)
 
 
 def violations_of(view: DatasetView, rows: Sequence[Text]) -> list[frozenset[str]]:

@@ -1,11 +1,12 @@
 """Typed values to text and back. A cast never changes a value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+FieldPath = tuple[str, ...]
 _NESTED = (T.ArrayType, T.MapType, T.StructType)
 
 _JSON = {"timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"}
@@ -58,6 +59,41 @@ def misfit_path(text: Column, kind: T.DataType, name: str) -> Column:
     if isinstance(kind, _NESTED) and _has_text_parts(kind):
         return F.coalesce(_misfit(_marked(text), kind, F.lit(name)), F.lit(name))
     return F.lit(name)
+
+
+def field_paths(kind: T.DataType) -> Iterator[FieldPath]:
+    """The scalar fields of a struct, at any depth, that can be read and set alone."""
+    for field in kind if isinstance(kind, T.StructType) and _has_text_parts(kind) else ():
+        inner = field_paths(field.dataType) if isinstance(field.dataType, _NESTED) else [()]
+        yield from ((field.name, *rest) for rest in inner if "." not in field.name)
+
+
+def field_text(text: Column, path: FieldPath) -> Column:
+    """From a struct's text, whether or not the struct fits its type."""
+    json = _marked(text)
+    for name in path:
+        json = _parts(json, T.StructType())[name]
+    return _unmarked(json)
+
+
+def with_field_texts(text: Column, kind: T.DataType, new: Mapping[FieldPath, tuple[Column, Column]]) -> Column:
+    """A struct's text for `from_text`, in which each field of `new` has its text where its condition holds."""
+
+    def rebuilt(json: Column, own: T.DataType, path: FieldPath) -> Column:
+        inside = [is_set for other, (is_set, _) in new.items() if other[: len(path)] == path]
+        if path in new:
+            return F.when(*new[path]).otherwise(_unmarked(json))
+        if not inside or not isinstance(own, T.StructType):
+            return _unmarked(json)
+
+        def fields(parts: Column) -> Column:
+            return F.to_json(
+                F.struct(*[rebuilt(parts[f.name], f.dataType, (*path, f.name)).alias(f.name) for f in own])
+            )
+
+        return F.when(F.greatest(F.lit(False), *inside), _let(_parts(json, own), fields)).otherwise(_unmarked(json))
+
+    return rebuilt(_marked(text), kind, ())
 
 
 def _is_exact(text: Column, value: Column, kind: T.DataType) -> Column | None:
@@ -123,6 +159,10 @@ def _marked(json: Column) -> Column:
     return F.regexp_replace(json, _NEXT_NUMBER, f'$1"{_MARK}$2"')
 
 
+def _unmarked(json: Column) -> Column:
+    return F.regexp_replace(json, f'^{_MARK}|"{_MARK}([^"]*)"', "$1")
+
+
 def _parts(json: Column, kind: T.DataType) -> Column:
     return F.from_json(json, "array<string>" if isinstance(kind, T.ArrayType) else "map<string,string>")
 
@@ -130,7 +170,7 @@ def _parts(json: Column, kind: T.DataType) -> Column:
 def _value(json: Column, kind: T.DataType) -> Column:
     """Of marked JSON that has no misfit."""
     if not isinstance(kind, _NESTED):
-        text = F.regexp_replace(json, f'^{_MARK}|"{_MARK}([^"]*)"', "$1")
+        text = _unmarked(json)
         return F.try_to_binary(text, F.lit("base64")) if isinstance(kind, T.BinaryType) else from_text(text, kind)
 
     def built(parts: Column) -> Column:

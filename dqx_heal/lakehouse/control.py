@@ -92,7 +92,7 @@ class Tables:
         self.staging = Scratch(control("staging"), "route")  # the rows in play, patched and checked
         self.preview = Scratch(control("preview"))  # the states that a dry run would change
         self.stored = Scratch(control("stored"))  # the target's rows under the keys in play
-        self.gated = control("gated")  # the latest delivery with its results, in the user's own columns
+        self.gated = Scratch(control("gated"))  # the latest delivery with its results
         self.patches = {stage: Scratch(control(f"{stage}_patches")) for stage in ("playbook", "probe")}
         self._lease = control("lease")
         self._wait = project.lock_wait_seconds
@@ -100,7 +100,7 @@ class Tables:
     def working(self) -> list[Table]:
         """Those that hold only the latest pass or delivery."""
         rewritten = (self.staging, self.preview, self.stored, *self.patches.values())
-        return [self.gated, self.snapshot.table, *(scratch.table for scratch in rewritten)]
+        return [self.gated.table, self.snapshot.table, *(scratch.table for scratch in rewritten)]
 
     def lock(self, holder: str) -> Lock | Lease:
         return Lock(self._lease, self._wait) if self._lease.is_local else Lease(self._lease, self._wait, holder)

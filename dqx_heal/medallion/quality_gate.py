@@ -78,7 +78,7 @@ def _check(view: DatasetView, writer: Writer, due: dict[datetime, int]) -> Check
     checked = Checked(until=until, columns=results.columns)
     neutral = [name if name in _OURS else f"c{index}" for index, name in enumerate(checked.columns)]
     writer.fence()
-    view.tables.gated.write(results.toDF(*neutral), "overwrite", overwriteSchema="true")
+    view.tables.gated.write(results.toDF(*neutral))
     writer.note(checked)
     return checked
 

@@ -103,7 +103,7 @@ def _planned(view: DatasetView, decision: Decision, subject: _Subject) -> list[t
     action = FIX if fix else EDIT if decision.cells else decision.action
     if named := {*decision.cells, *(fix.columns if fix else ())}:
         [first, *_] = subject.rows or backlog.page_of(view, cause.signature, 1)
-        if unknown := named - set(first["original"]):
+        if (unknown := named - set(first["original"])) and (unknown := unknown - _fields(view, unknown)):
             raise ReviewError(f"{view.name} has no column {min(unknown)}.")
     if action == FIX and not fix:
         raise ReviewError("Say what the fix is: --steps, --rival or --set.")
@@ -116,6 +116,11 @@ def _planned(view: DatasetView, decision: Decision, subject: _Subject) -> list[t
     if subject.rows and not rows:
         raise ReviewError("That fix changes none of these rows.")
     return [(row, entry) for row in rows] or [(None, entry)]
+
+
+def _fields(view: DatasetView, names: set[str]) -> set[str]:
+    """Those that name a struct's field. Only such a name is worth a look at the table's types."""
+    return names & set(view.cells.fields) if any("." in name for name in names) else set()
 
 
 def _rival(view: DatasetView, decision: Decision, subject: _Subject) -> Rival | None:

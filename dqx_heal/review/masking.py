@@ -17,7 +17,7 @@ class Mask:
     snapshot: Snapshot
 
     def hides(self, column: str) -> bool:
-        return column in self.dataset.sensitive
+        return any(column == name or column.startswith(f"{name}.") for name in self.dataset.sensitive)
 
     def cells(self, cells: Mapping[str, str | None]) -> Text:
         return {name: MASK if self.hides(name) else value for name, value in cells.items()}

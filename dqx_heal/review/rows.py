@@ -2,20 +2,26 @@
 
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.model.base import Text
+from dqx_heal.model.fields import patched, with_fields
 from dqx_heal.model.fix import Fix
 
 
 def current_cells(row: Row) -> Text:
-    return {**row["original"], **(row["patch"] or {})}
+    return patched(row["original"], row["patch"] or {})
 
 
 def proposed_cells(row: Row) -> Text:
-    return {name: value for change in row["proposed"] or () for name, value in change["cells"].items()}
+    """By column, so a field's struct stands for it."""
+    cells, now = (
+        {name: text for change in row["proposed"] or () for name, text in change["cells"].items()},
+        current_cells(row),
+    )
+    return {name: text for name, text in patched(now, cells).items() if name in cells or text != now.get(name)}
 
 
 def fixed_cells(row: Row, fix: Fix) -> Text:
     """The cells that a person's fix would change."""
-    before = current_cells(row)
+    before = with_fields(current_cells(row), fix.columns)
     filled = {name: value for name, value in fix.fill.items() if not (before.get(name) or "").strip()}
     after = (fix.result(before) or {}) | filled
     return {name: value for name, value in after.items() if value != before.get(name)}

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyspark.sql import types as T
 
 from dqx_heal.errors import SourceError
+from dqx_heal.model.fields import Number, dumped
 from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, Reading
 from dqx_heal.sources.names import plain
@@ -21,10 +22,6 @@ _TEXT, _NOTHING = T.StringType(), T.NullType()
 _NUMBERS: list[T.DataType] = [T.LongType(), T.DecimalType(38, 0), T.DoubleType()]
 Record = tuple[int, int, dict[str, Any]]  # its line, its length and itself
 Shape = Any  # a scalar's type, a dict of shapes, or a list of one
-
-
-class Number(str):
-    """A number as it was written."""
 
 
 def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
@@ -147,15 +144,7 @@ def _from_columns(record: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _cell(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else _dumped(value)
-
-
-def _dumped(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_dumped(name)}:{_dumped(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_dumped, value)) + "]"
-    return value if isinstance(value, Number) else json.dumps(value, ensure_ascii=False)
+    return value if value is None or isinstance(value, str) else dumped(value)
 
 
 def _widened(shape: Shape, value: Any, depth: int, line: int) -> Shape:

@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.errors import SettingsError, first_line
+from dqx_heal.healing.cells import Cells
 from dqx_heal.healing.duplicates import dedupe_patches
 from dqx_heal.healing.pass_records import Proposed
 from dqx_heal.healing.passes import IDLE, Pass, current_pass
@@ -63,7 +64,7 @@ def playbook_problems(playbook: Playbook, types: Types, blank: DataFrame) -> lis
         f"{playbook.at(index)}: there is no column {name}"
         for index, entry in playbook.entries
         for name in columns_named(entry.params)
-        if name not in types
+        if name not in types and name not in Cells(types).fields
     ]
     routed = {index: entry.where for index, entry in playbook.entries if entry.where}
     if _fault(blank, *routed.values()):

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dqx_heal.healing.pass_records import Closed, ModelCall, Proposed
 from dqx_heal.healing.passes import IDLE, Pass, current_pass
-from dqx_heal.healing.sampling import Taken, take_peers, take_sample
+from dqx_heal.healing.sampling import Taken, at_its_field, take_peers, take_sample
 from dqx_heal.healing.teaching import Learnt
 from dqx_heal.healing.trial import parents_near, violations_of
 from dqx_heal.healing.view import DatasetView
@@ -34,7 +34,9 @@ def probe_results(view: DatasetView, writer: Writer) -> Report:
     )
     wanted = [signature for signature in known if signature.is_inferable or signature.function == "foreign_key"]
     if view.project.probes.enabled and wanted:
-        proposed = _probe(current, writer, take_sample(current, wanted))
+        proposed = _probe(
+            current, writer, take_sample(current, [at_its_field(view, signature) for signature in wanted])
+        )
     writer.note(proposed)
     needed = view.project.gate.min_confidence
     unsupported = [fix.signature for fix in proposed.fixes if not fix.evidence or fix.confidence < needed]
@@ -80,7 +82,7 @@ def _peers(current: Pass, taken: Taken, probing: Probing) -> Peers:
     }
     peers, left = (
         Peers(taken.sample, view.project.probes, declared),
-        [view.checks.signatures[name] for name in probing.left],
+        [taken.sample.signatures[name] for name in probing.left],
     )
     related = {} if taken.is_whole else {s.id: [n for name in s.columns for n in peers.related(name)] for s in left}
     if not (asked := [signature for signature in left if related.get(signature.id)]):
