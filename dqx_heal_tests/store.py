@@ -97,7 +97,7 @@ class Store:
         """More rows than fit in memory."""
         self.open_pass()
         batches = iter(lambda: [*map(self._handled, islice(rows, 100_000))], [])
-        self.write_queue(pa.Table.from_pylist(batch, queue.SCHEMA) for batch in batches)
+        self.write_queue(pa.Table.from_pylist(batch, WHOLE_ROWS) for batch in batches)
         return self._close(rivals, (), snapshot=True)
 
     def _handled(self, each):

@@ -19,20 +19,25 @@ UNLABELLED = """[...document.querySelectorAll("input:not([type=hidden]), select,
 pytestmark = pytest.mark.skipif(not BROWSER, reason="the browser tests need Chromium or Chrome on PATH")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=BROWSER, args=["--disable-gpu", "--no-first-run", *OFFLINE])
-
-
 @pytest.fixture
-def page(browser):
-    with browser.new_context(viewport={"width": 768, "height": 1024}) as context:
-        page, errors = context.new_page(), []
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=BROWSER, args=["--disable-gpu", "--no-first-run", *OFFLINE]
+        )
+        page, errors = browser.new_page(viewport={"width": 768, "height": 1024}), []
         page.on("pageerror", errors.append)
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         yield page
     assert not errors
+
+
+@pytest.fixture
+def healed(lake):
+    """Before the browser starts, whose event loop would get in Dagster's way."""
+    lake.configure([COUNTRY], project={"probes": {"enabled": False}})
+    lake.deliver([(1, "Narnia"), (2, "Atlantis"), (3, "GB")], "id int, country string").heal()
+    return lake, lake.heal()
 
 
 def test_rows_are_decided_by_keyboard_alone_at_a_tablets_width(page, tmp_path):
@@ -55,14 +60,12 @@ def test_rows_are_decided_by_keyboard_alone_at_a_tablets_width(page, tmp_path):
     ]
 
 
-def test_a_quarantined_row_is_corrected_in_the_browser_and_merges(page, lake):
-    lake.configure([COUNTRY], project={"probes": {"enabled": False}})
-    lake.deliver([(1, "Narnia"), (2, "Atlantis"), (3, "GB")], "id int, country string").heal()
-    [idle] = lake.heal()
+def test_a_quarantined_row_is_corrected_in_the_browser_and_merges(healed, page):
+    lake, [idle] = healed
     assert idle.summary == "nothing new to heal; 2 rows waiting for a person"
     with served(lake.root) as address:
         page.goto(f"{address}/?token={TOKEN}")
-        page.get_by_role("link", name="country must have the form").click()
+        page.get_by_role("link", name="country must be written in the agreed form, like GB").click()
         expect(page.get_by_text("Good values of country: GB")).to_be_visible()
         for key, typed in ((1, "FR"), (2, "France")):
             page.get_by_label(f"The right country for row {key}").fill(typed)

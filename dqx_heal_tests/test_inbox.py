@@ -7,6 +7,7 @@ from dqx_heal import api
 from dqx_heal.errors import ReviewError, StaleError
 from dqx_heal.healing import decisions
 from dqx_heal.healing.inputs import current_inputs
+from dqx_heal.healing.pass_records import Inputs, Opened, Proposed
 from dqx_heal.healing.snapshot import current_snapshot
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.inbox import Inbox
@@ -14,6 +15,7 @@ from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.review import backlog
 from dqx_heal.review.decisions import Decision, decide, withdraw
+from dqx_heal.stages.agent_proposals import agent_proposals
 from dqx_heal_tests.lake import regex
 from dqx_heal_tests.loopback import fix
 from dqx_heal_tests.store import Store, change, rival, row
@@ -146,6 +148,15 @@ def test_readers_work_without_a_snapshot_and_past_an_old_one(tmp_path):
     assert [group.rows for group in backlog.groups(store.view)] == [1]
     store.heal(ROWS[1:2]).heal([row(9, proposed=[change("size_known", {"size": "M"})])], snapshot=False)
     assert [(group.rows, group.held) for group in backlog.groups(store.view)] == [(3, 1)]
+
+
+def test_the_model_stage_says_no_fix_only_of_signatures_that_have_none(store):
+    stamp = {"pass_no": 2, "run_id": "run"}
+    opened = Opened(**stamp, inputs=Inputs(), quarantined=2, new_rows=2, handled=2, violations={}, columns={})
+    probed = Proposed(**stamp, stage="probe", fixes=[UPPER], still_open=["size_known", "pay_type"])
+    store.view.tables.journal.add(opened, Proposed(**stamp, stage="playbook"), probed)
+    report = agent_proposals(store.view, Writer("run", "apply", store.view.tables.journal, None))
+    assert [diagnosis["signature"] for diagnosis in report.tables["diagnoses"]] == ["pay_type"]
 
 
 def test_in_a_catalog_table_two_writers_cannot_take_one_position(spark):

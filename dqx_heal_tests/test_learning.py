@@ -65,7 +65,7 @@ def test_the_rows_asked_about_come_back_as_a_lesson_and_are_not_asked_again(stor
 
 
 def test_a_preview_counts_the_rows_that_a_second_answer_would_fix(store):
-    [asked] = backlog.rows_with(store.view, "row_id", [row(1, cells={"size": "large"})["row_id"]])
+    [asked] = backlog.rows_with(store.view, [row(1, cells={"size": "large"})["row_id"]])
     assert preview(store.view, asked, {"size": "L"}).rows == 0
     answer(store, 0, "L")
     agreeing, contradicting = (preview(store.view, asked, {"size": size}) for size in "LS")

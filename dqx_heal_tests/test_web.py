@@ -1,6 +1,9 @@
 import ipaddress
 import json
+import subprocess
+import sys
 import time
+from subprocess import PIPE
 
 import pytest
 
@@ -205,6 +208,28 @@ def test_only_a_declared_proxy_may_name_the_reviewer(store, proxy, status):
         if status == 200:
             client.send(page.form("approve"))
             assert store.open_pass()[0]["who"] == "owner@shop.example"
+
+
+def test_beside_dagster_the_command_prints_a_working_link_and_ends_with_its_parent(store):
+    arguments = ["review", "serve", "--project", store.root, "--port", "0", "--beside-dagster", "http://127.0.0.1:3000"]
+    with subprocess.Popen([sys.executable, "-m", "dqx_heal", *arguments], stdin=PIPE, stdout=PIPE, text=True) as app:
+        address, _, token = app.stdout.readline().split()[-1].partition("/?token=")
+        page = Client(address, signed_in=False).get("/", token=token)
+        assert address.startswith("http://127.0.0.1:") and '<a href="http://127.0.0.1:3000">Dagster' in page.html
+        app.stdin.close()
+        assert app.wait(30) == 0
+
+
+def test_a_rival_that_each_row_carries_is_shown_and_accepted_as_edits(tmp_path):
+    voted = [row(key, cells={"size": "?"}, rivals=[VOTE | {"cells": {"size": size}}]) for key, size in enumerate("SL")]
+    store = Store(tmp_path).heal([*voted, row(5, cells={"size": "?"})])
+    with served(store.root) as address:
+        client = Client(address)
+        page = client.cause("size_known")
+        assert "Its peers say so" in page.text and "Accept for 2 rows" in page.text
+        client.send(page.form("rival:vote000001", row=store.id_of(voted[0])))
+    cli("review", "approve", "t", "size_known", "--rival", "1", "--project", store.root)
+    assert decided(store) == [("edit", each["row_id"], each["rivals"][0]["cells"]) for each in voted]
 
 
 def test_a_dataset_that_was_never_healed_has_honest_empty_pages(tmp_path):

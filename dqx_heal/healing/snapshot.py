@@ -4,7 +4,7 @@ It also holds what only a heal knows cheaply: the rules, and some good rows. Whe
 queue, a reader works the causes out again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -38,9 +38,10 @@ class Rule(Model):
     is_uniqueness: bool = False
 
     @classmethod
-    def of(cls, signature: Signature) -> "Rule":
+    def of(cls, signature: Signature, good: Sequence[Text] = ()) -> "Rule":
+        values = (row.get(name) for row in good for name in signature.columns)
         return cls(
-            wants=wants(signature)[:MAX_TEXT],
+            wants=wants(signature, next((value for value in values if value and len(value) <= 40), None))[:MAX_TEXT],
             columns=signature.columns,
             read=signature.read,
             allowed=tuple(signature.allowed[:MAX_ALLOWED]),
@@ -101,8 +102,9 @@ def leave_snapshot(view: DatasetView, run_id: str | None = None) -> None:
     if run_id and snapshot.causes and snapshot.sampled_by != run_id:
         view.start_engine()
         with suppress(ChecksError):  # a killed pass is closed even under checks that have broken since
-            rules = {name: Rule.of(signature) for name, signature in view.checks.signatures.items()}
-            snapshot = snapshot.model_copy(update={"rules": rules, "good_rows": _good_rows(view), "sampled_by": run_id})
+            good = _good_rows(view)
+            rules = {name: Rule.of(signature, good) for name, signature in view.checks.signatures.items()}
+            snapshot = snapshot.model_copy(update={"rules": rules, "good_rows": good, "sampled_by": run_id})
     view.tables.snapshot.replace([{"body": snapshot.model_dump_json()}])
 
 

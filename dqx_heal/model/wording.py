@@ -3,10 +3,21 @@
 import re
 from collections.abc import Sequence
 
-from dqx_heal.model.violation import KEY_TAKEN, LEFT_FILTER, ORDER_UNKNOWN, TYPE_FUNCTION, UNDONE, Signature
+from dqx_heal.model.violation import (
+    KEY_MISSING,
+    KEY_TAKEN,
+    LEFT_FILTER,
+    ORDER_UNKNOWN,
+    STALE_TRANSFORM,
+    TYPE_FUNCTION,
+    UNDONE,
+    Signature,
+)
 
-LISTED = 12
+LISTED, READABLE_SQL = 12, 50
 _OWN = {
+    KEY_MISSING: "A row must have a key",
+    STALE_TRANSFORM: "A computed column must follow the values that it was computed from",
     KEY_TAKEN: "A corrected row must not take another row's key",
     ORDER_UNKNOWN: "A row may replace a stored row only if it is newer",
     LEFT_FILTER: "A fix must satisfy a rule, not just move the row out of its reach",
@@ -44,11 +55,13 @@ _FUNCTIONS = {
 }
 
 
-def wants(signature: Signature) -> str:
-    """One sentence without its full stop. A rule's own message goes before ours."""
+def wants(signature: Signature, example: str | None = None) -> str:
+    """One sentence without its full stop. A rule's own message goes before ours. `example` is a good value."""
     arguments, subject = signature.arguments, listed(signature.columns, "and") or "The row"
     if signature.id in _OWN or arguments.get("msg"):
         return _OWN.get(signature.id) or str(arguments["msg"])
+    if example and signature.function == "regex_match" and signature.describes_form:
+        return f"{subject} must be written in the agreed form, like {example}"
     return f"{subject} {_demand(signature) or f'must pass the rule “{signature.name}”'}"
 
 
@@ -61,7 +74,7 @@ def _demand(signature: Signature) -> str | None:
         return f"must be {listed(signature.allowed, 'or')}"
     if signature.function == "regex_match":
         return f"must {negated}have the form that the rule “{signature.name}” sets"
-    if signature.function == "sql_expression":
+    if signature.function == "sql_expression" and len(str(arguments.get("expression"))) <= READABLE_SQL:
         return f"must {negated}satisfy {arguments.get('expression')}"
     try:
         return None if negated else _FUNCTIONS[signature.function].format_map(arguments)

@@ -14,10 +14,12 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.review.rivals import rivals_of
+from dqx_heal.review.row_cache import RowCache
 from dqx_heal.review.rows import current_cells, proposed_cells, review_id
 
 SAMPLE_ROWS = 500  # of a cause, in which its rivals are looked for and counted
 MANY_IDS = 10_000  # beyond these, one scan of the waiting rows is quicker than looking each up
+_LATELY_READ = RowCache(5000)
 
 
 @dataclass(frozen=True)
@@ -82,19 +84,18 @@ def _first(view: DatasetView, signature: str, order: str) -> list[Row]:
     """In the order of their keys. Only ids are sorted, which stays quick however many rows wait."""
     sql = f"SELECT row_id FROM {{table}} WHERE {WAITS} AND signature = :signature ORDER BY {order}"
     ids = [row["row_id"] for row in view.tables.queue.query(sql, signature=signature)]
-    return sorted(rows_with(view, "row_id", ids), key=lambda row: (row["key"], row["row_id"]))
+    return sorted(rows_with(view, ids), key=lambda row: (row["key"], row["row_id"]))
 
 
-def rows_with(view: DatasetView, column: str, values: Sequence[str]) -> Iterator[Row]:
-    """The waiting rows that have one of these values."""
-    for where, named in among(column, values):
-        yield from view.tables.queue.stories(f"{where} AND {WAITS}", **named)
+def rows_with(view: DatasetView, ids: Sequence[str]) -> list[Row]:
+    """The waiting rows that have these row ids."""
+    return _LATELY_READ.waiting(view.tables.queue, ids)
 
 
 def named_rows(view: DatasetView, ids: Sequence[str]) -> dict[str, Row]:
     """By review id, those that still wait as they did."""
     wanted, row_ids = set(ids), [name[1:].rpartition("@")[0] for name in ids]
-    rows = view.tables.queue.stories(WAITS) if len(ids) > MANY_IDS else rows_with(view, "row_id", row_ids)
+    rows = view.tables.queue.stories(WAITS) if len(ids) > MANY_IDS else rows_with(view, row_ids)
     found = {review_id(row): row for row in rows if review_id(row) in wanted}
     return {name: found[name] for name in ids if name in found}
 
@@ -115,11 +116,11 @@ def show(view: DatasetView, signature: str, samples: int = 10) -> Row:
             {"rival": number, "id": r.id, "fix": r.describe(), "confidence": r.confidence, "evidence": r.evidence}
             for number, r in enumerate(rivals_of(cause, rows), start=1)
         ],
-        "samples": [_sample(row, columns) for row in page_of(view, signature, samples)],
+        "samples": [as_sample(row, columns) for row in page_of(view, signature, samples)],
     }
 
 
-def _sample(row: Row, columns: tuple[str, ...]) -> Row:
+def as_sample(row: Row, columns: tuple[str, ...]) -> Row:
     cells, after = current_cells(row), proposed_cells(row)
     before = {name: cells.get(name) for name in (*columns, *after)} or cells
     return {"row": review_id(row), "key": json.loads(row["key"]), "before": before, "after": after}

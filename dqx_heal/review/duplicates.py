@@ -27,7 +27,7 @@ def duplicate_groups(
         f"SELECT row_id, row_number() OVER (PARTITION BY key ORDER BY row_id) AS place {_ROWS} AND key IN ({keys})"
     )
     found = queue.query(f"SELECT row_id FROM ({numbered}) AS numbered WHERE place <= {MAX_GROUP}", signature=signature)
-    rows = backlog.rows_with(view, "row_id", [row["row_id"] for row in found])
+    rows = backlog.rows_with(view, [row["row_id"] for row in found])
     return total["n"], _grouped(rows, ())
 
 

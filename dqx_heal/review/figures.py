@@ -14,8 +14,9 @@ from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
 from dqx_heal.review import backlog
 from dqx_heal.review.audit import error_bounds
 from dqx_heal.review.masking import Mask
+from dqx_heal.review.rivals import rivals_of
 
-SHOWN_GROUPS, SHOWN_RULES = 15, 8
+SHOWN_GROUPS, SHOWN_RULES, SAMPLES = 15, 8, 3
 
 
 def figures(view: DatasetView) -> Row:
@@ -70,17 +71,18 @@ def _rules(view: DatasetView) -> list[Row]:
 
 
 def _group(view: DatasetView, group: backlog.Group, mask: Mask) -> Row:
-    shown = backlog.show(view, group.signature, samples=3)
+    cause = next((cause for cause in mask.snapshot.causes if cause.signature == group.signature), None)
+    rule, rows = mask.snapshot.rule(group.signature), backlog.page_of(view, group.signature, SAMPLES)
     # A rival was not trusted, so the page never offers a command that takes one unseen.
     approvable = group.held or group.signature in (ORDER_UNKNOWN, UNDONE)
     export = ["export", view.name, "--signature", group.signature, "--to", "rows.csv"]
     command = ["approve", view.name, group.signature] if approvable else export
     return {
         **vars(group),
-        "wants": mask.snapshot.rule(group.signature).wants,
+        "wants": rule.wants,
         "reason": mask.words(group.reason, group.signature),
-        "samples": [_sample(sample, mask) for sample in shown["samples"]],
-        "rivals": len(shown["rivals"]),
+        "samples": [_sample(backlog.as_sample(row, rule.read), mask) for row in rows],
+        "rivals": len(rivals_of(cause, rows)) if cause else 0,
         "command": f"dqx-heal review {shlex.join(command)}",
     }
 

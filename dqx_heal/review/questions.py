@@ -63,7 +63,7 @@ def sampled(view: DatasetView) -> Sampled:
     """Ids are hashes, so the lowest are a fair sample. Rows with a decision are left out."""
     snapshot, claims = current_snapshot(view), Claims.of(view)
     ids = view.tables.queue.query(f"SELECT row_id FROM {{table}} WHERE {WAITS} ORDER BY row_id LIMIT {SAMPLE_ROWS}")
-    found = backlog.rows_with(view, "row_id", [row["row_id"] for row in ids])
+    found = backlog.rows_with(view, [row["row_id"] for row in ids])
     rows = {row["row_id"]: row for row in sorted(found, key=lambda row: row["row_id"]) if not claims.on(row)}
     waiting = [
         Waiting(name, current_cells(row), own := tuple(row["violations"] or ()), own) for name, row in rows.items()

@@ -28,7 +28,11 @@ class Rival:
         """What accepting it changes in the row."""
         if self.fix:
             return fixed_cells(row, self.fix)
-        return next((guess["cells"] for guess in row.get("rivals") or () if guess["fix_id"] == self.id), {})
+        return dict(self.guess(row).get("cells", {}))
+
+    def guess(self, row: Row) -> Row:
+        """The row's own entry for it, with the evidence for that row, if it has one."""
+        return next((guess for guess in row.get("rivals") or () if guess["fix_id"] == self.id), {})
 
 
 def rivals_of(cause: Cause, rows: Sequence[Row]) -> list[Rival]:
@@ -47,6 +51,15 @@ def rivals_of(cause: Cause, rows: Sequence[Row]) -> list[Rival]:
 def _as_a_persons(fix: Fix) -> Fix:
     kept = fix.model_dump(include={"signature", "steps", "fill", "only_values", "forms"})
     return Fix.model_validate(kept | {"source": "person", "method": FIX})
+
+
+def distinct(rivals: Sequence[Rival], rows: Sequence[Row]) -> list[Rival]:
+    """Without those that do nothing to these rows, or just what a better one does."""
+    effects: dict[str, Rival] = {}
+    for rival in rivals:
+        if any(effect := [rival.cells(row) for row in rows]):
+            effects.setdefault(repr(effect), rival)
+    return list(effects.values())
 
 
 def chosen(rivals: Sequence[Rival], name: str, signature: str) -> Rival:

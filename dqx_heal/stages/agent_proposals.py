@@ -48,7 +48,7 @@ def agent_proposals(view: DatasetView, writer: Writer) -> Report:
         else:
             found = [_deferred(signature, "left for the model") for signature in asked]
     else:
-        explained = {diagnosis.signature for diagnosis in current.diagnoses}
+        explained = {found.signature for found in current.diagnoses} | {fix.signature for fix in current.fixes}
         reason = "no playbook entry or probe has a fix, and no model is configured"
         found = [Diagnosis(signature=name, reason=reason) for name in left if name not in explained]
     fixes, diagnoses = [f for f in found if isinstance(f, Fix)], [d for d in found if isinstance(d, Diagnosis)]

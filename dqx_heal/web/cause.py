@@ -15,16 +15,15 @@ from dqx_heal.lakehouse.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.model.base import Text
 from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
-from dqx_heal.review import backlog
 from dqx_heal.review.claims import Claims
 from dqx_heal.review.comparison import GoodRows, Peers
 from dqx_heal.review.duplicates import duplicate_groups
 from dqx_heal.review.masking import Mask
-from dqx_heal.review.rivals import Rival, rivals_of
+from dqx_heal.review.rivals import Rival, distinct, rivals_of
 from dqx_heal.review.rows import current_cells, proposed_cells, review_id
 from dqx_heal.web.inbox import described
 from dqx_heal.web.rows import cell_changes, editable
-from dqx_heal.web.visit import Visit, url
+from dqx_heal.web.visit import BLOCK_ROWS, Visit, url
 
 PAGE_ROWS, PAGE_GROUPS, EXAMPLES, REPEATED_VALUES = 50, 20, 3, 4
 
@@ -59,10 +58,11 @@ def cause(visit: Visit) -> Response:
     }
     if lens.rule.is_uniqueness and not found.held:
         return visit.page("duplicates", **shared, **_duplicates(visit, view, found, lens))
-    sample = site.remembered(
-        ("sample", view.name, signature, found.version), lambda: backlog.sample_of(view, signature)
-    )
-    return visit.page("cause", **shared, **_rows(visit, view, found, lens, sample), **_choices(found, lens, sample))
+    sample = site.sample(view, found)
+    key = "rivals", view.name, signature, found.version, found.rivals
+    ranked = site.remembered(key, lambda: distinct(rivals_of(found, sample), sample))
+    rows = _rows(visit, view, found, lens, ranked)
+    return visit.page("cause", **shared, **rows, **_choices(found, lens, sample, ranked))
 
 
 def _paging(visit: Visit, total: int, size: int) -> dict[str, Any]:
@@ -72,15 +72,16 @@ def _paging(visit: Visit, total: int, size: int) -> dict[str, Any]:
     return {"page": number, "pages": pages, "here": here}
 
 
-def _rows(visit: Visit, view: DatasetView, found: Cause, lens: _Lens, sample: Sequence[Row]) -> dict[str, Any]:
+def _rows(visit: Visit, view: DatasetView, found: Cause, lens: _Lens, ranked: Sequence[Rival]) -> dict[str, Any]:
     paging = _paging(visit, found.rows, PAGE_ROWS)
-    skip = (paging["page"] - 1) * PAGE_ROWS
-    whole = len(sample) == found.rows
-    rows = sample[skip : skip + PAGE_ROWS] if whole else backlog.page_of(view, found.signature, PAGE_ROWS, skip)
-    rivals = rivals_of(found, [*sample, *rows])
+    block, skip = divmod((paging["page"] - 1) * PAGE_ROWS, BLOCK_ROWS)
+    rows = visit.site.block(view, found, block)[skip : skip + PAGE_ROWS]
+    if skip >= BLOCK_ROWS / 2:
+        visit.site.read_ahead(view, found, block + 1)
+    rivals = [*ranked, *(rival for rival in rivals_of(found, rows) if rival.id not in {r.id for r in ranked})]
     return paging | {
         "rows": [_row(row, rivals, lens) for row in rows],
-        "columns": [name for name in (sample[0]["original"] if sample else ()) if name != INGESTED_AT],
+        "columns": [name for name in (rows[0]["original"] if rows else ()) if name != INGESTED_AT],
         "flagged": lens.rule.columns,
         "known_values": () if any(map(lens.mask.hides, lens.rule.columns)) else lens.rule.allowed,
         "good_values": _good_values(lens),
@@ -99,9 +100,9 @@ def _row(row: Row, rivals: Sequence[Rival], lens: _Lens) -> dict[str, Any]:
     guesses: dict[str, dict[str, Any]] = {}
     for rank, rival in enumerate(rivals, 1):
         if after := rival.cells(row):
-            guesses.setdefault(
-                repr(after), {"id": rival.id, "rank": rank, "change": cell_changes(current_cells(row), after, mask)}
-            )
+            own = mask.words(rival.guess(row).get("evidence"), row["signature"], after)
+            guess = {"id": rival.id, "rank": rank, "change": cell_changes(cells, after, mask), "evidence": own}
+            guesses.setdefault(repr(after), guess)
     shown, key = mask.cells(cells), mask.key(row["key"])
     return {
         "id": review_id(row),
@@ -123,20 +124,19 @@ def _peers(cells: Text, lens: _Lens) -> dict[str, Peers]:
     return {name: found for name in lens.rule.columns if name in visible and (found := lens.good.peers(visible, name))}
 
 
-def _choices(found: Cause, lens: _Lens, sample: Sequence[Row]) -> dict[str, Any]:
+def _choices(found: Cause, lens: _Lens, sample: Sequence[Row], ranked: Sequence[Rival]) -> dict[str, Any]:
     """What can be decided for many rows at once. Counts are exact where the sample is all of the cause."""
     scale, mask = found.rows / max(len(sample), 1), lens.mask
 
     def choice(evidence: str, confidence: float, changed: list[tuple[Row, Text]]) -> dict[str, Any]:
-        distinct = {
+        unlike = {
             repr(change): change
             for change in (cell_changes(current_cells(row), after, mask) for row, after in changed[:100])
         }
         columns = {name for _, after in changed for name in after}
         said = {"evidence": mask.words(evidence, found.signature, columns), "confidence": confidence}
-        return said | {"rows": _scaled(len(changed), scale), "examples": list(distinct.values())[:EXAMPLES]}
+        return said | {"rows": _scaled(len(changed), scale), "examples": list(unlike.values())[:EXAMPLES]}
 
-    ranked = rivals_of(found, sample)
     rivals = [
         choice(rival.evidence, rival.confidence, changed) | {"id": rival.id, "rank": rank}
         for rank, rival in enumerate(ranked, 1)

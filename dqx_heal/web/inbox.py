@@ -1,6 +1,7 @@
 """The first page: what waits, by dataset and cause. And the report."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 from starlette.responses import HTMLResponse, Response
@@ -25,9 +26,12 @@ def inbox(visit: Visit) -> Response:
 
 def _dataset(site: Site, view: DatasetView) -> dict[str, Any]:
     snapshot, claims = site.snapshot(view), Claims.of(view)
+    counts = site.remembered(("counts", view.name, snapshot.queue_stamp), view.tables.queue.counts)
+    for cause in snapshot.causes[:1]:
+        site.read_ahead(view, cause, 0)
     return {
         "name": view.name,
-        "counts": site.remembered(("counts", view.name, snapshot.queue_stamp), view.tables.queue.counts),
+        "counts": counts,
         "waiting": sum(cause.rows for cause in snapshot.causes),
         "decisions": len({decision["decision_id"] for decision in claims.decisions}),
         "causes": described(view, snapshot, snapshot.causes, claims),
@@ -54,10 +58,16 @@ def _why(cause: Cause, mask: Mask) -> str:
         return "We have a fix, but it, or another fix in the same batch, is not sure enough to go in without you."
     if cause.signature == UNDONE:
         return "Someone took these rows back out of the table."
-    return mask.words(cause.reason, cause.signature)
+    own = [part for part in cause.reason.split(" | ") if part.startswith(f"{cause.signature}: ")]
+    return mask.words(own[0] if own else cause.reason, cause.signature)
 
 
 def report(visit: Visit) -> Response:
-    found = [figures(view) for view in visit.site.views().values()]
+    found = [_figures(visit.site, view) for view in visit.site.views().values()]
     page = render(visit.site.project.name, found, served=True)
     return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})
+
+
+def _figures(site: Site, view: DatasetView) -> dict[str, Any]:
+    state = site.state(view), view.tables.journal.records.table.stamp(), date.today()
+    return site.remembered(("figures", state), lambda: figures(view))

@@ -3,6 +3,7 @@
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
@@ -14,15 +15,24 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from dqx_heal.healing.snapshot import Snapshot, current_snapshot
+from dqx_heal.healing.snapshot import Cause, Snapshot, current_snapshot
 from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse.tables import Row
+from dqx_heal.review import backlog
 from dqx_heal.review.decisions import new_id
 from dqx_heal.web.access import Access
 from dqx_heal.web.commands import Commands
 from dqx_heal.web.rendering import TEMPLATES
 
 T = TypeVar("T")
-PROJECT_SECONDS, REMEMBERED = 5, 64
+PROJECT_SECONDS, REMEMBERED = 5, 256
+BLOCK_ROWS, MANY_ROWS = backlog.SAMPLE_ROWS, 10_000
+
+
+@dataclass
+class _Found:
+    lock: Lock = field(default_factory=Lock)
+    value: tuple[Any] | None = None
 
 
 @dataclass
@@ -34,8 +44,9 @@ class Site:
     access: Access
     commands: Commands
     dagster_url: str | None = None
-    _known: OrderedDict[Hashable, Any] = field(default_factory=OrderedDict)
+    _known: OrderedDict[Hashable, _Found] = field(default_factory=OrderedDict)
     _lock: Lock = field(default_factory=Lock)
+    _ahead: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     def views(self) -> dict[str, DatasetView]:
         """The project is read afresh every few seconds."""
@@ -43,16 +54,31 @@ class Site:
         return {view.name: DatasetView(view.project, view.name, view.session) for view in opened}
 
     def remembered(self, key: Hashable, find: Callable[[], T]) -> T:
+        """Found once, however many ask at the same time. A failure is not remembered."""
         with self._lock:
-            if key in self._known:
-                self._known.move_to_end(key)
-                return self._known[key]  # type: ignore[no-any-return]
-        found = find()
-        with self._lock:
-            self._known[key] = found
+            found = self._known.setdefault(key, _Found())
+            self._known.move_to_end(key)
             if len(self._known) > REMEMBERED:
                 self._known.popitem(last=False)
-        return found
+        with found.lock:
+            found.value = found.value or (find(),)
+        return found.value[0]
+
+    def sample(self, view: DatasetView, cause: Cause) -> list[Row]:
+        key = "sample", view.name, cause.signature, cause.version
+        return self.remembered(key, lambda: backlog.sample_of(view, cause.signature))
+
+    def block(self, view: DatasetView, cause: Cause, number: int) -> list[Row]:
+        """Several pages of a cause's rows, counted from 0. A scan for many takes hardly longer than for one."""
+        if cause.rows <= backlog.SAMPLE_ROWS:
+            return self.sample(view, cause)
+        key = "block", view.name, cause.signature, cause.version, number
+        return self.remembered(key, lambda: backlog.page_of(view, cause.signature, BLOCK_ROWS, number * BLOCK_ROWS))
+
+    def read_ahead(self, view: DatasetView, cause: Cause, number: int) -> None:
+        """While the person reads one page. If it fails, so will the page that needs it, and that one says why."""
+        if cause.rows > max(number * BLOCK_ROWS, MANY_ROWS):
+            self._ahead.submit(lambda: (self.sample(view, cause), self.block(view, cause, number)))
 
     def state(self, view: DatasetView) -> Hashable:
         """Changes with anything that a heal or a person does to the dataset."""

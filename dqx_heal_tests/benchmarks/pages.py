@@ -12,7 +12,7 @@ from pathlib import Path
 from dqx_heal_tests.served import Client, served
 from dqx_heal_tests.store import Store, rival, row
 
-REPEATS = 3
+REPEATS, READING_SECONDS = 3, 3
 
 
 def waiting(count):
@@ -33,7 +33,7 @@ def seconds(request):
 
 
 def measure(client, count):
-    """The first request of each kind finds nothing cached."""
+    """A person takes some seconds between two kinds of page, in which the app reads ahead."""
     pages = count * 9 // 10 // 50
 
     def decide(turn):
@@ -43,14 +43,20 @@ def measure(client, count):
     kinds = {
         "inbox": lambda _: seconds(lambda: client.get("/")),
         "a cause, first page": lambda _: seconds(lambda: client.cause("pay_type")),
-        "a cause, a page in the middle": lambda turn: seconds(lambda: client.cause("pay_type", page=pages // 2 + turn)),
+        "a cause, the next page": lambda turn: seconds(lambda: client.cause("pay_type", page=2 + turn)),
+        "a cause, a far page by its address": lambda turn: seconds(
+            lambda: client.cause("pay_type", page=pages // (2 + turn))
+        ),
         "a decision and the page after it": decide,
         "what happened": lambda _: seconds(lambda: client.get("/activity")),
         "a row's story": lambda turn: seconds(lambda: client.get("/find", dataset="t", key=count // 3 + turn)),
+        "teach": lambda turn: seconds(lambda: client.get("/teach", question=1 + turn)),
+        "spot check": lambda _: seconds(lambda: client.get("/spot-check")),
     }
     for name, request in kinds.items():
         first, *later = map(request, range(REPEATS + 1))
         print(f"{name:<34} first {first:5.2f} s, then {statistics.median(later):5.2f} s", flush=True)
+        time.sleep(READING_SECONDS)
 
 
 def main():
