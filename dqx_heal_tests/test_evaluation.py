@@ -1,9 +1,10 @@
-"""How `evaluate` damages a table and scores its heal. No Spark."""
+"""How `evaluate` damages a table and scores its heal. Only the last test starts Spark."""
 
 from random import Random
 
 from dqx_heal.authoring.damage import damaged, shortened
 from dqx_heal.authoring.scores import Outcome, Repair, Truth, scored, summary
+from dqx_heal_tests.lake import check, regex
 
 ROWS = [{"id": str(n), "town": f"Town {'abcdefgh'[n % 8] * 3}", "zip": str(90_000 + 111 * (n % 8))} for n in range(500)]
 
@@ -44,3 +45,16 @@ def test_precision_counts_changed_cells_and_overstated_confidence_is_named():
     assert scores["below 0.80"]["fixed"] == 1 and "model" not in scores
     assert (result["damaged"], result["caught"], result["damaged_cells"]) == (2, 2, 3)
     assert "above measured precision for: merged, peers" in summary(result | {"dataset": "d"})
+
+
+def test_the_command_heals_a_damaged_copy_and_leaves_the_target_alone(lake):
+    towns = [f"'{town}'" for town in sorted({row["town"] for row in ROWS})]
+    lake.configure([check("known", "is_in_list", column="town", allowed=towns), regex("zip", r"^\d{5}$")])
+    lake.deliver([tuple(row.values()) for row in ROWS[:200]], "id STRING, town STRING, zip STRING")
+    before = lake.target("id", "town", "zip")
+    [result] = lake.json("evaluate", "--rows", 200)
+    merged = next(score for score in result["scores"] if score["by"] == "all")
+    assert (result["rows"], list(result["unlisted"])) == (200, ["town"]) and result["damaged_cells"] in (40, 41)
+    assert merged["fixed"] > 5 and merged["confidence"] <= merged["precision"] == 1
+    assert {score["by"] for score in result["scores"]} == {"all", "band", "source"}
+    assert lake.target("id", "town", "zip") == before

@@ -132,8 +132,13 @@ def test_a_unit_goes_where_the_row_states_it():
 
 def test_a_currency_sign_stays_where_the_row_names_another_currency():
     good = [f"{fee}|{('CAD', 'EUR')[n % 2]}" for n, fee in enumerate(FEES)]
-    rows = table("fee|currency", *good, *(f"${n},000|CAD" for n in range(50, 60)), "$61,000|EUR")
+    rows = table("fee|currency", *good, *(f"${n},000|CAD" for n in range(50, 60)), "$61,000|EUR", "$45|CAD")
     assert Bench(rows, matches("fee", WHOLE)).probed() == {n: {"fee": f"{45 + n}000"} for n in range(5, 15)}
+
+
+def test_a_column_of_single_capitals_states_no_unit():
+    rows = table("n|sex", *(f"{n}|{'MF'[int(n) % 2]}" for n in SMALL), "20 m|M")
+    assert Bench(rows, matches("n", WHOLE)).probed() == {}
 
 
 def test_a_unit_stays_where_the_row_and_the_columns_name_disagree():

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from dqx_heal.judgement.affixes import Split, splits
 from dqx_heal.judgement.lossless import tidy
-from dqx_heal.judgement.numbers import NumberFormat
+from dqx_heal.judgement.numbers import NumberFormat, bounds_of, inside
 from dqx_heal.judgement.peers import Peers, Vote, strongest
 from dqx_heal.judgement.rehearsal import Rehearsal
 from dqx_heal.judgement.sample import Row, Sample
 from dqx_heal.judgement.units import is_sign_of, units_named_in, units_of
 from dqx_heal.model.base import Text
 from dqx_heal.model.fix import PEERS, Fix
+from dqx_heal.model.shapes import as_number
 from dqx_heal.model.violation import Signature
 
 STATED_UNIT = "stated_unit"
@@ -57,10 +58,10 @@ def _finding(row: Row, fix: Fix, votes: list[Vote], needed: float) -> RowFinding
 
 
 def _unit_columns(sample: Sample, column: str) -> Iterator[tuple[str, Rehearsal]]:
-    """Columns whose good values name a unit, with how many do."""
+    """Columns whose good values name a unit, with how many do. Capitals alone, as `M` and `F`, may be any code."""
     for name in sample.waiting[0].cells:
         counts = sample.good_values(name).counts
-        if name != column and 0 < len(counts) <= 30:
+        if name != column and 0 < len(counts) <= 30 and any(len(value) > 1 or not value.isupper() for value in counts):
             yield name, Rehearsal(sum(n for value, n in counts.items() if units_of(value)), counts.total())
 
 
@@ -76,12 +77,14 @@ def unit_findings(sample: Sample, signature: Signature, rows: list[Row], needed:
     numbers = NumberFormat(
         [*sample.failing_values(signature.id, column), *(o.core for _, o in measures)], sample.good_values(column)
     )
+    bounds = bounds_of(sample.good_values(column), factor=20)
     fix = Fix(signature=signature.id, source="probe", method=STATED_UNIT, tabled=True, tabled_columns=(column,))
     for row, own in measures:
         agreed = _states(row, name, own) and all(units_of(own.affix) <= unit for unit in named)
         if agreed and name not in sample.flagged(row.violations) and fix.id not in row.tried:
             for number, reading in numbers.plain(own.core):
-                if (confidence := min(rehearsal.confidence, reading.confidence)) >= needed:
+                confidence = min(rehearsal.confidence, reading.confidence)
+                if confidence >= needed and inside(as_number(number), bounds):
                     yield RowFinding(row.row_id, fix, {column: number}, confidence, words, True)
 
 
