@@ -13,8 +13,11 @@ import yaml
 from deltalake import write_deltalake
 
 from dqx_heal import api
+from dqx_heal.healing.pass_records import Closed, ModelCall
+from dqx_heal.lakehouse.control import Tables
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.orchestration import sensors
+from dqx_heal.orchestration.resources import open_project
 from dqx_heal_tests.lake import COUNTRY, UK
 from dqx_heal_tests.loopback import free_port, wait_for
 
@@ -92,6 +95,21 @@ def test_a_failed_run_is_retried_with_backoff_a_bounded_number_of_times(tmp_path
     monkeypatch.setattr(sensors, "FIRST_BACKOFF_SECONDS", 0)
     assert after_failure("heal", 1) == ["2"]
     assert after_failure("heal", sensors.MAX_RETRIES) == after_failure("dry_run", 0) == []
+
+
+@pytest.mark.parametrize(("lasting", "retries"), [(False, 1), (True, 0)])
+def test_an_outage_of_the_model_is_retried_but_a_refusal_is_not(tmp_path, instance, monkeypatch, lasting, retries):
+    write_project(tmp_path, "a", mode="apply")
+    touch(tmp_path, "a", "a_bad")
+    instance.add_dynamic_partitions("quarantine_tables", ["a"])
+    monkeypatch.setattr(sensors, "FIRST_BACKOFF_SECONDS", 0)
+    done = instance.add_run(dg.DagsterRun("heal", status=dg.DagsterRunStatus.SUCCESS, tags={"dagster/partition": "a"}))
+    texts = dict.fromkeys(["signature", "question_id", "model", "prompt", "reply", "outage"], "x")
+    call = ModelCall(run_id=done.run_id, tokens=0, lasting=lasting, **texts)
+    rest = {"actions": {}, "backlog": 0, "backlog_since": None, "queue_stamp": ""}
+    closed = Closed(run_id=done.run_id, outcomes={"pending": 1}, deferred=1, **rest)
+    Tables(open_project(tmp_path)[0], "a", None).journal.add(call, closed)
+    assert len(ticker(tmp_path, instance, "retry_unfinished")().run_requests) == retries
 
 
 def graphql(port, query):

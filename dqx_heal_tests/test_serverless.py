@@ -15,7 +15,17 @@ def test_a_project_of_catalog_tables_under_the_restrictions_of_serverless(tmp_pa
     project = Path(__file__).with_name("serverless") / "project.py"
     with connect_server(tmp_path, own_disk(tmp_path)) as url:
         done = subprocess.run(
-            [sys.executable, "-m", "pytest", project, "-m", chosen, "--tb=short", f"--basetemp={tmp_path}/client"],
+            [
+                sys.executable,
+                "-m",
+                "pytest",
+                project,
+                "-m",
+                chosen,
+                "--tb=short",
+                "-x",
+                f"--basetemp={tmp_path}/client",
+            ],
             env=os.environ | {"SERVERLESS_URL": url, "SERVERLESS_VOLUMES": str(tmp_path / "Volumes")},
         )
     assert done.returncode == 0

@@ -43,7 +43,16 @@ def with_derived(view: DatasetView, rows: DataFrame) -> DataFrame:
                 BOOK: book.withField("recomputed", recomputed).withField("stale_transform", stale),
             }
         )
-    return rows
+    return rows.withColumns(generated) if (generated := _generated(view)) else rows
+
+
+def _generated(view: DatasetView) -> dict[str, Column]:
+    """The target computes these whatever the row or a fix says, so the checks must see its values."""
+    return {
+        name: F.expr(sql).try_cast(view.types[name])
+        for name, sql in view.target.generated.items()
+        if {name, *mentioned([sql], view.target.types)} <= set(view.types)
+    }
 
 
 def _was_recomputed(name: str) -> Column:

@@ -15,7 +15,8 @@ def _rules_stamp(view: DatasetView) -> str:
     entries = [entry.model_dump() for _, entry in view.playbook.entries]
     settings = [project.gate.model_dump(), project.probes.model_dump(), project.agent and project.agent.model]
     dependencies = [dependency.model_dump() for dependency in view.dataset.dependencies]
-    return digest([entries, settings, dependencies, view.dataset.schema_ddl])
+    reviewed = ["updates"] if view.dataset.updates == "review" else []
+    return digest([entries, settings, dependencies, view.dataset.schema_ddl, *reviewed])
 
 
 def _references_stamp(view: DatasetView) -> str:

@@ -20,7 +20,7 @@ from dqx_heal.lakehouse.text import TEXT_MAP, from_arrow, names, text_map
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.status import HELD, PENDING, REJECTED
-from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
+from dqx_heal.model.violation import REPLACING, UNDONE
 
 AGAIN = "again"  # nobody's decision: something that the row depends on has changed
 _WORDS = ("decision_id", "action", "who", "why")
@@ -117,7 +117,7 @@ def _in_play(view: DatasetView, writer: Writer, rows: DataFrame) -> DataFrame:
         patch=F.when(taken != RETRY, patched(F.col("patch"), added)),
         history=F.concat("history", added),
         violations=violations.otherwise(F.col("violations")),
-        may_replace=F.col("may_replace") | (taken.isin(APPROVE, EDIT) & (F.col("signature") == ORDER_UNKNOWN)),
+        may_replace=F.col("may_replace") | (taken.isin(APPROVE, EDIT) & F.col("signature").isin(*REPLACING)),
         proposed=F.lit(None),
         rivals=F.lit(None),
         retry_count=F.lit(0),

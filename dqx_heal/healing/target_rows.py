@@ -11,7 +11,7 @@ from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.merge import fingerprint
 from dqx_heal.lakehouse.text import Types, column, position, types_of
 from dqx_heal.model.status import MERGED
-from dqx_heal.model.violation import ORDER_UNKNOWN
+from dqx_heal.model.violation import ORDER_UNKNOWN, UPDATE_NEEDS_APPROVAL
 
 INSERT, UPDATE, UNCHANGED = "insert", "update", "none"
 STORED = ("copies", "stored_hash", "stored_order", "stored_print")
@@ -69,5 +69,9 @@ def with_action(view: DatasetView, rows: DataFrame) -> DataFrame:
     stale = (meets & single & ~same & (F.col("age") < 0) & ~flags_identity(view, found)).eqNullSafe(True)
     may_update = (single & ((F.col("age") > 0) | F.col("may_replace"))).eqNullSafe(True)
     unknown = (action == UPDATE) & ~may_update & (F.size(found) == 0)
-    facts = {"action": action, "stale": stale, "found": F.when(unknown, F.array(F.lit(ORDER_UNKNOWN))).otherwise(found)}
+    waits = F.when(unknown, F.array(F.lit(ORDER_UNKNOWN)))
+    if view.dataset.updates == "review":
+        unapproved = (action == UPDATE) & ~F.col("may_replace").eqNullSafe(True) & (F.size(found) == 0)
+        waits = waits.when(unapproved, F.array(F.lit(UPDATE_NEEDS_APPROVAL)))
+    facts = {"action": action, "stale": stale, "found": waits.otherwise(found)}
     return rows.withColumns(facts).select(*columns, "stale", "stored_print").drop("next_key")

@@ -8,6 +8,8 @@ DUPLICATE_KEY = "duplicate_key"
 KEY_TAKEN = "key_taken"
 KEY_MISSING = "key_missing"
 ORDER_UNKNOWN = "order_unknown"
+UPDATE_NEEDS_APPROVAL = "update_needs_approval"
+REPLACING = (ORDER_UNKNOWN, UPDATE_NEEDS_APPROVAL)  # to approve one is to allow the update
 LEFT_FILTER = "left_filter"
 UNDONE = "undone"
 STALE_TRANSFORM = "stale_transform"
@@ -16,6 +18,7 @@ FOR_A_PERSON = {
     STALE_TRANSFORM: "a fix changed the input of a transform that overwrote a column, so set that column by hand",
     KEY_TAKEN: "the patched key belongs to another row",
     ORDER_UNKNOWN: "the target has another row with this key that is not known to be older; approve to replace it",
+    UPDATE_NEEDS_APPROVAL: "it would replace an older row, and `updates` is set to review; approve to replace it",
     LEFT_FILTER: "the fix would only take the row out of a check's filter",
 }
 TYPE_FUNCTION = "fits_type"

@@ -11,6 +11,7 @@ from dqx_heal.model.violation import (
     STALE_TRANSFORM,
     TYPE_FUNCTION,
     UNDONE,
+    UPDATE_NEEDS_APPROVAL,
     Signature,
 )
 
@@ -20,6 +21,7 @@ _OWN = {
     STALE_TRANSFORM: "A computed column must follow the values that it was computed from",
     KEY_TAKEN: "A corrected row must not take another row's key",
     ORDER_UNKNOWN: "A row may replace a stored row only if it is newer",
+    UPDATE_NEEDS_APPROVAL: "In this table only a person may let a row replace a stored one",
     LEFT_FILTER: "A fix must satisfy a rule, not just move the row out of its reach",
     UNDONE: "Rows that were taken back need a person's word",
 }

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from dqx_heal.healing.pass_records import Closed
+from dqx_heal.healing.pass_records import Closed, ModelCall
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.model.status import PENDING
 from dqx_heal.orchestration.assets import DATASETS
@@ -59,9 +59,15 @@ def _wait_before_retry(project: Project, done: dg.DagsterRun, retries: int) -> f
     backoff = FIRST_BACKOFF_SECONDS * 2.0**retries
     if done.is_failure:
         return backoff if done.job_name == HEAL_JOB.name else None
-    closed = _looking_at(project, done.tags[PARTITION_TAG]).tables.journal.latest(Closed, "apply")
+    journal = _looking_at(project, done.tags[PARTITION_TAG]).tables.journal
+    closed = journal.latest(Closed, "apply")
     pending = closed.outcomes.get(PENDING, 0) if closed and closed.run_id == done.run_id else 0
-    return None if not (closed and pending) else 0 if pending > closed.deferred else backoff
+    if not (closed and pending):
+        return None
+    if pending > closed.deferred:
+        return 0
+    outages = [call for call in journal.all(ModelCall) if call.run_id == done.run_id and call.outage]
+    return None if outages and all(call.lasting for call in outages) else backoff  # a wrong key does not heal
 
 
 @dg.sensor(job=HEAL_JOB, minimum_interval_seconds=15, default_status=RUNNING)

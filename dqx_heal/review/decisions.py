@@ -17,7 +17,7 @@ from dqx_heal.model.base import Model, Text
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.steps import Chain
-from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
+from dqx_heal.model.violation import REPLACING, UNDONE
 from dqx_heal.review import backlog
 from dqx_heal.review.claims import Claims, about_cause, about_row
 from dqx_heal.review.rivals import Rival, chosen, rivals_of
@@ -107,7 +107,7 @@ def _planned(view: DatasetView, decision: Decision, subject: _Subject) -> list[t
             raise ReviewError(f"{view.name} has no column {min(unknown)}.")
     if action == FIX and not fix:
         raise ReviewError("Say what the fix is: --steps, --rival or --set.")
-    if action == APPROVE and decision.signature and not cause.held and cause.signature not in (ORDER_UNKNOWN, UNDONE):
+    if action == APPROVE and decision.signature and not cause.held and cause.signature not in (*REPLACING, UNDONE):
         raise ReviewError(
             f"No fix is held for {cause.signature}. Choose one with --rival, or give your own with `fix`."
         )

@@ -10,7 +10,7 @@ from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.model.status import MERGED, STATUSES, WAITING
-from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
+from dqx_heal.model.violation import REPLACING, UNDONE
 from dqx_heal.review import backlog
 from dqx_heal.review.audit import error_bounds
 from dqx_heal.review.masking import Mask
@@ -74,7 +74,7 @@ def _group(view: DatasetView, group: backlog.Group, mask: Mask) -> Row:
     cause = next((cause for cause in mask.snapshot.causes if cause.signature == group.signature), None)
     rule, rows = mask.snapshot.rule(group.signature), backlog.page_of(view, group.signature, SAMPLES)
     # A rival was not trusted, so the page never offers a command that takes one unseen.
-    approvable = group.held or group.signature in (ORDER_UNKNOWN, UNDONE)
+    approvable = group.held or group.signature in (*REPLACING, UNDONE)
     export = ["export", view.name, "--signature", group.signature, "--to", "rows.csv"]
     command = ["approve", view.name, group.signature] if approvable else export
     return {

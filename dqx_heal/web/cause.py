@@ -14,7 +14,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.model.base import Text
-from dqx_heal.model.violation import ORDER_UNKNOWN, UNDONE
+from dqx_heal.model.violation import REPLACING, UNDONE
 from dqx_heal.review.claims import Claims
 from dqx_heal.review.comparison import GoodRows, Peers
 from dqx_heal.review.duplicates import duplicate_groups
@@ -26,6 +26,8 @@ from dqx_heal.web.rows import cell_changes, editable
 from dqx_heal.web.visit import BLOCK_ROWS, Visit, url
 
 PAGE_ROWS, PAGE_GROUPS, EXAMPLES, REPEATED_VALUES = 50, 20, 3, 4
+
+_AS_IT_IS = dict.fromkeys(REPLACING, "Replace the stored row") | {UNDONE: "Merge again"}
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def _rows(visit: Visit, view: DatasetView, found: Cause, lens: _Lens, ranked: Se
         "flagged": lens.rule.columns,
         "known_values": () if any(map(lens.mask.hides, lens.rule.columns)) else lens.rule.allowed,
         "good_values": _good_values(lens),
-        "as_it_is": {ORDER_UNKNOWN: "Replace the stored row", UNDONE: "Merge again"}.get(found.signature),
+        "as_it_is": _AS_IT_IS.get(found.signature),
     }
 
 

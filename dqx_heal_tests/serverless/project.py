@@ -110,9 +110,11 @@ def test_rows_of_a_view_heal_into_a_partitioned_target_that_fills_its_own_column
     assert len(set(orders("number").values())) == 7
 
 
-def test_a_row_merges_once_its_parent_has_arrived(shop):
+def test_a_row_merges_once_its_parent_has_arrived_and_an_update_once_it_is_approved(shop):
     spark().sql(f"INSERT INTO {SHOP}.customers VALUES (2)")
+    assert shop.cli("review", "approve", "t", "update_needs_approval").exit_code == 0
     shop.heal()
+    assert orders("country", "label")[1] == ("GB", "GB-1")
     assert set(orders()) == {1, 2, 3, 4, 5, 11, 12, 13}
     assert not (shop.root / "lakehouse").exists()
 
