@@ -59,6 +59,14 @@ def unless_refused(ask: Callable[[], R]) -> R | None:
         return None
 
 
+def _without_defaults(rows: DataFrame) -> DataFrame:
+    """A column that is copied from a table brings its DEFAULT along, which a table of ours would refuse."""
+    having = {field.name for field in rows.schema if "CURRENT_DEFAULT" in field.metadata}
+    if not having:
+        return rows
+    return rows.select(*[(F.coalesce(quoted(n)) if n in having else F.col(quoted(n))).alias(n) for n in rows.columns])
+
+
 def _in_files(paths: Iterable[str]) -> Column:
     files = {PurePosixPath(spelling).name for path in paths for spelling in (path, unquote(path))}
     return F.expr(f"_metadata.file_name IN ({', '.join(map(literal, sorted(files)))})" if files else "false")
@@ -209,7 +217,7 @@ class Table:
     def write(self, rows: DataFrame, mode: str = "append", *partition_by: str, **options: str) -> None:
         """Append or overwrite, creating the table if need be."""
         options = options | self.allow_names(field_names(rows.schema))
-        writer = rows.write.format("delta").mode(mode).options(**options)
+        writer = _without_defaults(rows).write.format("delta").mode(mode).options(**options)
         if partition_by:
             writer = writer.partitionBy(*partition_by)
         try:
