@@ -6,6 +6,7 @@ five at a time, with a heal after each round. Answered rows count toward neither
 """
 
 import csv
+import math
 import shutil
 import sys
 import tempfile
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from dqx_heal import api
 from dqx_heal.cli.common import views
-from dqx_heal.judgement.rehearsal import same_value
+from dqx_heal.model.shapes import as_number
 from dqx_heal.review.questions import questions
 from dqx_heal.review.spreadsheet import DECISION, import_sheet, write_sheet
 
@@ -23,6 +24,11 @@ ROUND, ROUNDS = 5, 4
 def read(file):
     with file.open(encoding="utf-8-sig", newline="") as lines:
         return list(csv.DictReader(lines))
+
+
+def same_value(a, b):
+    numbers = as_number(a), as_number(b)
+    return a == b or (None not in numbers and math.isclose(*numbers))
 
 
 def answer(view, key, truth, sheet):
