@@ -13,6 +13,7 @@ from dqx_heal.healing.snapshot import WAITS, Cause, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.tables import Row
+from dqx_heal.model.status import WAITING
 from dqx_heal.review.rivals import rivals_of
 from dqx_heal.review.row_cache import RowCache
 from dqx_heal.review.rows import current_cells, proposed_cells, review_id
@@ -131,10 +132,12 @@ def explain(view: DatasetView, key: list[str]) -> list[Row]:
     if len(key) != len(view.dataset.key):
         raise ReviewError(f"The key of {view.name} has these parts: {', '.join(view.dataset.key)}.")
     text = json.dumps([part or None for part in key], separators=(",", ":"), ensure_ascii=False)
-    found = view.tables.queue.query("SELECT row_id FROM {table} WHERE key = :key OR merged_key = :key", key=text)
-    ids = among("row_id", [row["row_id"] for row in found])
-    stories = (row for where, named in ids for row in view.tables.queue.stories(where, **named))
-    rows = sorted(stories, key=lambda row: row["delivered_at"])
+    sql = "SELECT row_id, status FROM {table} WHERE key = :key OR merged_key = :key"
+    found = view.tables.queue.query(sql, key=text)
+    settled = among("row_id", [row["row_id"] for row in found if row["status"] not in WAITING])
+    rows = rows_with(view, [row["row_id"] for row in found if row["status"] in WAITING])
+    rows += [row for where, named in settled for row in view.tables.queue.stories(where, **named)]
+    rows.sort(key=lambda row: row["delivered_at"])
     if not rows:
         raise ReviewError(f"No row of {view.name} with the key {', '.join(key)} was quarantined.")
     return [{"row": review_id(row), **row} for row in rows]
