@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import dagster as dg
 import pytest
 
 from dqx_heal import api
@@ -148,6 +149,20 @@ def test_readers_work_without_a_snapshot_and_past_an_old_one(tmp_path):
     assert [group.rows for group in backlog.groups(store.view)] == [1]
     store.heal(ROWS[1:2]).heal([row(9, proposed=[change("size_known", {"size": "M"})])], snapshot=False)
     assert [(group.rows, group.held) for group in backlog.groups(store.view)] == [(3, 1)]
+
+
+def test_an_idle_run_says_what_waits_and_links_to_the_app(store, monkeypatch):
+    monkeypatch.setenv("DQX_HEAL_REVIEW_URL", "https://review.example/")
+    with dg.DagsterInstance.ephemeral() as instance:
+        instance.add_dynamic_partitions("quarantine_tables", ["t"])
+        job = api.build_definitions(store.root).resolve_job_def("heal")
+        [merge] = job.execute_in_process(instance=instance, partition_key="t").asset_materializations_for_node(
+            "silver_merge"
+        )
+    said = {name: entry.value for name, entry in merge.metadata.items()}
+    assert (said["summary"], said["waiting for a person"]) == ("nothing new to heal; 4 rows waiting for a person", 4)
+    assert said["size_known: 4 rows"] == "https://review.example/cause?dataset=t&signature=size_known"
+    assert said["report"] == "https://review.example/report"
 
 
 def test_the_model_stage_says_no_fix_only_of_signatures_that_have_none(store):
