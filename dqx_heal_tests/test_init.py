@@ -52,6 +52,7 @@ def test_init_proposes_types_and_says_what_each_draft_would_quarantine(tmp_path)
     )
     text = (tmp_path / "checks.yaml").read_text()
     assert "'pay', bigint, would quarantine 1 of 120 rows, such as '$65,000'" in text
+    assert "zip_present" in text and "pay_present" not in text
     assert re.findall(r"# Would quarantine 1 of 120 rows, such as (.*)\.\n- name: (.*)", text) == [
         ("'010x2'", "zip_format"),
         ("'usde'", "kind_allowed"),

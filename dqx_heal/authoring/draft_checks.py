@@ -29,9 +29,9 @@ class Draft:
 def draft_checks(profile: Profile, key: Sequence[str]) -> list[Draft]:
     columns = {name: _without(values, profile.misfits.get(name, ())) for name, values in profile.values.items()}
     texts = {name: values for name, values in columns.items() if profile.types[name] == T.StringType()}
-    drafts = [
-        _present(name, profile.values) for name, values in profile.values.items() if name in key or _is_full(values)
-    ]
+    # A misfit such as N/A may well stand for null, and a check for presence would forbid that fix.
+    full = [name for name, values in profile.values.items() if _is_full(values) and not profile.misfits.get(name)]
+    drafts = [_present(name, profile.values) for name in profile.values if name in (*key, *full)]
     if profile.sampled >= MIN_ROWS:
         measured = (T.DoubleType(), T.FloatType(), T.TimestampType(), T.BooleanType())
         others = {name: values for name, values in columns.items() if [name] != list(key)}
