@@ -92,6 +92,14 @@ def test_an_applied_answer_is_read_from_the_history_without_our_own_fixes(store)
     assert (before.flagged, before.before["size"], before.after["size"]) == (("size",), "huge", "L")
 
 
+def test_a_decision_about_a_whole_signature_is_one_answer(store):
+    cli(store, "fix", "size_known", "--steps", "size: [{op: map_values, mapping: {large: L}}]")
+    [decision] = store.open_pass()
+    said = change("size_known", {"size": "L"}, fix_id=decision["decision_id"], source="person", method="fix")
+    store.close_pass([row(n, cells={"size": "large"}, status="merged", history=[said]) for n in range(30)])
+    assert lessons(store) == [("'large' means 'L'", "unconfirmed")]
+
+
 def test_a_lesson_is_promoted_once_and_can_be_withdrawn(store):
     answer(store, 0, "L")
     answer(store, 1, "L")

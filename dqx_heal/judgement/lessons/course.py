@@ -82,7 +82,9 @@ class Course:
         for cells in (cells for cells in self.sample.trusted if cells.get(column) and cells.get(subject)):
             theirs[cells[subject]].add(cells[column])
         rows = [row.cells for row in self.sample.waiting if column in self.sample.flagged(row.violations)]
-        pairs = {(value, cells[subject]) for cells in rows if (value := cells.get(column)) and cells[subject] in theirs}
+        pairs = {
+            (value, cells[subject]) for cells in rows if (value := cells.get(column)) and cells.get(subject) in theirs
+        }
         agree = [own.result(value) in theirs[thing] for value, thing in pairs if own.steps_for(value)]
         if agree.count(False) > (MAX_DISSENT + 1 - self.table.tie(subject, column).agreement) * len(agree):
             return lesson.stood("unconfirmed", f"rows with the same {subject} say otherwise")
