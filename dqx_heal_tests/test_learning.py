@@ -64,6 +64,15 @@ def test_the_rows_asked_about_come_back_as_a_lesson_and_are_not_asked_again(stor
     assert [line["size"] for line in lines_of(sheet)] == ["?", "?"]
 
 
+def test_a_sheet_outlives_a_pass_that_tried_lessons_on_its_rows_and_changed_nothing(store, tmp_path):
+    cli(store, "export", "--to", sheet := tmp_path / "all.csv")
+    answer(store, 0, "L")
+    patched = {"patch": {"size": "M"}, "history": [change("size_known", {"size": "M"}, run_id="run-2")]}
+    store.heal([row(30, cells={"size": "?"}), row(31, cells={"size": "?"}, **patched)])
+    rewrite(sheet, [line | {"_decision": "reject"} for line in lines_of(sheet) if line["size"] == "?"])
+    assert "1 rejected, 0 undecided, 1 stale" in cli(store, "import", sheet)
+
+
 def test_a_preview_counts_the_rows_that_a_second_answer_would_fix(store):
     [asked] = backlog.rows_with(store.view, [row(1, cells={"size": "large"})["row_id"]])
     assert preview(store.view, asked, {"size": "L"}).rows == 0

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
 from pathlib import PurePosixPath
 
 from dqx_heal.errors import ReviewError
@@ -95,10 +96,30 @@ def rows_with(view: DatasetView, ids: Sequence[str]) -> list[Row]:
 
 def named_rows(view: DatasetView, ids: Sequence[str]) -> dict[str, Row]:
     """By review id, those that still wait as they did."""
-    wanted, row_ids = set(ids), [name[1:].rpartition("@")[0] for name in ids]
+    row_ids = [name[1:].rpartition("@")[0] for name in ids]
     rows = view.tables.queue.stories(WAITS) if len(ids) > MANY_IDS else rows_with(view, row_ids)
-    found = {review_id(row): row for row in rows if review_id(row) in wanted}
-    return {name: found[name] for name in ids if name in found}
+    wanted, runs_since = set(row_ids), cache(partial(_teaching_runs, view))
+    found = {row["row_id"]: row for row in rows if row["row_id"] in wanted}
+    named = {name: found[row_id] for name, row_id in zip(ids, row_ids, strict=True) if row_id in found}
+    return {
+        name: row
+        for name, row in named.items()
+        if name == review_id(row) or _was_only_tried_again(row, runs_since(name.rpartition("@")[2]))
+    }
+
+
+def _teaching_runs(view: DatasetView, pass_no: str) -> set[str]:
+    """The runs after a pass, if they took new answers and the rules stayed the same."""
+    passes = view.tables.journal.all(Opened, int(pass_no)) if pass_no.isdecimal() and len(pass_no) < 10 else []
+    rules = {(own.inputs.checks, own.inputs.rules, own.inputs.references) for own in passes}
+    taught = len(rules) == 1 and passes[-1].inputs.decisions > passes[0].inputs.decisions
+    return {own.run_id for own in passes[1:]} if taught else set()
+
+
+def _was_only_tried_again(row: Row, runs: set[str]) -> bool:
+    """Answers about other rows give a row another pass. If that changed nothing, a sheet from before still holds."""
+    untouched = not row["proposed"] and runs.isdisjoint(entry["run_id"] for entry in row["history"] or ())
+    return row["run_id"] in runs and untouched and row["signature"] in row["first_violations"]
 
 
 def show(view: DatasetView, signature: str, samples: int = 10) -> Row:
