@@ -151,7 +151,8 @@ def test_readers_work_without_a_snapshot_and_past_an_old_one(tmp_path):
     assert [(group.rows, group.held) for group in backlog.groups(store.view)] == [(3, 1)]
 
 
-def test_an_idle_run_says_what_waits_and_links_to_the_app(store, monkeypatch):
+def test_an_idle_run_says_what_waits_and_links_to_the_app(tmp_path, monkeypatch):
+    store = Store(tmp_path, source="incoming").heal(ROWS)  # without a quarantine yet, a heal starts no JVM
     monkeypatch.setenv("DQX_HEAL_REVIEW_URL", "https://review.example/")
     with dg.DagsterInstance.ephemeral() as instance:
         instance.add_dynamic_partitions("quarantine_tables", ["t"])
