@@ -137,6 +137,15 @@ def test_a_rival_keeps_its_id_when_a_later_pass_ranks_another_first(store):
         say(store, "approve", rival="3")
 
 
+def test_a_rival_still_covers_the_values_that_an_earlier_pass_offered_it_for(tmp_path):
+    store = Store(tmp_path).heal(ROWS, rivals=[UPPER.but(only_values=["s"])])
+    store.heal(ROWS[1:2], rivals=[UPPER.but(only_values=["m"])])
+    assert (
+        decide(store.view, Decision(action="approve", who="reviewer", rows=tuple(map(store.id_of, ROWS)), rival="1"))
+        == 2
+    )
+
+
 def test_the_review_job_rejects_even_with_cells_left_filled_in(store):
     config = {"dataset": "t", "action": "reject", "signature": "size_known", "who": "reviewer", "cells": {"size": "M"}}
     job = api.build_definitions(store.root).resolve_job_def("review")

@@ -20,7 +20,7 @@ from dqx_heal.model.violation import DUPLICATE_KEY, Signature
 from dqx_heal.model.wording import wants
 
 WAITS = "status IN ('held', 'escalated')"
-MAX_RIVALS, MAX_ALLOWED = 5, 200
+MAX_RIVALS, MAX_ALLOWED, MAX_VALUES = 5, 200, 10_000
 GOOD_ROWS, GOOD_CELLS, MAX_TEXT = 1000, 20_000, 1000
 _CAUSES = (
     "SELECT signature, count(*) AS n, sum(CASE WHEN status = 'held' THEN 1 ELSE 0 END) AS held, "
@@ -129,10 +129,17 @@ def _refreshed(view: DatasetView, earlier: Snapshot, stamp: str) -> Snapshot:
 def _cause(group: Row, rivals: list[Fix]) -> Cause:
     unique: dict[str, Fix] = {}
     for fix in rivals:
-        unique.setdefault(fix.describe(), fix)
+        unique[fix.describe()] = _widened(unique.get(fix.describe(), fix), fix)
     fields = {name: value for name, value in group.items() if name != "n"}
     fields |= {"rows": group["n"], "held": int(group["held"]), "reason": (group["reason"] or "")[:MAX_TEXT]}
     return Cause(**fields, rivals=tuple(unique.values())[:MAX_RIVALS])
+
+
+def _widened(fix: Fix, earlier: Fix) -> Fix:
+    """Each pass offers a rival for the values that it handled, and those of earlier passes still wait."""
+    if fix.only_values is None or not earlier.only_values:
+        return fix
+    return fix.but(only_values=tuple(dict.fromkeys((*fix.only_values, *earlier.only_values)))[:MAX_VALUES])
 
 
 def _rivals(view: DatasetView, earlier: Snapshot) -> dict[str, list[Fix]]:
