@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from dqx_heal.healing.cells import entry, is_patched
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.archive import RAW
-from dqx_heal.lakehouse.text import BOOK, column
+from dqx_heal.lakehouse.text import BOOK, column, with_columns
 from dqx_heal.quality.sql import mentioned
 
 
@@ -43,7 +43,7 @@ def with_derived(view: DatasetView, rows: DataFrame) -> DataFrame:
                 BOOK: book.withField("recomputed", recomputed).withField("stale_transform", stale),
             }
         )
-    return rows.withColumns(generated) if (generated := _generated(view)) else rows
+    return with_columns(rows, _generated(view))
 
 
 def _generated(view: DatasetView) -> dict[str, Column]:

@@ -15,7 +15,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse import archive, queue, records
 from dqx_heal.lakehouse.casts import from_text
-from dqx_heal.lakehouse.text import Types
+from dqx_heal.lakehouse.text import Types, with_columns
 from dqx_heal.model.status import MERGED
 from dqx_heal.model.violation import type_rule
 
@@ -60,7 +60,7 @@ def _typed(rows: DataFrame, texts: str, types: Types, violations: Column, *own: 
         values[slots[name]] = F.when(~unfit, from_text(F.col(texts)[name], kind))
     held = F.array(*[F.when(F.col(slot).isNotNull(), name) for name, slot in slots.items()])
     raw = F.map_filter(texts, lambda name, text: text.isNotNull() & ~F.array_contains(held, name).eqNullSafe(True))
-    return rows.withColumns(values).select(*own, F.when(F.size(raw) > 0, raw).alias(archive.RAW), *slots.values())
+    return with_columns(rows, values).select(*own, F.when(F.size(raw) > 0, raw).alias(archive.RAW), *slots.values())
 
 
 def _settle(view: DatasetView, writer: Writer, staged: Staged) -> None:

@@ -18,7 +18,7 @@ from dqx_heal.lakehouse.merge import merge
 from dqx_heal.lakehouse.records import MOMENT
 from dqx_heal.lakehouse.tables import Row, Table, stream_over
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import Types
+from dqx_heal.lakehouse.text import Types, with_columns
 from dqx_heal.model.status import PENDING, WAITING
 
 ONCE_MERGED = ("action", "merged_key", "merged_hash")
@@ -88,7 +88,7 @@ def shaped(rows: DataFrame, *also: str, **values: Column) -> DataFrame:
     """The columns of a state, and those named in `also`: from `values`, else from `rows`, else null."""
     # Under its final name, a value would hide the column of `rows` from a lambda in a later value.
     source = {name: name for name in rows.columns} | {name: f"__new_{name}" for name in values}
-    return rows.withColumns({source[name]: value for name, value in values.items()}).selectExpr(
+    return with_columns(rows, {source[name]: value for name, value in values.items()}).selectExpr(
         *[f"CAST({source.get(f.name, 'NULL')} AS {f.dataType.simpleString()}) AS {f.name}" for f in SPARK_SCHEMA],
         *[f"{source[name]} AS {name}" for name in also],
     )

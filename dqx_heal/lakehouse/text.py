@@ -40,6 +40,11 @@ def blank_frame(spark: SparkSession, types: Types) -> DataFrame:
     return spark.range(0).select(*[F.lit(None).cast(kind).alias(name) for name, kind in types.items()])
 
 
+def with_columns(rows: DataFrame, columns: Mapping[str, Column]) -> DataFrame:
+    """For columns of which there may be none, which Spark Connect refuses."""
+    return rows.withColumns(dict(columns)) if columns else rows
+
+
 def from_arrow(spark: SparkSession, data: pa.Table) -> DataFrame:
     """Spark Connect cannot take a table without rows."""
     return (

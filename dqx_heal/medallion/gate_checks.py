@@ -12,7 +12,7 @@ from dqx_heal.healing.context_checks import in_context
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.casts import from_text, misfit_path, to_text
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import BOOK, column, content_hash, key_text, position
+from dqx_heal.lakehouse.text import BOOK, column, content_hash, key_text, position, with_columns
 from dqx_heal.medallion.contested_keys import key_hash
 from dqx_heal.model.violation import DUPLICATE_KEY, KEY_MISSING, TYPE_FUNCTION, type_rule
 from dqx_heal.quality.checks import ERRORS, WARNINGS, ApprovedChecks, own_result
@@ -46,7 +46,7 @@ def _stored(view: DatasetView, of: _Rows, rows: DataFrame) -> DataFrame:
     stored = view.target.near(rows.select(of.key().alias("key")))
     missing = {name: F.lit(None).cast(kind) for name, kind in of.types.items() if name not in stored.columns}
     facts = F.struct(of.order().alias("order"), of.content().alias("content"))
-    return stored.withColumns(missing).groupBy(of.key().alias(_KEY)).agg(F.first(facts).alias(_STORED))
+    return with_columns(stored, missing).groupBy(of.key().alias(_KEY)).agg(F.first(facts).alias(_STORED))
 
 
 def checked_delivery(

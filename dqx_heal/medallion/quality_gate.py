@@ -12,7 +12,7 @@ from dqx_heal.lakehouse import merge
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.target import INGESTED_AT, LINEAGE, RAW
-from dqx_heal.lakehouse.text import types_of
+from dqx_heal.lakehouse.text import types_of, with_columns
 from dqx_heal.medallion.alerts import breach, send_alert
 from dqx_heal.medallion.contested_keys import contested_keys
 from dqx_heal.medallion.deliveries import deliveries_taken
@@ -110,7 +110,7 @@ def _quarantine(view: DatasetView, rows: DataFrame, checked: Checked, any_flagge
 def _land(view: DatasetView, rows: DataFrame, count: int, replacing: int, resumed: bool) -> None:
     """A row that replaces a healed one clears its lineage. After a kill, only a MERGE knows what has landed."""
     table, lineage = view.tables.target, LINEAGE if view.dataset.lineage_columns else {}
-    rows = rows.withColumns({name: F.lit(None).cast(kind) for name, kind in lineage.items()})
+    rows = with_columns(rows, {name: F.lit(None).cast(kind) for name, kind in lineage.items()})
     if not table.exists():
         table.write(rows)
         return
