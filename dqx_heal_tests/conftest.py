@@ -7,6 +7,13 @@ from dqx_heal_tests.loopback import ModelServer
 from dqx_heal_tests.workspace import Workspace
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"spark", "connect_url"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.jvm)
+
+
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     warehouse = str(tmp_path_factory.mktemp("warehouse"))

@@ -111,5 +111,5 @@ def test_the_demo_heals_through_both_gate_positions(spark, tmp_path):
     assert "203 checked" in shown and "'U.K.'" in shown and "probe: peers" in shown
     assert cli("validate", "--project", tmp_path).exit_code == 0
     waiting = json.loads(cli("review", "list", "--json", "--project", tmp_path).stdout)
-    assert {group["signature"] for group in waiting} == {"quantity_type", "quantity_plausible"}
+    assert {group["signature"] for group in waiting} == {"quantity_type", "quantity_plausible", "status_allowed"}
     assert spark.read.format("delta").load(str(tmp_path / "lakehouse/gold/orders")).count() > 100

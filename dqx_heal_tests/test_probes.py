@@ -1,5 +1,6 @@
 import pytest
 
+from dqx_heal.healing import sampling
 from dqx_heal_tests.lake import check, regex
 
 STORES = {"s1": "Leeds", "s2": "York", "s3": "Bath"}
@@ -85,3 +86,14 @@ def test_a_huge_cell_goes_to_a_person_at_once(healed):
 def test_an_ambiguous_date_offers_both_readings_to_a_person(healed):
     rivals = healed.json("review", "show", "t", "due_valid")["rivals"]
     assert sorted("d/M" in rival["fix"] for rival in rivals) == [False, True]
+
+
+def test_a_table_larger_than_the_sample_is_healed_from_fetched_peers_over_several_passes(lake, monkeypatch):
+    for limit, cells in {"WAITING_CELLS": 300, "GOOD_CELLS": 900, "PEER_CELLS": 500}.items():
+        monkeypatch.setattr(sampling, limit, cells)
+    rows = lake.spark.range(3300).selectExpr(
+        "id", "id % 60 AS shop", "IF(id < 3000, concat('town', id % 60), NULL) AS town"
+    )
+    results = lake.configure([check("town_present", "is_not_null", column="town")]).deliver(rows).heal()
+    assert len(results) == 2 and lake.view().tables.queue.counts() == {"merged": 300}
+    assert set(lake.target("shop", "town")) == {(shop, f"town{shop}") for shop in range(60)}

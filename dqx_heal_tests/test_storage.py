@@ -145,7 +145,10 @@ def statuses(lake):
 
 def stories(lake):
     fields = ("status", "key", "original", "patch", "history", "action", "merged_hash", "run_id", "delivered_at")
-    return {row["row_id"]: ([row[name] for name in fields], row["replaced"]) for row in lake.queue()}
+    return {
+        row["row_id"]: ([row[name] for name in fields], {n: v for n, v in (row["replaced"] or {}).items() if v})
+        for row in lake.queue()
+    }
 
 
 def test_a_format_1_store_is_read_without_a_migration(tmp_path):

@@ -16,6 +16,10 @@ orders:
       arguments: {column: status, allowed: ["'placed'", "'shipped'", "'delivered'", "'cancelled'"]}
   - name: category_present
     check: {function: is_not_null, arguments: {column: category}}
+  - name: category_known
+    check:
+      function: is_in_list
+      arguments: {column: category, allowed: ["'coffee'", "'tea'", "'tableware'", "'equipment'"]}
   - name: quantity_plausible
     check: {function: is_in_exclusive_range, arguments: {col_name: quantity, min_val: 0, max_val: 1000}}
   - name: large_order

@@ -71,7 +71,8 @@ def _spoil(line: Line, fault: int) -> Line:
         {"ordered_on": date.fromisoformat(line["ordered_on"]).strftime("%d/%m/%Y")},
         {"price_eur": f"€{line['price_eur']}"},
         {"category": ""},
-        {"status": "shiped"},
+        {"category": line["category"][:2] + line["category"][1:]},  # a typo
+        {"status": "shiped"},  # no peers can say what was meant, so it waits
         {"status": "test"},
         {"status": "done"},
         {"quantity": ("a few", "-2", "2 or 3")[int(line["order_id"]) % 3]},

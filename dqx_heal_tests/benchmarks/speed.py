@@ -11,9 +11,9 @@ from dqx_heal_tests.benchmarks import meter, workload
 from dqx_heal_tests.loopback import ModelServer
 
 
-def compare(spark, root, rows, model, repeats):
-    lake = workload.prepare(spark, root / "start", 5 * rows, model)
-    workload.quarantine(lake, workload.bad_rows(spark, 5 * rows, rows, 5 * rows))
+def compare(spark, root, rows, model, repeats, target_rows):
+    lake = workload.prepare(spark, root / "start", target_rows, model)
+    workload.quarantine(lake, workload.bad_rows(spark, target_rows, rows, target_rows))
     rounds = []
     for _ in range(repeats):
         floor, healed = (workload.copy_of(lake, root / name) for name in ("floor", "heal"))
@@ -35,13 +35,15 @@ def compare(spark, root, rows, model, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--target-rows", type=int, help="by default five times --rows")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     spark = meter.session()
     with tempfile.TemporaryDirectory() as scratch, ModelServer() as model:
         model.reply = workload.answer
-        compare(spark, Path(scratch, "warm_up"), 20_000, model, 1)
-        medians = compare(spark, Path(scratch), arguments.rows, model, arguments.repeats)
+        compare(spark, Path(scratch, "warm_up"), 20_000, model, 1, 100_000)
+        target_rows = arguments.target_rows or 5 * arguments.rows
+        medians = compare(spark, Path(scratch), arguments.rows, model, arguments.repeats, target_rows)
     print(
         json.dumps({"rows": arguments.rows, **medians, "model_calls": len(model.questions), **meter.peak_megabytes()})
     )
