@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.healing.changes import CHANGE, first_with_method, patched
-from dqx_heal.healing.pass_records import Gated
+from dqx_heal.healing.pass_records import Gated, Staged
 from dqx_heal.healing.versions import NEWER_EXISTS
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse import queue
@@ -19,6 +19,7 @@ from dqx_heal.model.status import ESCALATED, HELD, MERGED, PENDING, REJECTED, SU
 from dqx_heal.model.violation import DUPLICATE_KEY, FOR_A_PERSON, LEFT_FILTER
 
 MAX_ATTEMPTS = 3
+MANY_ROWS = 10_000  # from which a second, simpler plan pays for being built
 NO_ROUTE = "none"  # of a staged row that no MERGE writes
 
 
@@ -109,18 +110,20 @@ def _signature() -> Column:
     return F.coalesce(F.col("verdict")["signature"], own, F.col("signature"))
 
 
-def next_states(view: DatasetView, staging: DataFrame, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
+def next_states(view: DatasetView, staged: Staged, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
     """Told as constants, what is true of every row that is written lets Spark drop all but the plainest expressions."""
+    staging = view.tables.staging.read()
+    if sum(staged.outcomes.values()) < MANY_ROWS:
+        return next_state(view, staging, diagnoses, gated)
     known = {
         "status": F.lit(PENDING),
         "outcome": F.lit(MERGED),
         "found": names([]),
         "verdict": F.lit(None).cast(CHANGE),
     }
-    written = staging.where(F.col("route") != NO_ROUTE).withColumns(known)
-    return next_state(view, written, diagnoses, gated).union(
-        next_state(view, staging.where(F.col("route") == NO_ROUTE), diagnoses, gated)
-    )
+    parts = staging.where(F.col("route") != NO_ROUTE).withColumns(known), staging.where(F.col("route") == NO_ROUTE)
+    written, others = (next_state(view, part, diagnoses, gated) for part in parts)
+    return written.union(others)
 
 
 def next_state(

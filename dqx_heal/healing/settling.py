@@ -44,7 +44,7 @@ def landed_only(view: DatasetView, after: DataFrame, before: DataFrame) -> DataF
 def settle(view: DatasetView, writer: Writer, staged: Staged, all_landed: bool) -> Closed:
     view.start_engine()
     own, (gated, diagnoses) = view.tables.queue, gate_and_diagnoses(view, staged.pass_no)
-    states = next_states(view, view.tables.staging.read(), diagnoses, gated)
+    states = next_states(view, staged, diagnoses, gated)
     writer.fence()
     own.create()
     own.settle(states if all_landed else landed_only(view, states, queue.shaped(own.in_play({}))), staged.pass_no)

@@ -9,7 +9,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -17,7 +17,7 @@ from uuid import uuid4
 
 import duckdb
 import pyarrow.parquet as pq
-from deltalake import DeltaTable, Schema
+from deltalake import CommitProperties, DeltaTable, Schema, Transaction
 from deltalake.transaction import AddAction
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 from pyspark.sql import DataFrame, SparkSession
@@ -32,11 +32,23 @@ def has_log(location: str) -> bool:
     return any(Path(location, "_delta_log").glob("*.json"))
 
 
+def latest(location: str) -> DeltaTable:
+    """For reading only. A pass looks at its tables hundreds of times, so each version's log is replayed once."""
+    newest = max(Path(location, "_delta_log").glob("[0-9]*.json"))
+    written = newest.stat()
+    return _opened(location, newest.name, written.st_ino, written.st_mtime_ns)
+
+
+@lru_cache(maxsize=64)
+def _opened(location: str, *commit: object) -> DeltaTable:
+    return DeltaTable(location)
+
+
 def open_plain(location: str, version: int | None = None) -> DeltaTable | None:
     """The table, if its Parquet files say all there is: no column mapping, deletion vectors or the like."""
     if not has_log(location):
         return None
-    table = DeltaTable(location, version)
+    table = latest(location) if version is None else DeltaTable(location, version)
     protocol = table.protocol()
     plain = protocol.min_reader_version == 1 or protocol.reader_features == ["timestampNtz"]
     return table if plain else None
@@ -71,15 +83,19 @@ def delta_schema(schema: T.StructType) -> Schema | None:
     return None if ':"variant"' in nullable else Schema.from_json(nullable)
 
 
-def write(location: str, rows: DataFrame, replacing: Partitions | None) -> None:
+def write(location: str, rows: DataFrame, replacing: Partitions | None, once: Transaction | None = None) -> None:
     """Append to a control table, or replace the partitions that `replacing` selects (all, if it is empty)."""
     table, scratch = DeltaTable(location), Path(location, f"_writing_{uuid4().hex}")
-    by = table.metadata().partition_columns
+    if once and (table.transaction_version(once.app_id) or -1) >= once.version:
+        return
+    by, noted = table.metadata().partition_columns, CommitProperties(app_transactions=[once] if once else None)
     rows.write.partitionBy(*by).parquet(str(scratch))
     added: list[Any] = [_adopt(file, by, Path(location)) for file in scratch.rglob("*.parquet")]
     shutil.rmtree(scratch)
     schema = (delta_schema(rows.schema) if replacing == [] else None) or table.schema()
-    table.create_write_transaction(added, "append" if replacing is None else "overwrite", schema, by, replacing or None)
+    table.create_write_transaction(
+        added, "append" if replacing is None else "overwrite", schema, by, replacing or None, commit_properties=noted
+    )
 
 
 def _adopt(file: Path, by: list[str], root: Path) -> AddAction:

@@ -1,6 +1,6 @@
 """Small append-only tables. Locally they are written without Spark, in milliseconds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -12,8 +12,9 @@ from pyspark.sql import DataFrame
 
 from dqx_heal.errors import PlatformError
 from dqx_heal.lakehouse import local_delta, tables
+from dqx_heal.lakehouse.ddl import field_names
 from dqx_heal.lakehouse.local_delta import FORMAT_PROPERTY
-from dqx_heal.lakehouse.tables import Row, Table
+from dqx_heal.lakehouse.tables import Row, Table, needs_mapping
 from dqx_heal.lakehouse.text import from_arrow
 
 FORMAT_VERSION = "2"
@@ -53,7 +54,11 @@ def create(table: Table, schema: pa.Schema, partition_by: Sequence[str] = ()) ->
 
 
 def _create_local(
-    table: Table, schema: pa.Schema | Schema, by: Sequence[str], mode: Literal["ignore", "overwrite"]
+    table: Table,
+    schema: pa.Schema | Schema,
+    by: Sequence[str],
+    mode: Literal["ignore", "overwrite"],
+    properties: Mapping[str, str] | None = None,
 ) -> None:
     tables.commit(
         lambda: DeltaTable.create(
@@ -61,7 +66,7 @@ def _create_local(
             schema,
             mode=mode,
             partition_by=list(by),
-            configuration={FORMAT_PROPERTY: FORMAT_VERSION},
+            configuration={FORMAT_PROPERTY: FORMAT_VERSION, **(properties or {})},
             raise_if_key_not_exists=False,
         )
     )
@@ -82,15 +87,43 @@ def write_rows(table: Table, rows: DataFrame, shelves: Sequence[int]) -> None:
 
 def append_rows(table: Table, rows: DataFrame) -> None:
     """Append to a control table, which is made, or given more columns, if need be."""
-    schema, known = _local_schema(table, rows), table.schema().names if table.exists() else []
-    if schema is None:
+    if schema := _local_schema(table, rows):
+        _append_local(table, rows, schema, {}, None)
+    else:
+        is_new = not table.exists()
         table.write(rows, mergeSchema="true")
-        return None if known else mark_format(table)
-    if not known:
-        _create_local(table, schema, (), "ignore")
-    elif added := [field for field in schema.fields if field.name not in known]:
+        if is_new:
+            mark_format(table)
+
+
+def append_delivery(
+    table: Table, rows: DataFrame, properties: Mapping[str, str], once: Transaction | None = None
+) -> None:
+    """Append to Bronze or a quarantine. delta-rs commits only to one that it made, which has no constraints to keep."""
+    stored = table.plain()
+    ours = not table.exists() or (stored and FORMAT_PROPERTY in stored.metadata().configuration and _takes(table, rows))
+    if ours and not needs_mapping(field_names(rows.schema)) and (schema := _local_schema(table, rows)):
+        _append_local(table, rows, schema, properties, once)
+    else:
+        noted = {"txnAppId": once.app_id, "txnVersion": str(once.version)} if once else {}
+        table.write(rows, mergeSchema="true", **noted, **({} if table.exists() else properties))
+
+
+def _takes(table: Table, rows: DataFrame) -> bool:
+    """Whether the columns that both have are spelt and typed alike, and nobody has added a constraint."""
+    stored = {field.name.lower(): field.simpleString() for field in table.schema()}
+    alike = all(stored.get(field.name.lower(), field.simpleString()) == field.simpleString() for field in rows.schema)
+    return alike and not any(name.startswith("delta.constraints.") for name in table.properties())
+
+
+def _append_local(
+    table: Table, rows: DataFrame, schema: Schema, properties: Mapping[str, str], once: Transaction | None
+) -> None:
+    if not table.exists():
+        _create_local(table, schema, (), "ignore", properties)
+    elif added := [field for field in schema.fields if field.name not in table.schema().names]:
         tables.commit(lambda: DeltaTable(table.location).alter.add_columns(added))
-    return tables.commit(lambda: local_delta.write(table.location, rows, None))
+    tables.commit(lambda: local_delta.write(table.location, rows, None, once))
 
 
 def replace_rows(table: Table, rows: DataFrame, partition_by: Sequence[str] = ()) -> None:
@@ -157,10 +190,10 @@ class Records:
         self._compact()
 
     def _compact(self) -> None:
-        written = DeltaTable(self.table.location)
+        written = local_delta.latest(self.table.location)
         if len(written.file_uris()) >= COMPACT_AT_FILES:
             tables.commit(lambda: DeltaTable(self.table.location).optimize.compact())
-            written.vacuum(dry_run=False)
+            DeltaTable(self.table.location).vacuum(dry_run=False)
 
     def where(self, condition: str = "true", **values: object) -> list[Row]:
         return self.table.query(f"SELECT * FROM {{table}} WHERE {condition}", **values)

@@ -45,6 +45,10 @@ def commit(write: Callable[[], R]) -> R:
     return write()
 
 
+def needs_mapping(columns: Iterable[str]) -> bool:
+    return any(re.search(r"[ ,;{}()\n\t=]", name) for name in columns)
+
+
 def _is_missing(error: BaseException) -> bool:
     return any(code in str(error) for code in _MISSING)
 
@@ -133,7 +137,7 @@ class Table:
         if self.is_local:
             if not local_delta.has_log(self.location):
                 return None
-            table = DeltaTable(self.location)
+            table = local_delta.latest(self.location)
             return Stamp(str(table.metadata().id), table.version())
         try:
             versioned = unless_refused(lambda: Stamp(self.detail()["id"], self.history(1)[0]["version"]))
@@ -165,7 +169,7 @@ class Table:
 
     def properties(self) -> dict[str, str]:
         if self.is_local:
-            return DeltaTable(self.location).metadata().configuration
+            return local_delta.latest(self.location).metadata().configuration
         if detail := unless_refused(self.detail):
             return dict(detail["properties"] or {})
         return {row[0]: row[1] for row in self.session().sql(f"SHOW TBLPROPERTIES {self.sql_name}").collect()}
@@ -241,7 +245,7 @@ class Table:
 
     def allow_names(self, columns: Iterable[str]) -> dict[str, str]:
         """Turn on column mapping only if a name needs it. For a table yet to be made, return the option."""
-        if not any(re.search(r"[ ,;{}()\n\t=]", name) for name in columns):
+        if not needs_mapping(columns):
             return {}
         mapping = {"delta.columnMapping.mode": "name"}
         if not self.exists():

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.casts import to_text
-from dqx_heal.lakehouse.records import now
+from dqx_heal.lakehouse.records import append_delivery, now
 from dqx_heal.lakehouse.session import shares_our_disk
 from dqx_heal.lakehouse.tables import Table
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
@@ -105,8 +105,7 @@ def _append(view: DatasetView, writer: Writer, intake: Intake) -> None:
         rows = _with_row_key(rows)
     _agree(view, writer, rows, intake.terms.contract)
     writer.fence()
-    created = {} if view.tables.bronze.exists() else {"delta.appendOnly": "true"}
-    view.tables.bronze.write(rows, mergeSchema="true", **created)
+    append_delivery(view.tables.bronze, rows, {"delta.appendOnly": "true"})
     if staged:
         landing.write(landing.read().limit(0), "overwrite")
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
+from deltalake import Transaction
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -10,7 +11,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse import merge
 from dqx_heal.lakehouse.control import shared_records
-from dqx_heal.lakehouse.records import now
+from dqx_heal.lakehouse.records import append_delivery, now
 from dqx_heal.lakehouse.target import INGESTED_AT, LINEAGE, RAW
 from dqx_heal.lakehouse.text import types_of, with_columns
 from dqx_heal.medallion.alerts import breach, send_alert
@@ -104,7 +105,7 @@ def _quarantine(view: DatasetView, rows: DataFrame, checked: Checked, any_flagge
     flagged = flagged.withColumnsRenamed({ERRORS: results.errors, WARNINGS: results.warnings})
     if any_flagged or not table.exists() or not set(flagged.columns) <= set(table.schema().names):
         version = (checked.until - EPOCH) // timedelta(microseconds=1)
-        table.write(flagged, mergeSchema="true", txnAppId=f"dqx_heal/{view.name}", txnVersion=str(version))
+        append_delivery(table, flagged, {}, Transaction(f"dqx_heal/{view.name}", version))
 
 
 def _land(view: DatasetView, rows: DataFrame, count: int, replacing: int, resumed: bool) -> None:
