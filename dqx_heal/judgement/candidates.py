@@ -1,6 +1,7 @@
 """Short chains of the vocabulary that are worth trying on a column, going by what its values look like."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -79,8 +80,13 @@ def _decimals(values: Sequence[str], witnesses: Witnesses) -> Iterator[Chain]:
         yield (s.WriteNumber(places=min(places)),)
 
 
+def _names_something(affix: str) -> bool:
+    """A word, or the symbol of a unit or a currency. What other marks mean is left to the model or a person."""
+    return any(c.isalpha() or c in "%‰" or unicodedata.category(c) in ("Sc", "So") for c in affix)
+
+
 def _affixes(values: Sequence[str]) -> Iterator[Chain]:
-    found = [split for value in values for split in splits(tidy(value))]
+    found = [split for value in values for split in splits(tidy(value)) if _names_something(split.affix)]
     groups: dict[tuple[bool, str], list[Split]] = {}
     for split in found:
         groups.setdefault((bool(split.prefix), split.affix.casefold().strip(".")), []).append(split)

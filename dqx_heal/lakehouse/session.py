@@ -113,6 +113,9 @@ def embedded_config(overrides: dict[str, str], short_lived: bool = False) -> dic
         # Delta runs the same few queries at every commit; the default of 100 classes recompiles them.
         "spark.sql.codegen.cache.maxEntries": "3000",
         "spark.sql.codegen.hugeMethodLimit": "8000",  # the JVM would interpret a longer method
+        # Nested fields count toward this limit, past which each projection would copy the whole row.
+        "spark.sql.codegen.maxFields": "400",
+        "spark.sql.subexpressionElimination.enabled": "false",  # it computes for each row what a branch seldom needs
         # Our plans are wide and shallow: inferring constraints and printing them would cost more than running them.
         "spark.sql.constraintPropagation.enabled": "false",
         "spark.sql.maxPlanStringLength": "1000",
