@@ -19,6 +19,7 @@ from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING, WAITING, is_legal
 
 FEW_OBJECTIONS = 10_000  # up to this many are fetched, which spares computing them twice
+_SET_BY_SETTLING = ("proposed", "rivals", "updated_at", "run_id", "shelf")
 _SUMMARY = """SELECT status, outcome, action, fix_ids, source, ready, violating, count(*) AS n FROM {table}
     GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY outcome, fix_ids"""
 
@@ -60,7 +61,7 @@ def revalidated_staging(view: DatasetView, writer: Writer) -> Report:
 
 def _facts(current: Pass, gated: Gated) -> DataFrame:
     view = current.view
-    rows = with_found(view, current.with_changes(current.queue.in_play(view.types)))
+    rows = with_found(view, current.with_changes(current.queue.in_play(view.types).drop(*_SET_BY_SETTLING)))
     rows = with_action(view, rows.withColumn("found", _with_unchecked(view)))
     return rows.withColumn(
         "held", F.arrays_overlap("changes.fix_id", names(gated.held_fixes)) if gated.held_fixes else F.lit(False)
