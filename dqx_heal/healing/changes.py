@@ -85,6 +85,11 @@ class _Projections:
         return rows
 
 
+def _opaque(sql: str) -> str:
+    """The same value. To push down a filter or trace a join key, Spark would copy each step's SQL into the next."""
+    return f"explode_outer(array({sql}))"
+
+
 def _scope(fix: Fix, before: list[str], after: list[str]) -> str:
     if fix.only_values is None and fix.forms is None:
         return "true"
@@ -97,8 +102,7 @@ def with_fixed_cells(rows: DataFrame, cells: Cells, fixes: Sequence[Fix]) -> Dat
     plan = _Projections(cells)
     found = [f"IF({covered}, {new}, NULL)" for covered, new in (plan.stepped(fix, "true") for fix in fixes)]
     fixed = f"CAST(array({', '.join(found)}) AS array<{TEXT_MAP}>)"
-    # Spark cannot push a later filter past `explode`, which would copy each step's SQL into the next.
-    return plan.added_to(rows).selectExpr(*rows.columns, f"explode(array({fixed})) AS fixed")
+    return plan.added_to(rows).selectExpr(*rows.columns, f"{_opaque(fixed)} AS fixed")
 
 
 def _with_matches(rows: DataFrame, cells: Cells, fixes: Mapping[str, Fix]) -> DataFrame:
@@ -159,9 +163,8 @@ def with_changes(
     entries = [
         f"IF({_is_taken(fixes, rank, first)}, array({entry}), {_NO_CHANGES})" for rank, (_, entry) in enumerate(offers)
     ]
-    rows = plan.added_to(rows).selectExpr(
-        *columns, "guesses", f"concat({', '.join([*entries, _NO_CHANGES])}) AS changes"
-    )
+    changes = _opaque(f"concat({', '.join([*entries, _NO_CHANGES])})")
+    rows = plan.added_to(rows).selectExpr(*columns, "guesses", f"{changes} AS changes")
     several = ", ".join(f"coalesce(get(changes, {index}).cells, {_NO_CELLS})" for index in range(len(first) + 1))
     new = F.expr(f"IF(size(changes) <= 1, get(changes, 0).cells, map_concat({several}))")
     return rows.withColumn("next_patch", overlaid(F.col("patch"), new))

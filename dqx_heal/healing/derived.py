@@ -23,27 +23,31 @@ def transforms(view: DatasetView) -> list[tuple[str, str]]:
 def with_derived(view: DatasetView, rows: DataFrame) -> DataFrame:
     """For rows under the user's names. The queue stores only the fixes, so no transform is ever applied twice.
 
-    Where a transform overwrote a value that it, or an earlier one, would need again, `stale` is set in BOOK.
+    Where a transform overwrote a value that it, or an earlier one, would need again, `stale_transform` is set in BOOK.
     """
-    book, steps = F.col(BOOK), transforms(view)
+    steps, columns, stale = transforms(view), rows.columns, F.lit(False)
+    recomputed: dict[str, Column] = {}  # each in a column of its own, so that no expression holds the one before
     for place, (name, sql) in enumerate(steps):
         inputs = mentioned([sql], view.types)
-        overwritten = [own for own in inputs if own in dict(steps[place:]) and own != name]
-        changed = reduce(or_, [_has_changed(view, own) for own in inputs if own != name], F.lit(False))
+        others = [own for own in inputs if own != name]
+        changed = _any([_has_changed(view, own) | recomputed.get(own, F.lit(False)) for own in others])
         value, is_set = F.expr(sql).cast(view.types[name]), is_patched(name, f"{BOOK}.next_patch")
-        due, lost = changed & ~is_set, reduce(or_, [~_was_unread(own) for own in overwritten], F.lit(False))
+        due, lost = changed & ~is_set, _any([~_was_unread(own) for own in others if own in dict(steps[place:])])
         if name in inputs:
-            due |= is_set & _was_unread(name)
-            lost |= ~_was_unread(name) & ~_was_recomputed(name) & (column(name).isNotNull() | value.isNull())
-        recomputed = F.when(due, F.array_append(book["recomputed"], name)).otherwise(book["recomputed"])
-        stale = book["stale_transform"] | F.when(due, lost).otherwise(False)
-        rows = rows.withColumns(
-            {
-                name: F.when(due, value).otherwise(column(name)),
-                BOOK: book.withField("recomputed", recomputed).withField("stale_transform", stale),
-            }
-        )
+            fresh = _was_unread(name) | recomputed.get(name, F.lit(False))
+            due |= (is_set & _was_unread(name)) | recomputed.get(name, F.lit(False))
+            lost |= ~fresh & (column(name).isNotNull() | value.isNull())
+        due_at, lost_at = f"{BOOK}_due_{place}", f"{BOOK}_lost_{place}"
+        rows = rows.withColumns({due_at: due, lost_at: F.when(due, lost).otherwise(False)})
+        rows = rows.withColumn(name, F.when(F.col(due_at), value).otherwise(column(name)))
+        recomputed[name], stale = F.col(due_at), stale | F.col(lost_at)
+    if steps:
+        rows = rows.withColumn(BOOK, F.col(BOOK).withField("stale_transform", stale)).select(*map(column, columns))
     return with_columns(rows, _generated(view))
+
+
+def _any(tests: list[Column]) -> Column:
+    return reduce(or_, tests, F.lit(False))
 
 
 def _generated(view: DatasetView) -> dict[str, Column]:
@@ -55,12 +59,8 @@ def _generated(view: DatasetView) -> dict[str, Column]:
     }
 
 
-def _was_recomputed(name: str) -> Column:
-    return F.array_contains(F.col(BOOK)["recomputed"], name)
-
-
 def _has_changed(view: DatasetView, name: str) -> Column:
-    return view.cells.is_changed(name, f"{BOOK}.next_patch") | _was_recomputed(name) | _was_unread(name)
+    return view.cells.is_changed(name, f"{BOOK}.next_patch") | _was_unread(name)
 
 
 def _was_unread(name: str) -> Column:

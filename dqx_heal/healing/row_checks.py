@@ -57,7 +57,7 @@ def _patched(view: DatasetView, rows: DataFrame) -> DataFrame:
         )
         text = F.when(patched, new).otherwise(entry(RAW, name))
         unfit.append(F.when(F.col(slot).isNull() & text.isNotNull(), type_rule(name)))
-    added = {"unfit": present(unfit), "recomputed": names([]), "stale_transform": F.lit(False)}
+    added = {"unfit": present(unfit), "stale_transform": F.lit(False)}
     return rows.withColumns(values).withColumns(added)
 
 

@@ -118,6 +118,8 @@ def embedded_config(overrides: dict[str, str], short_lived: bool = False) -> dic
         "spark.sql.subexpressionElimination.enabled": "false",  # it computes for each row what a branch seldom needs
         # Our plans are wide and shallow: inferring constraints and printing them would cost more than running them.
         "spark.sql.constraintPropagation.enabled": "false",
+        "spark.sql.optimizer.dynamicPartitionPruning.enabled": "false",
+        "spark.sql.optimizer.runtime.bloomFilter.enabled": "false",
         "spark.sql.maxPlanStringLength": "1000",
         "spark.sql.ui.explainMode": "simple",
         "spark.databricks.delta.writeChecksumFile.enabled": "false",
