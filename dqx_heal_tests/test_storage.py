@@ -70,7 +70,8 @@ def new_york(spark):
 
 
 def bits(rows):
-    """As Arrow holds them, which tells -0.0 from 0.0 and a variant's string from its number."""
+    """As Arrow holds them, which tells -0.0 from 0.0. A variant goes by its types and its JSON."""
+    rows = rows.withColumn("anything", F.array(F.schema_of_variant("anything"), F.to_json("anything")))
     return repr(rows.drop("country", "seq").orderBy("id").toArrow().to_pylist())
 
 

@@ -49,7 +49,7 @@ def test_an_open_row_that_is_delivered_again_takes_its_later_place(piped):
 
 def test_a_dry_run_after_a_playbook_edit_counts_waiting_rows_and_changes_none(piped):
     assert piped.dry.counts["would be merged"] == 2
-    assert piped.after == piped.before
+    assert {row["row_id"]: row for row in piped.after} == {row["row_id"]: row for row in piped.before}
 
 
 def test_every_transform_of_a_fixed_cell_is_computed_again(piped):

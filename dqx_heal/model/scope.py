@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from dqx_heal.model.base import Model
-from dqx_heal.model.shapes import as_number, form, form_sql
+from dqx_heal.model.shapes import NUMBER, as_number, form, form_sql
 from dqx_heal.model.sql import literal
 
 Cells = Sequence[str | None]
@@ -55,5 +55,6 @@ class Forms(Model):
         if self.guarded:
             tests.append(" = ".join(f"lower(regexp_replace({v}, {literal(self._layout)}, ''))" for v in (old, new)))
         if self.bounds:
+            tests.append(f"{after[0]} RLIKE {literal(rf'^{NUMBER}$')}")
             tests.append(f"try_cast({after[0]} AS DOUBLE) BETWEEN {self.bounds[0]!r}D AND {self.bounds[1]!r}D")
         return " AND ".join(tests)

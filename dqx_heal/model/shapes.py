@@ -5,6 +5,7 @@ from itertools import groupby
 
 from dqx_heal.model.sql import literal
 
+NUMBER = r"-?[0-9]+(\.[0-9]+)?([eE]-?[0-9]+)?"
 _NINES = str.maketrans("012345678", "9" * 9)
 
 
@@ -29,7 +30,7 @@ def form_sql(value: str, with_letters: bool) -> str:
 
 
 def as_number(value: str | None) -> float | None:
-    return float(value) if value and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE]-?[0-9]+)?", value) else None
+    return float(value) if value and re.fullmatch(NUMBER, value) else None
 
 
 def letters_of(value: str) -> str:
