@@ -62,9 +62,9 @@ def test_a_confident_but_harmful_model_gets_nowhere_and_sees_no_secrets(lake, mo
 
 
 def test_the_model_is_told_what_failed_and_the_third_attempt_escalates(lake, model):
-    marks = iter("!:;")
+    marks = iter(["!", ":!", ";:!"])
     model.reply = lambda _: fix(0.99, {"column": "code", "op": "regexp_replace", "pattern": next(marks)})
-    lake.configure([CODE], project=project(model)).deliver([(1, "12345;:!", "GB")], SCHEMA).heal()
+    lake.configure([CODE], project=project(model)).deliver([(1, "12345,;:!", "GB")], SCHEMA).heal()
     assert [len(question["fixes_that_failed"]) for question in model.questions] == [0, 1, 2]
     row = lake.queued(1)
     assert (row["status"], row["retry_count"], row["patch"]) == ("escalated", 3, None)

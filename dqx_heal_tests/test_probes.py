@@ -71,12 +71,14 @@ def test_the_evidence_mends_these_rows_and_no_others(healed):
 
 
 def test_a_peer_fix_gives_a_sentence_that_a_reviewer_can_check(healed):
-    assert healed.queued(7)["history"][0]["evidence"].startswith("13 of the 13 trusted rows with aisle south, store s2")
+    assert healed.queued(7)["history"][0]["evidence"].startswith(
+        "13 of the 13 trusted rows with aisle south have this town"
+    )
 
 
 def test_a_doubtful_vote_stands_as_the_rows_own_rival(healed):
     [rival] = healed.queued(15)["rivals"]
-    assert rival["cells"]["town"] in ("Leeds", "York") and "points elsewhere" in healed.queued(15)["reason"]
+    assert rival["cells"] == {"store": "s1"} and "the wrong cell may be store" in healed.queued(15)["reason"]
 
 
 def test_a_huge_cell_goes_to_a_person_at_once(healed):

@@ -1,6 +1,6 @@
 """A patched row beside the target row of its key: insert, update, leave alone, or ask a person."""
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from dqx_heal.healing.row_checks import target_value
@@ -9,7 +9,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.archive import slots
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.merge import fingerprint
-from dqx_heal.lakehouse.text import Types, column, position, types_of
+from dqx_heal.lakehouse.text import Types, column, position
 from dqx_heal.model.status import MERGED
 from dqx_heal.model.violation import ORDER_UNKNOWN, UPDATE_NEEDS_APPROVAL
 
@@ -19,13 +19,17 @@ FEW_STORED = 500_000  # up to this many go to each task, and the batch is not sh
 
 
 def whole_types(view: DatasetView) -> Types:
-    """The target's columns, lineage included."""
-    return types_of(view.target.schema)
+    """The target's columns, then the lineage. It is the same before and after a first merge adds the lineage."""
+    return {**view.target.types, **view.target.lineage}
 
 
 def rows_at(view: DatasetView, keys: DataFrame) -> DataFrame:
     """For at least the keys in `keys.key`: the `key`, the target's row in slots, and the STORED facts about it."""
     target, order = view.target, order_column(view)
+
+    def value(name: str) -> Column:
+        return column(name) if name in target.schema.names else F.lit(None).cast(target.lineage[name])
+
     near = target.near(keys).select(
         target.key_text().alias("key"),
         view.hash_of(column).alias("stored_hash"),
@@ -33,7 +37,7 @@ def rows_at(view: DatasetView, keys: DataFrame) -> DataFrame:
             "stored_order"
         ),
         F.expr(fingerprint(view.merged_types)).alias("stored_print"),
-        *[column(name).alias(slot) for name, slot in slots(whole_types(view)).items()],
+        *[value(name).alias(slot) for name, slot in slots(whole_types(view)).items()],
     )
     same = Window.partitionBy("key").orderBy("stored_print")
     counted = {"copies": F.count("*").over(same.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing))}

@@ -110,7 +110,8 @@ def _undo(view: DatasetView, chosen: Column, what: str) -> Undone:
 
 def _take_back(view: DatasetView, rows: DataFrame) -> dict[str, int]:
     slot, key = slots(whole_types(view)), view.dataset.key
-    restored = [name for name in slot if name in {*view.merged_types, *view.target.lineage} - set(key)]
+    written = {*view.merged_types, *view.target.lineage} & set(view.target.schema.names)
+    restored = [name for name in slot if name in written - set(key)]
     values = {name: slot[name] for name in restored} | {name: f"key_{index}" for index, name in enumerate(key)}
     source = rows.select(
         *[F.col(own).alias(name) for name, own in values.items()], F.struct("action", "stored_print").alias(BOOK)
