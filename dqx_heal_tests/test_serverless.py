@@ -10,6 +10,7 @@ import pytest
 from dqx_heal_tests.serverless.server import connect_server, own_disk
 
 
+@pytest.mark.jvm
 @pytest.mark.parametrize("chosen", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
 def test_a_project_of_catalog_tables_under_the_restrictions_of_serverless(tmp_path, chosen):
     project = Path(__file__).with_name("serverless") / "project.py"
