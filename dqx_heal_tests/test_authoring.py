@@ -111,5 +111,6 @@ def test_the_demo_heals_through_both_gate_positions(spark, tmp_path):
     assert "203 checked" in shown and "'U.K.'" in shown and "probe: peers" in shown
     assert cli("validate", "--project", tmp_path).exit_code == 0
     waiting = json.loads(cli("review", "list", "--json", "--project", tmp_path).stdout)
-    assert {group["signature"] for group in waiting} == {"quantity_type", "quantity_plausible", "status_allowed"}
+    causes = {"quantity_type", "quantity_plausible", "status_allowed", "category_known"}
+    assert {group["signature"] for group in waiting} == causes and "'taableware'" in shown
     assert spark.read.format("delta").load(str(tmp_path / "lakehouse/gold/orders")).count() > 100

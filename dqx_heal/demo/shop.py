@@ -71,11 +71,11 @@ def _spoil(line: Line, fault: int) -> Line:
         {"ordered_on": date.fromisoformat(line["ordered_on"]).strftime("%d/%m/%Y")},
         {"price_eur": f"€{line['price_eur']}"},
         {"category": ""},
-        {"category": line["category"][:2] + line["category"][1:]},  # a typo
+        {"category": line["category"][:2] + line["category"][1:]},  # a typo; in so short a word as "tea" it waits
         {"status": "shiped"},  # no peers can say what was meant, so it waits
         {"status": "test"},
         {"status": "done"},
-        {"quantity": ("a few", "-2", "2 or 3")[int(line["order_id"]) % 3]},
+        {"quantity": ("a few", "-2", "2 or 3")[fault // 9 % 3]},
     ]
     return line | faults[fault % len(faults)]
 
