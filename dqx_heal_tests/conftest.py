@@ -1,6 +1,6 @@
 import pytest
 
-from dqx_heal.lakehouse.session import start_spark
+from dqx_heal.lakehouse.session import embedded_config, start_spark
 from dqx_heal.settings.project import Project
 from dqx_heal_tests.lake import Lake
 from dqx_heal_tests.loopback import ModelServer
@@ -16,8 +16,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    warehouse = str(tmp_path_factory.mktemp("warehouse"))
-    return start_spark(Project(spark={"config": {"spark.sql.warehouse.dir": warehouse}}))
+    own = {"spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse"))}
+    return start_spark(Project(spark={"config": embedded_config(own, short_lived=True)}))
 
 
 @pytest.fixture
