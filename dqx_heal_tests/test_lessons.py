@@ -5,7 +5,7 @@ import random
 import pytest
 
 from dqx_heal.judgement.error_bound import Bound
-from dqx_heal_tests.bench import column, listed, matches, present
+from dqx_heal_tests.bench import column, listed, matches, present, table
 from dqx_heal_tests.reviewer import Taught
 
 
@@ -90,6 +90,94 @@ def test_a_transform_drops_and_invents_no_more_than_it_was_shown(answers, same, 
     for index, value in enumerate(answers.values()):
         bench.answer(index, v=value)
     assert bench.probed() == {index: {"v": value} for index, value in enumerate(same.values(), len(answers))}
+
+
+DAYS = ["1961-02-03", "1975-04-05", "1988-01-09", "2004-03-03"]
+NUMBERS = ["12", "45", "30", "88", "7"]
+ISO, NUMBER = r"^\d{4}-\d\d-\d\d$", r"^-?\d+(\.\d+)?$"
+REACHES = {
+    "a unit": (NUMBER, NUMBERS, {"12 kg": "12", "30 kg": "30"}, {"7 kg": "7", "7 lb": None}),
+    "a unit's case": (NUMBER, NUMBERS, {"12 Mb": "12", "35 Mb": "35"}, {"7 Mb": "7", "7 MB": None}),
+    "a slip about a unit": (NUMBER, NUMBERS, {"2 kg": "2", "30 kg": "30", "8 lb": "8"}, {"7 kg": "7", "9 lb": None}),
+    "a new word": (NUMBER, NUMBERS, {"about 12": "12", "circa 30": "30"}, {"under 18": None}),
+    "any word": (NUMBER, NUMBERS, {"Ann: 1": "1", "Bo: 22": "22", "Cy: 3": "3", "Di: 44": "44"}, {"Ed: 5": "5"}),
+    "initials": (r"^\w\. ", ["A. King"], {"Max Born": "M. Born", "Eva Lund": "E. Lund"}, {"Tom Reed": "T. Reed"}),
+    "a usual word": ("-", ["TOY-11", "TOY-12"], {"34": "TOY-34", "56": "TOY-56"}, {"78": "TOY-78"}),
+    "one word of several": ("-", ["TOY-11", "BED-12"], {"34": "TOY-34", "56": "TOY-56"}, {"78": None}),
+    "other digits": (
+        r"^[\d:]+$",
+        ["10:15"],
+        {"11:45+00:00": "11:45", "12:37+00:00": "12:37"},
+        {"13:26+00:00": "13:26", "14:15+09:00": None},
+    ),
+    "a comma": (
+        r"^\d+$",
+        ["125", "900", "4000"],
+        {"1,500": "1500", "12,250": "12250"},
+        {"3,750": "3750", "1,25": None},
+    ),
+    "a wrong number": (r"^\d\d$", ["25", "61", "18"], {"255": "25", "344": "34"}, {"185": None}),
+    "a far number": (NUMBER, NUMBERS, {"(12)": "-12", "(300)": "-300"}, {"(7)": "-7", "(99999)": None}),
+    "no date": (ISO, DAYS, {"03/04/1990": "1990-04-03", "05/06/1991": "1991-06-05"}, {"31/02/1990": None}),
+    "day first": (ISO, DAYS, {"03/04/1990": "1990-04-03", "05/06/1991": "1991-06-05"}, {"07/08/1990": "1990-08-07"}),
+    "both orders": (
+        ISO,
+        DAYS,
+        {"03/04/1990": "1990-04-03", "05/06/1991": "1991-06-05"},
+        {"07/08/1990": None, "12/25/1990": "1990-12-25"},
+    ),
+    "a slip in the order": (ISO, DAYS, {"03/03/1990": "1990-03-03", "05/06/1991": "1991-05-06"}, {"07/08/1990": None}),
+    "a century": (
+        ISO,
+        DAYS,
+        {"13/04/71": "1971-04-13", "25/06/83": "1983-06-25"},
+        {"17/08/72": "1972-08-17", "17/08/04": None},
+    ),
+}
+
+
+@pytest.mark.parametrize(("regex", "good", "answers", "expected"), REACHES.values(), ids=REACHES)
+def test_a_transform_reaches_as_far_as_its_answers_vouch(regex, good, answers, expected):
+    bench = Taught(column("x", *answers, *expected, *good), matches("x", regex))
+    for index, value in enumerate(answers.values()):
+        bench.answer(index, x=value)
+    merged = bench.probed()
+    assert {value: merged.get(index, {}).get("x") for index, value in enumerate(expected, len(answers))} == expected
+
+
+def test_the_entries_of_a_list_are_not_derived_from_their_spelling():
+    bench = Taught(column("state", "California", "Colorado", "Alaska"), listed("state", "CA", "CO", "AL", "AK"))
+    assert bench.answer(0, state="CA").answer(1, state="CO").probed() == {2: {"state": "AK"}}
+
+
+def test_a_result_beyond_the_answers_is_a_rival_that_says_why():
+    bench = statuses("is paid", "was refunded", "not paid").answer(0, status="paid").answer(1, status="refunded")
+    assert bench.probed() == {}
+    assert bench.findings.diagnoses[0].reason.startswith("too few answers show what becomes of 'not'")
+
+
+def test_a_bare_mark_is_mapped_only_after_more_answers_than_agree_by_chance():
+    bench = statuses(*"?????").answer(0, status="paid").answer(1, status="paid")
+    assert bench.probed() == {}
+    assert bench.answer(2, status="paid").answer(3, status="paid").probed() == {4: {"status": "paid"}}
+
+
+def test_one_answer_does_not_make_a_typo_of_a_value_that_is_several_letters_away():
+    assert statuses("unrefunded", "unrefunded").answer(0, status="refunded").probed() == {}
+
+
+@pytest.mark.parametrize("answer", [{"fee": "65"}, {"rejected": True}])
+def test_a_probe_does_not_infer_what_a_person_passed_over(answer):
+    bench = Taught(column("fee", "65,000", "65,000", "47,000", "41000", "52500", "67000"), matches("fee", r"^\d+$"))
+    assert bench.answer(0, **answer).probed() == {2: {"fee": "47000"}}
+
+
+@pytest.mark.parametrize(("stated", "answer"), [("Lyons", {"rejected": True}), (None, {"town": "Bonn"})])
+def test_peers_do_not_propose_what_a_person_passed_over_for_a_row_like_this(stated, answer):
+    lines = [f"s1|{stated or ''}", f"s1|{stated or ''}", "s2|", *["s1|Lyon", "s2|Bonn", "s3|Graz"] * 8]
+    bench = Taught(table("shop|town", *lines), listed("town", "Lyon", "Bonn", "Graz"), present("town"))
+    assert bench.answer(0, **answer).probed() == {2: {"town": "Bonn"}}
+    assert [finding.row_id for finding in bench.findings.rows] == ["2"]
 
 
 def test_a_rival_that_a_person_passed_over_is_not_shown_again():

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, time, timedelta
 from functools import cached_property, lru_cache
@@ -85,6 +85,17 @@ def _transposed(pattern: str) -> str | None:
     return pattern.translate(str.maketrans("dM", "Md")) if ambiguous else None
 
 
+def format_of_all(values: Collection[str]) -> str | None:
+    """The only usual format that writes all these values."""
+
+    def writes_all(pattern: str) -> bool:
+        return all((at := parse_date(value, pattern)) and format_date(at, pattern) == value for value in values)
+
+    usual = formats_of(next(iter(values), ""))
+    fitting = list(filter(writes_all, dict.fromkeys([*map(_padded, usual), *usual])))
+    return fitting[0] if len(set(map(_fields, fitting))) == 1 else None
+
+
 class DateFormat:
     def __init__(self, signature: Signature, values: Sequence[str], good: GoodValues) -> None:
         self.signature, self.values, self.good = signature, values, good
@@ -103,14 +114,7 @@ class DateFormat:
                 return None
         if not self.good.counts:
             return _ISO["date"] if self.signature.function == "regex_match" else None
-        usual = formats_of(next(iter(self.good.counts)))
-        fitting = [p for p in dict.fromkeys([*map(_padded, usual), *usual]) if self._writes_all(p)]
-        return fitting[0] if len(set(map(_fields, fitting))) == 1 else None
-
-    def _writes_all(self, pattern: str) -> bool:
-        return all(
-            (at := parse_date(value, pattern)) and format_date(at, pattern) == value for value in self.good.counts
-        )
+        return format_of_all(self.good.counts)
 
     def sources(self) -> list[str]:
         """The commonest formats among the failing values."""

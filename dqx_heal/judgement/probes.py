@@ -86,7 +86,7 @@ class Probing:
             stated += self.course.row_findings(signature, rows)
             done = {finding.row_id for finding in stated if finding.accepted or finding.fix.method != TRUST}
             rows = [row for row in rows if row.row_id not in done]
-            found = [*stated, *peer_findings(peers, signature, rows, self.judge.needed)]
+            found = [*stated, *peer_findings(peers, signature, rows, self.judge.needed, self.sample.teaching)]
             self.rows += [finding for finding in found if not barred(finding.fix.method, finding.cells)]
 
     def conclude(self) -> Findings:

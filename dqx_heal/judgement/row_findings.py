@@ -9,6 +9,7 @@ from dqx_heal.judgement.numbers import NumberFormat, bounds_of, inside
 from dqx_heal.judgement.peers import Peers, Vote, strongest
 from dqx_heal.judgement.rehearsal import Rehearsal
 from dqx_heal.judgement.sample import Row, Sample
+from dqx_heal.judgement.teaching import Teaching
 from dqx_heal.judgement.units import is_sign_of, units_named_in, units_of
 from dqx_heal.model.base import Text
 from dqx_heal.model.fix import PEERS, Fix
@@ -31,9 +32,15 @@ class RowFinding:
     garbled: tuple[tuple[str, str], ...] = ()  # the typos that it confirms
 
 
-def peer_findings(peers: Peers, signature: Signature, rows: list[Row], needed: float) -> list[RowFinding]:
+def peer_findings(
+    peers: Peers, signature: Signature, rows: list[Row], needed: float, teaching: Teaching
+) -> list[RowFinding]:
+    def votes_on(row: Row) -> list[Vote]:
+        votes = filter(None, (peers.vote(row, signature, name) for name in columns))
+        return [vote for vote in votes if not teaching.overrules(row.cells, vote.shared, vote.column, vote.value)]
+
     columns = [name for name in signature.columns if name not in peers.sample.protected]
-    voted = [(row, own) for row in rows if (own := [v for name in columns if (v := peers.vote(row, signature, name))])]
+    voted = [(row, own) for row in rows if (own := votes_on(row))]
     if not voted:
         return []
     fix = Fix(signature=signature.id, source="probe", method=PEERS, tabled=True, tabled_columns=columns)

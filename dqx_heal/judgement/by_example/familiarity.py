@@ -10,6 +10,7 @@ from dqx_heal.judgement.by_example.programs import Texts
 
 Kind = Callable[[str], bool]  # of character
 _WORD = re.compile(r"[^\W\d_]{2,}")
+_PADDED = re.compile(r"-?0\d+")
 _UNIT = re.compile(r"\d\s?([^\W\d_]+)")
 
 
@@ -62,6 +63,10 @@ class Shown:
 
     def is_like_an_answer(self, result: str) -> bool:
         return len(self._result_outlines) > 1 or outline(result) in self._result_outlines
+
+    def pads_unasked(self, value: str, result: str) -> bool:
+        """`12 kg` and `30 kg` give numbers of two digits, which is no reason to make `07` of `7 kg`."""
+        return bool(_PADDED.fullmatch(result)) and result not in value and not any(map(_PADDED.match, self.afters))
 
     def has_the_length(self, result: str) -> bool:
         return len(lengths := set(map(len, self.afters))) > 1 or len(result) in lengths

@@ -73,6 +73,7 @@ class Transform:
         if Program(0, outcome.steps).reads_meaning:
             return outcome
         is_alike = shown.is_like_an_answer(result) and shown.does_as_shown(value, result)
+        is_alike = is_alike and not shown.pads_unasked(value, result)
         more = (0 if is_alike else UNLIKE_AN_ANSWER) + (0 if shown.has_the_length(result) else OTHER_LENGTH)
         return replace(outcome, cost=outcome.cost + more)
 

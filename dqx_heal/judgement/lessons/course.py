@@ -40,7 +40,7 @@ class Course:
     @cached_property
     def of_values(self) -> list[ValueLesson]:
         found = [own for name in self.columns for own in mappings(self.sample, self.answers, name)]
-        found += [own for name in self.columns for own in transforms(self.answers, name)]
+        found += [own for name in self.columns for own in transforms(self.sample, self.answers, name)]
         return [replace(own, lesson=self._placed(self.unless_refused(self._held_to_peers(own)))) for own in found]
 
     def _placed(self, lesson: Lesson) -> Lesson:
@@ -99,11 +99,11 @@ class Course:
         failing = self.sample.failing.get(signature.id, ())
         verdicts: dict[str, tuple[Fix, dict[str, Verdict]]] = {}  # lessons with the same steps make one fix
         for own in sorted(self._usable(signature.columns), key=lambda own: own.lesson.status == "active"):
-            column, verdict = own.lesson.column, _verdict(own, signature)
+            column = own.lesson.column
             for value in self.sample.failing_values(signature.id, column):
                 if steps := own.steps_for(value):
                     fix = _fix(signature, column, steps)
-                    verdicts.setdefault(fix.id, (fix, {}))[1][value] = verdict
+                    verdicts.setdefault(fix.id, (fix, {}))[1][value] = _verdict(own, signature, value)
         found = [Candidate(fix, [*self._changes(fix, own, failing)]) for fix, own in verdicts.values()]
         found.sort(key=lambda one: -sum(change.failing.rows * change.verdict.confidence for change in one.changes))
         return found[:MAX_FIXES]
@@ -138,7 +138,7 @@ class Course:
         flagged, cells = self.sample.flagged(row.violations), Text()
         for own in reversed(self._usable(flagged)):
             value = row.cells.get(own.lesson.column)
-            if own.lesson.status == "active" and value and own.steps_for(value):
+            if own.lesson.status == "active" and value and own.settles(value):
                 cells[own.lesson.column] = own.result(value)
         for lesson, trust in self.of_trust:
             if lesson.status == "active" and lesson.column in flagged and (found := self._trusted(trust, row)):
@@ -150,10 +150,12 @@ def _fix(signature: Signature, column: str, steps: Steps) -> Fix:
     return Fix(signature=signature.id, source="probe", method=LESSON, steps={column: steps})
 
 
-def _verdict(own: ValueLesson, signature: Signature) -> Verdict:
+def _verdict(own: ValueLesson, signature: Signature, value: str) -> Verdict:
     lesson = own.lesson
     if lesson.status != "active":
         return Verdict(f"{lesson.why}; {lesson.evidence}")
+    if doubt := own.doubt(value):
+        return Verdict(f"{doubt}; {lesson.evidence}")
     if lesson.kind == "mapping" and len(signature.read) > 1 and not signature.contextual:
         return Verdict(f"the rule compares cells, so the right value may depend on the others; {lesson.evidence}")
-    return Verdict(lesson.evidence, lesson.confidence, own.general)
+    return Verdict(lesson.evidence, lesson.confidence, own.general, own.bounds)

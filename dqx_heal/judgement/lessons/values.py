@@ -5,28 +5,30 @@ One answer may be a slip, so a lesson needs two that agree, and a single one aga
 
 import json
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 
 from dqx_heal.judgement.by_example.familiarity import layout, layout_pattern
 from dqx_heal.judgement.by_example.programs import Outcome, Program, Steps
 from dqx_heal.judgement.by_example.search import Transform
+from dqx_heal.judgement.garbling import is_slip
+from dqx_heal.judgement.lessons.reach import AGREEING, MANY, Pair, Reach
 from dqx_heal.judgement.lossless import says_nothing
 from dqx_heal.judgement.sample import Sample
 from dqx_heal.judgement.typos import Typos
+from dqx_heal.judgement.verdict import Bounds
 from dqx_heal.model.lesson import Answer, Lesson, labels, lesson_id
 from dqx_heal.model.patterns import MAX_REGEX_INPUT
 from dqx_heal.model.shapes import as_number, letters_of
 from dqx_heal.model.steps import MapValues, applied, spelled
 
-AGREEING = 2
 FEW_ROWS = 20  # that one answer may settle, if it confirms a typo that the spelling suggests
 MAX_EXAMPLES, MAX_LAYOUTS = 6, 20  # that are searched; the other answers test what was found
 ONE_ANSWER = "one answer could be a slip; a second would confirm it"
-Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class ValueLesson:
     lesson: Lesson
     steps_for: Callable[[str], Steps | None]  # None for a value that it is not sure of
     general: bool = False  # whether it may go to unsampled values of a sampled form
+    bounds: Bounds | None = None  # of its results there
+    doubt: Callable[[str], str | None] = lambda _: None  # why its result for a value is only a rival
+
+    def settles(self, value: str) -> bool:
+        return bool(self.steps_for(value)) and not self.doubt(value)
 
     def result(self, value: str) -> str | None:
         return applied({"": self.steps_for(value) or ()}, {"": value})[""]
@@ -54,14 +61,21 @@ def _grouped(answers: Sequence[Answer], column: str, by: Callable[[str], str]) -
 
 def mappings(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
     """A wrong number, or a mark for a missing value, stands for something else in each row."""
-    allowed = [text for rule in sample.signatures.values() if column in rule.columns for text in rule.allowed]
-    typos = Typos(allowed, sample.good_values(column), ())
+    typos = Typos(_allowed(sample, column), sample.good_values(column), ())
     for value, own in _grouped(answers, column, str).items():
         first = next((answer for answer in own if not answer.rejected and answer.changed(column)), None)
         result = (first.after.get(column) or None) if first else None
         if first and not (result and (says_nothing(value) or _is_another_number(value, result))):
-            suggested = bool(result) and typos.nearest(value) == result and _few_fail(sample, column, value)
-            yield _mapping(column, value, result, own, suggested)
+            typo = result is not None and typos.nearest(value) == result and is_slip(value, result, typos.good)
+            yield _mapping(column, value, result, own, typo and _few_fail(sample, column, value))
+
+
+def _allowed(sample: Sample, column: str) -> list[str]:
+    return [text for rule in sample.signatures.values() if column in rule.columns for text in rule.allowed]
+
+
+def _is_punctuation(value: str) -> bool:
+    return all(unicodedata.category(character)[0] in "PZ" for character in value)
 
 
 def _is_another_number(value: str, result: str) -> bool:
@@ -86,6 +100,8 @@ def _mapping(column: str, value: str, result: str | None, own: list[Answer], sug
         steps=steps,
     )
     lesson = _standing(lesson, voices, [answer for answer in own if answer not in agreeing])
+    if lesson.status == "active" and result and _is_punctuation(value) and voices < MANY:
+        lesson = lesson.stood("unconfirmed", "a bare mark may stand for something else in each row")
     return ValueLesson(lesson, lambda text: steps if text == value else None)
 
 
@@ -106,7 +122,7 @@ def _pairs(answers: Sequence[Answer], column: str) -> tuple[Pair, ...]:
     return tuple(dict.fromkeys(pair for pair in usable if not says_nothing(pair[0])))
 
 
-def transforms(answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
+def transforms(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
     """From the answers of each layout. If no chain explains them all, the later ones contradict the first."""
     groups = {shape: own for shape, own in _grouped(answers, column, layout).items() if _pairs(own, column)}
     for shape, own in list(groups.items())[:MAX_LAYOUTS]:
@@ -114,14 +130,11 @@ def transforms(answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
         if len(pairs) == 1 and len(own) > 1:  # that is a mapping
             continue
         tries = (_transform(pairs[:count]) for count in (MAX_EXAMPLES, AGREEING, 1))
-        yield from islice(filter(None, (_transform_lesson(column, shape, own, learnt) for learnt in tries)), 1)
+        yield from islice(filter(None, (_transform_lesson(sample, column, own, learnt) for learnt in tries)), 1)
 
 
-def _transform_lesson(column: str, shape: str, teachers: list[Answer], learnt: Transform) -> ValueLesson | None:
-    def steps_for(value: str) -> Steps | None:
-        outcome = learnt.outcome(value, careful=True) if layout(value) == shape else None
-        return outcome.steps if outcome else None
-
+def _transform_lesson(sample: Sample, column: str, teachers: list[Answer], learnt: Transform) -> ValueLesson | None:
+    shape = layout(learnt.shown.befores[0])
     simplest = learnt.outcome(learnt.shown.befores[0], careful=True)
     if simplest is None:
         return None
@@ -142,8 +155,31 @@ def _transform_lesson(column: str, shape: str, teachers: list[Answer], learnt: T
         steps=simplest.steps,
         where=layout_pattern(shape),
     )
-    loses_digits = _digits(simplest.result) < _digits(learnt.shown.befores[0])
-    return ValueLesson(_standing(lesson, voices, against), steps_for, general=not loses_digits)
+    reach = _reach(sample, column, shape, _pairs(agreeing + unsure, column))
+    return _within(reach, _standing(lesson, voices, against), learnt)
+
+
+def _reach(sample: Sample, column: str, shape: str, shown: Sequence[Pair]) -> Reach:
+    waiting = {one.cells.get(column) for own in sample.failing.values() for one in own}
+    waiting |= {row.cells.get(column) for row in sample.waiting if row.waits}
+    others, good = [value for value in waiting if value and layout(value) == shape], sample.good_values(column)
+    return Reach(shown, others, good, is_listed=bool(_allowed(sample, column)) or good.is_closed)
+
+
+def _within(reach: Reach, lesson: Lesson, learnt: Transform) -> ValueLesson:
+    @cache
+    def outcome(value: str) -> Outcome | None:
+        return learnt.outcome(value, careful=True)
+
+    def steps_for(value: str) -> Steps | None:
+        return found.steps if (found := outcome(value)) else None
+
+    @cache
+    def doubt(value: str) -> str | None:
+        found = outcome(value)
+        return reach.doubt(value, found.result, Program(0, found.steps).reads_meaning) if found else None
+
+    return ValueLesson(lesson, steps_for, reach.is_general, reach.bounds, doubt)
 
 
 def _is_explained(answer: Answer, column: str, steps: Steps) -> bool:
