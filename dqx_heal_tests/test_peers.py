@@ -82,6 +82,20 @@ def test_peers_do_not_overrule_a_value_that_may_only_be_beyond_the_rules_reach(l
     assert Bench(clinics([line]), rule).probed() == {}
 
 
+@pytest.mark.parametrize(
+    ("values", "stated", "reason"),
+    [
+        (("Iran", "Chile", "Japan"), "Iraq", "the value is another of the ISO 3166 countries"),
+        (("Gambia", "Chile", "Japan"), "Zambia", "the value is another of the ISO 3166 countries"),
+        (("tea", "coffee", "juice"), "teea", "the value is one slip from the peers', but in so short a word"),
+    ],
+)
+def test_a_value_one_letter_from_the_peers_that_may_be_true_waits_and_says_why(values, stated, reason):
+    bench = Bench(clinics([f"c0|x street|{stated}", f"c1|y street|{values[1][:-1]}"], values), listed("item", *values))
+    assert bench.probed() == {13: {"item": values[1]}}
+    assert bench.findings.rows[0].evidence.startswith(reason)
+
+
 def test_a_code_that_looks_like_a_missing_value_is_not_filled():
     rows = clinics(["c0|x street|NA", "c0|x street|N/A"], values=("FR", "IT", "SC"))
     assert Bench(rows, listed("item", "FR", "IT", "SC")).probed() == {13: {"item": "FR"}}

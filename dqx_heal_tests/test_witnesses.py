@@ -18,6 +18,8 @@ WHOLE, DECIMAL, ISO = r"^\d+$", r"^\d+(\.\d+)?$", r"^\d{4}-\d\d-\d\d$"
 DAYS = ["2026-01-05", "2026-02-17", "2026-04-30", "2025-11-02"]
 FEES = ["41000", "52500", "38000", "67000", "89000"]
 SMALL = ["12", "30", "25", "41", "18"]
+LARGE = ["104211", "118003", "100950", "127400"]
+CENTS, PRICES = r"^\d+\.\d\d$", ["9.99", "14.50", "3.20", "21.00"]
 
 
 def mended(name, regex, good, bad):
@@ -49,6 +51,14 @@ def mended(name, regex, good, bad):
         ("mail", "^[a-z.@]+$", ["ann@x.com"], {"Jo.Smith@Example.com": "jo.smith@example.com"}),
         ("sku", r"^[A-Z]{2}-\d{3}$", ["AB-123", "CD-456"], {"EF\u2013789": "EF-789"}),
         ("temp_celsius", WHOLE, SMALL, {"20 °C": "20"}),
+        ("temp_c", WHOLE, SMALL, {"20 °C": "20"}),
+        ("price_cents", WHOLE, SMALL, {"20¢": "20", "35 cents": "35"}),
+        ("room_no", WHOLE, SMALL, {"Room 14": "14"}),
+        ("change", r"^-?\d+$", SMALL, {"\u221214": "-14"}),
+        ("price_usd", CENTS, PRICES, {"12": "12.00", "$15": "15.00", "$7.5": "7.50"}),
+        ("fee", WHOLE, LARGE, {"101,102": "101102", "120,000": "120000"}),
+        ("due", ISO, DAYS, {"3rd March 2026": "2026-03-03", "Sept. 1st, 2026": "2026-09-01"}),
+        ("due", ISO, DAYS, {"Tue, 03 Mar 2026": "2026-03-03", "Friday, March 6, 2026": "2026-03-06"}),
     ],
 )
 def test_a_lossless_or_witnessed_change_merges(name, regex, good, changes):
@@ -81,6 +91,15 @@ def test_a_lossless_or_witnessed_change_merges(name, regex, good, changes):
         ("rate", DECIMAL, ["7.5", "8.3", "6"], ["8."]),
         ("state", "^[A-Z]{2}$", ["WV", "WI"] * 30, ["Wv", "Wq"]),
         ("folder", "^[a-z]+$", ["temp", "data"], ["#temp"]),
+        ("part", WHOLE, LARGE, ["101,102", "110 111"]),
+        ("price_cents", WHOLE, SMALL, [f"${n}" for n in range(20, 30)]),
+        ("sales_thousands_usd", WHOLE, SMALL, ["20 USD"]),
+        ("price", WHOLE, SMALL, [f"{n}¢" for n in range(20, 30)]),
+        ("rate", WHOLE, SMALL, [f"{n}‰" for n in range(20, 30)]),
+        ("net_amount", WHOLE, SMALL, ["net 30"]),
+        ("temp_c", WHOLE, SMALL, ["20 °F"]),
+        ("price", CENTS, [*PRICES, "180.00"], ["320", "9000", "05"]),
+        ("due", ISO, DAYS, ["Mon, 03 Mar 2026", "before 3rd March 2026"]),
     ],
 )
 def test_a_change_that_passes_without_a_witness_waits(name, regex, good, bad):
@@ -95,6 +114,7 @@ def test_a_change_that_passes_without_a_witness_waits(name, regex, good, bad):
         (["Mb", "kB", "GB"], "gB"),
         (["Co", "NO"], "CO"),
         (["MB", "GB"], "Mb"),
+        (["mm", "cm"], "Mm"),
         (["Mbps", "Gbps"], "MBps"),
         (["resign", "renew"], "re-sign"),
         (["a.b@x.com", "c@y.org"], "a_b@x.com"),
@@ -102,6 +122,11 @@ def test_a_change_that_passes_without_a_witness_waits(name, regex, good, bad):
 )
 def test_a_value_that_the_list_lacks_is_no_typo(allowed, value):
     assert Bench(column("v", *allowed * 3, value), listed("v", *allowed)).probed() == {}
+
+
+def test_camel_case_parts_the_words_of_a_known_value():
+    bench = Bench(column("v", "InProgress", "Inprogress", "In Progress", "Done"), listed("v", "In Progress", "Done"))
+    assert bench.probed() == {0: {"v": "In Progress"}}
 
 
 def test_a_respelling_does_not_evade_a_rule_that_only_forbids():

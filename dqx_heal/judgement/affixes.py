@@ -10,12 +10,15 @@ from typing import NamedTuple
 from dqx_heal.judgement.numbers import bounds_of, fit_unscaled, inside, readings
 from dqx_heal.judgement.rehearsal import Rehearsal, rehearse
 from dqx_heal.judgement.sample import GoodValues, Sample
-from dqx_heal.judgement.units import is_currency, units_named_in, units_of, words_of
+from dqx_heal.judgement.units import is_currency, scale_named_in, units_named_in, units_of, words_of
 from dqx_heal.judgement.verdict import Verdict
 from dqx_heal.model.shapes import as_number
 
 _AROUND_A_NUMBER = re.compile(r"([^\d\s.,-](?:[^\d-]*[^\d\s.,-])?(?:[.:]? ))?([^\w\s.,-]?)(-?\d(?:[\d.,' ]*\d)?)(\D*)")
 _AFTER_A_WORD = re.compile(r"([^\W\d_]+[-:#_ ]*)(.*\d.*)")
+
+_FRACTIONS = {"¢": "cent", "￠": "cent", "₥": "mill"}  # Unicode's signs for a part of a currency
+_NUMBERING = re.compile("|id|no|nr|num|number|code|key|ref")
 
 
 class Split(NamedTuple):
@@ -39,7 +42,8 @@ def splits(value: str) -> list[Split]:
 
 
 def _is_symbol(text: str) -> bool:
-    return len(text) == 1 and (unicodedata.category(text) == "Sc" or text in "%‰")
+    """`¢` and `‰` are none: people write them because the number is on another scale than usual."""
+    return len(text) == 1 and (unicodedata.category(text) == "Sc" or text == "%") and text not in _FRACTIONS
 
 
 def has_currency(value: str) -> bool:
@@ -57,21 +61,29 @@ def currency_column(sample: Sample) -> str | None:
 
 class Affixes:
     def __init__(self, column: str, values: Sequence[str], good: GoodValues, stated_in: str | None = None) -> None:
-        self.stated_in = stated_in
+        self.stated_in, self.scale = stated_in, scale_named_in(column)
         self.column, self.good, self.named = column, good, units_named_in(column)
         self.splits = [split for value in values for split in splits(value)[:1]]
         self._symbols: dict[str, Verdict] = {}
         self._trials = cache(self._rehearse)
 
     def _repeats_the_name(self, split: Split) -> bool:
-        """As in `Room 12` under `room`. A word after a number qualifies it, and a dash before one may be its sign."""
+        """As in `Room 12` under `room` or `room_no`. Under `net_amount`, `net` is only a part of what is named.
+
+        A word after a number qualifies it, and a dash before one may be its sign.
+        """
         words, own = re.findall(r"[^\W\d_]+", split.prefix.casefold()), [w.casefold() for w in words_of(self.column)]
         plain = re.fullmatch(r"[\w :#.]+|[^\W\d]+-", split.prefix)
-        return bool(words and plain) and words == own[: len(words)] and len(own) <= len(words) + 1
+        return bool(words and plain and words == own[: len(words)] and _NUMBERING.fullmatch("".join(own[len(words) :])))
 
     def _is_stated(self, split: Split) -> bool:
         unit = units_of(split.affix)
-        return len(self.named) == 1 and bool(unit) and unit <= self.named[0]
+        degrees = split.affix.casefold() == f"°{''.join(words_of(self.column)[-1:]).casefold()}"
+        return bool(unit) and (degrees or (len(self.named) == 1 and unit <= self.named[0]))
+
+    def _states_the_scale(self, split: Split) -> bool:
+        word = _FRACTIONS.get(split.suffix, split.suffix)
+        return self.scale is not None and word.casefold().removesuffix("s") == self.scale.casefold().removesuffix("s")
 
     @cached_property
     def _stated(self) -> list[Split]:
@@ -97,7 +109,9 @@ class Affixes:
             return Verdict.witnessed(
                 f"{affix!r} only repeats the column's name", self._trials(split.prefix, split.suffix)
             )
-        if self._is_stated(split):
+        if self.scale and not self._states_the_scale(split) and (is_currency(affix) or _is_symbol(affix)):
+            return Verdict(f"the column's name says {self.scale!r}, so beside {affix!r} the number is on another scale")
+        if self._is_stated(split) or self._states_the_scale(split):
             return self._stated_unit(split, number)
         if self.named and units_of(affix):
             return Verdict(f"the value says {affix!r}, but the column's name states another unit")

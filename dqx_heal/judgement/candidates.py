@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from dqx_heal.judgement.affixes import Split, splits
 from dqx_heal.judgement.dates import formats_of
-from dqx_heal.judgement.lossless import INVISIBLE, SEPARATOR, tidy
+from dqx_heal.judgement.lossless import INVISIBLE, MINUS, SEPARATOR, tidy
 from dqx_heal.judgement.numbers import readings
 from dqx_heal.judgement.witnesses import Witnesses
 from dqx_heal.model import steps as s
@@ -34,8 +34,9 @@ def chains_for(values: Sequence[str], witnesses: Witnesses) -> list[Chain]:
         *_wrappers(values),
         *[(s.ReformatDate(from_format=source, to_format=own),) for source in witnesses.dates.sources() if own],
         *_numbers(values),
+        *_minus(values),
         *_decimals(values, witnesses),
-        *_affixes(values),
+        *_affixes(values, witnesses),
         *layouts,
         *(first + case for first in (*spaces, *layouts) for case in cases),
         *_padding(values, witnesses),
@@ -73,6 +74,11 @@ def _numbers(values: Sequence[str]) -> Iterator[Chain]:
         yield s.RegexpReplace(pattern="[.' \u00a0\u202f]"), s.RegexpReplace(pattern=",", replacement=".")
 
 
+def _minus(values: Sequence[str]) -> Iterator[Chain]:
+    if any(value.startswith(MINUS) for value in values):
+        yield (s.RegexpReplace(pattern=MINUS, replacement="-"),)
+
+
 def _decimals(values: Sequence[str], witnesses: Witnesses) -> Iterator[Chain]:
     """Write as many decimals as all the good values have."""
     places = {len(value.partition(".")[2]) for value in witnesses.good.counts}
@@ -85,7 +91,7 @@ def _names_something(affix: str) -> bool:
     return any(c.isalpha() or c in "%‰" or unicodedata.category(c) in ("Sc", "So") for c in affix)
 
 
-def _affixes(values: Sequence[str]) -> Iterator[Chain]:
+def _affixes(values: Sequence[str], witnesses: Witnesses) -> Iterator[Chain]:
     found = [split for value in values for split in splits(tidy(value)) if _names_something(split.affix)]
     groups: dict[tuple[bool, str], list[Split]] = {}
     for split in found:
@@ -94,7 +100,8 @@ def _affixes(values: Sequence[str]) -> Iterator[Chain]:
         texts = tuple(sorted({split.affix.lower() for split in groups[key]}))
         strip: Chain = (s.Strip(op="strip_prefix" if key[0] else "strip_suffix", affixes=texts),)
         yield strip
-        yield from (strip + number for number in _numbers([split.core for split in groups[key]]))
+        cores = [split.core for split in groups[key]]
+        yield from (strip + number for number in (*_numbers(cores), *_decimals(cores, witnesses)))
 
 
 def _layouts(values: Sequence[str], witnesses: Witnesses) -> Iterator[Chain]:

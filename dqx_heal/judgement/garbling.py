@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from rapidfuzz.distance import OSA, Levenshtein
 
+from dqx_heal.judgement.knowledge.registers import register_of_both
 from dqx_heal.judgement.lossless import MIN_WORD, tidy
 from dqx_heal.judgement.sample import GoodValues
 from dqx_heal.model.shapes import as_number, digit_groups, shape
@@ -47,13 +48,19 @@ def _is_another_number(value: str, theirs: str, good: GoodValues) -> bool:
     )
 
 
+def other_name(value: str, theirs: str) -> str | None:
+    """The register by which the value names a thing of its own. Of short codes, a slip often hits another."""
+    return register_of_both(tidy(value), theirs) if len(theirs) >= MIN_WORD else None
+
+
 def is_slip(value: str, theirs: str, good: GoodValues) -> bool:
     """Whether one edit, or one character written over others, makes their value into this one."""
     ours, plain = _plain(value), _plain(theirs)
     if addition(value, theirs) or _is_another_number(ours, plain, good):
         return False
     character, slips = overwritten(ours, plain), 1 + len(plain) // LETTERS_PER_SLIP
-    return distance(value, theirs) <= max(slips, len(plain) // (3 if character.isalnum() else 2) if character else 0)
+    most = max(slips, len(plain) // (3 if character.isalnum() else 2) if character else 0)
+    return distance(value, theirs) <= most and not other_name(value, theirs)
 
 
 def is_garbled(value: str, theirs: str, good: GoodValues) -> bool:
@@ -103,4 +110,4 @@ class Damage:
         """Whether other cells show this very damage: the same character, or the same marks in several columns."""
         same_character = bool(self.character) and overwritten(value, theirs) == self.character
         same_character = same_character and 2 * distance(value, theirs) <= len(theirs) + 1 and as_number(value) is None
-        return same_character or addition(value, theirs) in self.marks
+        return (same_character and not other_name(value, theirs)) or addition(value, theirs) in self.marks

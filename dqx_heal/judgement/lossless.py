@@ -18,6 +18,8 @@ _INVISIBLE = re.compile(INVISIBLE)
 _IDLE_MARKS = re.compile(r"""(["'`])(.+)\1|“(.+)”|‘(.+)’|(.*[^.])\.|(.+)[,;:!|]|['|;](.+)|#(.*\d.*)""", re.S)
 SEPARATOR = r"[-\s._/()\u2010-\u2014]"
 _SEPARATORS = SEPARATOR + "+"
+_HUMP = re.compile("(?<=[a-z])(?=[A-Z][a-z])")  # where camel case parts two words
+MINUS = "\u2212"
 MAX_MARKS = 4
 MIN_WORD = 4  # letters; shorter texts are codes, of which every spelling may be taken
 
@@ -86,6 +88,10 @@ class LetterCase:
         return Verdict("the good values mix letter cases, so case may mean something here")
 
 
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", text.casefold())
+
+
 def separators(before: str, after: str, good: GoodValues, known: Collection[str]) -> Verdict | None:
     """For a change of nothing but the separators inside a value."""
     bare = {re.sub(_SEPARATORS, "", text).casefold() for text in (before, after)}
@@ -98,8 +104,7 @@ def separators(before: str, after: str, good: GoodValues, known: Collection[str]
         return Verdict("the mark between two numbers may be a decimal mark, a range or a fraction")
     if groups and len(good.exact_shapes) <= 3 and exact_shape(after) in good.exact_shapes:
         return Verdict.lossless("only separators change, to the layout that the good values share")
-    words = {tuple(re.findall(r"[^\W\d_]+", text.casefold())) for text in (before, after)}
-    if len(words) > 1:
+    if _words(before) != _words(after) and _words(_HUMP.sub(" ", before)) != _words(after):
         return Verdict("it joins or splits words")
     if after in known and len(text := bare.pop()) >= MIN_WORD and text.isalnum():
         return Verdict.lossless("only separators change, to those of a known value", general=False)

@@ -119,6 +119,23 @@ class NumberFormat:
     def _has_fractions(self) -> bool:
         return not self.bounds or not all(number.is_integer() for number in self.good.numbers)
 
+    @cached_property
+    def _may_be_lists(self) -> bool:
+        """Nobody groups the digits of a code. `65,000` and `120,000` are no lists, and so speak for `101,102` too."""
+        alike = all(re.fullmatch(r"[1-9]\d\d(\D[1-9]\d\d)+", value) for value in self.read)
+        return self.good.is_code and alike and len(self.read) < MANY_WITNESSES
+
+    def _given_decimals(self, before: str, after: str) -> Verdict | None:
+        """`12` among prices such as `14.50`. `150` may be `1.50` without its point."""
+        if not (self.bounds and before.isdigit() and re.fullmatch(rf"{before}\.0+", after)):
+            return None
+        places = len(after) - len(before) - 1
+        if inside(as_number(f"{before}e-{places}"), self.bounds):
+            return Verdict("it may as well have lost its decimal point")
+        if not inside(as_number(after), self.bounds) or before != (before.lstrip("0") or "0"):
+            return Verdict("as a whole number, it does not lie among the good values")
+        return Verdict.lossless("only zeros are added after the point", general=False)
+
     def plain(self, value: str) -> list[tuple[str, Verdict]]:
         """The value as a plain number, if it has a witnessed reading."""
         if set(readings(value).values()) == {as_number(value)}:
@@ -127,6 +144,8 @@ class NumberFormat:
         return [(text, found) for text in texts if (found := self.verdict(value, text)) and found.confidence][:1]
 
     def verdict(self, before: str, after: str) -> Verdict | None:
+        if whole := self._given_decimals(before, after):
+            return whole
         found, result = self.read.get(before, {}), as_number(after)
         marks = [mark for mark, number in found.items() if number == result and _keeps_digits(before, after, mark)]
         if not marks or result is None:
@@ -142,6 +161,8 @@ class NumberFormat:
             return self._same_number(before, after)
         elif not self.bounds and decimal not in before:
             return Verdict("it may be a list, and there are too few good numbers to compare it with")
+        if self._may_be_lists and decimal not in before:
+            return Verdict("it may be a list, since the good values may be codes and its parts are all alike")
         if not result.is_integer() and not self._has_fractions and len(self._only(decimal)) < MIN_WITNESSES:
             return Verdict("it may be a list, since no good value has decimals")
         if not inside(result, self._reach):

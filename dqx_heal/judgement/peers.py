@@ -12,13 +12,13 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from dqx_heal.judgement.dependencies import MAX_VOTERS, Ballot, Dependencies, Determinant
-from dqx_heal.judgement.garbling import Damage, addition, distance, is_garbled, is_slip
+from dqx_heal.judgement.garbling import Damage, addition, distance, is_garbled, is_slip, other_name
 from dqx_heal.judgement.lossless import MIN_WORD, says_nothing, tidy
 from dqx_heal.judgement.rehearsal import Rehearsal
-from dqx_heal.judgement.sample import Row, Sample
+from dqx_heal.judgement.sample import GoodValues, Row, Sample
 from dqx_heal.judgement.typos import MAX_KNOWN
 from dqx_heal.model.base import Text
-from dqx_heal.model.shapes import as_number, exact_shape, shape
+from dqx_heal.model.shapes import as_number, digit_groups, exact_shape, shape
 from dqx_heal.model.violation import Signature
 from dqx_heal.settings.project import Probes
 
@@ -316,6 +316,8 @@ class Peers:
         if stated not in good.counts and distance(stated, value) > 1 and self._is_near_a_good(poll.column, stated):
             return "the value is more like another good one than like the peers'"
         relates, number = _relates(signature), as_number(tidy(stated))
+        if not relates and (register := other_name(stated, value)):
+            return f"the value is another of the {register}, which the rule may lack"
         if addition(stated, value) and stated not in good.counts:
             return "the value is the peers' with something added, which may be the point of it"
         own_number = number is not None and as_number(value) is not None and not good.is_code
@@ -325,7 +327,7 @@ class Peers:
         stray = signature.describes_form and self._is_stray(poll.column, stated)
         outvoted = bool(signature.allowed) and backers > 2 and self._is_lone(poll, stated)
         if not (relates or misplaced or stray or outvoted) and any(map(str.isalnum, stated)):
-            return "the value is no garbled form of the peers', and may be a true one that the rule lacks"
+            return f"{_unlikeness(stated, value, good)}; it may be a true one that the rule lacks"
         return None
 
     def _is_lone(self, poll: _Poll, stated: str) -> bool:
@@ -347,6 +349,16 @@ class Peers:
 def _relates(signature: Signature) -> bool:
     """Whether the rule itself says that the column depends on other cells."""
     return signature.contextual or len(signature.read) > 1
+
+
+def _unlikeness(stated: str, theirs: str, good: GoodValues) -> str:
+    """Why a value does not count as garbled."""
+    if distance(stated, theirs) == 0:
+        return "the value differs from the peers' in letter case, which can be the meaning in so short a code"
+    if not is_slip(stated, theirs, good):
+        return "the value is no garbled form of the peers'"
+    where = "a short word or beside a number" if digit_groups(stated + theirs) else "so short a word"
+    return f"the value is one slip from the peers', but in {where} one character can be the meaning"
 
 
 def _words(ballot: Ballot, column: str, cells: Text) -> str:

@@ -10,7 +10,7 @@ from dqx_heal.judgement.peers import Peers, Vote, strongest
 from dqx_heal.judgement.rehearsal import Rehearsal
 from dqx_heal.judgement.sample import Row, Sample
 from dqx_heal.judgement.teaching import Teaching
-from dqx_heal.judgement.units import is_sign_of, units_named_in, units_of
+from dqx_heal.judgement.units import is_currency, is_sign_of, scale_named_in, units_named_in, units_of
 from dqx_heal.model.base import Text
 from dqx_heal.model.fix import PEERS, Fix
 from dqx_heal.model.shapes import as_number
@@ -88,6 +88,7 @@ def unit_findings(sample: Sample, signature: Signature, rows: list[Row], needed:
     fix = Fix(signature=signature.id, source="probe", method=STATED_UNIT, tabled=True, tabled_columns=(column,))
     for row, own in measures:
         agreed = _states(row, name, own) and all(units_of(own.affix) <= unit for unit in named)
+        agreed = agreed and not (is_currency(own.affix) and scale_named_in(column))
         if agreed and name not in sample.flagged(row.violations) and fix.id not in row.tried:
             for number, reading in numbers.plain(own.core):
                 confidence = min(rehearsal.confidence, reading.confidence)

@@ -9,7 +9,7 @@ from random import Random
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from dqx_heal.judgement.garbling import common_damage, overwritten
+from dqx_heal.judgement.garbling import common_damage, other_name, overwritten
 from dqx_heal.judgement.lossless import MIN_WORD, tidy
 from dqx_heal.judgement.rehearsal import Rehearsal, rehearse
 from dqx_heal.judgement.sample import GoodValues
@@ -62,6 +62,8 @@ class Typos:
     def verdict(self, before: str, after: str) -> Verdict:
         if self.nearest(before) != after:
             return Verdict("it would drop, add or change information, and nothing in the data vouches for that")
+        if register := other_name(before, after):
+            return Verdict(f"it is spelt much like a known value, but is another of the {register}")
         spelt_out = len(letters_of(after)) >= MIN_WORD and digit_groups(before) == digit_groups(after)
         if not (self.damage and spelt_out and overwritten(before, after) == self.damage[0]):
             return Verdict("it is spelt much like a known value, but it may be another value that is just as true")

@@ -7,6 +7,8 @@ from functools import cache, lru_cache
 from babel import Locale, numbers, units
 
 _ENGLISH = Locale("en")
+_CASED_PREFIXES = [{letter, letter.upper()} for letter in "mpzyrq"]  # of the SI: milli and mega, pico and peta
+_SCALES = re.compile(r"(cent|penny|pence|minor|thousand|million|billion|bp)s?|k|mn|bn", re.I)
 
 
 def _spellings() -> list[tuple[str, str]]:
@@ -51,6 +53,8 @@ def units_of(text: str) -> frozenset[str]:
 def are_other_units(a: str, b: str) -> bool:
     """Whether each text is the exact symbol of a unit, and not of the same one: a megabit is no megabyte."""
     exact = _index()[0]
+    if a[1:] == b[1:] and a[1:] in exact and {a[:1], b[:1]} in _CASED_PREFIXES:
+        return a in exact or b in exact
     return a in exact and b in exact and exact[a].isdisjoint(exact[b])
 
 
@@ -65,6 +69,11 @@ def is_sign_of(sign: str, currency: str) -> bool:
 
 def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|[^\w\s.()\[\]/-]", re.sub(r"([a-z]{2})([A-Z])", r"\1 \2", name))
+
+
+def scale_named_in(column: str) -> str | None:
+    """The word by which a column's name says that it counts parts or multiples of a unit."""
+    return next(filter(_SCALES.fullmatch, words_of(re.sub(r"(?i)per[\W_]*cent", "", column))), None)
 
 
 def units_named_in(column: str) -> list[frozenset[str]]:

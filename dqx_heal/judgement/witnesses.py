@@ -10,12 +10,12 @@ from statistics import fmean
 from dqx_heal.judgement.affixes import Affixes, splits
 from dqx_heal.judgement.dates import DateFormat
 from dqx_heal.judgement.knowledge.witness import Knowledge
-from dqx_heal.judgement.lossless import MIN_WORD, LetterCase, peeled, says_nothing, separators, tidy
+from dqx_heal.judgement.lossless import MIN_WORD, MINUS, LetterCase, peeled, says_nothing, separators, tidy
 from dqx_heal.judgement.numbers import LeadingZeros, NumberFormat
 from dqx_heal.judgement.sample import GoodValues
 from dqx_heal.judgement.typos import Typos
 from dqx_heal.judgement.verdict import Verdict
-from dqx_heal.model.shapes import digit_groups, exact_shape, letters_of
+from dqx_heal.model.shapes import as_number, digit_groups, exact_shape, letters_of
 from dqx_heal.model.violation import Signature
 
 
@@ -79,6 +79,8 @@ class Witnesses:
             return Verdict("the decimals may be missing after its point")
         if after in layers:
             return Verdict.lossless("only white space and idle marks go")
+        if after.replace("-", MINUS, 1) in layers and as_number(after) is not None:
+            return Verdict.lossless("only the minus sign is written with another character")
         if cased := [layer for layer in layers if after.lower() == layer.lower() and len(after) == len(layer)]:
             return self._recased(cased[0], after)
         before = layers[-1]

@@ -23,6 +23,13 @@ def folded(name: str) -> str:
     return " ".join(re.sub(r"(?<=\w)[-’'](?=\w)", " ", letters).replace(".", "").replace("&", "and").casefold().split())
 
 
+def _indexed(names: Names) -> dict[str, set[str]]:
+    found = defaultdict(set)
+    for code, name in names:
+        found[folded(name)].add(code)
+    return found
+
+
 @dataclass(frozen=True)
 class Register:
     """`spellings` are the ways in which a column may write each thing, by its code."""
@@ -31,17 +38,19 @@ class Register:
     hints: tuple[str, ...]  # words that a column of these is named with
     spellings: Mapping[str, Mapping[str, str]]
     other_names: Callable[[], Names] = tuple
+    signs: Callable[[], Names] = tuple  # slow to gather, so only a sign is looked up among them
 
     @cached_property
     def _codes(self) -> dict[str, set[str]]:
-        found = defaultdict(set)
-        for code, name in (*(pair for own in self.spellings.values() for pair in own.items()), *self.other_names()):
-            found[folded(name)].add(code)
-        return found
+        return _indexed([*(pair for own in self.spellings.values() for pair in own.items()), *self.other_names()])
+
+    @cached_property
+    def _signed(self) -> dict[str, set[str]]:
+        return _indexed(self.signs())
 
     def code_of(self, name: str) -> str | None:
         """None for a name that two things share, in any of the languages."""
-        codes = self._codes.get(folded(name), set())
+        codes = (self._signed if _is_sign(name) else self._codes).get(folded(name), set())
         return min(codes) if len(codes) == 1 else None
 
 
@@ -93,10 +102,13 @@ def _states_of(country: str, states: list[Any]) -> Register:
 
 
 def _currency_names() -> Iterator[tuple[str, str]]:
-    """A symbol counts for every currency that its own country writes with it, which rules out `$` and `£`."""
     codes = _field(pycountry.currencies, "alpha_3", "name")
     for locale in _locales():
         yield from ((code, name) for code, name in locale.currencies.items() if code in codes)
+
+
+def _currency_signs() -> Iterator[tuple[str, str]]:
+    """A symbol counts for every currency that its own country writes with it, which rules out `$` and `£`."""
     for country in countries().spellings["name"]:
         try:
             symbols = Locale.parse(f"und_{country}").currency_symbols
@@ -112,7 +124,7 @@ def _is_sign(symbol: str | None) -> bool:
 @cache
 def _currencies() -> Register:
     spellings = {name: _field(pycountry.currencies, "alpha_3", name) for name in ("alpha_3", "name")}
-    return Register("ISO 4217 currencies", ("currency", "ccy"), spellings, _currency_names)
+    return Register("ISO 4217 currencies", ("currency", "ccy"), spellings, _currency_names, _currency_signs)
 
 
 def _month_names() -> Iterator[tuple[str, str]]:
@@ -128,6 +140,26 @@ def months() -> Register:
     english = Locale("en").months["format"]
     spellings = {width: {str(n): name for n, name in english[width].items()} for width in ("wide", "abbreviated")}
     return Register("months", ("month",), spellings, _month_names)
+
+
+def _registers() -> list[Register]:
+    return [countries(), _currencies(), months(), *_states()]
+
+
+@cache
+def _things() -> dict[str, dict[str, str]]:
+    """For each standard spelling, the code of what it names in each register."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for register in _registers():
+        for code, name in (pair for own in register.spellings.values() for pair in own.items()):
+            found[name.casefold()][register.title] = code
+    return dict(found)
+
+
+def register_of_both(name: str, other: str) -> str | None:
+    """The title of a register in which the two names stand for two things, as Iran and Iraq do."""
+    ours, theirs = (_things().get(text.casefold(), {}) for text in (name, other))
+    return next((title for title, code in ours.items() if theirs.get(title, code) != code), None)
 
 
 @dataclass(frozen=True)
@@ -151,7 +183,7 @@ def spellings() -> list[Spelling]:
     cases: list[Callable[[str], str]] = [str, str.lower, str.upper]
     return [
         Spelling(register, {code: case(text) for code, text in texts.items()})
-        for register in (countries(), _currencies(), months(), *_states())
+        for register in _registers()
         for texts in register.spellings.values()
         for case in cases[: 2 if "".join(texts.values()).isupper() else 3]
     ]

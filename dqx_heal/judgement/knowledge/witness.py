@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 import ftfy
@@ -18,7 +18,13 @@ from dqx_heal.model.dates import format_date, parse_date
 Known = tuple[str, Verdict]
 MIN_NAMED, MIN_UNNAMED = 2, 5  # distinct good values that show what a column holds, if its name agrees or says nothing
 MIN_FIT = 0.9
-_WORDY_DATE = re.compile(r"(\d\d?)(?:\.|er|º)?[ -](?:de )?([^\W\d_]{3,})\.?[ -](?:de )?(\d{4})")
+_WEEKDAY, _DAY = r"(?:(?P<weekday>[A-Za-z]{3,9})\.?,? )?", r"(?P<day>\d\d?)(?:\.|er|º|st|nd|rd|th)?"
+_MONTH, _YEAR = r"(?P<month>[^\W\d_]{3,})\.?", r",?[ -](?:de )?(?P<year>\d{4})"
+_WORDY_DATES = [
+    re.compile(f"{_WEEKDAY}{_DAY}[ -](?:de |of )?{_MONTH}{_YEAR}"),
+    re.compile(f"{_WEEKDAY}{_MONTH} {_DAY}{_YEAR}"),
+]
+_IN_ENGLISH = "d MMMM yyyy"
 
 
 class Knowledge:
@@ -90,16 +96,21 @@ class Knowledge:
         return result, Verdict.witnessed(words, self._scheme[1], general=False)
 
     def _dated(self, value: str) -> Known | None:
-        for english, pattern in self._in_english(value):
-            if self.dates.own and (moment := parse_date(english, pattern)):
-                result = format_date(moment, self.dates.own)
-                if verdict := self.dates.verdict(english, result, [pattern]):
-                    return result, Verdict(
-                        f"the month is named in another language; {verdict.words}", verdict.confidence
-                    )
-        return None
+        english = _in_english(value)
+        if not (english and self.dates.own and (moment := parse_date(english, _IN_ENGLISH))):
+            return None
+        result = format_date(moment, self.dates.own)
+        verdict = self.dates.verdict(english, result, [_IN_ENGLISH])
+        return (
+            (result, Verdict(f"the month is named in words; {verdict.words}", verdict.confidence)) if verdict else None
+        )
 
-    def _in_english(self, value: str) -> Iterator[tuple[str, str]]:
-        found = None if formats_of(value) else _WORDY_DATE.fullmatch(value)
-        if found and (month := registers.months().code_of(found[2])):
-            yield f"{found[1]} {registers.months().spellings['wide'][month]} {found[3]}", "d MMMM yyyy"
+
+def _in_english(value: str) -> str | None:
+    """A date in words that no usual format reads. A word before it must be its day of the week."""
+    found = None if formats_of(value) else next(filter(None, (own.fullmatch(value) for own in _WORDY_DATES)), None)
+    if not found or not (month := registers.months().code_of(found["month"])):
+        return None
+    english = f"{found['day']} {registers.months().spellings['wide'][month]} {found['year']}"
+    moment, weekday = parse_date(english, _IN_ENGLISH), (found["weekday"] or "").title()
+    return english if moment and format_date(moment, "EEEE").startswith(weekday) else None

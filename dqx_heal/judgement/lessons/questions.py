@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from dqx_heal.judgement.by_example.familiarity import layout
 from dqx_heal.judgement.lessons.course import Course
-from dqx_heal.judgement.lessons.trust import subject_of
 from dqx_heal.judgement.lessons.reach import AGREEING
+from dqx_heal.judgement.lessons.trust import subject_of
 from dqx_heal.judgement.lossless import says_nothing
 from dqx_heal.judgement.sample import Row
 from dqx_heal.model.base import Text

@@ -124,8 +124,8 @@ def _pairs(answers: Sequence[Answer], column: str) -> tuple[Pair, ...]:
 
 def transforms(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
     """From the answers of each layout. If no chain explains them all, the later ones contradict the first."""
-    groups = {shape: own for shape, own in _grouped(answers, column, layout).items() if _pairs(own, column)}
-    for shape, own in list(groups.items())[:MAX_LAYOUTS]:
+    groups = [own for own in _grouped(answers, column, layout).values() if _pairs(own, column)]
+    for own in groups[:MAX_LAYOUTS]:
         pairs = _pairs(own, column)
         if len(pairs) == 1 and len(own) > 1:  # that is a mapping
             continue
