@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from pydantic import TypeAdapter
 
@@ -36,6 +37,10 @@ def test_no_answer_where_the_simplest_chains_disagree():
     assert learn_transform(examples, ["03/04/2022", "07/07/2022"]) == [None, "2022-07-07"]
 
 
+def test_answers_of_one_width_are_no_reason_to_pad():
+    assert learn_transform([("12 kg", "12"), ("30 kg", "30")], ["7 kg"]) == ["7"]
+
+
 def test_unrelated_or_contradictory_examples_teach_nothing():
     assert learn_transform([("red", "7"), ("blue", "x"), ("pink", "oak")], ["grey", "red", None]) == [None, "7", None]
     assert learn_transform([("a b", "a"), ("a b", "b")], ["a b", "c d"]) == [None, None]
@@ -48,7 +53,14 @@ def test_bad_examples_are_refused(examples):
         learn_transform(examples, ["a"])
 
 
-def test_learning_starts_no_jvm():
+def test_learning_starts_no_process():
+    before = set(psutil.Process().children())
+    assert learn_transform([("a b", "b"), ("cc dd", "dd")], ["e fff"]) == ["fff"]
+    assert set(psutil.Process().children()) <= before
+
+
+@pytest.mark.slow
+def test_importing_the_api_and_learning_start_no_jvm():
     script = (
         "import psutil; from dqx_heal import api;"
         "print(api.learn_transform([('a b', 'b'), ('cc dd', 'dd')], ['e fff']), psutil.Process().children())"

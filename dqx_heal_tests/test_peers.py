@@ -181,10 +181,11 @@ def test_damage_that_peers_confirm_vouches_for_a_typo_that_has_no_peers():
 
 
 WORDS = st.text("abclx", min_size=3, max_size=7)
+SEEDED = st.integers(0, 2**32).map(Random)
 
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
-@given(st.lists(WORDS, min_size=3, max_size=8, unique=True), st.sampled_from(["none", "fixed", "loose"]), st.randoms())
+@given(st.lists(WORDS, min_size=3, max_size=8, unique=True), st.sampled_from(["none", "fixed", "loose"]), SEEDED)
 def test_a_true_value_beyond_the_rules_reach_never_merges_as_another(values, tie, random):
     """The values are few letters apart, and may depend on other columns wholly, partly or not at all."""
     groups = [(f"g{n}", f"name {n * 7}", random.choice(values)) for n in range(random.randint(3, 25))]
