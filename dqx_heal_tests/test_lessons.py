@@ -156,10 +156,11 @@ def test_a_result_beyond_the_answers_is_a_rival_that_says_why():
     assert bench.findings.diagnoses[0].reason.startswith("too few answers show what becomes of 'not'")
 
 
-def test_a_bare_mark_is_mapped_only_after_more_answers_than_agree_by_chance():
-    bench = statuses(*"?????").answer(0, status="paid").answer(1, status="paid")
-    assert bench.probed() == {}
-    assert bench.answer(2, status="paid").answer(3, status="paid").probed() == {4: {"status": "paid"}}
+@pytest.mark.parametrize(("value", "result"), [("?", "paid"), ("TBD", "20"), ("0000-00", "2026-03-04")])
+def test_what_may_only_hold_a_place_is_mapped_after_more_answers_than_agree_by_chance(value, result):
+    bench = Taught(column("x", *[value] * 5, result), matches("x", f"^{result}$"))
+    assert bench.answer(0, x=result).answer(1, x=result).probed() == {}
+    assert bench.answer(2, x=result).answer(3, x=result).probed() == {4: {"x": result}}
 
 
 def test_one_answer_does_not_make_a_typo_of_a_value_that_is_several_letters_away():

@@ -5,16 +5,18 @@ One answer may be a slip, so a lesson needs two that agree, and a single one aga
 
 import json
 import math
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import islice
 
 from dqx_heal.judgement.by_example.familiarity import layout, layout_pattern
 from dqx_heal.judgement.by_example.programs import Outcome, Program, Steps
 from dqx_heal.judgement.by_example.search import Transform
+from dqx_heal.judgement.dates import formats_of
 from dqx_heal.judgement.garbling import is_slip
 from dqx_heal.judgement.lessons.reach import AGREEING, MANY, Pair, Reach
 from dqx_heal.judgement.lossless import says_nothing
@@ -67,15 +69,26 @@ def mappings(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator
         result = (first.after.get(column) or None) if first else None
         if first and not (result and (says_nothing(value) or _is_another_number(value, result))):
             typo = result is not None and typos.nearest(value) == result and is_slip(value, result, typos.good)
-            yield _mapping(column, value, result, own, typo and _few_fail(sample, column, value))
+            found = _mapping(column, value, result, own, typo and _few_fail(sample, column, value))
+            yield _held_back(found) if result and _may_be_a_gap(value, result, typos) else found
 
 
 def _allowed(sample: Sample, column: str) -> list[str]:
     return [text for rule in sample.signatures.values() if column in rule.columns for text in rule.allowed]
 
 
-def _is_punctuation(value: str) -> bool:
-    return all(unicodedata.category(character)[0] in "PZ" for character in value)
+def _may_be_a_gap(value: str, result: str, typos: Typos) -> bool:
+    """A bare mark may only hold a place. So may `TBD`, or `0000-00-00`, where an amount or a date belongs."""
+    if all(unicodedata.category(character)[0] in "PZ" for character in value):
+        return True
+    is_measure = not typos.allowed and (as_number(result) is not None or bool(formats_of(result)))
+    return is_measure and not re.search("[1-9]", value) and not is_slip(value, result, typos.good)
+
+
+def _held_back(own: ValueLesson) -> ValueLesson:
+    if own.lesson.status != "active" or len(own.lesson.answers) >= MANY:
+        return own
+    return replace(own, lesson=own.lesson.stood("unconfirmed", "it may stand for something else in each row"))
 
 
 def _is_another_number(value: str, result: str) -> bool:
@@ -100,8 +113,6 @@ def _mapping(column: str, value: str, result: str | None, own: list[Answer], sug
         steps=steps,
     )
     lesson = _standing(lesson, voices, [answer for answer in own if answer not in agreeing])
-    if lesson.status == "active" and result and _is_punctuation(value) and voices < MANY:
-        lesson = lesson.stood("unconfirmed", "a bare mark may stand for something else in each row")
     return ValueLesson(lesson, lambda text: steps if text == value else None)
 
 
