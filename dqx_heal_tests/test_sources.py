@@ -123,6 +123,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(take, name):
         (",id,name\n0,1,Ann\n", [{"column_1": "0"} | ANN[0]]),
         ("id,name,kind\n1,name,kind\n", [{"id": "1", "name": "name", "kind": "kind"}]),
         ('id\n5" disk\n', [{"id": '5" disk'}]),
+        ('id,name\n1,"Ann\n2 Mill Lane, York"\n', [{"id": "1", "name": "Ann\n2 Mill Lane, York"}]),
+        ("Run,2026-03-01\nid,name,city\n1,Ann,\n", ANN),
     ],
 )
 def test_every_cell_of_a_csv_keeps_its_column(take, text, rows):
@@ -137,6 +139,11 @@ REFUSED = {
     "other.csv": ("sku,qty\nK1,4\n", "no header with id"),
     "lacks.csv": ("id,nom\n1,a\n", "lacks the column name. Was it renamed? It also has: nom"),
     "late.csv": ("1,Ann\nid,name\n2,Bo\n", "row 1 looks like data"),
+    "sorted.csv": ("A1,Ann\nid,name\nk2,Bo\n", "row 1 looks like data"),
+    "gaps.csv": ("1,Ann,\nid,name,city\n2,Bo,York\n", "row 1 looks like data"),
+    "words.csv": ("ann,Ann,York\nbo,Bo,Hull\ncy,Cy,Bath\nid,name,city\nzoe,Zoe,Ely\n", "row 1 looks like data"),
+    "ditto.tsv": ('id\tname\n1\t"\n2\tBo\n3\t"\n4\tCy\n', "row 2 has a quote that takes in the next 2 lines"),
+    "stray.csv": ('id,name,size\nK1,"Ann,4\nK2,Bo,5"\n', "row 2 has a quote that takes in the next line"),
     "narrower.csv": ("id,name,city\n1,a,b\nid,name\n2,c\n", "row 3 is a second header, without city"),
     "another.csv": ("id,name\n1,a\nid,city\n2,c\n", "row 3 is a second header, without name"),
     "cut.csv": ("id,name,city\n1,a,b\n2,c,d\n3,e", "middle of row 4"),
@@ -150,6 +157,8 @@ REFUSED = {
     "deeper.json": ('{"id":' + "[" * 10**5, "limit of 50 levels"),
     "wide.csv": (",".join(["id", *map(str, range(4000))]), "4,001 columns, and the limit is 4,000"),
     "two.xlsx": (workbook(jan=[["id", "name"], [1]], feb=[["id", "name"], [2]]), "'jan' and 'feb'"),
+    "renamed.xlsx": (workbook(jan=[["id", "name", "x"], [1]], feb=[["id", "nom", "x"], [2]]), "'jan' and 'feb'"),
+    "twins.zip": (zipped(a_csv="id,name\n3,Cy\n", b_csv="id,name\n4,Di\n").replace(b"b.csv", b"a.csv"), "twice"),
     "text.xlsx": ("id,name\n", "damaged"),
     "text.parquet": ("id,name\n", "damaged"),
     "scan.pdf": ("%PDF", "this kind of file cannot be read"),
@@ -195,6 +204,24 @@ def test_files_without_rows_are_passed_over_and_hidden_ones_are_not_seen(take):
 def test_folders_give_columns_and_files_come_in_natural_order(take):
     files = {"day=10/r=a%2Fb/p.csv": "id\n2\n", "day=9/r=__HIVE_DEFAULT_PARTITION__/p.csv": "id\n1\n"}
     assert rows_of(take(files)) == [{"id": "1", "day": "9"}, {"id": "2", "day": "10", "r": "a/b"}]
+
+
+def test_a_linked_folder_is_read_once(take, tmp_path):
+    for folder in ("in", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "elsewhere/b.csv").write_text("id,name\n2,Bo\n")
+    (tmp_path / "in/more").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "in")
+    assert rows_of(take({"a.csv": "id,name\n1,Ann\n"})) == BOTH
+
+
+def test_a_sheet_that_only_shares_the_key_is_not_the_table_and_line_ends_are_no_codes(take):
+    book = workbook(rows=[["id", "name", "x"], [1, "a_x000D_\nb"]], totals=[["id", "sum"], [1, 5]])
+    assert rows_of(take({"a.xlsx": book}, schema="id INT, name STRING, x INT")) == [{"id": "1", "name": "a\r\nb"}]
+
+
+def test_one_object_with_a_list_in_it_is_a_row_even_if_the_lists_objects_have_its_names(take):
+    assert rows_of(take({"a.json": '{"id": 1, "lines": [{"id": 7}]}'})) == [{"id": "1", "lines": '[{"id":7}]'}]
 
 
 def test_without_a_key_a_copy_of_a_file_adds_nothing(take):

@@ -79,6 +79,8 @@ def _rows(text: Iterable[str], lines: _Lines, separator: str, spaced: bool) -> I
     start, widths = 1, (0, 0, 0)
     try:
         for cells in reader:
+            if reader.line_num > start:
+                _require_one_row(start, separator.join(cells), separator, widths[2])
             yield start, cells
             start, widths = reader.line_num + 1, (widths[1], widths[2], len(cells))
     except csv.Error as error:
@@ -89,3 +91,14 @@ def _rows(text: Iterable[str], lines: _Lines, separator: str, spaced: bool) -> I
         ) from error
     if widths[0] == widths[1] > widths[2] > 1 and not lines.last.endswith("\n"):
         raise SourceError(f"it ends in the middle of row {start - 1}, as if cut off. If not, end that line.")
+
+
+def _require_one_row(number: int, text: str, separator: str, width: int) -> None:
+    """Two stray quotes, such as ditto marks, make one valid cell of all the rows between them."""
+    lines = text.split("\n")
+    if width < 2 or len(lines) < 2 or any(line.count(separator) != width - 1 for line in lines):
+        return
+    first, *others = (line.partition(separator)[0] for line in lines)
+    if first and all(grid.are_alike(first, other) for other in others):
+        taken = "line, which looks like a row" if len(others) == 1 else f"{len(others)} lines, which look like rows"
+        raise SourceError(f'row {number} has a quote that takes in the next {taken}. In a value, write it as "".')

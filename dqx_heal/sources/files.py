@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -71,8 +72,21 @@ def is_hidden(parts: Iterable[str]) -> bool:
 def local_paths(source: Path) -> list[Path]:
     if (source / "_delta_log").is_dir():
         raise SourceError(f"{source} is a Delta table. Read it with `source: {{format: delta, path: ...}}`.")
-    below = [path for path in source.rglob("*") if not is_hidden(path.relative_to(source).parts)]
-    return [path for path in (source, *below) if path.is_file()]
+    return list(_walk(source, frozenset()))
+
+
+def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Follows links to folders. A folder that cannot be listed is given itself, to be refused by name."""
+    if path.is_file():
+        yield path
+    elif path.is_dir() and (real := path.resolve()) not in above:
+        try:
+            inside = [child for child in path.iterdir() if not is_hidden([child.name])]
+        except OSError:
+            yield path
+            return
+        for child in inside:
+            yield from _walk(child, above | {real})
 
 
 def local_files(source: Path) -> list[File]:
@@ -80,7 +94,11 @@ def local_files(source: Path) -> list[File]:
 
 
 def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-    return [m for m in archive.infolist() if not m.is_dir() and not is_hidden(PurePosixPath(m.filename).parts)]
+    members = [m for m in archive.infolist() if not m.is_dir() and not is_hidden(PurePosixPath(m.filename).parts)]
+    for name, count in Counter(member.filename for member in members).most_common(1):
+        if count > 1:  # a name opens only the last that has it
+            raise SourceError(f"it holds {name} twice. Pack it again, with a name for each file.")
+    return members
 
 
 def digest_of(content: IO[bytes]) -> str:
@@ -98,7 +116,7 @@ def _files_at(path: Path) -> list[File]:
                 return [File(str(path), f"{m.file_size}@{m.CRC:08x}", m.filename) for m in _members(archive)]
         with path.open("rb") as content:
             return [File(str(path), digest_of(content))]
-    except (OSError, zipfile.BadZipFile):
+    except (OSError, zipfile.BadZipFile, SourceError):
         return [File(str(path), "unreadable")]
 
 

@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 from pyspark.sql import types as T
 
 from dqx_heal.errors import SourceError
+from dqx_heal.model.shapes import shape
 from dqx_heal.sources.batches import Batch, Reading, require_distinct
 from dqx_heal.sources.limits import BATCH_BYTES, CELL_BYTES, require_few_columns
 from dqx_heal.sources.names import plain
 
 HEADER_WITHIN = 50
+MAX_HEADER_TIERS = 2  # full rows above the names, such as groups and descriptions
 Cells = list[str]
 Line = tuple[int, Cells]  # with its number in the file
 
@@ -72,12 +74,33 @@ def _require_header(top: list[Line], reading: Reading) -> int:
     if index is None:
         names, first = ", ".join(islice(dict.fromkeys(reading.expected), 8)), str(top[0][1])[:200]
         raise SourceError(f"its first {HEADER_WITHIN} rows hold no header with {names}. It starts with {first}.")
-    width = len(names_in(top[index][1]))
-    for number, cells in top[:index]:
-        values = [cell.strip() for cell in cells if cell.strip()]
-        if len(values) >= width and (values[0].isdigit() or (width > 2 and any(map(_is_number, values)))):
-            raise SourceError(f"row {number} looks like data, but stands above the header in row {top[index][0]}.")
+    if data := _data_above(top, index):
+        raise SourceError(f"row {data[0]} looks like data, but stands above the header in row {top[index][0]}.")
     return index
+
+
+def _data_above(top: list[Line], index: int) -> list[int]:
+    """The numbers of the rows above the header that are no titles, as in a file that was sorted with its header."""
+    width, below = len(names_in(top[index][1])), [cells for _, cells in top[index + 1 :]]
+    full = [number for number, cells in top[:index] if width > 2 and len(list(filter(str.strip, cells))) >= width]
+    if len(full) > MAX_HEADER_TIERS:
+        return full
+    return [number for number, cells in top[:index] if _looks_like_data(cells, width, below)]
+
+
+def _looks_like_data(cells: Cells, width: int, below: list[Cells]) -> bool:
+    values = {place: cell.strip() for place, cell in enumerate(cells) if cell.strip()}
+    alike = [any(are_alike(value, row[at]) for row in below if at < len(row)) for at, value in values.items()]
+    if len(values) < width:
+        return 2 * len(values) > width and alike[0]
+    first, numeric = next(iter(values.values())), any(map(_is_number, values.values()))
+    return first.isdigit() or alike[0] or (width > 2 and (numeric or any(alike)))
+
+
+def are_alike(one: str, other: str) -> bool:
+    """Whether two cells are the same, or are numbers or codes of one shape."""
+    one, other = (text.strip().lower()[:100] for text in (one, other))
+    return one == other or ("9" in shape(one) and shape(one) == shape(other))
 
 
 def _is_number(text: str) -> bool:

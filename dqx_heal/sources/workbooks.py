@@ -11,12 +11,15 @@ from typing import IO, Any
 
 from openpyxl import load_workbook
 from openpyxl.utils.datetime import WINDOWS_EPOCH
+from openpyxl.utils.escape import unescape
 
 from dqx_heal.errors import SourceError
 from dqx_heal.sources import grid
 from dqx_heal.sources.batches import Batch, Reading
 from dqx_heal.sources.limits import MAX_CELL, cell_too_long
 from dqx_heal.sources.names import plain
+
+_CONTROL = re.compile("_x00[01][0-9A-F]_")  # how Excel stores a control character, such as a carriage return
 
 
 def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
@@ -37,23 +40,25 @@ def _named(book: Any, name: str) -> Any:
 
 def _with_the_table(book: Any, content: IO[bytes], wanted: set[str]) -> Any:
     """The visible sheet whose header fits best. To take one of several such would lose the rows of the others."""
-
-    def fit(sheet: Any) -> int:
-        filled = (cells for _, cells in _lines(sheet, content) if any(cells))
-        top = list(islice(filled, grid.HEADER_WITHIN))
-        index = grid.header_index(top, wanted)
-        if index is None:
-            return -1 if top else -2
-        names = grid.names_in(top[index])
-        return len(names & wanted if wanted else names) if top[index + 1 :] else 0
-
-    fits = [(fit(sheet), sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    most = max(score for score, _ in fits)
-    best = [sheet for score, sheet in fits if score == most]
-    if len(best) > 1 and most > 0:
-        titles = " and ".join(repr(sheet.title) for sheet in best)
+    fits = {sheet: _fit(sheet, content, wanted) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    best = max(fits, key=lambda sheet: fits[sheet][0])
+    most, names = fits[best]
+    alike = [s for s, (score, own) in fits.items() if score == most or 2 * len(own & names) > max(len(own), len(names))]
+    if len(alike) > 1 and most > 0:
+        titles = " and ".join(repr(sheet.title) for sheet in alike)
         raise SourceError(f"the sheets {titles} each hold such a table. Name one as the dataset's `sheet`.")
-    return best[0]
+    return best
+
+
+def _fit(sheet: Any, content: IO[bytes], wanted: set[str]) -> tuple[int, set[str]]:
+    """How well a sheet's header fits and, if rows follow it, its names."""
+    filled = (cells for _, cells in _lines(sheet, content) if any(cells))
+    top = list(islice(filled, grid.HEADER_WITHIN))
+    index = grid.header_index(top, wanted)
+    if index is None:
+        return -1 if top else -2, set()
+    names = grid.names_in(top[index]) if top[index + 1 :] else set()
+    return len(names & wanted if wanted else names), names
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
@@ -81,7 +86,7 @@ def _lines(sheet: Any, content: IO[bytes]) -> Iterator[grid.Line]:
 def _text(cell: Any) -> str:
     value = cell.value
     if value is None or isinstance(value, str):
-        return value or ""
+        return _CONTROL.sub(lambda code: unescape(code[0]), value or "")
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
