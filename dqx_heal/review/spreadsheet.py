@@ -1,7 +1,10 @@
 """Waiting rows out to a spreadsheet, and a person's edits back in."""
 
 import csv
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from dqx_heal.errors import ReviewError
@@ -22,6 +25,7 @@ from dqx_heal.sources.reading import read_table
 
 ID, REASON, DECISION = "_review_id", "_reason", "_decision"
 MAX_ROWS = 100_000
+_SKIPPED = "the row is skipped. If you meant it, use `review fix --set` or `review reject`."
 _DECISIONS = {"approve": APPROVE, "approved": APPROVE, "reject": REJECT, "rejected": REJECT}
 
 
@@ -63,12 +67,18 @@ def import_sheet(view: DatasetView, file: Path, who: str, why: str = "", encodin
     lines, (closed, applied) = _read(file, encoding), progress(view)
     decided = {line[plain(ID)] or "": line for line in lines if line[plain(DECISION)]}
     rows, read, result = backlog.named_rows(view, list(decided)), backlog.columns_of(view), Imported()
+    for name, row in islice(rows.items(), 1):
+        _require_known_names(file, decided[name], row)
+
+    def entry_for(name: str, row: Row) -> Row | None:
+        flagged = {column for violation in row["violations"] for column in read.get(violation, ())}
+        return _entry(row, decided[name], view.dataset.key, flagged, result.notices)
 
     def entries(claims: Claims) -> list[Row]:
         nonlocal result
         free = {name: row for name, row in rows.items() if not claims.excludes(row)}
         result = Imported(undecided=len(lines) - len(decided), stale=len(decided) - len(free))
-        found = [(row, _entry(row, decided[name], read, result.notices)) for name, row in free.items()]
+        found = [(row, entry_for(name, row)) for name, row in free.items()]
         made = [about_row(row, closed) | entry for row, entry in found if entry]
         result.rejected = sum(entry["action"] == REJECT for entry in made)
         result.approved = len(made) - result.rejected
@@ -78,11 +88,22 @@ def import_sheet(view: DatasetView, file: Path, who: str, why: str = "", encodin
     return result
 
 
-def _entry(row: Row, line: Text, read: dict[str, tuple[str, ...]], notices: list[str]) -> Row | None:
-    if line[plain(DECISION)] == REJECT:
-        return {"action": REJECT}
-    if (edits := _edits(row, line, read, notices)) is None:
+def _entry(row: Row, line: Text, key: Sequence[str], flagged: set[str], notices: list[str]) -> Row | None:
+    """None if we cannot tell what the person meant."""
+    changed, rejects = _changed(row, line), line[plain(DECISION)] == REJECT
+    mangled = {name: how for name, cells in changed.items() if (how := mangling(*cells, flagged=name in flagged))}
+    edits = {name: after for name, (_, after) in changed.items() if name not in mangled}
+    if edits.keys() & key and (rejects or edits.keys() - flagged):
+        notices.append(f"{row['key']}: its line has another key, as if sorted without {ID}; {_SKIPPED}")
         return None
+    if rejects:
+        return {"action": REJECT}
+    if doubtful := sorted(mangled.keys() & flagged):
+        notices.append(f"{row['key']}: {doubtful[0]} looks {mangled[doubtful[0]]}; {_SKIPPED}")
+        return None
+    notices += [f"{row['key']}: {name} looks {how}; its value is kept as it was." for name, how in mangled.items()]
+    if unflagged := ", ".join(name for name in edits if name not in flagged):
+        notices.append(f"{row['key']}: the sheet also changes {unflagged}, which no check flagged.")
     return {"action": EDIT, "cells": proposed_cells(row) | edits} if edits else {"action": APPROVE}
 
 
@@ -102,29 +123,32 @@ def _read(file: Path, encoding: str) -> list[Text]:
             raise ReviewError(
                 f"{file}, data row {number}: {DECISION} is {typed!r}; write approve or reject, or leave it empty."
             )
-        if typed and (not line[plain(ID)] or line[plain(ID)] in seen):
+        row_id = (line[plain(ID)] or "").partition("@")[0]
+        if typed and (not row_id or row_id in seen):
             raise ReviewError(f"{file}, data row {number}: its {ID} is missing, or was decided in an earlier row.")
-        seen |= {line[plain(ID)]} if typed else set()
+        seen |= {row_id} if typed else set()
     return lines
 
 
-def _edits(row: Row, line: Text, read: dict[str, tuple[str, ...]], notices: list[str]) -> Text | None:
-    """The cells that the person changed. None if we cannot tell their change from the spreadsheet's."""
-    flagged = {name for violation in row["violations"] for name in read.get(violation, ())}
-    edits: Text = {}
-    for name, before in _shown(row).items():
-        typed = line.get(plain(name), before)
-        after = from_sheet(typed)
-        if (before or "").replace("\r\n", "\n") in (typed or "", after or ""):
-            continue
-        how = mangling(before, after, flagged=name in flagged)
-        if how and name in flagged:
-            notices.append(
-                f"{row['key']}: {name} looks {how}; the row is skipped. If you meant it, use `review fix --set`."
-            )
-            return None
-        if how:
-            notices.append(f"{row['key']}: {name} looks {how}; its value is kept as it was.")
-        else:
-            edits[name] = after
-    return edits
+def _changed(row: Row, line: Text) -> dict[str, tuple[str | None, str | None]]:
+    """Each cell that differs from the export, before and after. A sheet keeps only one kind of line end."""
+    cells = {name: (before, line.get(plain(name), before)) for name, before in _shown(row).items()}
+    return {
+        name: (before, from_sheet(typed))
+        for name, (before, typed) in cells.items()
+        if _one_line_end(before) not in (_one_line_end(typed), _one_line_end(from_sheet(typed)))
+    }
+
+
+def _one_line_end(text: str | None) -> str:
+    return re.sub(r"\r\n?", "\n", text or "")
+
+
+def _require_known_names(file: Path, line: Text, row: Row) -> None:
+    """A column may be deleted or added. Both at once may be a renamed one, whose edits would be lost."""
+    lacking = [name for name in _shown(row) if plain(name) not in line]
+    added = line.keys() - set(map(plain, (*_shown(row), ID, REASON, DECISION)))
+    if lacking and added:
+        raise ReviewError(
+            f"{file} lacks the column {lacking[0]}, and has {min(added)}. Restore its name, or delete it."
+        )
