@@ -16,7 +16,7 @@ from dqx_heal.healing.inputs import current_inputs
 from dqx_heal.healing.pass_records import Closed, Opened, Proposed
 from dqx_heal.healing.snapshot import Rule, current_snapshot
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.lakehouse import queue
+from dqx_heal.lakehouse import queue, records
 from dqx_heal.model.fix import Diagnosis, Fix
 from dqx_heal.model.violation import Signature
 from dqx_heal.review.rows import review_id
@@ -132,6 +132,7 @@ class Store:
             ]
             schema = pa.schema([*pa.table(own_columns).schema, *described])
             if len(batch):
+                records.create(own.rows.table, schema)
                 write_deltalake(
                     own.rows.table.location, pa.table(own_columns | cells, schema), mode=mode, schema_mode="merge"
                 )

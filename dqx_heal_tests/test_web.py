@@ -62,6 +62,22 @@ def test_a_double_click_decides_once_and_a_second_person_is_told(store, client):
     assert decided(store) == [("edit", SIZES[0]["row_id"], {"size": "S"})]
 
 
+def test_a_form_that_is_sent_again_with_another_decision_does_not_pass_for_recorded(store, client):
+    page, ids = client.cause("size_known"), [store.id_of(each) for each in SIZES]
+    edit, ticked = page.form("edit", row=ids[0]), page.form("retry")
+    sent = [(edit, {"cell:size": size}) for size in "SM"] + [(ticked, {"row": own}) for own in (ids[1], ids[1:3])]
+    assert [client.send(*each).status for each in sent] == [200, 409, 200, 409] and len(decided(store)) == 2
+
+
+def test_duplicates_are_grouped_by_the_keys_that_fixes_gave_them(tmp_path):
+    rows = [row("?", "duplicate_key", {"pay": str(n)}, patch={"id": key}) for n, key in enumerate("556")]
+    store = Store(tmp_path).heal([*rows, other := row(6, "duplicate_key")])
+    with served(store.root) as address:
+        client = Client(address)
+        client.send(client.cause("duplicate_key").form(f"keep:{store.id_of(rows[2])}"))
+    assert set(decided(store)) == {("approve", rows[2]["row_id"], None), ("reject", other["row_id"], None)}
+
+
 def test_a_stale_page_decides_neither_a_changed_row_nor_rows_that_came_since(store, client):
     page = client.cause("size_known")
     store.heal([SIZES[0] | {"patch": {"size": "t"}}, row(20, cells={"size": "l"})])

@@ -16,6 +16,7 @@ from urllib.parse import unquote
 from uuid import uuid4
 
 import duckdb
+import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import CommitProperties, DeltaTable, Schema, Transaction
 from deltalake.transaction import AddAction
@@ -122,11 +123,41 @@ def query(
     tables: Mapping[str, tuple[str, DeltaTable]], sql: str, values: Mapping[str, Any]
 ) -> Iterator[dict[str, Any]]:
     with _duckdb().cursor() as db:
-        for name, (location, table) in tables.items():
-            db.register(
-                f"t_{name}", table.to_pyarrow_dataset(filesystem=SubTreeFileSystem(location, LocalFileSystem()))
-            )
-        named = sql.format(**{name: f"t_{name}" for name in tables})
-        result = db.sql(re.sub(r":(\w+)", r"$\1", named), params=dict(values) or None)
+        sources = {name: _source(db, f"t_{name}", *table) for name, table in tables.items()}
+        result = db.sql(re.sub(r":(\w+)", r"$\1", sql).format(**sources), params=dict(values) or None)
         for batch in result.to_arrow_reader(10_000):
             yield from batch.to_pylist(maps_as_pydicts="lossy")
+
+
+def _source(db: duckdb.DuckDBPyConnection, name: str, location: str, table: DeltaTable) -> str:
+    """DuckDB reads our own tables itself, which is quicker, unless it would take a path for a pattern or partition."""
+    about, paths = table.metadata(), tuple(_paths(table))
+    misread = re.search(r"[][*?\\]", location) or (about.partition_columns and "=" in location)
+    if paths and FORMAT_PROPERTY in about.configuration and not misread:
+        return _scan(paths, table.schema().to_json(), bool(about.partition_columns))
+    db.register(name, table.to_pyarrow_dataset(filesystem=SubTreeFileSystem(location, LocalFileSystem())))
+    return name
+
+
+@lru_cache(maxsize=64)
+def _scan(paths: tuple[str, ...], schema: str, partitioned: bool) -> str:
+    """The files as SQL, with the table's columns and types."""
+    listed = ", ".join(str(duckdb.ConstantExpression(path)) for path in paths)
+    files = f"read_parquet([{listed}], union_by_name = true, hive_partitioning = {partitioned})"
+    with _duckdb().cursor() as db:
+        declared = _types(db.from_arrow(pa.schema(Schema.from_json(schema).to_arrow()).empty_table()))
+        stored = _types(db.sql(f"FROM {files}"))
+    if list(stored.items()) == list(declared.items()):
+        return files
+    found = {name.lower(): kind for name, kind in stored.items()}
+    return f"(SELECT {', '.join(_column(n, kind, found.get(n.lower())) for n, kind in declared.items())} FROM {files})"
+
+
+def _types(rows: duckdb.DuckDBPyRelation) -> dict[str, str]:
+    return dict(zip(rows.columns, map(str, rows.types), strict=True))
+
+
+def _column(name: str, kind: str, stored: str | None) -> str:
+    quoted = '"' + name.replace('"', '""') + '"'
+    value = quoted if stored == kind else f"CAST({quoted if stored else 'NULL'} AS {kind})"
+    return f"{value} AS {quoted}"

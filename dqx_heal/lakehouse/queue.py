@@ -5,6 +5,7 @@ shelf of its own number, in one atomic overwrite, whatever the size of the histo
 settled pass needs no state: it is pending.
 """
 
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -92,6 +93,12 @@ def shaped(rows: DataFrame, *also: str, **values: Column) -> DataFrame:
         *[f"CAST({source.get(f.name, 'NULL')} AS {f.dataType.simpleString()}) AS {f.name}" for f in SPARK_SCHEMA],
         *[f"{source[name]} AS {name}" for name in also],
     )
+
+
+def _named_in(where: str) -> str:
+    """The clause for the ids that a condition starts with. DuckDB does not carry it to the other side of a join."""
+    named = re.match(r"row_id IN \([:\w, ]+\)(?= AND |$)", where)
+    return f" WHERE {named[0]}" if named and " OR " not in where else ""
 
 
 class Queue:
@@ -201,10 +208,11 @@ class Queue:
         return self._joined(f"{states} s", tables, where, values) if self.has_rows() else iter(())
 
     def _joined(self, source: str, tables: dict[str, Table], where: str, values: Row) -> Iterator[Row]:
-        parts = {"original": (self.rows, "JOIN {original} original ON original.row_id = s.row_id")}
+        only, on = _named_in(where), "original.row_id = s.row_id"
+        parts = {"original": (self.rows, f"JOIN (SELECT * FROM {{original}}{only}) original ON {on}")}
         if self.replaced.table.exists():
             on = "replaced.row_id = s.row_id AND replaced.arrival = s.pass_no AND s.action = 'update'"
-            parts["replaced"] = self.replaced, f"LEFT JOIN {{replaced}} replaced ON {on}"
+            parts["replaced"] = self.replaced, f"LEFT JOIN (SELECT * FROM {{replaced}}{only}) replaced ON {on}"
         fields = {part: archive.fields() for part, (archive, _) in parts.items()}
         kept = {part: ["arrival", RAW, *(field.name for field in own)] for part, own in fields.items()}
         columns = ", ".join(f"{part}.{name} AS {part}_{name}" for part, own in kept.items() for name in own)

@@ -74,19 +74,37 @@ def waiting_rows(view: DatasetView, signature: str | None = None) -> Iterator[Ro
 
 
 def page_of(view: DatasetView, signature: str, size: int, skip: int = 0) -> list[Row]:
-    return _first(view, signature, f"key, row_id LIMIT {int(size)} OFFSET {int(skip)}")
+    return _by_key(rows_with(view, _page_ids(view, signature, size, skip)))
 
 
 def sample_of(view: DatasetView, signature: str) -> list[Row]:
+    return _by_key(rows_with(view, _sample_ids(view, signature)))
+
+
+def sample_and_page(view: DatasetView, signature: str, size: int, skip: int) -> tuple[list[Row], list[Row]]:
+    """In one scan of the rows."""
+    sample, page = set(_sample_ids(view, signature)), set(_page_ids(view, signature, size, skip))
+    rows = _by_key(rows_with(view, [*sample | page]))
+    return [row for row in rows if row["row_id"] in sample], [row for row in rows if row["row_id"] in page]
+
+
+def _page_ids(view: DatasetView, signature: str, size: int, skip: int) -> list[str]:
+    return _first_ids(view, signature, f"key, row_id LIMIT {int(size)} OFFSET {int(skip)}")
+
+
+def _sample_ids(view: DatasetView, signature: str) -> list[str]:
     """Ids are hashes, so the lowest are a fair sample, and the same one each time."""
-    return _first(view, signature, f"row_id LIMIT {SAMPLE_ROWS}")
+    return _first_ids(view, signature, f"row_id LIMIT {SAMPLE_ROWS}")
 
 
-def _first(view: DatasetView, signature: str, order: str) -> list[Row]:
-    """In the order of their keys. Only ids are sorted, which stays quick however many rows wait."""
+def _first_ids(view: DatasetView, signature: str, order: str) -> list[str]:
+    """Only ids are sorted, which stays quick however many rows wait."""
     sql = f"SELECT row_id FROM {{table}} WHERE {WAITS} AND signature = :signature ORDER BY {order}"
-    ids = [row["row_id"] for row in view.tables.queue.query(sql, signature=signature)]
-    return sorted(rows_with(view, ids), key=lambda row: (row["key"], row["row_id"]))
+    return [row["row_id"] for row in view.tables.queue.query(sql, signature=signature)]
+
+
+def _by_key(rows: list[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (row["key"], row["row_id"]))
 
 
 def rows_with(view: DatasetView, ids: Sequence[str]) -> list[Row]:

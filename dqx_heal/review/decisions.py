@@ -1,6 +1,6 @@
 """Recording what a person decided, without waiting for a heal. The next heal applies it, and checks the rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -13,7 +13,7 @@ from dqx_heal.healing.snapshot import Cause
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.inbox import WITHDRAW, State
 from dqx_heal.lakehouse.tables import Row
-from dqx_heal.model.base import Model, Text
+from dqx_heal.model.base import Model, Text, digest
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.steps import Chain
@@ -76,7 +76,15 @@ def decide(view: DatasetView, decision: Decision) -> int:
         decision.why,
         decision.id,
     )
+    done, meant = _effects(made), _effects(entry | {"row_id": row and row["row_id"]} for row, entry in planned)
+    if done - meant or (decision.rows and meant - done):
+        raise StaleError("This form was sent before, with another decision. Load its page again. Nothing was recorded.")
     return sum(bool(entry.get("row_id")) for entry in made) or subject.cause.rows
+
+
+def _effects(entries: Iterable[Row]) -> set[str]:
+    own = (entry for entry in entries if entry["action"] != WITHDRAW)
+    return {digest([e.get("row_id"), e["action"], e.get("fix"), sorted((e.get("cells") or {}).items())]) for e in own}
 
 
 def _subject(view: DatasetView, decision: Decision, closed: int) -> _Subject:

@@ -5,14 +5,14 @@ from dqx_heal.healing.teaching import Learnt, refusals
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.feedback import WITHDRAWN
 from dqx_heal.model.lesson import Lesson
-from dqx_heal.review.questions import sampled
+from dqx_heal.review.questions import Sampled, sampled
 
 _ORDER = ("active", "suspended", "unconfirmed", "withdrawn")
 
 
-def lessons(view: DatasetView) -> list[Lesson]:
+def lessons(view: DatasetView, drawn: Sampled | None = None) -> list[Lesson]:
     """The active ones first. Whom to trust is as the latest heal found it."""
-    course, learnt = sampled(view).course, view.tables.journal.latest(Learnt, "apply")
+    course, learnt = (drawn or sampled(view)).course, view.tables.journal.latest(Learnt, "apply")
     found = [
         *map(course.unless_refused, learnt.lessons if learnt else ()),
         *(own.lesson for own in course.of_values),

@@ -59,16 +59,21 @@ def signatures_of(snapshot: Snapshot) -> Signatures:
     return found
 
 
-def sampled(view: DatasetView) -> Sampled:
-    """Ids are hashes, so the lowest are a fair sample. Rows with a decision are left out."""
-    snapshot, claims = current_snapshot(view), Claims.of(view)
+def waiting_sample(view: DatasetView) -> list[Row]:
+    """Ids are hashes, so the lowest are a fair sample."""
     ids = view.tables.queue.query(f"SELECT row_id FROM {{table}} WHERE {WAITS} ORDER BY row_id LIMIT {SAMPLE_ROWS}")
-    found = backlog.rows_with(view, [row["row_id"] for row in ids])
-    rows = {row["row_id"]: row for row in sorted(found, key=lambda row: row["row_id"]) if not claims.on(row)}
+    return sorted(backlog.rows_with(view, [row["row_id"] for row in ids]), key=lambda row: row["row_id"])
+
+
+def sampled(view: DatasetView, drawn: list[Row] | None = None) -> Sampled:
+    """`drawn` is the `waiting_sample`, if the caller has it. Rows with a decision are left out."""
+    snapshot, claims = current_snapshot(view), Claims.of(view)
+    drawn = waiting_sample(view) if drawn is None else drawn
+    rows = {row["row_id"]: row for row in drawn if not claims.on(row)}
     waiting = [
         Waiting(name, current_cells(row), own := tuple(row["violations"] or ()), own) for name, row in rows.items()
     ]
-    signatures, scale = signatures_of(snapshot), sum(cause.rows for cause in snapshot.causes) / max(len(ids), 1)
+    signatures, scale = signatures_of(snapshot), sum(cause.rows for cause in snapshot.causes) / max(len(drawn), 1)
     protected = frozenset({*view.dataset.key, view.dataset.sequence_by or INGESTED_AT, INGESTED_AT})
     sample = Sample(signatures, _failing(waiting, signatures, scale), snapshot.good_rows, waiting, protected)
     sample = replace(sample, teaching=teaching_of(view, signatures))
@@ -83,16 +88,16 @@ def _failing(waiting: list[Waiting], signatures: Signatures, scale: float) -> di
     return found
 
 
-def questions(view: DatasetView, count: int) -> list[Question]:
+def questions(view: DatasetView, count: int, found: Sampled | None = None) -> list[Question]:
     """The most instructive first."""
-    found = sampled(view)
+    found = found or sampled(view)
     asks = Asking(found.course).choose(min(count, MAX_QUESTIONS))
     return [Question(found.rows[ask.row.row_id], round(ask.riding * found.scale), ask.why) for ask in asks]
 
 
-def preview(view: DatasetView, row: Row, cells: Text) -> Preview:
+def preview(view: DatasetView, row: Row, cells: Text, found: Sampled | None = None) -> Preview:
     """What else would be fixed if the waiting row were answered with these cells."""
-    found = sampled(view)
+    found = found or sampled(view)
     before, sample = found.course, found.course.sample
     decision = {"decision_id": "new", "who": "you", "action": EDIT, "signature": row["signature"], "fix": None}
     answer = answer_of(row, decision | {"cells": proposed_cells(row) | cells}, sample.signatures)

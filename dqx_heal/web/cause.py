@@ -23,7 +23,7 @@ from dqx_heal.review.rivals import Rival, distinct, rivals_of
 from dqx_heal.review.rows import current_cells, proposed_cells, review_id
 from dqx_heal.web.inbox import described
 from dqx_heal.web.rows import cell_changes, editable
-from dqx_heal.web.visit import BLOCK_ROWS, Visit, url
+from dqx_heal.web.visit import BLOCK_ROWS, Site, Visit, url
 
 PAGE_ROWS, PAGE_GROUPS, EXAMPLES, REPEATED_VALUES = 50, 20, 3, 4
 
@@ -60,11 +60,13 @@ def cause(visit: Visit) -> Response:
     }
     if lens.rule.is_uniqueness and not found.held:
         return visit.page("duplicates", **shared, **_duplicates(visit, view, found, lens))
-    sample = site.sample(view, found)
+    paging = _paging(visit, found.rows, PAGE_ROWS)
+    sample, rows = _read(site, view, found, paging["page"])
     key = "rivals", view.name, signature, found.version, found.rivals
     ranked = site.remembered(key, lambda: distinct(rivals_of(found, sample), sample))
-    rows = _rows(visit, view, found, lens, ranked)
-    return visit.page("cause", **shared, **rows, **_choices(found, lens, sample, ranked))
+    return visit.page(
+        "cause", **shared, **paging, **_rows(rows, found, lens, ranked), **_choices(found, lens, sample, ranked)
+    )
 
 
 def _paging(visit: Visit, total: int, size: int) -> dict[str, Any]:
@@ -74,14 +76,18 @@ def _paging(visit: Visit, total: int, size: int) -> dict[str, Any]:
     return {"page": number, "pages": pages, "here": here}
 
 
-def _rows(visit: Visit, view: DatasetView, found: Cause, lens: _Lens, ranked: Sequence[Rival]) -> dict[str, Any]:
-    paging = _paging(visit, found.rows, PAGE_ROWS)
-    block, skip = divmod((paging["page"] - 1) * PAGE_ROWS, BLOCK_ROWS)
-    rows = visit.site.block(view, found, block)[skip : skip + PAGE_ROWS]
-    if skip >= BLOCK_ROWS / 2:
-        visit.site.read_ahead(view, found, block + 1)
+def _read(site: Site, view: DatasetView, found: Cause, page: int) -> tuple[list[Row], list[Row]]:
+    """The cause's sample, and the page's rows."""
+    number, skip = divmod((page - 1) * PAGE_ROWS, BLOCK_ROWS)
+    sample, block = site.block(view, found, number)
+    if skip >= BLOCK_ROWS / 2 and (number + 1) * BLOCK_ROWS < found.rows:
+        site.read_ahead(found.rows, lambda: site.block(view, found, number + 1))
+    return sample, block[skip : skip + PAGE_ROWS]
+
+
+def _rows(rows: Sequence[Row], found: Cause, lens: _Lens, ranked: Sequence[Rival]) -> dict[str, Any]:
     rivals = [*ranked, *(rival for rival in rivals_of(found, rows) if rival.id not in {r.id for r in ranked})]
-    return paging | {
+    return {
         "rows": [_row(row, rivals, lens) for row in rows],
         "columns": [name for name in (rows[0]["original"] if rows else ()) if name != INGESTED_AT],
         "flagged": lens.rule.columns,
@@ -175,7 +181,7 @@ def _repeated(lens: _Lens, sample: Sequence[Row], scale: float) -> list[dict[str
 
 def _duplicates(visit: Visit, view: DatasetView, found: Cause, lens: _Lens) -> dict[str, Any]:
     skip = (visit.number("page") - 1) * PAGE_GROUPS
-    total, groups = duplicate_groups(view, found.signature, lens.rule.columns, PAGE_GROUPS, skip)
+    total, groups = duplicate_groups(view, found, lens.rule.columns, PAGE_GROUPS, skip)
     return _paging(visit, total, PAGE_GROUPS) | {"groups": [_group(rows, lens) for rows in groups]}
 
 

@@ -27,12 +27,12 @@ def inbox(visit: Visit) -> Response:
 def _dataset(site: Site, view: DatasetView) -> dict[str, Any]:
     snapshot, claims = site.snapshot(view), Claims.of(view)
     counts = site.remembered(("counts", view.name, snapshot.queue_stamp), view.tables.queue.counts)
-    for cause in snapshot.causes[:1]:
-        site.read_ahead(view, cause, 0)
+    waiting = sum(cause.rows for cause in snapshot.causes)
+    site.read_ahead(waiting, lambda: (site.block(view, snapshot.causes[0], 0), site.sampled(view)))
     return {
         "name": view.name,
         "counts": counts,
-        "waiting": sum(cause.rows for cause in snapshot.causes),
+        "waiting": waiting,
         "decisions": len({decision["decision_id"] for decision in claims.decisions}),
         "causes": described(view, snapshot, snapshot.causes, claims),
     }

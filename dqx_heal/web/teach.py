@@ -25,8 +25,9 @@ def teach(visit: Visit) -> Response:
     if (view := visit.view_or_fullest()) is None:
         return go_to("/")
     site, number = visit.site, min(visit.number("question"), MAX_QUESTIONS)
-    mask, state = Mask(view.dataset, site.snapshot(view)), site.state(view)
-    asked = site.remembered(("questions", state, number), lambda: questions(view, number))[number - 1 :]
+    mask, state, found = Mask(view.dataset, site.snapshot(view)), site.state(view), site.sampled(view)
+    asked = site.remembered(("questions", state, number), lambda: questions(view, number, found))[number - 1 :]
+    learnt = site.remembered(("lessons", state), lambda: lessons(view, found))
     return visit.page(
         "teach",
         dataset=view.name,
@@ -34,7 +35,7 @@ def teach(visit: Visit) -> Response:
         here=url("/teach", dataset=view.name, question=number),
         question=asked
         and _row(asked[0].row, mask) | {"riding": asked[0].riding, "why": mask.words(asked[0].why, None)},
-        lessons=[_lesson(lesson, mask) for lesson in site.remembered(("lessons", state), lambda: lessons(view))],
+        lessons=[_lesson(lesson, mask) for lesson in learnt],
         waiting=bool(mask.snapshot.causes),
         done=visit.text("done"),
     )
@@ -59,7 +60,7 @@ def try_answer(visit: Visit) -> Response:
     """Records nothing: the page that it returns asks first."""
     view = visit.view()
     (row, cells), mask = edited(visit, view), Mask(view.dataset, visit.site.snapshot(view))
-    found = preview(view, row, cells)
+    found = preview(view, row, cells, visit.site.sampled(view))
     return visit.page(
         "preview",
         key=mask.key(row["key"]),

@@ -20,13 +20,14 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.review import backlog
 from dqx_heal.review.decisions import new_id
+from dqx_heal.review.questions import Sampled, sampled, waiting_sample
 from dqx_heal.web.access import Access
 from dqx_heal.web.commands import Commands
 from dqx_heal.web.rendering import TEMPLATES
 
 T = TypeVar("T")
-PROJECT_SECONDS, REMEMBERED = 5, 256
-BLOCK_ROWS, MANY_ROWS = backlog.SAMPLE_ROWS, 10_000
+PROJECT_SECONDS, REMEMBERED = 5, 128
+BLOCK_ROWS, MANY_ROWS = 250, 10_000
 
 
 @dataclass
@@ -64,21 +65,21 @@ class Site:
             found.value = found.value or (find(),)
         return found.value[0]
 
-    def sample(self, view: DatasetView, cause: Cause) -> list[Row]:
-        key = "sample", view.name, cause.signature, cause.version
-        return self.remembered(key, lambda: backlog.sample_of(view, cause.signature))
+    def block(self, view: DatasetView, cause: Cause, number: int) -> tuple[list[Row], list[Row]]:
+        """A cause's sample, and several pages of its rows, counted from 0. Many take hardly longer than one."""
+        key, skip = ("block", view.name, cause.signature, cause.version, number), number * BLOCK_ROWS
+        return self.remembered(key, lambda: backlog.sample_and_page(view, cause.signature, BLOCK_ROWS, skip))
 
-    def block(self, view: DatasetView, cause: Cause, number: int) -> list[Row]:
-        """Several pages of a cause's rows, counted from 0. A scan for many takes hardly longer than for one."""
-        if cause.rows <= backlog.SAMPLE_ROWS:
-            return self.sample(view, cause)
-        key = "block", view.name, cause.signature, cause.version, number
-        return self.remembered(key, lambda: backlog.page_of(view, cause.signature, BLOCK_ROWS, number * BLOCK_ROWS))
+    def sampled(self, view: DatasetView) -> Sampled:
+        """What questions, lessons and previews are worked out from."""
+        key = "sampled", view.name, view.tables.queue.stamp()
+        rows = self.remembered(key, lambda: waiting_sample(view))
+        return self.remembered(("course", self.state(view)), lambda: sampled(view, rows))
 
-    def read_ahead(self, view: DatasetView, cause: Cause, number: int) -> None:
+    def read_ahead(self, waiting: int, read: Callable[[], object]) -> None:
         """While the person reads one page. If it fails, so will the page that needs it, and that one says why."""
-        if cause.rows > max(number * BLOCK_ROWS, MANY_ROWS):
-            self._ahead.submit(lambda: (self.sample(view, cause), self.block(view, cause, number)))
+        if waiting > MANY_ROWS:
+            self._ahead.submit(read)
 
     def state(self, view: DatasetView) -> Hashable:
         """Changes with anything that a heal or a person does to the dataset."""

@@ -13,6 +13,7 @@ from dqx_heal_tests.served import Client, served
 from dqx_heal_tests.store import Store, rival, row
 
 REPEATS, READING_SECONDS = 3, 3
+TIMES = "{:5.2f} s ({:4.2f} s of CPU)"
 
 
 def waiting(count):
@@ -26,10 +27,11 @@ def waiting(count):
 
 
 def seconds(request):
-    start = time.perf_counter()
+    """On the clock, and of the processors, which client and app share."""
+    start, spent = time.perf_counter(), time.process_time()
     page = request()
     assert page.status == 200, page.text
-    return time.perf_counter() - start
+    return time.perf_counter() - start, time.process_time() - spent
 
 
 def measure(client, count):
@@ -40,6 +42,14 @@ def measure(client, count):
         form = client.cause("pay_type", page=2 + turn).form("edit")
         return seconds(lambda: client.send(form, {"cell:pay": "1"}))
 
+    def answer(_):
+        form = client.get("/teach").form("edit")
+        return seconds(lambda: client.send(form | {"action": "/decide"}, {"cell:pay": "1"}))
+
+    def preview(_):
+        form = client.get("/teach").form("edit")
+        return seconds(lambda: client.send(form, {"cell:pay": "1"}))
+
     kinds = {
         "inbox": lambda _: seconds(lambda: client.get("/")),
         "a cause, first page": lambda _: seconds(lambda: client.cause("pay_type")),
@@ -47,15 +57,19 @@ def measure(client, count):
         "a cause, a far page by its address": lambda turn: seconds(
             lambda: client.cause("pay_type", page=pages // (2 + turn))
         ),
+        "another cause, first page": lambda _: seconds(lambda: client.cause("size_known")),
         "a decision and the page after it": decide,
         "what happened": lambda _: seconds(lambda: client.get("/activity")),
         "a row's story": lambda turn: seconds(lambda: client.get("/find", dataset="t", key=count // 3 + turn)),
         "teach": lambda turn: seconds(lambda: client.get("/teach", question=1 + turn)),
+        "what else an answer would fix": preview,
+        "an answer and the next question": answer,
         "spot check": lambda _: seconds(lambda: client.get("/spot-check")),
     }
     for name, request in kinds.items():
         first, *later = map(request, range(REPEATS + 1))
-        print(f"{name:<34} first {first:5.2f} s, then {statistics.median(later):5.2f} s", flush=True)
+        usual = [statistics.median(own) for own in zip(*later, strict=True)]
+        print(f"{name:<34} first {TIMES.format(*first)}, then {TIMES.format(*usual)}", flush=True)
         time.sleep(READING_SECONDS)
 
 
