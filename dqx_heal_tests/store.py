@@ -1,6 +1,8 @@
 """A local store as a heal would leave it, written without Spark. Only this file knows how the queue is stored."""
 
 import json
+import shutil
+from copy import copy
 from datetime import UTC, datetime, timedelta
 from hashlib import md5
 from itertools import islice
@@ -77,6 +79,13 @@ class Store:
         (self.root / "dqx_heal.yaml").write_text(yaml.safe_dump({"datasets": {"t": tables | dataset}}))
         (self.root / "checks.yaml").write_text(yaml.safe_dump([{"check": {"function": "is_not_null"}}]))
         self.view = DatasetView(load_project(self.root), "t", no_spark)
+
+    def copied(self, root):
+        """Quicker than making another."""
+        shutil.copytree(self.root, root, dirs_exist_ok=True)
+        other = copy(self)
+        other.root, other.rows, other.view = root, dict(self.rows), DatasetView(load_project(root), "t", no_spark)
+        return other
 
     def open_pass(self):
         """Takes the decisions, as triage does. Returns those that the pass is to apply."""

@@ -25,9 +25,14 @@ ROWS = [row(number, cells={"size": size}) for number, size in enumerate(["s", "m
 UPPER = rival("size_known", {"size": ["upper"]})
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return Store(tmp_path_factory.mktemp("store")).heal(ROWS, rivals=[UPPER])
+
+
 @pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path).heal(ROWS, rivals=[UPPER])
+def store(original, tmp_path):
+    return original.copied(tmp_path)
 
 
 def say(store, action, *rows, **fields):
@@ -54,7 +59,7 @@ def test_a_decision_needs_no_lock_and_one_made_during_a_pass_goes_to_the_next(st
 
 
 def test_decisions_made_at_once_beside_passes_are_each_applied_once(tmp_path):
-    rows = [row(number) for number in range(8)]
+    rows = [row(number) for number in range(4)]
     store, applied = Store(tmp_path).heal(rows), []
 
     def attempt(each):

@@ -43,9 +43,16 @@ def rewrite(sheet, lines):
         writer.writerows(lines)
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return Store(tmp_path_factory.mktemp("store")).heal(
+        [row(n, cells={"size": "large" if n < 30 else "?"}) for n in range(32)]
+    )
+
+
 @pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path).heal([row(n, cells={"size": "large" if n < 30 else "?"}) for n in range(32)])
+def store(original, tmp_path):
+    return original.copied(tmp_path)
 
 
 def answer(store, key, size):

@@ -11,7 +11,12 @@ from dqx_heal.lakehouse import records
 from dqx_heal.lakehouse.tables import Table
 
 FIRST = {"shelf": 1, "id": 1, 'a "b": {c}': Decimal("1.50"), "at": {"day": date(2026, 3, 1)}}
-LATER = FIRST | {"shelf": 2, "id": 2, "at": {"day": date(1500, 1, 1), "time": datetime(2026, 3, 1, 9, tzinfo=UTC)}, "more": [b"x"]}
+LATER = FIRST | {
+    "shelf": 2,
+    "id": 2,
+    "at": {"day": date(1500, 1, 1), "time": datetime(2026, 3, 1, 9, tzinfo=UTC)},
+    "more": [b"x"],
+}
 
 
 @pytest.mark.parametrize("folder", ["plain", "it's 100% é {a}:b", "a*?", "id=7"])

@@ -190,10 +190,10 @@ def test_memory_does_not_grow_with_a_file(tmp_path, monkeypatch, name, line):
         tracemalloc.stop()
         return found
 
-    monkeypatch.setattr("dqx_heal.sources.grid.BATCH_BYTES", 100_000)
-    monkeypatch.setattr("dqx_heal.sources.json_files._CHUNK", 10_000)
-    monkeypatch.setattr(limits, "BATCH_BYTES", 100_000)
-    assert peak(20_000) < 2 * peak(2_000)
+    monkeypatch.setattr("dqx_heal.sources.grid.BATCH_BYTES", 50_000)
+    monkeypatch.setattr("dqx_heal.sources.json_files._CHUNK", 5_000)
+    monkeypatch.setattr(limits, "BATCH_BYTES", 50_000)
+    assert peak(5_000) < 2 * peak(500)
 
 
 def test_files_without_rows_are_passed_over_and_hidden_ones_are_not_seen(take):

@@ -22,9 +22,14 @@ UPPER = rival("size_known", {"size": ["upper"]}, only_values=["s", "m"], evidenc
 GOOD = [{"size": "L", "pay": "100"}, {"size": "L", "pay": "100"}, {"size": "S", "pay": "5"}]
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return Store(tmp_path_factory.mktemp("store")).heal([*SIZES, PAY, *TWINS], rivals=[UPPER], good=GOOD)
+
+
 @pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path).heal([*SIZES, PAY, *TWINS], rivals=[UPPER], good=GOOD)
+def store(original, tmp_path):
+    return original.copied(tmp_path)
 
 
 @pytest.fixture
@@ -160,14 +165,14 @@ def test_spot_checks_give_a_bound_and_a_wrong_row_offers_to_undo_its_fix(tmp_pat
         assert "Undo fix 0123456789 in t?" in client.send(marked.form(action="/undo")).text
 
 
-def test_a_heal_that_fails_says_why(store, client):
-    (store.root / "playbooks").mkdir()
-    (store.root / "playbooks/t.yaml").write_text("playbooks: [{strategy: unheard_of}]")
+def test_a_heal_that_fails_says_why(store, client, monkeypatch):
+    failing = "import sys; sys.exit('cannot ' + ' '.join(sys.argv[1:]))"
+    monkeypatch.setattr("dqx_heal.web.commands.PROGRAM", (sys.executable, "-c", failing))
     page = client.send(client.get("/activity").form(action="/heal"))
     while "Running" in page.text:
-        time.sleep(0.5)
+        time.sleep(0.05)
         page = client.get("/progress")
-    assert "Failed" in page.text and "t.yaml" in page.text
+    assert "Failed" in page.text and f"cannot heal --project {store.root}" in page.text
 
 
 def test_rows_are_paged(tmp_path):

@@ -81,9 +81,9 @@ def sample_of(view: DatasetView, signature: str) -> list[Row]:
     return _by_key(rows_with(view, _sample_ids(view, signature)))
 
 
-def sample_and_page(view: DatasetView, signature: str, size: int, skip: int) -> tuple[list[Row], list[Row]]:
-    """In one scan of the rows."""
-    sample, page = set(_sample_ids(view, signature)), set(_page_ids(view, signature, size, skip))
+def sample_and_page(view: DatasetView, signature: str, size: int) -> tuple[list[Row], list[Row]]:
+    """The first page, with the sample, in one scan of the rows."""
+    sample, page = set(_sample_ids(view, signature)), set(_page_ids(view, signature, size, 0))
     rows = _by_key(rows_with(view, [*sample | page]))
     return [row for row in rows if row["row_id"] in sample], [row for row in rows if row["row_id"] in page]
 

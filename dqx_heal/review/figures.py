@@ -82,7 +82,7 @@ def _group(view: DatasetView, group: backlog.Group, mask: Mask) -> Row:
         "wants": rule.wants,
         "reason": mask.words(group.reason, group.signature),
         "samples": [_sample(backlog.as_sample(row, rule.read), mask) for row in rows],
-        "rivals": len(rivals_of(cause, rows)) if cause else 0,
+        "has_rivals": bool(cause and rivals_of(cause, rows)),
         "command": f"dqx-heal review {shlex.join(command)}",
     }
 

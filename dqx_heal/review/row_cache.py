@@ -18,7 +18,7 @@ class RowCache:
         self._rows: OrderedDict[tuple[str, str], Row] = OrderedDict()
 
     def waiting(self, queue: Queue, ids: Sequence[str]) -> list[Row]:
-        stamp = queue.stamp()
+        stamp = f"{queue.table.location} {queue.stamp()}"  # a copy of a table has its id
         with self._lock:
             found = {name: self._rows[stamp, name] for name in ids if (stamp, name) in self._rows}
         for where, named in among("row_id", [name for name in ids if name not in found]):

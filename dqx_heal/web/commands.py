@@ -15,6 +15,7 @@ from typing import IO
 from dqx_heal.errors import BusyError
 
 ERROR_LINES = 8
+PROGRAM = (sys.executable, "-u", "-m", "dqx_heal")
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Commands:
                     return
                 raise BusyError(f"“{self.latest.title}” is still running. Try again when it has ended.")
             process = subprocess.Popen(
-                [sys.executable, "-u", "-m", "dqx_heal", *arguments, "--project", str(self.project)],
+                [*PROGRAM, *arguments, "--project", str(self.project)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from typing import Any
 
 from starlette.responses import HTMLResponse, Response
@@ -16,6 +17,7 @@ from dqx_heal.review.masking import Mask
 from dqx_heal.review.report import render
 from dqx_heal.web.visit import Site, Visit
 
+CAUSES_AHEAD = 5
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
 
@@ -28,7 +30,9 @@ def _dataset(site: Site, view: DatasetView) -> dict[str, Any]:
     snapshot, claims = site.snapshot(view), Claims.of(view)
     counts = site.remembered(("counts", view.name, snapshot.queue_stamp), view.tables.queue.counts)
     waiting = sum(cause.rows for cause in snapshot.causes)
-    site.read_ahead(waiting, lambda: (site.block(view, snapshot.causes[0], 0), site.sampled(view)))
+    first_pages = [partial(site.block, view, cause, 0) for cause in snapshot.causes[:CAUSES_AHEAD]]
+    for read in (*first_pages, partial(site.sampled, view)):
+        site.read_ahead(waiting, read)
     return {
         "name": view.name,
         "counts": counts,

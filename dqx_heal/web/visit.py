@@ -67,8 +67,11 @@ class Site:
 
     def block(self, view: DatasetView, cause: Cause, number: int) -> tuple[list[Row], list[Row]]:
         """A cause's sample, and several pages of its rows, counted from 0. Many take hardly longer than one."""
-        key, skip = ("block", view.name, cause.signature, cause.version, number), number * BLOCK_ROWS
-        return self.remembered(key, lambda: backlog.sample_and_page(view, cause.signature, BLOCK_ROWS, skip))
+        key, skip = ("block", view.name, cause.signature, cause.version), number * BLOCK_ROWS
+        sample, rows = self.remembered(key, lambda: backlog.sample_and_page(view, cause.signature, BLOCK_ROWS))
+        if number:
+            rows = self.remembered((key, number), lambda: backlog.page_of(view, cause.signature, BLOCK_ROWS, skip))
+        return sample, rows
 
     def sampled(self, view: DatasetView) -> Sampled:
         """What questions, lessons and previews are worked out from."""

@@ -55,7 +55,7 @@ def measure(client, count):
         "a cause, first page": lambda _: seconds(lambda: client.cause("pay_type")),
         "a cause, the next page": lambda turn: seconds(lambda: client.cause("pay_type", page=2 + turn)),
         "a cause, a far page by its address": lambda turn: seconds(
-            lambda: client.cause("pay_type", page=pages // (2 + turn))
+            lambda: client.cause("pay_type", page=pages // (20 + turn) * 10 + 1)
         ),
         "another cause, first page": lambda _: seconds(lambda: client.cause("size_known")),
         "a decision and the page after it": decide,
