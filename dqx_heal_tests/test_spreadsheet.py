@@ -43,9 +43,9 @@ def test_what_a_spreadsheet_rewrites_is_no_edit(tmp_path):
 
 
 def test_an_edit_of_a_cell_that_no_check_flagged_is_taken_and_told(tmp_path):
-    store = Store(tmp_path).heal([row(1, cells={"pay": "100.46"})])
-    decided, [notice] = imported(store, [exported(store)[0] | {"pay": "100.5", DECISION: "approve"}])
-    assert decided == [("edit", {"pay": "100.5"})] and "pay" in notice
+    store = Store(tmp_path).heal([row(1, cells={"pay": "1.46"})])
+    decided, [notice] = imported(store, [exported(store)[0] | {"pay": "1.5", DECISION: "approve"}])
+    assert decided == [("edit", {"pay": "1.5"})] and "pay" in notice
 
 
 @pytest.mark.parametrize("signature", ["size_known", "duplicate_key"])

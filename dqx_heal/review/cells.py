@@ -38,8 +38,10 @@ def mangling(before: str | None, after: str | None, flagged: bool) -> str | None
         return None
     if len(after) == MAX_CHARACTERS and before.startswith(after):
         return "cut off by the spreadsheet"
-    if _NUMBER.fullmatch(before) and _NUMBER.fullmatch(after) and (how := _as_number(before, after, flagged)):
-        return how
+    if not flagged and _NUMBER.fullmatch(after) and _is_its_amount(float(after.replace(",", ".")), before):
+        return "reformatted as a number, or stripped of its zeros"
+    if _NUMBER.fullmatch(before) and _NUMBER.fullmatch(after):
+        return _as_number(before, after, flagged)
     return None if flagged else _respelt(before, after)
 
 
@@ -59,8 +61,6 @@ def _respelt(before: str, after: str) -> str | None:
         return "tidied by the spreadsheet"
     if after.startswith(("#NAME", "#VALUE", "#REF")) or _is_misencoded(after, before):
         return "garbled by the spreadsheet"
-    if _NUMBER.fullmatch(after) and _is_its_amount(float(after.replace(",", ".")), before):
-        return "stripped of its format"
     return "reformatted as a date" if _is_its_date(after, before) else None
 
 
