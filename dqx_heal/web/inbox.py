@@ -30,9 +30,9 @@ def _dataset(site: Site, view: DatasetView) -> dict[str, Any]:
     snapshot, claims = site.snapshot(view), Claims.of(view)
     counts = site.remembered(("counts", view.name, snapshot.queue_stamp), view.tables.queue.counts)
     waiting = sum(cause.rows for cause in snapshot.causes)
-    first_pages = [partial(site.block, view, cause, 0) for cause in snapshot.causes[:CAUSES_AHEAD]]
-    for read in (*first_pages, partial(site.sampled, view)):
-        site.read_ahead(waiting, read)
+    for cause in snapshot.causes[:CAUSES_AHEAD]:
+        site.read_ahead(waiting, partial(site.block, view, cause, 0))
+    site.read_ahead(waiting, partial(site.questions, view, 1))
     return {
         "name": view.name,
         "counts": counts,

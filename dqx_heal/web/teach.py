@@ -13,7 +13,7 @@ from dqx_heal.model.lesson import Lesson
 from dqx_heal.review.lessons import lessons, withdraw_lesson
 from dqx_heal.review.masking import HIDDEN, Mask
 from dqx_heal.review.promotion import Promotion, lesson_promotion, promotion
-from dqx_heal.review.questions import MAX_QUESTIONS, preview, questions
+from dqx_heal.review.questions import MAX_QUESTIONS, preview
 from dqx_heal.web.deciding import edited
 from dqx_heal.web.rows import cell_changes, shown_cells
 from dqx_heal.web.visit import Visit, go_to, local, url
@@ -25,9 +25,8 @@ def teach(visit: Visit) -> Response:
     if (view := visit.view_or_fullest()) is None:
         return go_to("/")
     site, number = visit.site, min(visit.number("question"), MAX_QUESTIONS)
-    mask, state, found = Mask(view.dataset, site.snapshot(view)), site.state(view), site.sampled(view)
-    asked = site.remembered(("questions", state, number), lambda: questions(view, number, found))[number - 1 :]
-    learnt = site.remembered(("lessons", state), lambda: lessons(view, found))
+    mask, asked = Mask(view.dataset, site.snapshot(view)), site.questions(view, number)[number - 1 :]
+    learnt = site.remembered(("lessons", site.state(view)), lambda: lessons(view, site.sampled(view)))
     return visit.page(
         "teach",
         dataset=view.name,

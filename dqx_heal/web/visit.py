@@ -20,7 +20,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.review import backlog
 from dqx_heal.review.decisions import new_id
-from dqx_heal.review.questions import Sampled, sampled, waiting_sample
+from dqx_heal.review.questions import Question, Sampled, questions, sampled, waiting_sample
 from dqx_heal.web.access import Access
 from dqx_heal.web.commands import Commands
 from dqx_heal.web.rendering import TEMPLATES
@@ -78,6 +78,10 @@ class Site:
         key = "sampled", view.name, view.tables.queue.stamp()
         rows = self.remembered(key, lambda: waiting_sample(view))
         return self.remembered(("course", self.state(view)), lambda: sampled(view, rows))
+
+    def questions(self, view: DatasetView, count: int) -> list[Question]:
+        key = "questions", self.state(view), count
+        return self.remembered(key, lambda: questions(view, count, self.sampled(view)))
 
     def read_ahead(self, waiting: int, read: Callable[[], object]) -> None:
         """While the person reads one page. If it fails, so will the page that needs it, and that one says why."""
