@@ -14,6 +14,8 @@ from dqx_heal.lakehouse.target import INGESTED_AT, RAW
 from dqx_heal.lakehouse.text import TEXT_MAP, column, content_hash, names
 from dqx_heal.quality.results import uniform
 
+MANY_ROWS = 50_000  # from which it pays to ask whether any two are alike, before shuffling them all
+
 
 def _rules_changed(view: DatasetView, errors: Column) -> Column:
     """Most rows have one known error, which spares them the hash sets that `array_except` builds for each row."""
@@ -30,8 +32,8 @@ def with_errors(view: DatasetView, seen: Stamp | None, latest: Stamp) -> DataFra
     return view.tables.quarantine.read_since(seen, latest).where(F.size(column(view.dataset.result_columns.errors)) > 0)
 
 
-def arrivals(view: DatasetView, rows: DataFrame) -> DataFrame:
-    """Quarantined rows with their ids and slots. `dated` tells whether the delivery time is their own."""
+def arrivals(view: DatasetView, rows: DataFrame, count: int = 0) -> DataFrame:
+    """The `count` quarantined rows with their ids and slots. `dated` tells whether the delivery time is their own."""
     name, slots = view.dataset.result_columns.errors, view.cells.slots
     errors = uniform(column(name), view.quarantine_schema[name].dataType)
     delivered = column(INGESTED_AT) if INGESTED_AT in view.types else F.get(errors, 0)["run_time"]
@@ -47,18 +49,19 @@ def arrivals(view: DatasetView, rows: DataFrame) -> DataFrame:
     def text(name: str) -> Column:
         return F.coalesce(F.col(archive.RAW)[name], to_text(F.col(slots[name]), view.types[name]))
 
-    identified = _identified(packed.withColumn("content", content_hash(text, set(slots) - {INGESTED_AT})))
-    return identified.withColumn("key", view.key_of(text))
+    hashed = packed.withColumn("content", content_hash(text, set(slots) - {INGESTED_AT}))
+    all_differ = count >= MANY_ROWS and hashed.select(F.xxhash64("content")).distinct().count() == count
+    numbered = hashed.withColumn("ordinal", F.lit(0)) if all_differ else _numbered(hashed)
+    return numbered.withColumns({"row_id": F.concat_ws("-", "content", "ordinal"), "key": view.key_of(text)})
 
 
-def _identified(rows: DataFrame) -> DataFrame:
+def _numbered(rows: DataFrame) -> DataFrame:
     """Identical rows of one delivery are numbered. The same row in a later delivery is the same row."""
     same = Window.partitionBy("content").orderBy("age")
     numbered = rows.withColumn("age", -F.unix_micros("delivered_at"))
     numbered = numbered.withColumn("ordinal", F.row_number().over(same) - F.rank().over(same))
     taken = F.max("ordinal").over(same.rangeBetween(Window.unboundedPreceding, -1))
-    latest = numbered.withColumn("taken", taken).where("taken IS NULL OR ordinal > taken")
-    return latest.withColumn("row_id", F.concat_ws("-", "content", "ordinal"))
+    return numbered.withColumn("taken", taken).where("taken IS NULL OR ordinal > taken")
 
 
 def as_delivered(view: DatasetView, rows: DataFrame, run_id: str) -> DataFrame:

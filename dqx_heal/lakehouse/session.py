@@ -29,6 +29,9 @@ LITTLE_DATA_BYTES = 10_000_000
 _JVM = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:+UseTransparentHugePages -Xss16m -XX:MetaspaceSize=256m"
 # On little data, the optimising compiler costs more than it ever gives back.
 _SHORT_LIVED_JVM = " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m"
+# On more, it would spend a whole core on the code that plans queries, while the code for rows waited in its queue.
+_DIRECTIVES = Path(__file__).with_name("jit_directives.json")
+_LONG_LIVED_JVM = f' -XX:+UnlockDiagnosticVMOptions -XX:-DisplayVMOutput "-XX:CompilerDirectivesFile={_DIRECTIVES}"'
 Starter = Callable[[dict[str, str]], SparkSession]
 R = TypeVar("R")
 ADAPTS = "spark.dqx_heal.fitToSize"  # set only on sessions that we start
@@ -100,7 +103,7 @@ def embedded_config(overrides: dict[str, str], short_lived: bool = False) -> dic
         "spark.master": "local[*]",
         "spark.jars": jars,
         "spark.driver.memory": "4g",
-        "spark.driver.extraJavaOptions": _JVM + _SHORT_LIVED_JVM * short_lived,
+        "spark.driver.extraJavaOptions": _JVM + (_SHORT_LIVED_JVM if short_lived else _LONG_LIVED_JVM),
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",

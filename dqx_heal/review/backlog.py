@@ -10,18 +10,17 @@ from pathlib import PurePosixPath
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.decisions import among, progress
 from dqx_heal.healing.pass_records import Opened, Proposed
+from dqx_heal.healing.row_cache import LATELY_READ
 from dqx_heal.healing.snapshot import WAITS, Cause, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control import shared_records
 from dqx_heal.lakehouse.tables import Row
 from dqx_heal.model.status import WAITING
 from dqx_heal.review.rivals import rivals_of
-from dqx_heal.review.row_cache import RowCache
 from dqx_heal.review.rows import current_cells, proposed_cells, review_id
 
 SAMPLE_ROWS = 500  # of a cause, in which its rivals are looked for and counted
 MANY_IDS = 10_000  # beyond these, one scan of the waiting rows is quicker than looking each up
-_LATELY_READ = RowCache(5000)
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def _by_key(rows: list[Row]) -> list[Row]:
 
 def rows_with(view: DatasetView, ids: Sequence[str]) -> list[Row]:
     """The waiting rows that have these row ids."""
-    return _LATELY_READ.waiting(view.tables.queue, ids)
+    return [row for row in LATELY_READ.rows(view.tables.queue, ids) if row["status"] in WAITING]
 
 
 def named_rows(view: DatasetView, ids: Sequence[str]) -> dict[str, Row]:

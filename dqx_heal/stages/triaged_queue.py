@@ -69,14 +69,15 @@ def _take_arrivals(view: DatasetView, writer: Writer, before: Inputs, inputs: In
     """Returns how many of the quarantine's new rows the queue still lacks, counted against the quarantine itself."""
     seen, latest = (Stamp.parse(before.quarantine) if before.quarantine else None, Stamp.parse(inputs.quarantine))
     queue, quarantined = queue_for(view, writer.mode), with_errors(view, seen, latest)
-    arrived = new = arrivals(view, quarantined)
+    count = quarantined.count()
+    arrived = new = arrivals(view, quarantined, count)
     if known and not (repeats := queue.delivered({}).select("row_id").join(arrived, "row_id", "left_semi")).isEmpty():
         overwritten = view.tables.quarantine.was_overwritten(seen, latest)
         _update(queue, writer, versions.returned(view, queue.every_state(), arrived, overwritten))
         new = arrived.join(repeats, "row_id", "left_anti")
     writer.fence()
     queue.add(as_delivered(view, new, writer.run_id), view.types, number)
-    if quarantined.count() == sum(queue.counts().values()) - known:
+    if count == sum(queue.counts().values()) - known:
         return 0
     return arrived.join(queue.delivered({}), "row_id", "left_anti").count()
 

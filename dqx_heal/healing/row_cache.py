@@ -1,11 +1,10 @@
-"""The waiting rows that were read last. Finding one among a million takes a scan, and a decision reads it again."""
+"""The rows that were read last. Finding one among a million takes a scan, and an answer reads it again."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
 from threading import Lock
 
 from dqx_heal.healing.decisions import among
-from dqx_heal.healing.snapshot import WAITS
 from dqx_heal.lakehouse.queue import Queue
 from dqx_heal.lakehouse.tables import Row
 
@@ -17,12 +16,14 @@ class RowCache:
         self.size, self._lock = size, Lock()
         self._rows: OrderedDict[tuple[str, str], Row] = OrderedDict()
 
-    def waiting(self, queue: Queue, ids: Sequence[str]) -> list[Row]:
+    def rows(self, queue: Queue, ids: Sequence[str]) -> list[Row]:
+        if not ids:
+            return []
         stamp = f"{queue.table.location} {queue.stamp()}"  # a copy of a table has its id
         with self._lock:
             found = {name: self._rows[stamp, name] for name in ids if (stamp, name) in self._rows}
         for where, named in among("row_id", [name for name in ids if name not in found]):
-            found |= {row["row_id"]: row for row in queue.stories(f"{where} AND {WAITS}", **named)}
+            found |= {row["row_id"]: row for row in queue.stories(where, **named)}
         with self._lock:
             for name, row in found.items():
                 self._rows[stamp, name] = row
@@ -30,3 +31,6 @@ class RowCache:
             while len(self._rows) > self.size:
                 self._rows.popitem(last=False)
         return list(found.values())
+
+
+LATELY_READ = RowCache(5000)
