@@ -27,6 +27,8 @@ from dqx_heal.settings.project import Project
 LITTLE_DATA_BYTES = 10_000_000
 # Huge pages spare the heap its page faults; only Linux knows the option.
 _JVM = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:+UseTransparentHugePages -Xss16m -XX:MetaspaceSize=256m"
+# Spark makes one long method of a pass's projections. By default the JVM would interpret it.
+_LONG_METHODS = " -XX:-DontCompileHugeMethods"
 # On little data, the optimising compiler costs more than it ever gives back.
 _SHORT_LIVED_JVM = " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m"
 # On more, it would spend a whole core on the code that plans queries, while the code for rows waited in its queue.
@@ -103,7 +105,8 @@ def embedded_config(overrides: dict[str, str], short_lived: bool = False) -> dic
         "spark.master": "local[*]",
         "spark.jars": jars,
         "spark.driver.memory": "4g",
-        "spark.driver.extraJavaOptions": _JVM + (_SHORT_LIVED_JVM if short_lived else _LONG_LIVED_JVM),
+        "spark.driver.extraJavaOptions": _JVM + _LONG_METHODS + (_SHORT_LIVED_JVM if short_lived else _LONG_LIVED_JVM),
+        "spark.executor.extraJavaOptions": _LONG_METHODS.strip(),
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
@@ -115,7 +118,6 @@ def embedded_config(overrides: dict[str, str], short_lived: bool = False) -> dic
         "spark.databricks.delta.snapshotPartitions": "1",
         # Delta runs the same few queries at every commit; the default of 100 classes recompiles them.
         "spark.sql.codegen.cache.maxEntries": "3000",
-        "spark.sql.codegen.hugeMethodLimit": "8000",  # the JVM would interpret a longer method
         # Nested fields count toward this limit, past which each projection would copy the whole row.
         "spark.sql.codegen.maxFields": "400",
         "spark.sql.subexpressionElimination.enabled": "false",  # it computes for each row what a branch seldom needs
