@@ -1,10 +1,14 @@
+from pyspark.errors import AnalysisException
+
 """Catalog tables, targets that fill columns of their own, and the lease."""
 
+import logging.config
 import time
 
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
+from pyspark.errors import AnalysisException
 
 from dqx_heal.errors import BusyError, PlatformError
 from dqx_heal.lakehouse import locks
@@ -95,3 +99,10 @@ def test_a_lease_renews_itself_and_fences_off_a_run_that_stalled(spark, monkeypa
         locks.Lease(second.records.table, 0, "c").acquire()
     second.release()
     assert second.records.where() == [{"holder": "", "expires": 0}]
+
+
+def test_sparks_errors_are_raised_and_not_logged_after_a_web_server_has_set_up_logging(spark, capsys):
+    logging.config.dictConfig({"version": 1, "disable_existing_loggers": False})
+    with pytest.raises(AnalysisException, match="nowhere"):
+        spark.range(1).selectExpr("nowhere")
+    assert "nowhere" not in capsys.readouterr().err

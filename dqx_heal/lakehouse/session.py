@@ -19,6 +19,7 @@ from typing import TypeVar, cast
 
 from filelock import FileLock
 from pyspark.errors import PySparkException, PySparkRuntimeError
+from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from dqx_heal.errors import PlatformError, SettingsError
@@ -242,7 +243,7 @@ def start_spark(project: Project, start: Starter = _build) -> SparkSession:
     """The session that the project asks for. One that is already running is used as it is."""
     # PySpark logs, as JSON with a JVM stack, each error that it also raises.
     for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
-        logging.getLogger(name).disabled = True
+        PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
     if project.spark.remote:
         remote = from_environment(project.spark.remote)
         return _CONNECTIONS.setdefault(remote, _Connection(remote)).session()
