@@ -1,5 +1,3 @@
-from pyspark.errors import AnalysisException
-
 """Catalog tables, targets that fill columns of their own, and the lease."""
 
 import logging.config

@@ -20,6 +20,7 @@ from dqx_heal.model.violation import DUPLICATE_KEY, FOR_A_PERSON, LEFT_FILTER
 
 MAX_ATTEMPTS = 3
 MANY_ROWS = 10_000  # from which a second, simpler plan pays for being built
+NO_MODEL = "no playbook entry or probe has a fix, and no model is configured"
 NO_ROUTE = "none"  # of a staged row that no MERGE writes
 
 
@@ -74,11 +75,11 @@ def _causes(view: DatasetView, diagnoses: Sequence[Diagnosis]) -> Column:
     fixed = dict.fromkeys(duplicates, "a duplicate, among which only a playbook or a person may choose") | FOR_A_PERSON
     known = text_map({name: F.lit(text) for name, text in ({k: "; ".join(v) for k, v in said.items()} | fixed).items()})
 
+    otherwise = "no fix was found" if view.project.agent else NO_MODEL
+
     def cause(violation: Column) -> Column:
         guess = F.get(F.filter("guesses", lambda own: own["signature"] == violation), 0)["evidence"]
-        return F.concat(
-            violation, F.lit(": "), F.coalesce(guess, F.try_element_at(known, violation), F.lit("no fix was found"))
-        )
+        return F.concat(violation, F.lit(": "), F.coalesce(guess, F.try_element_at(known, violation), F.lit(otherwise)))
 
     return F.array_join(F.transform("found", cause), " | ")
 

@@ -8,6 +8,7 @@ from functools import partial
 from dqx_heal.agent.client import Endpoint
 from dqx_heal.agent.prompt import question
 from dqx_heal.agent.reply import read_reply
+from dqx_heal.healing.outcomes import NO_MODEL
 from dqx_heal.healing.pass_records import ModelCall, Proposed
 from dqx_heal.healing.passes import IDLE, Pass, current_pass
 from dqx_heal.healing.sampling import take_sample
@@ -49,8 +50,7 @@ def agent_proposals(view: DatasetView, writer: Writer) -> Report:
             found = [_deferred(signature, "left for the model") for signature in asked]
     else:
         explained = {found.signature for found in current.diagnoses} | {fix.signature for fix in current.fixes}
-        reason = "no playbook entry or probe has a fix, and no model is configured"
-        found = [Diagnosis(signature=name, reason=reason) for name in left if name not in explained]
+        found = [Diagnosis(signature=name, reason=NO_MODEL) for name in left if name not in explained]
     fixes, diagnoses = [f for f in found if isinstance(f, Fix)], [d for d in found if isinstance(d, Diagnosis)]
     unfinished = sorted({fix.signature for fix in fixes} & cut_short)
     writer.note(
