@@ -12,7 +12,7 @@ from dqx_heal.judgement.rehearsal import Rehearsal, rehearse
 from dqx_heal.judgement.sample import GoodValues, Sample
 from dqx_heal.judgement.units import is_currency, scale_named_in, units_named_in, units_of, words_of
 from dqx_heal.judgement.verdict import Verdict
-from dqx_heal.model.shapes import as_number
+from dqx_heal.model.shapes import as_number, letter_groups
 
 _AROUND_A_NUMBER = re.compile(r"([^\d\s.,-](?:[^\d-]*[^\d\s.,-])?(?:[.:]? ))?([^\w\s.,-]?)(-?\d(?:[\d.,' ]*\d)?)(\D*)")
 _AFTER_A_WORD = re.compile(r"([^\W\d_]+[-:#_ ]*)(.*\d.*)")
@@ -72,7 +72,7 @@ class Affixes:
 
         A word after a number qualifies it, and a dash before one may be its sign.
         """
-        words, own = re.findall(r"[^\W\d_]+", split.prefix.casefold()), [w.casefold() for w in words_of(self.column)]
+        words, own = letter_groups(split.prefix.casefold()), [w.casefold() for w in words_of(self.column)]
         plain = re.fullmatch(r"[\w :#.]+|[^\W\d]+-", split.prefix)
         return bool(words and plain and words == own[: len(words)] and _NUMBERING.fullmatch("".join(own[len(words) :])))
 

@@ -8,7 +8,7 @@ from functools import cache, cached_property, lru_cache
 from dqx_heal.judgement.sample import GoodValues
 from dqx_heal.judgement.units import are_other_units
 from dqx_heal.judgement.verdict import Verdict
-from dqx_heal.model.shapes import as_number, digit_groups, exact_shape
+from dqx_heal.model.shapes import as_number, digit_groups, exact_shape, letter_groups
 from dqx_heal.model.steps import recased
 
 INVISIBLE = r"[\u00ad\u200b\u200e\u200f\u2060\ufeff]"
@@ -88,10 +88,6 @@ class LetterCase:
         return Verdict("the good values mix letter cases, so case may mean something here")
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", text.casefold())
-
-
 def separators(before: str, after: str, good: GoodValues, known: Collection[str]) -> Verdict | None:
     """For a change of nothing but the separators inside a value."""
     bare = {re.sub(_SEPARATORS, "", text).casefold() for text in (before, after)}
@@ -104,7 +100,7 @@ def separators(before: str, after: str, good: GoodValues, known: Collection[str]
         return Verdict("the mark between two numbers may be a decimal mark, a range or a fraction")
     if groups and len(good.exact_shapes) <= 3 and exact_shape(after) in good.exact_shapes:
         return Verdict.lossless("only separators change, to the layout that the good values share")
-    if _words(before) != _words(after) and _words(_HUMP.sub(" ", before)) != _words(after):
+    if letter_groups(after.casefold()) not in (letter_groups(t.casefold()) for t in (before, _HUMP.sub(" ", before))):
         return Verdict("it joins or splits words")
     if after in known and len(text := bare.pop()) >= MIN_WORD and text.isalnum():
         return Verdict.lossless("only separators change, to those of a known value", general=False)

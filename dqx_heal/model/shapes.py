@@ -37,5 +37,9 @@ def letters_of(value: str) -> str:
     return "".join(filter(str.isalpha, value)).casefold()
 
 
+def letter_groups(value: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", value)
+
+
 def digit_groups(value: str) -> list[str]:
     return re.findall(r"\d+", value)

@@ -1,6 +1,5 @@
 """How far a transform reaches. Two answers show a chain, but not that each thing it does to another value is right."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -13,16 +12,12 @@ from dqx_heal.judgement.sample import GoodValues
 from dqx_heal.judgement.units import are_other_units, units_of
 from dqx_heal.judgement.verdict import Bounds
 from dqx_heal.model.dates import parse_date
-from dqx_heal.model.shapes import as_number
+from dqx_heal.model.shapes import as_number, letter_groups
 
 AGREEING = 2  # answers, since one may be a slip
 MANY = 4  # answers that show a rule where two may agree by chance
 USUAL = 0.9  # the share of the good values that must have a word for it to go without saying
 Pair = tuple[str, str]
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", text)
 
 
 def _added(before: str, after: str) -> set[str]:
@@ -31,7 +26,7 @@ def _added(before: str, after: str) -> set[str]:
 
 def _lost_words(before: str, after: str) -> set[str]:
     gone = dropped(before, after)
-    return {word for word in _words(before) if word.casefold() in gone}
+    return {word for word in letter_groups(before) if word.casefold() in gone}
 
 
 def _lost_digits(before: str, after: str) -> str:
@@ -89,14 +84,14 @@ class Reach:
             return True
         if self.is_listed:
             return False
-        is_shortened = any(own[0] == word[0].casefold() for own in map(str.casefold, _words(result)))
+        is_shortened = any(own[0] == word[0].casefold() for own in map(str.casefold, letter_groups(result)))
         varied = len({frozenset(lost) for lost in self._lost_words if lost}) >= MANY
         return (is_shortened and self._shortens) or (varied and not units_of(word))
 
     @cached_property
     def _shortens(self) -> bool:
         """Whether every answer keeps the initial of a word that it drops."""
-        kept = [{word[0] for word in _added(*pair) | set(_words(pair[1].casefold()))} for pair in self.shown]
+        kept = [{word[0] for word in _added(*pair) | set(letter_groups(pair[1].casefold()))} for pair in self.shown]
         return all(any(w[0].casefold() in own for w in lost) for lost, own in zip(self._lost_words, kept, strict=True))
 
     def _usual_words(self, like: str) -> set[str]:
@@ -111,7 +106,9 @@ class Reach:
         """How many good values of each layout have each word. All have the empty one."""
         found: dict[str, Counter[str]] = {}
         for value, count in self.good.counts.items():
-            found.setdefault(layout(value), Counter()).update(dict.fromkeys(["", *_words(value.casefold())], count))
+            found.setdefault(layout(value), Counter()).update(
+                dict.fromkeys(["", *letter_groups(value.casefold())], count)
+            )
         return found
 
     def _of_digits(self, value: str, result: str) -> Iterator[str]:
