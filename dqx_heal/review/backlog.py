@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import PurePosixPath
 
 from dqx_heal.errors import ReviewError
-from dqx_heal.healing.decisions import among, progress
+from dqx_heal.healing.decisions import progress
 from dqx_heal.healing.pass_records import Opened, Proposed
 from dqx_heal.healing.row_cache import LATELY_READ
 from dqx_heal.healing.snapshot import WAITS, Cause, current_snapshot
@@ -170,12 +170,9 @@ def explain(view: DatasetView, key: list[str]) -> list[Row]:
     if len(key) != len(view.dataset.key):
         raise ReviewError(f"The key of {view.name} has these parts: {', '.join(view.dataset.key)}.")
     text = json.dumps([part or None for part in key], separators=(",", ":"), ensure_ascii=False)
-    sql = "SELECT row_id, status FROM {table} WHERE key = :key OR merged_key = :key"
-    found = view.tables.queue.query(sql, key=text)
-    settled = among("row_id", [row["row_id"] for row in found if row["status"] not in WAITING])
-    rows = rows_with(view, [row["row_id"] for row in found if row["status"] in WAITING])
-    rows += [row for where, named in settled for row in view.tables.queue.stories(where, **named)]
-    rows.sort(key=lambda row: row["delivered_at"])
+    found = view.tables.queue.query("SELECT row_id FROM {table} WHERE key = :key OR merged_key = :key", key=text)
+    rows = LATELY_READ.rows(view.tables.queue, [row["row_id"] for row in found])
+    rows.sort(key=lambda row: (row["delivered_at"], row["status"] not in WAITING))
     if not rows:
         raise ReviewError(f"No row of {view.name} with the key {', '.join(key)} was quarantined.")
     return [{"row": review_id(row), **row} for row in rows]
