@@ -14,7 +14,7 @@ from pyspark.sql import types as T
 
 from dqx_heal.healing.cells import Cells, named, unpacked
 from dqx_heal.lakehouse.queue import CHANGES
-from dqx_heal.lakehouse.text import BOOK, TEXT_MAP, overlaid, text_columns
+from dqx_heal.lakehouse.text import BOOK, TEXT_MAP, overlaid, text_columns, with_barrier
 from dqx_heal.model.fix import DEDUPE, REJECT, Fix
 from dqx_heal.model.scope import joined_sql
 from dqx_heal.model.sql import literal
@@ -85,11 +85,6 @@ class _Projections:
         return rows
 
 
-def _opaque(sql: str) -> str:
-    """The same value. To push down a filter or trace a join key, Spark would copy each step's SQL into the next."""
-    return f"explode_outer(array({sql}))"
-
-
 def _scope(fix: Fix, before: list[str], after: list[str]) -> str:
     if fix.only_values is None and fix.forms is None:
         return "true"
@@ -102,7 +97,7 @@ def with_fixed_cells(rows: DataFrame, cells: Cells, fixes: Sequence[Fix]) -> Dat
     plan = _Projections(cells)
     found = [f"IF({covered}, {new}, NULL)" for covered, new in (plan.stepped(fix, "true") for fix in fixes)]
     fixed = f"CAST(array({', '.join(found)}) AS array<{TEXT_MAP}>)"
-    return plan.added_to(rows).selectExpr(*rows.columns, f"{_opaque(fixed)} AS fixed")
+    return with_barrier(plan.added_to(rows), "fixed", F.expr(fixed)).select(*rows.columns, "fixed")
 
 
 def _with_matches(rows: DataFrame, cells: Cells, fixes: Mapping[str, Fix]) -> DataFrame:
@@ -163,11 +158,12 @@ def with_changes(
     entries = [
         f"IF({_is_taken(fixes, rank, first)}, array({entry}), {_NO_CHANGES})" for rank, (_, entry) in enumerate(offers)
     ]
-    changes = _opaque(f"concat({', '.join([*entries, _NO_CHANGES])})")
-    rows = plan.added_to(rows).selectExpr(*columns, "guesses", f"{changes} AS changes")
+    changes = F.expr(f"concat({', '.join([*entries, _NO_CHANGES])})")
+    rows = with_barrier(plan.added_to(rows), "changes", changes).selectExpr(*columns, "guesses", "changes")
     several = ", ".join(f"coalesce(get(changes, {index}).cells, {_NO_CELLS})" for index in range(len(first) + 1))
     new = F.expr(f"IF(size(changes) <= 1, get(changes, 0).cells, map_concat({several}))")
-    return rows.withColumn("next_patch", overlaid(F.col("patch"), new))
+    rows = with_barrier(rows, "next_patch", new)
+    return rows.withColumn("next_patch", overlaid(F.col("patch"), F.col("next_patch")))
 
 
 def _with_tabled(rows: DataFrame, patches: Sequence[DataFrame]) -> DataFrame:
@@ -177,7 +173,7 @@ def _with_tabled(rows: DataFrame, patches: Sequence[DataFrame]) -> DataFrame:
         kind: [f"coalesce({kind}_{i}, {_NO_CHANGES})" for i in range(len(patches))] for kind in ("accepted", "doubted")
     }
     tabled, guesses = (f"concat({', '.join(own)})" if own else _NO_CHANGES for own in lists.values())
-    return rows.selectExpr("*", f"{tabled} AS tabled", f"{guesses} AS guesses")
+    return with_barrier(rows.selectExpr("*", f"{guesses} AS guesses"), "tabled", F.expr(tabled))
 
 
 def _is_taken(fixes: Sequence[Fix], rank: int, first: Mapping[str, str]) -> str:

@@ -1,15 +1,12 @@
 """A heal's side of the inbox: taking what people decided, and saying which decision goes for which rows."""
 
-from collections.abc import Iterator, Sequence
 from functools import partial
 
 from dqx_heal.healing.pass_records import Closed, Inputs, Opened
 from dqx_heal.healing.snapshot import WAITS, current_snapshot
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.lakehouse.tables import Row
+from dqx_heal.lakehouse.tables import Row, in_parts
 from dqx_heal.model.base import digest
-
-IDS_A_QUERY = 2000
 
 
 def take(view: DatasetView, inputs: Inputs) -> Inputs:
@@ -50,13 +47,6 @@ def as_seen(row: Row) -> str:
     return digest([row["signature"], row["status"], sorted((row["patch"] or {}).items()), held, len(row["history"])])
 
 
-def among(column: str, values: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
-    """Conditions with their parameters, which together select the rows that have one of the values."""
-    for start in range(0, len(values), IDS_A_QUERY):
-        named = {f"v{index}": value for index, value in enumerate(values[start : start + IDS_A_QUERY])}
-        yield f"{column} IN ({', '.join(f':{name}' for name in named)})", named
-
-
 def _carried_over(view: DatasetView, decisions: list[Row]) -> list[Row]:
     """A decision made during a pass still holds for what that pass left as the person saw it."""
     opened = view.tables.journal.latest(Opened) if decisions else None
@@ -64,8 +54,8 @@ def _carried_over(view: DatasetView, decisions: list[Row]) -> list[Row]:
         return decisions
     same = {(cause.signature, cause.membership) for cause in current_snapshot(view).causes}
     fields = "row_id, signature, status, patch, proposed, history"
-    for where, ids in among("row_id", [decision["row_id"] for decision in behind if decision["row_id"]]):
-        rows = view.tables.queue.query(f"SELECT {fields} FROM {{table}} WHERE {WAITS} AND {where}", **ids)
+    for ids in in_parts([decision["row_id"] for decision in behind if decision["row_id"]]):
+        rows = view.tables.queue.query(f"SELECT {fields} FROM {{table}} WHERE {WAITS} AND row_id IN :ids", ids=ids)
         same |= {(row["row_id"], as_seen(row)) for row in rows}
     later = {"after_pass": opened.pass_no}
     return [d | later if (d["row_id"] or d["signature"], d["seen"]) in same else d for d in decisions]

@@ -4,7 +4,6 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from threading import Lock
 
-from dqx_heal.healing.decisions import among
 from dqx_heal.lakehouse.queue import Queue
 from dqx_heal.lakehouse.tables import Row
 
@@ -22,8 +21,7 @@ class RowCache:
         stamp = f"{queue.table.location} {queue.stamp()}"  # a copy of a table has its id
         with self._lock:
             found = {name: self._rows[stamp, name] for name in ids if (stamp, name) in self._rows}
-        for where, named in among("row_id", [name for name in ids if name not in found]):
-            found |= {row["row_id"]: row for row in queue.stories(where, **named)}
+        found |= {row["row_id"]: row for row in queue.stories_of([name for name in ids if name not in found])}
         with self._lock:
             for name, row in found.items():
                 self._rows[stamp, name] = row

@@ -9,7 +9,7 @@ from dqx_heal.healing.versions import has_key
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.archive import RAW
 from dqx_heal.lakehouse.casts import from_text, to_text
-from dqx_heal.lakehouse.text import BOOK, column, names, present
+from dqx_heal.lakehouse.text import BOOK, column, names, present, with_barrier, with_columns
 from dqx_heal.model.decision import APPROVE
 from dqx_heal.model.fix import INFERRED
 from dqx_heal.model.sql import literal
@@ -42,23 +42,21 @@ def with_found(view: DatasetView, rows: DataFrame) -> DataFrame:
 
 def _patched(view: DatasetView, rows: DataFrame) -> DataFrame:
     """A text that was set aside at ingest stays a misfit until a fix names it, or a person approves it as it is."""
-    values, unfit = {}, []
-    last = "get(history, size(history) - 1)"
-    for name, slot in view.cells.slots.items():
-        kind, patched = view.types[name], view.cells.is_changed(name, "next_patch")
-        new = view.cells.patch_text(name, "next_patch")
+    cells, last = view.cells, "get(history, size(history) - 1)"
+    texts, values, unfit = {}, {}, []
+    for name, slot in cells.slots.items():
+        kind, new = view.types[name], cells.patch_text(name, "next_patch")
         if kind.typeName() == "string":
-            values[slot] = F.when(patched, new).otherwise(F.col(slot))
+            values[slot] = F.when(cells.is_changed(name, "next_patch"), new).otherwise(F.col(slot))
             continue
+        patched, text = F.col(f"is_new_{slot}"), F.col(f"text_{slot}")  # a cast repeats its text many times
+        texts[f"is_new_{slot}"] = is_new = cells.is_changed(name, "next_patch")
+        texts[f"text_{slot}"] = F.when(is_new, new).otherwise(entry(RAW, name))
         approved = F.expr(f"{last}.method = '{APPROVE}' AND {last}.signature = {literal(type_rule(name))}")
-        given = F.when(patched, new).when(approved, entry(RAW, name))
-        values[slot] = F.when(patched | (approved & F.col(slot).isNull()), from_text(given, kind)).otherwise(
-            F.col(slot)
-        )
-        text = F.when(patched, new).otherwise(entry(RAW, name))
+        values[slot] = F.when(patched | (approved & F.col(slot).isNull()), from_text(text, kind)).otherwise(F.col(slot))
         unfit.append(F.when(F.col(slot).isNull() & text.isNotNull(), type_rule(name)))
-    added = {"unfit": present(unfit), "stale_transform": F.lit(False)}
-    return rows.withColumns(values).withColumns(added)
+    rows = with_columns(rows, texts).withColumns(values | {"stale_transform": F.lit(False)})
+    return with_barrier(rows, "unfit", present(unfit)).drop(*texts)
 
 
 def target_value(view: DatasetView, name: str) -> Column:

@@ -9,7 +9,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.archive import slots
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.merge import fingerprint
-from dqx_heal.lakehouse.text import Types, column, position
+from dqx_heal.lakehouse.text import Types, column, position, with_barrier
 from dqx_heal.model.status import MERGED
 from dqx_heal.model.violation import ORDER_UNKNOWN, UPDATE_NEEDS_APPROVAL
 
@@ -77,5 +77,5 @@ def with_action(view: DatasetView, rows: DataFrame) -> DataFrame:
     if view.dataset.updates == "review":
         unapproved = (action == UPDATE) & ~F.col("may_replace").eqNullSafe(True) & (F.size(found) == 0)
         waits = waits.when(unapproved, F.array(F.lit(UPDATE_NEEDS_APPROVAL)))
-    facts = {"action": action, "stale": stale, "found": waits.otherwise(found)}
-    return rows.withColumns(facts).select(*columns, "stale", "stored_print").drop("next_key")
+    rows = with_barrier(rows.withColumns({"action": action, "stale": stale}), "found", waits.otherwise(found))
+    return rows.select(*columns, "stale", "stored_print").drop("next_key")

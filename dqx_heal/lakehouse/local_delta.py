@@ -124,9 +124,14 @@ def query(
 ) -> Iterator[dict[str, Any]]:
     with _duckdb().cursor() as db:
         sources = {name: _source(db, f"t_{name}", *table) for name, table in tables.items()}
-        result = db.sql(re.sub(r":(\w+)", r"$\1", sql).format(**sources), params=dict(values) or None)
+        sql = re.sub(r":(\w+)", lambda found: _parameter(found[1], values[found[1]]), sql)
+        result = db.sql(sql.format(**sources), params=dict(values) or None)
         for batch in result.to_arrow_reader(10_000):
             yield from batch.to_pylist(maps_as_pydicts="lossy")
+
+
+def _parameter(name: str, value: object) -> str:
+    return f"(SELECT unnest(${name}))" if isinstance(value, list) else f"${name}"
 
 
 def _source(db: duckdb.DuckDBPyConnection, name: str, location: str, table: DeltaTable) -> str:

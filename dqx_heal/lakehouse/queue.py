@@ -5,8 +5,7 @@ shelf of its own number, in one atomic overwrite, whatever the size of the histo
 settled pass needs no state: it is pending.
 """
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -17,7 +16,7 @@ from dqx_heal.lakehouse import records
 from dqx_heal.lakehouse.archive import RAW, Archive, slots, texts_of
 from dqx_heal.lakehouse.merge import merge
 from dqx_heal.lakehouse.records import MOMENT
-from dqx_heal.lakehouse.tables import Row, Table, stream_over
+from dqx_heal.lakehouse.tables import Row, Table, in_parts, stream_over
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import Types, with_columns
 from dqx_heal.model.status import PENDING, WAITING
@@ -93,12 +92,6 @@ def shaped(rows: DataFrame, *also: str, **values: Column) -> DataFrame:
         *[f"CAST({source.get(f.name, 'NULL')} AS {f.dataType.simpleString()}) AS {f.name}" for f in SPARK_SCHEMA],
         *[f"{source[name]} AS {name}" for name in also],
     )
-
-
-def _named_in(where: str) -> str:
-    """The clause for the ids that a condition starts with. DuckDB does not carry it to the other side of a join."""
-    named = re.match(r"row_id IN \([:\w, ]+\)(?= AND |$)", where)
-    return f" WHERE {named[0]}" if named and " OR " not in where else ""
 
 
 class Queue:
@@ -202,13 +195,22 @@ class Queue:
 
     def stories(self, where: str = "true", **values: object) -> Iterator[Row]:
         """States with the row as text in `original`, and what it `replaced`. `where` may end in ORDER BY and LIMIT."""
-        states, tables = self._all_states()
-        if self.is_format_1():
-            return stream_over(tables, f"SELECT * FROM {states} s WHERE {where}", values)
-        return self._joined(f"{states} s", tables, where, values) if self.has_rows() else iter(())
+        return self._stories("", where, values)
 
-    def _joined(self, source: str, tables: dict[str, Table], where: str, values: Row) -> Iterator[Row]:
-        only, on = _named_in(where), "original.row_id = s.row_id"
+    def stories_of(self, ids: Sequence[str]) -> Iterator[Row]:
+        """Each table is narrowed to these row ids before any is joined."""
+        for some in in_parts(ids):
+            yield from self._stories(" WHERE row_id IN :ids", "true", {"ids": some})
+
+    def _stories(self, only: str, where: str, values: Row) -> Iterator[Row]:
+        states, tables = self._all_states()
+        source = f"(SELECT * FROM {states} every{only}) s"
+        if self.is_format_1():
+            return stream_over(tables, f"SELECT * FROM {source} WHERE {where}", values)
+        return self._joined(source, tables, only, where, values) if self.has_rows() else iter(())
+
+    def _joined(self, source: str, tables: dict[str, Table], only: str, where: str, values: Row) -> Iterator[Row]:
+        on = "original.row_id = s.row_id"
         parts = {"original": (self.rows, f"JOIN (SELECT * FROM {{original}}{only}) original ON {on}")}
         if self.replaced.table.exists():
             on = "replaced.row_id = s.row_id AND replaced.arrival = s.pass_no AND s.action = 'update'"

@@ -33,6 +33,7 @@ _LONG_METHODS = " -XX:-DontCompileHugeMethods"
 # On little data, the optimising compiler costs more than it ever gives back.
 _SHORT_LIVED_JVM = " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m"
 # On more, it would spend a whole core on the code that plans queries, while the code for rows waited in its queue.
+# It would also spend a minute on one long generated method, which the directives leave to the quick compiler.
 _DIRECTIVES = Path(__file__).with_name("jit_directives.json")
 _LONG_LIVED_JVM = f' -XX:+UnlockDiagnosticVMOptions -XX:-DisplayVMOutput "-XX:CompilerDirectivesFile={_DIRECTIVES}"'
 Starter = Callable[[dict[str, str]], SparkSession]
@@ -121,6 +122,8 @@ def embedded_config(overrides: dict[str, str], short_lived: bool = False) -> dic
         "spark.sql.codegen.cache.maxEntries": "3000",
         # Nested fields count toward this limit, past which each projection would copy the whole row.
         "spark.sql.codegen.maxFields": "400",
+        # Past about this many bytes the quick compiler gives up on a method, and separate projections are faster.
+        "spark.sql.codegen.hugeMethodLimit": "11000",
         "spark.sql.subexpressionElimination.enabled": "false",  # it computes for each row what a branch seldom needs
         # Our plans are wide and shallow: inferring constraints and printing them would cost more than running them.
         "spark.sql.constraintPropagation.enabled": "false",

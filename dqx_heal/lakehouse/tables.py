@@ -1,7 +1,7 @@
 """A Delta table, by catalog name or by path. Local tables are inspected without a JVM."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
@@ -27,6 +27,7 @@ R = TypeVar("R")
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "PATH_NOT_FOUND", "DELTA_MISSING_DELTA_TABLE", "DELTA_PATH_DOES_NOT")
 _EXACT_TIMES = dict.fromkeys(("timestampFormat", "timestampNTZFormat"), "yyyy-MM-dd HH:mm:ss.SSSSSS")
 UNVERSIONED = -1
+LONGEST_LIST = 5000  # as a parameter of one query
 
 
 def is_conflict(error: BaseException) -> bool:
@@ -76,7 +77,14 @@ def _in_files(paths: Iterable[str]) -> Column:
     return F.expr(f"_metadata.file_name IN ({', '.join(map(literal, sorted(files)))})" if files else "false")
 
 
-def _as_sql(value: str | int | datetime) -> str:
+def in_parts(values: Sequence[str]) -> Iterator[list[str]]:
+    """Lists for `IN :name`, none of them empty."""
+    return (list(values[start : start + LONGEST_LIST]) for start in range(0, len(values), LONGEST_LIST))
+
+
+def _as_sql(value: str | int | datetime | list[str]) -> str:
+    if isinstance(value, list):
+        return f"({', '.join(map(literal, value))})"
     if isinstance(value, datetime):
         return f"TIMESTAMP '{value.isoformat()}'"
     return literal(value) if isinstance(value, str) else str(value)

@@ -67,6 +67,15 @@ def overlaid(base: Column, top: Column) -> Column:
     return F.when(top.isNull(), base).when(base.isNull(), top).otherwise(F.map_concat(kept, top))
 
 
+def with_barrier(rows: DataFrame, name: str, value: Column) -> DataFrame:
+    """Like `withColumn`, but Spark does not look through it, and starts a new method in the code that it generates.
+
+    To push down a filter or trace a join key, it would copy each expression into the next. And it gives up compiling
+    a run of projections as one, if a method gets too long.
+    """
+    return rows.withColumn(name, F.explode_outer(F.array(value)))
+
+
 def present(texts: Sequence[Column]) -> Column:
     """An array of the texts that are not null."""
     return F.array_remove(F.array(*[F.coalesce(text, F.lit("")) for text in texts]), "") if texts else names([])

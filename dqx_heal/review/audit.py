@@ -2,12 +2,12 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from dqx_heal.errors import ReviewError, StaleError
-from dqx_heal.healing.decisions import among
+from dqx_heal.healing.row_cache import LATELY_READ
 from dqx_heal.healing.teaching import as_stored, fixes_by_id, fixes_in
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.error_bound import Bound
@@ -45,9 +45,8 @@ def _marks(view: DatasetView) -> list[Row]:
     return [entry for entry in view.tables.feedback.standing() if entry["kind"] in (RIGHT, WRONG)]
 
 
-def _merged(view: DatasetView, row_ids: list[str]) -> Iterator[Row]:
-    for where, named in among("row_id", row_ids):
-        yield from view.tables.queue.stories(f"{where} AND status = '{MERGED}'", **named)
+def _merged(view: DatasetView, row_ids: list[str]) -> list[Row]:
+    return [row for row in LATELY_READ.rows(view.tables.queue, row_ids) if row["status"] == MERGED]
 
 
 def audit_sample(view: DatasetView, count: int) -> list[Row]:

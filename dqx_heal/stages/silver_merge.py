@@ -114,11 +114,11 @@ def _commits(view: DatasetView, actions: list[str]) -> list[list[str]]:
 def _source(view: DatasetView, staged: Staged, rows: DataFrame, actions: list[str]) -> tuple[DataFrame, list[str]]:
     written, own = [*view.merged_types, *view.target.lineage], F.struct("action", "stored_print").alias(BOOK)
     values = [target_value(view, name).alias(name) for name in view.merged_types]
-    unchanged = f"{merge.fingerprint(view.merged_types, 't.')} = s.{BOOK}.stored_print"
+    # Unless the first test is surely false for a row without a match, Spark hashes every row of each file it rewrites.
+    present = merge.fingerprint(view.merged_types, "t.")
+    unchanged = f"s.{BOOK}.action <=> '{UPDATE}' AND {present} = s.{BOOK}.stored_print"
     clauses = {
-        UPDATE: merge.update(
-            [name for name in written if name not in view.dataset.key], f"s.{BOOK}.action = '{UPDATE}' AND {unchanged}"
-        ),
+        UPDATE: merge.update([name for name in written if name not in view.dataset.key], unchanged),
         INSERT: merge.insert(written, f"s.{BOOK}.action = '{INSERT}'"),
     }
     source = rows.where(F.col("route").isin(actions)).select(*values, *_lineage(view, staged), own)
