@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from dqx_heal.lakehouse.session import embedded_config, start_spark
@@ -12,6 +14,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"spark", "connect_url"} & set(item.fixturenames):
             item.add_marker(pytest.mark.jvm)
+        if not any(map(item.get_closest_marker, ("jvm", "wired", "slow"))):
+            item.add_marker(pytest.mark.quick)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # going through all that was imported, again and again, would take seconds
 
 
 @pytest.fixture(scope="session")

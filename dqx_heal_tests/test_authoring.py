@@ -34,6 +34,7 @@ playbooks:
 """
 
 
+@pytest.mark.wired
 def test_validate_gives_file_and_line_and_needs_no_java(tmp_path):
     (tmp_path / "playbooks").mkdir()
     dataset = "{source: x, schema: 'id INT, qty INT', key: id, checks: %s.yaml}"

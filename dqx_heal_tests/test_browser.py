@@ -16,7 +16,10 @@ OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-compo
 UNLABELLED = """[...document.querySelectorAll("input:not([type=hidden]), select, button")]
     .filter(each => !each.labels.length && !each.ariaLabel && !each.textContent.trim()).map(each => each.outerHTML)"""
 
-pytestmark = pytest.mark.skipif(not BROWSER, reason="the browser tests need Chromium or Chrome on PATH")
+pytestmark = [
+    pytest.mark.wired,
+    pytest.mark.skipif(not BROWSER, reason="the browser tests need Chromium or Chrome on PATH"),
+]
 
 
 @pytest.fixture

@@ -21,6 +21,8 @@ from dqx_heal_tests.lake import regex
 from dqx_heal_tests.loopback import fix
 from dqx_heal_tests.store import Store, change, rival, row
 
+pytestmark = pytest.mark.wired
+
 ROWS = [row(number, cells={"size": size}) for number, size in enumerate(["s", "m", "XXL", "?"])]
 UPPER = rival("size_known", {"size": ["upper"]})
 

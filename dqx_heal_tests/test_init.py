@@ -131,6 +131,7 @@ def test_a_command_says_which_stage_it_is_in(folder):
     ]
 
 
+@pytest.mark.wired
 def test_the_sensor_starts_one_ingest_once_new_files_have_stopped_changing(folder):
     definitions, cursor = api.build_definitions(folder), None
 

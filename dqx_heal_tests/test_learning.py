@@ -20,6 +20,8 @@ from dqx_heal.settings.documents import TextLoader
 from dqx_heal_tests.lake import COUNTRY, regex
 from dqx_heal_tests.store import SIGNATURES, Store, change, rival, row
 
+pytestmark = pytest.mark.wired
+
 RULES = {signature.id: signature for signature in SIGNATURES}
 
 

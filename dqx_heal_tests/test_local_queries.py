@@ -30,3 +30,15 @@ def test_a_table_reads_alike_in_any_folder_with_its_partitions_and_the_columns_t
     first = FIRST | {"at": FIRST["at"] | {"time": None}, "more": None}
     assert table.query("SELECT * FROM {table} ORDER BY id") == [row | {"unwritten": None} for row in (first, LATER)]
     assert table.query("SELECT id FROM {table} WHERE shelf = :shelf", shelf=2) == [{"id": 2}]
+
+
+def test_a_question_that_is_asked_again_is_answered_for_the_table_as_it_is_now(tmp_path):
+    table, sql = Table(str(tmp_path / "t"), None), "SELECT id FROM {table} WHERE id >= :least ORDER BY id"
+    records.create(table, pa.schema({"id": pa.int64()}))
+    write_deltalake(table.location, pa.table({"id": [1, 2]}), mode="append")
+    next(table.stream(sql, least=1))
+    table.query(sql, least=1)[0]["id"] = 9
+    assert table.query(sql, least=1) == [{"id": 1}, {"id": 2}]
+    assert table.query(sql, least=2) == [{"id": 2}]
+    write_deltalake(table.location, pa.table({"id": range(50_000)}), mode="overwrite")
+    assert [len(table.query(sql, least=1)) for _ in range(2)] == [49_999, 49_999]

@@ -21,6 +21,8 @@ from dqx_heal.orchestration.resources import open_project
 from dqx_heal_tests.lake import COUNTRY, UK
 from dqx_heal_tests.loopback import free_port, wait_for
 
+pytestmark = pytest.mark.wired
+
 PATTERN = {"pattern": "tables/*_bad", "target": "tables/{name}", "key": ["id"], "checks": "rules/{name}.yaml"}
 
 

@@ -13,6 +13,8 @@ from dqx_heal_tests.lake import cli
 from dqx_heal_tests.served import TOKEN, Client, served
 from dqx_heal_tests.store import Store, change, rival, row
 
+pytestmark = pytest.mark.wired
+
 SCRIPT = "<script>alert(1)</script>"
 VOTE = change("size_known", {"size": "L"}, fix_id="vote000001", evidence="its peers say so")
 SIZES = [row(key, cells={"size": size}) for key, size in enumerate(["s", "m", "XXL", "XXL", SCRIPT])]

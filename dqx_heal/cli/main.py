@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 import io
 import sys
 
@@ -24,6 +25,7 @@ app.add_typer(reviewing.app, name="review")
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # by default, a second or two go to collecting while the libraries are imported
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -50,7 +50,8 @@ def arrivals(view: DatasetView, rows: DataFrame, count: int = 0) -> DataFrame:
         return F.coalesce(F.col(archive.RAW)[name], to_text(F.col(slots[name]), view.types[name]))
 
     hashed = packed.withColumn("content", content_hash(text, set(slots) - {INGESTED_AT}))
-    all_differ = count >= MANY_ROWS and hashed.select(F.xxhash64("content")).distinct().count() == count
+    quick = F.xxhash64(*[text(name) for name in slots if name != INGESTED_AT])
+    all_differ = count >= MANY_ROWS and packed.select(quick).distinct().count() == count
     numbered = hashed.withColumn("ordinal", F.lit(0)) if all_differ else _numbered(hashed)
     return numbered.withColumns({"row_id": F.concat_ws("-", "content", "ordinal"), "key": view.key_of(text)})
 

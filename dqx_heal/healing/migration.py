@@ -6,7 +6,7 @@ Every step can be repeated, and the last is one commit. Until it, the store is r
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.outcomes import next_state, with_outcome
+from dqx_heal.healing.outcomes import next_state, verdict, with_outcome
 from dqx_heal.healing.pass_records import Staged
 from dqx_heal.healing.passes import gate_and_diagnoses
 from dqx_heal.healing.settling import close_settled, interrupted_pass, landed_only
@@ -70,7 +70,8 @@ def _settle(view: DatasetView, writer: Writer, staged: Staged) -> None:
         gated, diagnoses = gate_and_diagnoses(view, staged.pass_no)
         facts = with_outcome(rows.withColumn("guesses", F.array().cast(queue.CHANGES)), diagnoses, ())
         replaced = F.when(F.col("outcome") == MERGED, F.col("replaced"))
-        rows = next_state(view, facts.withColumn("replaced", replaced), diagnoses, gated, "original", "replaced")
+        facts = facts.withColumns({"replaced": replaced, "verdict": verdict()})
+        rows = next_state(view, facts, diagnoses, gated, "original", "replaced")
     before = table.read()
     states = landed_only(view, rows.select(*before.columns), before.where("shelf = 0"))
     records.write_rows(table, states, [0, staged.pass_no])

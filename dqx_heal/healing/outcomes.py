@@ -39,6 +39,11 @@ def _made_progress() -> Column:
     return (F.size("changes") > 0) | (F.size(F.array_except("found", "violations")) > 0)
 
 
+def verdict() -> Column:
+    """The playbook's word on the whole row."""
+    return first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED)
+
+
 def with_outcome(facts: DataFrame, diagnoses: Sequence[Diagnosis], unfinished: Sequence[str]) -> DataFrame:
     """To rows with `changes`, `found`, `stale` and `held`, add the `outcome` and the facts that decide it.
 
@@ -46,12 +51,12 @@ def with_outcome(facts: DataFrame, diagnoses: Sequence[Diagnosis], unfinished: S
     """
     rows = facts.withColumns(
         {
-            "verdict": first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED),  # the playbook's word on the whole row
+            "verdict": verdict()["method"],
             "attempt_failed": (F.size("changes") > 0) & (F.size("found") >= F.greatest(F.size("violations"), F.lit(1))),
             "ready": _made_progress() | F.arrays_overlap("found", names(unfinished)),  # for another pass
         }
     )
-    method = F.col("verdict")["method"]
+    method = F.col("verdict")
     deferred = F.arrays_overlap("found", names(d.signature for d in diagnoses if d.deferred))
     return rows.withColumn(
         "outcome",
@@ -64,7 +69,7 @@ def with_outcome(facts: DataFrame, diagnoses: Sequence[Diagnosis], unfinished: S
         .when(F.arrays_overlap("found", names(FOR_A_PERSON)) | _edited_by_a_person() | _out_of_attempts(), ESCALATED)
         .when(F.col("ready") | deferred, PENDING)
         .otherwise(ESCALATED),
-    )
+    ).drop("verdict")
 
 
 def _causes(view: DatasetView, diagnoses: Sequence[Diagnosis]) -> Column:
@@ -113,7 +118,7 @@ def _signature() -> Column:
 
 def next_states(view: DatasetView, staged: Staged, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
     """Told as constants, what is true of every row that is written lets Spark drop all but the plainest expressions."""
-    staging = view.tables.staging.read()
+    staging = view.tables.staging.read().withColumn("verdict", verdict())
     if sum(staged.outcomes.values()) < MANY_ROWS:
         return next_state(view, staging, diagnoses, gated)
     known = {

@@ -7,20 +7,15 @@ delta-rs does the same in milliseconds.
 import json
 import re
 import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 from uuid import uuid4
 
-import duckdb
-import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import CommitProperties, DeltaTable, Schema, Transaction
 from deltalake.transaction import AddAction
-from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -59,14 +54,14 @@ def schema_of(table: DeltaTable) -> T.StructType:
     return T.StructType.fromJson(json.loads(table.schema().to_json()))
 
 
-def _paths(table: DeltaTable) -> list[str]:
+def paths_of(table: DeltaTable) -> list[str]:
     return [unquote(uri.removeprefix("file://")) for uri in table.file_uris()]
 
 
 def read(spark: SparkSession, location: str, table: DeltaTable) -> DataFrame:
     ours = FORMAT_PROPERTY in table.metadata().configuration  # a user's metadata would follow the rows to other tables
     fields = [T.StructField(f.name, f.dataType, metadata=f.metadata if ours else None) for f in schema_of(table)]
-    paths = [re.sub(r"[][*?{}\\]", r"\\\g<0>", path) for path in _paths(table)]
+    paths = [re.sub(r"[][*?{}\\]", r"\\\g<0>", path) for path in paths_of(table)]
     if not paths:
         return spark.range(0).select(*[F.lit(None).cast(f.dataType).alias(f.name, metadata=f.metadata) for f in fields])
     base = {"basePath": location} if table.metadata().partition_columns else {}
@@ -90,7 +85,8 @@ def write(location: str, rows: DataFrame, replacing: Partitions | None, once: Tr
     if once and (table.transaction_version(once.app_id) or -1) >= once.version:
         return
     by, noted = table.metadata().partition_columns, CommitProperties(app_transactions=[once] if once else None)
-    rows.write.partitionBy(*by).parquet(str(scratch))
+    # A working table is replaced by each pass, too soon to repay the time that Parquet's dictionaries take.
+    rows.write.option("parquet.enable.dictionary", replacing != []).partitionBy(*by).parquet(str(scratch))
     added: list[Any] = [_adopt(file, by, Path(location)) for file in scratch.rglob("*.parquet")]
     shutil.rmtree(scratch)
     schema = (delta_schema(rows.schema) if replacing == [] else None) or table.schema()
@@ -108,61 +104,3 @@ def _adopt(file: Path, by: list[str], root: Path) -> AddAction:
     file.rename(adopted)
     stats, written = json.dumps({"numRecords": pq.read_metadata(adopted).num_rows}), adopted.stat()
     return AddAction(relative.as_posix(), written.st_size, partition, int(written.st_mtime * 1000), True, stats)
-
-
-@cache
-def _duckdb() -> duckdb.DuckDBPyConnection:
-    """Spills to disk instead of growing with a table."""
-    spill = f"{tempfile.gettempdir()}/dqx_heal_{uuid4().hex}"
-    return duckdb.connect(config={"memory_limit": "400MB", "temp_directory": spill}).execute(
-        "SET GLOBAL TimeZone = 'UTC'"
-    )
-
-
-def query(
-    tables: Mapping[str, tuple[str, DeltaTable]], sql: str, values: Mapping[str, Any]
-) -> Iterator[dict[str, Any]]:
-    with _duckdb().cursor() as db:
-        sources = {name: _source(db, f"t_{name}", *table) for name, table in tables.items()}
-        sql = re.sub(r":(\w+)", lambda found: _parameter(found[1], values[found[1]]), sql)
-        result = db.sql(sql.format(**sources), params=dict(values) or None)
-        for batch in result.to_arrow_reader(10_000):
-            yield from batch.to_pylist(maps_as_pydicts="lossy")
-
-
-def _parameter(name: str, value: object) -> str:
-    return f"(SELECT unnest(${name}))" if isinstance(value, list) else f"${name}"
-
-
-def _source(db: duckdb.DuckDBPyConnection, name: str, location: str, table: DeltaTable) -> str:
-    """DuckDB reads our own tables itself, which is quicker, unless it would take a path for a pattern or partition."""
-    about, paths = table.metadata(), tuple(_paths(table))
-    misread = re.search(r"[][*?\\]", location) or (about.partition_columns and "=" in location)
-    if paths and FORMAT_PROPERTY in about.configuration and not misread:
-        return _scan(paths, table.schema().to_json(), bool(about.partition_columns))
-    db.register(name, table.to_pyarrow_dataset(filesystem=SubTreeFileSystem(location, LocalFileSystem())))
-    return name
-
-
-@lru_cache(maxsize=64)
-def _scan(paths: tuple[str, ...], schema: str, partitioned: bool) -> str:
-    """The files as SQL, with the table's columns and types."""
-    listed = ", ".join(str(duckdb.ConstantExpression(path)) for path in paths)
-    files = f"read_parquet([{listed}], union_by_name = true, hive_partitioning = {partitioned})"
-    with _duckdb().cursor() as db:
-        declared = _types(db.from_arrow(pa.schema(Schema.from_json(schema).to_arrow()).empty_table()))
-        stored = _types(db.sql(f"FROM {files}"))
-    if list(stored.items()) == list(declared.items()):
-        return files
-    found = {name.lower(): kind for name, kind in stored.items()}
-    return f"(SELECT {', '.join(_column(n, kind, found.get(n.lower())) for n, kind in declared.items())} FROM {files})"
-
-
-def _types(rows: duckdb.DuckDBPyRelation) -> dict[str, str]:
-    return dict(zip(rows.columns, map(str, rows.types), strict=True))
-
-
-def _column(name: str, kind: str, stored: str | None) -> str:
-    quoted = '"' + name.replace('"', '""') + '"'
-    value = quoted if stored == kind else f"CAST({quoted if stored else 'NULL'} AS {kind})"
-    return f"{value} AS {quoted}"

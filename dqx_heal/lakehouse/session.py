@@ -23,6 +23,7 @@ from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from dqx_heal.errors import PlatformError, SettingsError
+from dqx_heal.lakehouse.quick_start import hasten
 from dqx_heal.settings.project import Project
 
 LITTLE_DATA_BYTES = 10_000_000
@@ -32,6 +33,8 @@ _JVM = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:+UseTransparentH
 _LONG_METHODS = " -XX:-DontCompileHugeMethods"
 # On little data, the optimising compiler costs more than it ever gives back.
 _SHORT_LIVED_JVM = " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m"
+_SHORT_LIVED_JVM += " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"  # as for the JDK's own classes
+_NO_CLUSTER = Path(__file__).with_name("no_cluster")
 # On more, it would spend a whole core on the code that plans queries, while the code for rows waited in its queue.
 # It would also spend a minute on one long generated method, which the directives leave to the quick compiler.
 _DIRECTIVES = Path(__file__).with_name("jit_directives.json")
@@ -103,7 +106,9 @@ def _fetch(config: dict[str, str]) -> None:
 def embedded_config(overrides: dict[str, str], short_lived: bool = False) -> dict[str, str]:
     """Settings for one machine: few partitions, UTC, and nothing that listens beyond loopback."""
     jars = overrides.get("spark.jars") or delta_jars(overrides)
+    alone = short_lived and "spark.master" not in overrides
     return {
+        **({"spark.driver.extraClassPath": str(_NO_CLUSTER)} if alone else {}),
         "spark.master": "local[*]",
         "spark.jars": jars,
         "spark.driver.memory": "4g",
@@ -257,4 +262,4 @@ def start_spark(project: Project, start: Starter = _build) -> SparkSession:
     require_java()
     config = embedded_config(project.spark.config, _has_little_data(project))
     with _stderr_to(cache_folder() / "spark.log"):
-        return start(config)
+        return hasten(start(config))

@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dqx_heal.errors import PlatformError, first_line
-from dqx_heal.lakehouse import local_delta
+from dqx_heal.lakehouse import local_delta, local_queries
 from dqx_heal.lakehouse.ddl import field_names
 from dqx_heal.lakehouse.session import is_expiry
 from dqx_heal.model.sql import literal, quoted
@@ -292,7 +292,7 @@ def stream_over(tables: Mapping[str, Table], sql: str, values: Mapping[str, Any]
     """The same over several tables, each `{name}` in the SQL. It gives no rows if one does not exist."""
     local = {name: (table.location, plain) for name, table in tables.items() if (plain := table.plain())}
     if len(local) == len(tables):
-        yield from local_delta.query(local, sql, values)
+        yield from local_queries.query(local, sql, values)
     elif all(table.exists() for table in tables.values()):
         text = bound(sql, values).format(**{name: table.sql_name for name, table in tables.items()})
         for row in next(iter(tables.values())).session().sql(text).toLocalIterator():

@@ -50,7 +50,11 @@ class Target:
 
     def near(self, keys: DataFrame) -> DataFrame:
         """At least the rows whose key text is in `keys.key`, found without shuffling the table."""
-        hashes = keys.select(F.xxhash64(F.from_json("key", "array<string>")).alias("__hash")).hint("broadcast")
+        parts = F.from_json("key", "array<string>")
+        if len(self.key) == 1:  # a text in which nothing is escaped needs no parser
+            plain = F.col("key").startswith('["') & ~F.col("key").contains("\\")
+            parts = F.when(plain, F.expr("array(substring(key, 3, length(key) - 4))")).otherwise(parts)
+        hashes = keys.select(F.xxhash64(parts).alias("__hash")).hint("broadcast")
         return self.table.read().join(hashes, F.xxhash64(self._key_parts()) == F.col("__hash"), "left_semi")
 
     @cached_property

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import dagster as dg
 from dagster_pyspark import LazyPySparkResource
 from pydantic import PrivateAttr
+from pyspark.sql import SparkSession
 
 from dqx_heal.errors import HealError, SettingsError
 from dqx_heal.healing.view import DatasetView
@@ -16,6 +17,7 @@ from dqx_heal.healing.writer import Mode, Writer
 from dqx_heal.lakehouse.control import Session
 from dqx_heal.lakehouse.discovery import discover
 from dqx_heal.lakehouse.mergeable import require_mergeable
+from dqx_heal.lakehouse.quick_start import importing
 from dqx_heal.lakehouse.session import is_expiry, outliving_the_session, start_spark
 from dqx_heal.model.progress import announce
 from dqx_heal.model.stage_report import Report
@@ -28,7 +30,12 @@ PROJECT_VARIABLE = "DQX_HEAL_PROJECT"
 
 def session_of(project: Project) -> Session:
     """Starts Spark, through dagster-pyspark, when it is first called."""
-    return lambda: start_spark(project, lambda config: LazyPySparkResource(spark_config=config).spark_session)
+    return lambda: start_spark(project, _start)
+
+
+def _start(config: dict[str, str]) -> SparkSession:
+    with importing("dqx_heal.quality.checks"):
+        return cast(SparkSession, LazyPySparkResource(spark_config=config).spark_session)
 
 
 def open_project(folder: str | os.PathLike[str]) -> tuple[Project, list[str]]:

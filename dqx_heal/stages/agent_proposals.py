@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from dqx_heal.agent.client import Endpoint
 from dqx_heal.agent.prompt import question
 from dqx_heal.agent.reply import read_reply
 from dqx_heal.healing.outcomes import NO_MODEL
@@ -120,6 +119,8 @@ def _reusable(view: DatasetView, run_id: str, asked: Question, earlier: Sequence
 
 
 def _call(current: Pass, writer: Writer, agent: Agent, questions: list[Question]) -> list[ModelCall]:
+    from dqx_heal.agent.client import Endpoint  # importing the OpenAI client takes a while
+
     endpoint = Endpoint(agent)
     with ThreadPoolExecutor(agent.concurrency) as pool:
         answers = list(pool.map(endpoint.ask, [q.prompt for q in questions]))

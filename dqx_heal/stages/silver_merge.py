@@ -1,7 +1,10 @@
 """The only stage that writes to the target. It merges what staging passed, and closes the pass."""
 
+from collections.abc import Iterator
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from dqx_heal.errors import PlatformError
 from dqx_heal.healing.pass_records import Closed, Merging, Opened, Staged
@@ -16,6 +19,7 @@ from dqx_heal.lakehouse import merge
 from dqx_heal.lakehouse.archive import RAW
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.text import BOOK, TEXT_MAP
+from dqx_heal.model.sql import identifier, literal
 from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING
 from dqx_heal.quality.sources import checks_stamp
@@ -89,9 +93,21 @@ def _merge(view: DatasetView, writer: Writer, staged: Staged) -> bool:
         source, clauses = _source(view, staged, rows, actions)
         few = actions == [UPDATE] and counts[UPDATE] * len(view.merged_types) <= BROADCAST_CELLS
         writer.fence()
-        done = merge.merge(view.tables.target, source.hint("broadcast") if few else source, on, *clauses)
+        within = " AND ".join([on, *_key_ranges(view, actions)])
+        done = merge.merge(view.tables.target, source.hint("broadcast") if few else source, within, *clauses)
         landed += done["num_inserted_rows"] + done["num_updated_rows"]
     return landed == sum(counts.values())
+
+
+def _key_ranges(view: DatasetView, actions: list[str]) -> Iterator[str]:
+    """Bounds on the key's whole numbers, by which Delta skips files. New keys often lie beyond all of them."""
+    for name in view.dataset.key:
+        if isinstance(kind := view.types[name], T.IntegralType) and kind == view.target.types[name]:
+            slot = view.cells.slots[name]
+            sql = f"SELECT min({slot}) AS low, max({slot}) AS high, count(*) - count({slot}) AS empty FROM {{table}}"
+            [own] = view.tables.staging.query(f"{sql} WHERE route IN ({', '.join(map(literal, actions))})")
+            if own["low"] is not None and not own["empty"]:
+                yield f"{identifier(name, 't.')} BETWEEN {own['low']} AND {own['high']}"
 
 
 def _keep_replaced(view: DatasetView, writer: Writer, staging: DataFrame, pass_no: int) -> None:

@@ -18,6 +18,8 @@ def cut(text: str) -> str:
 
 def visible(text: str, spaces: bool = False) -> str:
     """Spells what cannot be seen: controls, odd spaces, and plain ones at the ends or, with `spaces`, anywhere."""
+    if text.isprintable() and (" " not in text if spaces else text == text.strip(" ")):
+        return text
     first, last = len(text) - len(text.lstrip(" ")), len(text.rstrip(" "))
 
     def shown(index: int, character: str) -> str:
