@@ -112,6 +112,18 @@ def test_odd_names_null_key_parts_and_unknown_order(lake):
     assert lake.queued(2, "Order Id")["signature"] == "order_unknown"
 
 
+def test_the_shortcuts_for_many_rows_lose_no_copy_and_miss_no_stored_key(lake, monkeypatch):
+    for module in ("arrivals", "outcomes"):
+        monkeypatch.setattr(f"dqx_heal.healing.{module}.MANY_ROWS", 1)
+    least, most, schema = -(2**63), 2**63 - 1, "id long, country string, seq int"
+    lake.configure([COUNTRY], [UK], {"probes": {"enabled": False}}, sequence_by="seq")
+    stored = [(key, "FR", 1) for key in (least, 0, most)]
+    lake.deliver([*stored, (least, "U.K.", 2), (most, "U.K.", 2), (-1, "U.K.", 1), (1, "U.K.", 1)], schema).heal()
+    lake.deliver([(5, "?", 1), (5, "?", 1)], schema).heal()
+    assert set(lake.target("id", "country")) == {(least, "GB"), (-1, "GB"), (0, "FR"), (1, "GB"), (most, "GB")}
+    assert lake.statuses(5) == ["escalated", "escalated"]
+
+
 def test_missing_or_unresolvable_checks_stop_the_table_and_changed_ones_release_rows(lake):
     lake.configure([COUNTRY]).deliver([(1, "U.K.")], "id int, country string")
     assert "no approved checks" in api.heal(lake.configure([], [UK]).root)[0].error

@@ -104,3 +104,11 @@ def test_sparks_errors_are_raised_and_not_logged_after_a_web_server_has_set_up_l
     with pytest.raises(AnalysisException, match="nowhere"):
         spark.range(1).selectExpr("nowhere")
     assert "nowhere" not in capsys.readouterr().err
+
+
+def test_a_stored_row_is_found_whatever_its_key_holds(spark, tmp_path):
+    keys, table = ["a", "", None, "null", 'a","b', "back\\slash", "line\n", "é😀"], Table(str(tmp_path), lambda: spark)
+    table.write(spark.createDataFrame([(key,) for key in [*keys, "other"]], "id string"))
+    target = Target(table, ("id",), {})
+    wanted = table.read().where("NOT id <=> 'other'").select(target.key_text().alias("key"))
+    assert {row["id"] for row in target.near(wanted).collect()} == set(keys)

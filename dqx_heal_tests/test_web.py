@@ -9,7 +9,8 @@ import pytest
 
 from dqx_heal.review.comparison import changes
 from dqx_heal.review.outcomes import latest_outcomes
-from dqx_heal_tests.lake import cli
+from dqx_heal_tests.lake import COUNTRY, UK, cli
+from dqx_heal_tests.loopback import wait_for
 from dqx_heal_tests.served import TOKEN, Client, served
 from dqx_heal_tests.store import Store, change, rival, row
 
@@ -165,6 +166,17 @@ def test_spot_checks_give_a_bound_and_a_wrong_row_offers_to_undo_its_fix(tmp_pat
         marked = client.send(page.form("wrong"))
         assert "This fix is suspended" in marked.text and "1 of 2 wrong" in client.get("/report").text
         assert "Undo fix 0123456789 in t?" in client.send(marked.form(action="/undo")).text
+
+
+@pytest.mark.slow
+def test_a_fix_is_undone_from_its_rows_story(lake):
+    lake.configure([COUNTRY], [UK]).deliver([(1, "U.K."), (2, "FR")], "id int, country string").heal()
+    with served(lake.root) as address:
+        client = Client(address)
+        asking = client.send(client.get("/find", dataset="t", key=1).form(action="/undo"))
+        client.send(asking.form(action="/undo"))
+        wait_for(lambda: "1 removed" in client.get("/activity").text, 240)
+    assert lake.target("id") == [(2,)] and lake.queued(1)["status"] == "escalated"
 
 
 def test_a_heal_that_fails_says_why(store, client, monkeypatch):
