@@ -25,7 +25,7 @@ app.add_typer(reviewing.app, name="review")
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # by default, a second or two go to collecting while the libraries are imported
+    gc.set_threshold(100_000)  # by default, a second goes to collecting while the libraries are imported
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -33,3 +33,5 @@ def main() -> None:
     except (HealError, OSError) as error:
         err.print(str(error), style="red")
         sys.exit(1)
+    finally:
+        gc.freeze()  # and another to collecting on the way out

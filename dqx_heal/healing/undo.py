@@ -116,6 +116,6 @@ def _take_back(view: DatasetView, rows: DataFrame) -> dict[str, int]:
     source = rows.select(
         *[F.col(own).alias(name) for name, own in values.items()], F.struct("action", "stored_print").alias(BOOK)
     )
-    unchanged = f"{merge.fingerprint(view.merged_types, 't.')} = s.{BOOK}.stored_print"
+    unchanged = merge.still_as(view.merged_types, f"s.{BOOK}.stored_print")
     delete = f"WHEN MATCHED AND s.{BOOK}.action = '{INSERT}' AND {unchanged} THEN DELETE"
     return merge.merge(view.tables.target, source, merge.same(key), delete, merge.update(restored, unchanged))

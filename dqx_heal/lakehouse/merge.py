@@ -30,6 +30,11 @@ def fingerprint(columns: Iterable[str], table: str = "") -> str:
     return f"md5(to_json(array({texts})))"
 
 
+def still_as(columns: Iterable[str], noted: str) -> str:
+    """Whether the target's row has that fingerprint. The first test spares hashing every row of a rewritten file."""
+    return f"{noted} IS NOT NULL AND {fingerprint(columns, 't.')} = {noted}"
+
+
 def update(columns: Iterable[str], when: str = "true") -> str:
     assignments = ", ".join(f"{identifier(name)} = {identifier(name, 's.')}" for name in columns)
     return f"WHEN MATCHED AND {when} THEN UPDATE SET {assignments}"

@@ -130,9 +130,7 @@ def _commits(view: DatasetView, actions: list[str]) -> list[list[str]]:
 def _source(view: DatasetView, staged: Staged, rows: DataFrame, actions: list[str]) -> tuple[DataFrame, list[str]]:
     written, own = [*view.merged_types, *view.target.lineage], F.struct("action", "stored_print").alias(BOOK)
     values = [target_value(view, name).alias(name) for name in view.merged_types]
-    # Unless the first test is surely false for a row without a match, Spark hashes every row of each file it rewrites.
-    present = merge.fingerprint(view.merged_types, "t.")
-    unchanged = f"s.{BOOK}.action <=> '{UPDATE}' AND {present} = s.{BOOK}.stored_print"
+    unchanged = f"s.{BOOK}.action = '{UPDATE}' AND " + merge.still_as(view.merged_types, f"s.{BOOK}.stored_print")
     clauses = {
         UPDATE: merge.update([name for name in written if name not in view.dataset.key], unchanged),
         INSERT: merge.insert(written, f"s.{BOOK}.action = '{INSERT}'"),
