@@ -86,7 +86,8 @@ def write(location: str, rows: DataFrame, replacing: Partitions | None, once: Tr
         return
     by, noted = table.metadata().partition_columns, CommitProperties(app_transactions=[once] if once else None)
     # A working table is replaced by each pass, too soon to repay the time that Parquet's dictionaries take.
-    rows.write.option("parquet.enable.dictionary", replacing != []).partitionBy(*by).parquet(str(scratch))
+    options = {"parquet.enable.dictionary": replacing != [], "parquet.size.statistics.enabled": False}
+    rows.write.options(**options).partitionBy(*by).parquet(str(scratch))
     added: list[Any] = [_adopt(file, by, Path(location)) for file in scratch.rglob("*.parquet")]
     shutil.rmtree(scratch)
     schema = (delta_schema(rows.schema) if replacing == [] else None) or table.schema()
