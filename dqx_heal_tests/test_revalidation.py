@@ -120,8 +120,9 @@ def test_the_shortcuts_for_many_rows_lose_no_copy_and_miss_no_stored_key(lake, m
     stored = [(key, "FR", 1) for key in (least, 0, most)]
     lake.deliver([*stored, (least, "U.K.", 2), (most, "U.K.", 2), (-1, "U.K.", 1), (1, "U.K.", 1)], schema).heal()
     lake.deliver([(5, "?", 1), (5, "?", 1)], schema).heal()
+    lake.deliver([(None, "?\x1eid\x1f6", 1), (6, "?", 1)], schema).heal()  # their cells join into one text
     assert set(lake.target("id", "country")) == {(least, "GB"), (-1, "GB"), (0, "FR"), (1, "GB"), (most, "GB")}
-    assert lake.statuses(5) == ["escalated", "escalated"]
+    assert lake.statuses(5) == ["escalated", "escalated"] and len({row["row_id"] for row in lake.queue()}) == 8
 
 
 def test_missing_or_unresolvable_checks_stop_the_table_and_changed_ones_release_rows(lake):

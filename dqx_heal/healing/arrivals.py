@@ -11,7 +11,7 @@ from dqx_heal.lakehouse.queue import AS_DELIVERED
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.tables import Stamp
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import TEXT_MAP, column, content_hash, names
+from dqx_heal.lakehouse.text import TEXT_MAP, column, content_text, names
 from dqx_heal.quality.results import uniform
 
 MANY_ROWS = 50_000  # from which it pays to ask whether any two are alike, before shuffling them all
@@ -49,9 +49,9 @@ def arrivals(view: DatasetView, rows: DataFrame, count: int = 0) -> DataFrame:
     def text(name: str) -> Column:
         return F.coalesce(F.col(archive.RAW)[name], to_text(F.col(slots[name]), view.types[name]))
 
-    hashed = packed.withColumn("content", content_hash(text, set(slots) - {INGESTED_AT}))
-    quick = F.xxhash64(*[text(name) for name in slots if name != INGESTED_AT])
-    all_differ = count >= MANY_ROWS and packed.select(quick).distinct().count() == count
+    content = content_text(text, set(slots) - {INGESTED_AT})
+    hashed = packed.withColumn("content", F.md5(content))
+    all_differ = count >= MANY_ROWS and packed.select(F.xxhash64(content)).distinct().count() == count
     numbered = hashed.withColumn("ordinal", F.lit(0)) if all_differ else _numbered(hashed)
     return numbered.withColumns({"row_id": F.concat_ws("-", "content", "ordinal"), "key": view.key_of(text)})
 

@@ -85,9 +85,13 @@ def row_as_text(types: Types) -> Column:
     return text_map({name: to_text(column(name), kind) for name, kind in types.items()})
 
 
-def content_hash(cell: Callable[[str], Column], columns: Iterable[str]) -> Column:
+def content_text(cell: Callable[[str], Column], columns: Iterable[str]) -> Column:
     """Over the non-null cells only, so that a new column does not change a row's identity."""
-    return F.md5(F.concat_ws("\x1e", *[F.concat(F.lit(f"{name}\x1f"), cell(name)) for name in sorted(columns)]))
+    return F.concat_ws("\x1e", *[F.concat(F.lit(f"{name}\x1f"), cell(name)) for name in sorted(columns)])
+
+
+def content_hash(cell: Callable[[str], Column], columns: Iterable[str]) -> Column:
+    return F.md5(content_text(cell, columns))
 
 
 def misfits(cell: Callable[[str], Column], types: Types) -> Column:
