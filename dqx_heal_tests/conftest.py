@@ -14,6 +14,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"spark", "connect_url"} & set(item.fixturenames):
             item.add_marker(pytest.mark.jvm)
+        if {"model", "workspace"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.wired)
         if not any(map(item.get_closest_marker, ("jvm", "wired", "slow"))):
             item.add_marker(pytest.mark.quick)
 

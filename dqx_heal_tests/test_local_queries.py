@@ -10,6 +10,8 @@ from deltalake import DeltaTable, Field, write_deltalake
 from dqx_heal.lakehouse import records
 from dqx_heal.lakehouse.tables import Table
 
+pytestmark = pytest.mark.wired
+
 FIRST = {"shelf": 1, "id": 1, 'a "b": {c}': Decimal("1.50"), "at": {"day": date(2026, 3, 1)}}
 LATER = FIRST | {
     "shelf": 2,

@@ -11,8 +11,6 @@ from dqx_heal.agent.client import Endpoint
 from dqx_heal.settings.project import Agent
 from dqx_heal_tests.loopback import completion
 
-pytestmark = pytest.mark.wired
-
 KEY = "sk-very-secret"
 
 

@@ -8,6 +8,8 @@ from dqx_heal.errors import ReviewError
 from dqx_heal.review.spreadsheet import DECISION, ID, export_sheet, import_sheet
 from dqx_heal_tests.store import Store, row
 
+pytestmark = pytest.mark.wired
+
 # What a cell held, and what a spreadsheet saves without anyone touching it.
 REWRITTEN = {
     "latitude": ("51.507351234567", "51.50735123"),

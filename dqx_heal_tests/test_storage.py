@@ -152,6 +152,7 @@ def stories(lake):
     }
 
 
+@pytest.mark.wired
 def test_a_format_1_store_is_read_without_a_migration(tmp_path):
     lake = unpacked(None, tmp_path)
     assert statuses(lake) == {1: "merged", 2: "merged", 3: "rejected", 4: "merged", 6: "escalated"} | dict.fromkeys(
@@ -162,6 +163,7 @@ def test_a_format_1_store_is_read_without_a_migration(tmp_path):
     assert lake.cli("report").exit_code == 0 and lake.view().tables.queue.is_format_1()
 
 
+@pytest.mark.wired
 def test_a_newer_format_is_refused_by_name(tmp_path):
     lake = unpacked(None, tmp_path)
     location = lake.view().tables.queue.table.location

@@ -15,6 +15,8 @@ from dqx_heal.orchestration.unity_catalog import Catalog, storage_options
 from dqx_heal.settings.project import Project
 from dqx_heal_tests.lake import COUNTRY
 
+pytestmark = pytest.mark.wired
+
 
 def commit(path):
     write_deltalake(path, pa.table({"id": [1]}), mode="append")
