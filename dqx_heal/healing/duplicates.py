@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.healing.cells import Cells
 from dqx_heal.healing.changes import first_with_method, with_changes
-from dqx_heal.lakehouse.text import names, position
+from dqx_heal.lakehouse.text import names, position, with_barrier
 from dqx_heal.model.fix import DEDUPE, DEDUPE_LOST, DEDUPE_TIED, REJECT, Fix
 
 _TIED = "the playbook's tie-break does not separate these duplicates (equal, empty, or no number or ISO date): "
@@ -26,7 +26,7 @@ def dedupe_patches(rows: DataFrame, cells: Cells, fixes: Sequence[Fix], run_id: 
     deciding = {fix.signature for fix in fixes if fix.method in (REJECT, DEDUPE)}
     rows = rows.where(F.arrays_overlap("violations", names(fix.signature for fix in fixes if fix.dedupe)))
     rows = with_changes(rows, cells, [fix for fix in fixes if fix.signature in deciding], run_id)
-    chosen = rows.withColumn("change", F.explode(F.array(first_with_method(REJECT, DEDUPE))))
+    chosen = with_barrier(rows, "change", first_with_method(REJECT, DEDUPE))
     orders = {i: _signed(cells.text(e.order_by), 1 if e.order_direction == "desc" else -1) for i, e in entries.items()}
     entered = chosen.where(F.col("change.method") == DEDUPE).select(
         "row_id",

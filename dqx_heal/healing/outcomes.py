@@ -51,12 +51,12 @@ def with_outcome(facts: DataFrame, diagnoses: Sequence[Diagnosis], unfinished: S
     """
     rows = facts.withColumns(
         {
-            "verdict": verdict()["method"],
+            "verdict_method": verdict()["method"],
             "attempt_failed": (F.size("changes") > 0) & (F.size("found") >= F.greatest(F.size("violations"), F.lit(1))),
             "ready": _made_progress() | F.arrays_overlap("found", names(unfinished)),  # for another pass
         }
     )
-    method = F.col("verdict")
+    method = F.col("verdict_method")
     deferred = F.arrays_overlap("found", names(d.signature for d in diagnoses if d.deferred))
     return rows.withColumn(
         "outcome",
@@ -69,7 +69,7 @@ def with_outcome(facts: DataFrame, diagnoses: Sequence[Diagnosis], unfinished: S
         .when(F.arrays_overlap("found", names(FOR_A_PERSON)) | _edited_by_a_person() | _out_of_attempts(), ESCALATED)
         .when(F.col("ready") | deferred, PENDING)
         .otherwise(ESCALATED),
-    ).drop("verdict")
+    ).drop("verdict_method")
 
 
 def _causes(view: DatasetView, diagnoses: Sequence[Diagnosis]) -> Column:

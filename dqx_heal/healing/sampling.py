@@ -9,8 +9,8 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.changes import first_with_method
 from dqx_heal.healing.derived import transforms
+from dqx_heal.healing.outcomes import verdict
 from dqx_heal.healing.passes import Pass
 from dqx_heal.healing.peer_fill import target_text, voters
 from dqx_heal.healing.teaching import teaching_of
@@ -19,7 +19,6 @@ from dqx_heal.judgement.sample import MAX_CELL, Failing, Row, Sample
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import names
 from dqx_heal.model.base import Text
-from dqx_heal.model.fix import DEDUPE_LOST, DEDUPE_TIED, REJECT
 from dqx_heal.model.shapes import digit_groups, form
 from dqx_heal.model.status import WAITING
 from dqx_heal.model.violation import Signature
@@ -63,7 +62,7 @@ def _queued(current: Pass, columns: Sequence[str], shares: dict[str, float], con
     view, dice = current.view, F.pmod(F.xxhash64("row_id", F.lit(current.number)), F.lit(10**6)) / 10**6
     share = F.greatest(F.lit(0), *[F.when(F.array_contains("violations", name), own) for name, own in shares.items()])
     cells = _bounded([view.cells.text(name) for name in columns])
-    settled = first_with_method(REJECT, DEDUPE_LOST, DEDUPE_TIED).isNotNull()
+    settled = verdict().isNotNull()
     touched = F.flatten(F.transform("changes", lambda entry: F.map_keys(entry["cells"])))
     covered = F.when(settled, F.col("violations")).otherwise(F.col("changes.signature"))
     rows = current.with_changes(current.pending().where(dice < share))

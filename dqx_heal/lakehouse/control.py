@@ -61,8 +61,8 @@ class Scratch:
     def write(self, rows: DataFrame) -> None:
         records.replace_rows(self.table, rows, self.partition_by)
 
-    def query(self, sql: str) -> list[Row]:
-        return self.table.query(sql)
+    def query(self, sql: str, **values: object) -> list[Row]:
+        return self.table.query(sql, **values)
 
 
 class Tables:

@@ -33,7 +33,8 @@ def query(tables: Tables, sql: str, values: Mapping[str, Any]) -> Iterator[dict[
     kept, size, batches = _kept((files, sql, repr(values))), 0, []
     for batch in kept[0] if kept else _batches(tables, sql, values):
         size += batch.get_total_buffer_size()
-        batches += [batch] * (size <= SMALL_ANSWER_BYTES)
+        if size <= SMALL_ANSWER_BYTES:
+            batches.append(batch)
         yield from batch.to_pylist(maps_as_pydicts="lossy")
     if size <= SMALL_ANSWER_BYTES:
         kept[:] = [batches]

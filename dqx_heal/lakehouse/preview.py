@@ -58,8 +58,8 @@ class PlannedScratch(Scratch):
     def write(self, rows: DataFrame) -> None:
         self.rows = rows
 
-    def query(self, sql: str) -> list[Row]:
-        return _query(sql, self.rows)
+    def query(self, sql: str, **values: object) -> list[Row]:
+        return _query(bound(sql, values), self.rows)
 
 
 class PlannedQueue(PreviewQueue):

@@ -19,7 +19,7 @@ from dqx_heal.lakehouse import merge
 from dqx_heal.lakehouse.archive import RAW
 from dqx_heal.lakehouse.records import now
 from dqx_heal.lakehouse.text import BOOK, TEXT_MAP
-from dqx_heal.model.sql import identifier, literal
+from dqx_heal.model.sql import identifier
 from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING
 from dqx_heal.quality.sources import checks_stamp
@@ -92,8 +92,8 @@ def _merge(view: DatasetView, writer: Writer, staged: Staged) -> bool:
     for actions in _commits(view, list(counts)):
         source, clauses = _source(view, staged, rows, actions)
         few = actions == [UPDATE] and counts[UPDATE] * len(view.merged_types) <= BROADCAST_CELLS
-        writer.fence()
         within = " AND ".join([on, *_key_ranges(view, actions)])
+        writer.fence()
         done = merge.merge(view.tables.target, source.hint("broadcast") if few else source, within, *clauses)
         landed += done["num_inserted_rows"] + done["num_updated_rows"]
     return landed == sum(counts.values())
@@ -105,7 +105,7 @@ def _key_ranges(view: DatasetView, actions: list[str]) -> Iterator[str]:
         if isinstance(kind := view.types[name], T.IntegralType) and kind == view.target.types[name]:
             slot = view.cells.slots[name]
             sql = f"SELECT min({slot}) AS low, max({slot}) AS high, count(*) - count({slot}) AS empty FROM {{table}}"
-            [own] = view.tables.staging.query(f"{sql} WHERE route IN ({', '.join(map(literal, actions))})")
+            [own] = view.tables.staging.query(f"{sql} WHERE route IN :actions", actions=actions)
             if own["low"] is not None and not own["empty"]:
                 yield f"{identifier(name, 't.')} BETWEEN {own['low']} AND {own['high']}"
 
