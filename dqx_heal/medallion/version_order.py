@@ -1,11 +1,19 @@
 """Making `_ingested_at` tell the order of a key's versions, in a dataset without `sequence_by`.
 
-Most rows keep the time at which their file arrived. Two kinds are *moved* to another time:
+Of two rows with one key, the later `_ingested_at` wins. That is the time at which the row's file arrived, which
+misleads if files arrive out of order. So some rows are *moved*: they get another time.
 
-- A row of an older file, when a newer file has already delivered its key, takes its file's backdated time (see
-  `file_places`). So it is an older version, and replaces nothing newer.
-- A row whose order against another file's row is not known takes the same time as that row, and is marked
-  ORDER_IN_DOUBT. The gate quarantines it, and a heal leaves rows of equal time to a playbook or a person.
+Say `day3.csv` has delivered order 7 at 09:00. Then:
+
+    Arrives  File                   Order 7 gets   Because
+    10:00    day2.csv               before 09:00   The file is older, so its row must not replace that of day 3
+    11:00    day2.csv, saved again  09:00          Order 7 was edited in it, before or after day 3: nobody knows
+
+The first row is *late*, and takes its file's place (see `file_places`). The second is *tied* with the row of day 3:
+it takes the same time, and is marked ORDER_IN_DOUBT. The gate quarantines it, and a heal leaves rows of equal time to
+a playbook or a person. Rows are also tied if files such as `north.csv` and `south.csv` arrive together and disagree.
+
+A frame of `moves` has DELIVERY and KEY, which say what rows to move, and _MOVED_TO and ORDER_IN_DOUBT.
 """
 
 from collections import defaultdict
@@ -35,8 +43,8 @@ from dqx_heal.medallion.gate_rows import (
 from dqx_heal.medallion.ingest_records import Delivery
 from dqx_heal.medallion.silver import read_gate_rows
 
-_MOVED_TO = "__heal_moved_to"
-_STORED_AT = "__heal_stored_at"
+_MOVED_TO = "__heal_moved_to"  # the row's new `_ingested_at`
+_STORED_AT = "__heal_stored_at"  # the `_ingested_at` of a row with the same key, in the target or the quarantine
 
 
 def order_versions(
@@ -47,6 +55,7 @@ def order_versions(
     if moves is None:
         return rows.withColumn(ORDER_IN_DOUBT, F.lit(False))
     rows = rows.withColumn(KEY, expressions.key()).join(moves, [DELIVERY, KEY], "left")
+    # An unchanged row is here only to get the values of new settings. That is no reason to compete with another file.
     rows = rows.where(F.col(_MOVED_TO).isNull() | ~F.col(UNCHANGED))
     rows = rows.withColumn(INGESTED_AT, F.coalesce(_MOVED_TO, INGESTED_AT))
     return rows.withColumn(ORDER_IN_DOUBT, F.col(ORDER_IN_DOUBT).eqNullSafe(True)).drop(KEY, _MOVED_TO)
@@ -55,7 +64,7 @@ def order_versions(
 def _find_moves(
     view: DatasetView, history: DeliveryHistory, due: Sequence[Delivery], expressions: RowExpressions
 ) -> DataFrame | None:
-    """Return DELIVERY, KEY, ORDER_IN_DOUBT and _MOVED_TO for the rows to move, or None if there can be none."""
+    """Return the moves for the rows of the due deliveries, or None if there can be none."""
     if view.dataset.sequence_by or view.dataset.is_keyless:
         return None
     late = _moves_of_late_rows(view, history, due, expressions)
@@ -63,47 +72,52 @@ def _find_moves(
     moves = late.unionByName(unordered) if late and unordered else (late or unordered)
     if moves is None:
         return None
-    doubt_first = F.max(F.struct(ORDER_IN_DOUBT, _MOVED_TO)).alias("move")
-    moves = moves.groupBy(DELIVERY, KEY).agg(doubt_first).select(DELIVERY, KEY, "move.*")
+    moves = _keep_one_move_per_key(moves)
     moves = _tie_with_stored_rows(view, moves, expressions)
     return _tie_with_rows_of_older_files(view, history, moves, expressions)
+
+
+def _keep_one_move_per_key(moves: DataFrame) -> DataFrame:
+    """Choose one move for a row that is both late and unordered: one in doubt goes first, then the later time."""
+    chosen = F.max(F.struct(ORDER_IN_DOUBT, _MOVED_TO)).alias("move")
+    return moves.groupBy(DELIVERY, KEY).agg(chosen).select(DELIVERY, KEY, "move.*")
 
 
 def _moves_of_late_rows(
     view: DatasetView, history: DeliveryHistory, due: Sequence[Delivery], expressions: RowExpressions
 ) -> DataFrame | None:
-    """Find the rows whose key came before in a newer file.
+    """Move the rows whose key a newer file has already delivered.
 
-    A file's first content is simply older. A row that was changed in it afterwards may be older or newer. So
-    may a row of a file whose place is a guess, if another file at that place has the key with other values.
+    Such a row takes its file's place. But if the file was saved again, or its place is a guess, the row may be the
+    newer one after all. Then it is tied with the newest file's row.
     """
-    late: list[Delivery] = []
-    newer: dict[datetime, Delivery] = {}
+    late_files, newer_files = _find_late_and_newer_files(history, due)
+    if not late_files:
+        return None
+    pairs = _pair_with_newer_rows(
+        _read_delivered_keys(view, late_files, expressions), _read_delivered_keys(view, newer_files, expressions)
+    )
+    # If the newest file was saved again, take its first delivery of the key: later ones may not have changed the row.
+    newest_delivery = F.max_by("newer_delivery", F.struct("newer_place", -F.unix_micros("newer_delivery")))
+    late_rows = pairs.groupBy(DELIVERY, KEY, "place").agg(newest_delivery.alias("newest_delivery"))
+    in_doubt = in_deliveries([file.ingested_at for file in late_files if file.may_be_newer_than_its_place], DELIVERY)
+    moved_to = F.when(in_doubt, F.col("newest_delivery")).otherwise(F.col("place"))
+    return late_rows.select(DELIVERY, KEY, in_doubt.alias(ORDER_IN_DOUBT), moved_to.alias(_MOVED_TO))
+
+
+def _find_late_and_newer_files(
+    history: DeliveryHistory, due: Sequence[Delivery]
+) -> tuple[list[Delivery], list[Delivery]]:
+    """Return the due files that arrived after a file that may be newer, and all those newer files."""
+    late_files: list[Delivery] = []
+    newer_files: dict[datetime, Delivery] = {}
     backdated = [delivery for delivery in due if delivery.place < delivery.ingested_at]
     for delivery in backdated:
-        earlier_arrivals = [other for time, other in history.deliveries.items() if time < delivery.ingested_at]
-        if newer_files := {other.ingested_at: other for other in earlier_arrivals if _may_be_newer(other, delivery)}:
-            late.append(delivery)
-            newer |= newer_files
-    if not late:
-        return None
-    late_keys = _keys_with_places(view, late, expressions)
-    newer_keys = _keys_with_places(view, list(newer.values()), expressions).select(
-        KEY,
-        F.col(DELIVERY).alias("newer_delivery"),
-        *[F.col(name).alias(f"newer_{name}") for name in ("place", "source", "content")],
-    )
-    is_other_form = F.expr("is_guess AND newer_place = place AND newer_source != source AND newer_content != content")
-    overtaken = late_keys.join(newer_keys, KEY).where(F.col("newer_delivery") < F.col(DELIVERY))
-    overtaken = overtaken.where((F.col("newer_place") > F.col("place")) | is_other_form)
-    # The newest file's first delivery of the key: its later ones may not have changed the row.
-    rival = F.max_by("newer_delivery", F.struct("newer_place", -F.unix_micros("newer_delivery"))).alias("rival")
-    in_doubt = in_deliveries(
-        [delivery.ingested_at for delivery in late if delivery.may_be_newer_than_its_place], DELIVERY
-    )
-    moved_to = F.when(in_doubt, F.col("rival")).otherwise(F.col("place"))
-    moves = overtaken.groupBy(DELIVERY, KEY, "place").agg(rival)
-    return moves.select(DELIVERY, KEY, in_doubt.alias(ORDER_IN_DOUBT), moved_to.alias(_MOVED_TO))
+        arrived_before = [other for time, other in history.deliveries.items() if time < delivery.ingested_at]
+        if newer := {other.ingested_at: other for other in arrived_before if _may_be_newer(other, delivery)}:
+            late_files.append(delivery)
+            newer_files |= newer
+    return late_files, list(newer_files.values())
 
 
 def _may_be_newer(other: Delivery, delivery: Delivery) -> bool:
@@ -111,36 +125,49 @@ def _may_be_newer(other: Delivery, delivery: Delivery) -> bool:
     return other.place > delivery.place or shares_guessed_place
 
 
+def _pair_with_newer_rows(late_keys: DataFrame, newer_keys: DataFrame) -> DataFrame:
+    """Join each late file's keys with the files that delivered them before and may be newer, as `newer_*` columns.
+
+    This is `_may_be_newer` for one key. Files that share a place, as `a.xlsx` and `a.csv` do, count only if their rows
+    differ.
+    """
+    newer_keys = newer_keys.select(
+        KEY,
+        F.col(DELIVERY).alias("newer_delivery"),
+        *[F.col(name).alias(f"newer_{name}") for name in ("place", "source", "content")],
+    )
+    arrived_before = F.col("newer_delivery") < F.col(DELIVERY)
+    has_later_place = F.col("newer_place") > F.col("place")
+    differs_at_guessed_place = F.expr(
+        "is_guess AND newer_place = place AND newer_source != source AND newer_content != content"
+    )
+    return late_keys.join(newer_keys, KEY).where(arrived_before).where(has_later_place | differs_at_guessed_place)
+
+
 def _moves_of_unordered_rows(
     view: DatasetView, history: DeliveryHistory, due: Sequence[Delivery], expressions: RowExpressions
 ) -> DataFrame | None:
-    """Find the keys that have different rows in files that arrived together, and whose names prove no order."""
+    """Tie the rows of a key that differs between files that arrived together, if their names prove no order.
+
+    A key's versions are in a proven order if each file is proven to follow the one before. If a single step is not,
+    all the versions take the time of the first.
+    """
     names = read_file_names({*history.latest, *history.kept_places})
     files = _files_without_proven_order(history, due, names)
     if not files:
         return None
-    contents = _keys_with_places(view, files, expressions)
-    same_key = Window.partitionBy("seen_at", KEY)
+    versions = _read_delivered_keys(view, files, expressions)
+    same_key = Window.partitionBy("seen_at", KEY)  # among files that arrived together
     differs = F.min("content").over(same_key) != F.max("content").over(same_key)
     preceding = F.lag(DELIVERY).over(same_key.orderBy("place", DELIVERY))
-    versions = contents.withColumns({"differs": differs, "preceding": preceding}).where("differs")
-
-    def name_of(micros: int) -> FileName:
-        return names[history.deliveries[from_micros(micros)].source]
-
-    # A key's versions are in a proven order if each is proven to follow the one before.
-    neighbours = versions.where("preceding IS NOT NULL").select(F.unix_micros("preceding"), F.unix_micros(DELIVERY))
-    unproven: list[dict[str, object]] = [
-        {"preceding": from_micros(first), DELIVERY: from_micros(second), "unproven": True}
-        for first, second in neighbours.distinct().collect()
-        if not name_of(first).is_before(name_of(second))
-    ]
-    if not unproven:
+    versions = versions.withColumns({"differs": differs, "preceding": preceding}).where("differs")
+    unproven_steps = _find_unproven_steps(history, names, versions)
+    if not unproven_steps:
         return None
-    versions = versions.join(small_frame(view.session(), unproven), ["preceding", DELIVERY], "left")
-    versions = versions.withColumns(
-        {ORDER_IN_DOUBT: F.max("unproven").over(same_key), _MOVED_TO: F.min(DELIVERY).over(same_key)}
-    )
+    versions = versions.join(small_frame(view.session(), unproven_steps), ["preceding", DELIVERY], "left")
+    any_step_is_unproven = F.max("unproven").over(same_key)
+    first_delivery = F.min(DELIVERY).over(same_key)
+    versions = versions.withColumns({ORDER_IN_DOUBT: any_step_is_unproven, _MOVED_TO: first_delivery})
     return versions.where(F.col(ORDER_IN_DOUBT)).select(DELIVERY, KEY, ORDER_IN_DOUBT, _MOVED_TO)
 
 
@@ -149,15 +176,31 @@ def _files_without_proven_order(
 ) -> list[Delivery]:
     """Return the files that arrived together with a due one, unless their names order them all."""
     arrivals = {delivery.seen_at for delivery in due if delivery.previous is None}
-    groups: dict[datetime, list[Delivery]] = defaultdict(list)
+    files_by_arrival: dict[datetime, list[Delivery]] = defaultdict(list)
     for delivery in sorted(history.deliveries.values(), key=lambda delivery: delivery.place):
         if delivery.previous is None and delivery.seen_at in arrivals:
-            groups[delivery.seen_at].append(delivery)
-    files: list[Delivery] = []
-    for group in groups.values():
-        if not all(names[first.source].is_before(names[second.source]) for first, second in pairwise(group)):
-            files += group
-    return files
+            files_by_arrival[delivery.seen_at].append(delivery)
+    unordered: list[Delivery] = []
+    for files in files_by_arrival.values():
+        if not all(names[first.source].is_before(names[second.source]) for first, second in pairwise(files)):
+            unordered += files
+    return unordered
+
+
+def _find_unproven_steps(
+    history: DeliveryHistory, names: dict[str, FileName], versions: DataFrame
+) -> list[dict[str, object]]:
+    """Return each pair of `preceding` and DELIVERY in `versions` whose file names do not prove that order."""
+
+    def name_of(micros: int) -> FileName:
+        return names[history.deliveries[from_micros(micros)].source]
+
+    steps = versions.where("preceding IS NOT NULL").select(F.unix_micros("preceding"), F.unix_micros(DELIVERY))
+    return [
+        {"preceding": from_micros(first), DELIVERY: from_micros(second), "unproven": True}
+        for first, second in steps.distinct().collect()
+        if not name_of(first).is_before(name_of(second))
+    ]
 
 
 def _tie_with_stored_rows(view: DatasetView, moves: DataFrame, expressions: RowExpressions) -> DataFrame:
@@ -174,19 +217,24 @@ def _tie_with_stored_rows(view: DatasetView, moves: DataFrame, expressions: RowE
 def _tie_with_rows_of_older_files(
     view: DatasetView, history: DeliveryHistory, moves: DataFrame, expressions: RowExpressions
 ) -> DataFrame:
-    """Put a row in doubt if it would look older than another row only because that came late from an older file.
+    """Tie a moved row with a stored row that looks newer, but comes from an older file.
 
-    The other row may be in the quarantine, since a heal can still merge it.
+    Say `day3.csv` arrives at 09:00. `day1.csv` follows at 10:00 with a new key, whose row therefore keeps that time.
+    Then `day4.csv` and last `day2.csv` bring the key too. The row of day 2 is moved to before 09:00, and would lose to
+    that of day 1. So it gets 10:00 instead, and is in doubt.
+
+    The stored row may be in the quarantine, since a heal can still merge it.
     """
     tables = [table for table in (view.tables.target, view.tables.quarantine) if _has_arrival_times(table)]
     if not tables:
         return moves
     keys_and_times = (expressions.key().alias(KEY), F.col(INGESTED_AT).alias(_STORED_AT))
     stored = reduce(lambda a, b: a.union(b), [table.read().select(*keys_and_times) for table in tables])
-    places = _delivery_facts(view, list(history.deliveries.values())).where(F.col("place") < F.col(DELIVERY))
-    came_late = stored.join(places.select(F.col(DELIVERY).alias(_STORED_AT), "place"), _STORED_AT)
-    misleads = (F.col("place") < F.col(_MOVED_TO)) & (F.col(_MOVED_TO) < F.col(_STORED_AT))
-    ties = moves.join(came_late, KEY).where(misleads).groupBy(DELIVERY, KEY).agg(F.max(_STORED_AT).alias(_STORED_AT))
+    late_rows = _keep_rows_of_backdated_files(view, history, stored)
+    is_from_older_file = F.col("place") < F.col(_MOVED_TO)
+    looks_newer = F.col(_MOVED_TO) < F.col(_STORED_AT)
+    misleading = moves.join(late_rows, KEY).where(is_from_older_file & looks_newer)
+    ties = misleading.groupBy(DELIVERY, KEY).agg(F.max(_STORED_AT).alias(_STORED_AT))
     changes = {
         ORDER_IN_DOUBT: F.col(ORDER_IN_DOUBT) | F.col(_STORED_AT).isNotNull(),
         _MOVED_TO: F.coalesce(_STORED_AT, _MOVED_TO),
@@ -194,18 +242,25 @@ def _tie_with_rows_of_older_files(
     return moves.join(ties, [DELIVERY, KEY], "left").withColumns(changes).drop(_STORED_AT)
 
 
+def _keep_rows_of_backdated_files(view: DatasetView, history: DeliveryHistory, stored: DataFrame) -> DataFrame:
+    """Keep the rows whose _STORED_AT is the arrival of a backdated file, and add that file's `place`."""
+    backdated = _delivery_facts(view, list(history.deliveries.values())).where(F.col("place") < F.col(DELIVERY))
+    return stored.join(backdated.select(F.col(DELIVERY).alias(_STORED_AT), "place"), _STORED_AT)
+
+
 def _has_arrival_times(table: Table) -> bool:
     return table.exists() and INGESTED_AT in table.schema().names
 
 
-def _keys_with_places(view: DatasetView, deliveries: Sequence[Delivery], expressions: RowExpressions) -> DataFrame:
-    """Return a row for each key of each delivery, with a hash of its `content` and the facts about its file."""
+def _read_delivered_keys(view: DatasetView, deliveries: Sequence[Delivery], expressions: RowExpressions) -> DataFrame:
+    """Return a row for each key of each delivery, with a hash of its `content` and its `_delivery_facts`."""
     rows = read_gate_rows(view, [delivery.ingested_at for delivery in deliveries])
     groups = rows.groupBy(F.col(INGESTED_AT).alias(DELIVERY), expressions.key().alias(KEY))
     return groups.agg(expressions.content_of_group().alias("content")).join(_delivery_facts(view, deliveries), DELIVERY)
 
 
 def _delivery_facts(view: DatasetView, deliveries: Sequence[Delivery]) -> DataFrame:
+    """Return DELIVERY, `place`, `is_guess`, `seen_at` and `source` of each delivery."""
     facts: list[dict[str, object]] = [
         {DELIVERY: one.ingested_at, "is_guess": one.place_is_guess}
         | one.model_dump(include={"place", "seen_at", "source"})
