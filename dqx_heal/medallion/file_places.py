@@ -2,6 +2,8 @@
 
 A file's *place* is a timestamp that says how new its data is. Usually that is when it arrived. If `day1.csv` arrives
 after `day2.csv`, it is backdated: it gets a place before that file's.
+
+Files with the same bytes are *twins*. Their names decide whether the later one is only a copy, which is skipped.
 """
 
 import re
@@ -64,27 +66,19 @@ class FilePlacer:
         return next((twin for twin in twins if self._is_copy(name, twin)), None)
 
     def plan_delivery(self, name: str, file: File, ingested_at: datetime) -> Delivery:
-        """Describe the delivery that this file will be, if it can be read."""
+        """Describe the delivery that this file will be, if it can be read. The first case that fits gives its place."""
         delivery = Delivery(
             source=name, digest=file.digest, ingested_at=ingested_at, place=ingested_at, seen_at=self._start
         )
         if name in self._history.latest:
             return self._as_saved_again(delivery, self._history.latest[name])
-        if other_forms := [self._history.latest[other] for other in self._names_by_stem[_stem(name)]]:
-            # The same file in another format. What differs from its last content may be older or newer than that.
-            last = max(other_forms, key=lambda other: other.ingested_at)
-            return _at_place_of(last, delivery, previous=last.ingested_at, place_is_guess=True)
-        if name in self._history.kept_places:
-            return _at_place_of(self._history.kept_places[name], delivery)
-        if original := self._find_archived_original(name):
-            was_overwritten = original.previous is not None or original.source in self._new_names
-            if not was_overwritten and _words(original.source) == _words(name):
-                return self._as_saved_again(delivery, original)
-            if was_overwritten:  # this is probably a content of that file that we never saw
-                return delivery.model_copy(update={"place": original.place - _TICK, "place_is_guess": True})
-        if twins := [twin for twin in self._find_twins(name, file) if not self._is_another_day(name, twin)]:
-            return _at_place_of(twins[-1], delivery, place_is_guess=True)
-        return self._backdate(delivery)
+        return (
+            self._as_another_format(delivery)
+            or self._at_kept_place(delivery)
+            or self._as_archived(delivery)
+            or self._as_possible_copy(delivery, file)
+            or self._backdate_if_late(delivery)
+        )
 
     def _as_saved_again(self, delivery: Delivery, previous: Delivery) -> Delivery:
         """Plan a delivery as a new content of the file `previous`, as the setting `resaved_files` says."""
@@ -93,6 +87,40 @@ class FilePlacer:
             return delivery
         removes_rows = keyless and self._dataset.resaved_files == "correction"
         return _at_place_of(previous, delivery, previous=previous.ingested_at, removes_rows=removes_rows)
+
+    def _as_another_format(self, delivery: Delivery) -> Delivery | None:
+        """Plan `day1.xlsx` as a new content of `day1.csv`. What differs between them may be older or newer."""
+        other_formats = [self._history.latest[name] for name in self._names_by_stem[_stem(delivery.source)]]
+        if not other_formats:
+            return None
+        last = max(other_formats, key=lambda other: other.ingested_at)
+        return _at_place_of(last, delivery, previous=last.ingested_at, place_is_guess=True)
+
+    def _at_kept_place(self, delivery: Delivery) -> Delivery | None:
+        """Give a file that was refused or withdrawn the place that was kept for it."""
+        kept_place = self._history.kept_places.get(delivery.source)
+        return _at_place_of(kept_place, delivery) if kept_place else None
+
+    def _as_archived(self, delivery: Delivery) -> Delivery | None:
+        """Place `archive/a.csv` by `a.csv`.
+
+        If `a.csv` gets overwritten, the archived file is probably a content of it that we never saw, and goes just
+        before it. Otherwise it is `a.csv` itself, edited and moved, provided that it has the same name.
+        """
+        original = self._find_archived_original(delivery.source)
+        if original is None:
+            return None
+        was_overwritten = original.previous is not None or original.source in self._new_names
+        if was_overwritten:
+            return delivery.model_copy(update={"place": original.place - _TICK, "place_is_guess": True})
+        has_same_name = _words(original.source) == _words(delivery.source)
+        return self._as_saved_again(delivery, original) if has_same_name else None
+
+    def _as_possible_copy(self, delivery: Delivery, file: File) -> Delivery | None:
+        """Guess that `backup.csv` belongs at the place of an earlier file that has the same bytes."""
+        name = delivery.source
+        twins = [twin for twin in self._find_twins(name, file) if not self._is_another_day(name, twin)]
+        return _at_place_of(twins[-1], delivery, place_is_guess=True) if twins else None
 
     def _find_twins(self, name: str, file: File) -> list[Delivery]:
         """Return the deliveries of other files that have the same bytes, in the same partition."""
@@ -130,23 +158,31 @@ class FilePlacer:
                 return delivery
         return None
 
-    def _backdate(self, delivery: Delivery) -> Delivery:
+    def _backdate_if_late(self, delivery: Delivery) -> Delivery:
         """Place a file before those that came earlier but whose names suggest that they are newer.
 
         That is proven by a later date or time in a name of its own series. Otherwise it may be a late correction.
         """
         name = self._names[delivery.source]
-        places = {other: file.place for other, file in self._earlier_files.items()}
-        later_dated = [other for other in places if name.looks_dated_before(self._names[other])]
-        if proven_newer := [places[other] for other in later_dated if self._names[other].series == name.series]:
-            return delivery.model_copy(update={"place": self._new_place_before(min(proven_newer))})
-        maybe_newer = [places[other] for other in [*later_dated, *self._files_after_original(delivery.source)]]
-        if maybe_newer and (older := [places[other] for other in places if self._names[other].is_before(name)]):
-            newest_older = max(older)
-            maybe_newer = [place for place in maybe_newer if place > newest_older]
+        later_dated = [other for other in self._earlier_files if name.looks_dated_before(self._names[other])]
+        if proven_newer := [other for other in later_dated if self._names[other].series == name.series]:
+            return delivery.model_copy(update={"place": self._new_place_before(min(self._places_of(proven_newer)))})
+        maybe_newer = self._places_of([*later_dated, *self._files_after_original(delivery.source)])
+        maybe_newer = self._keep_places_after_older_files(delivery.source, maybe_newer)
         if not maybe_newer:
             return delivery
         return delivery.model_copy(update={"place": self._new_place_before(min(maybe_newer)), "place_is_guess": True})
+
+    def _places_of(self, names: list[str]) -> list[datetime]:
+        return [self._earlier_files[name].place for name in names]
+
+    def _keep_places_after_older_files(self, name: str, places: list[datetime]) -> list[datetime]:
+        """Keep the places that come after every file that is proven to be older than this one."""
+        if not places:
+            return []
+        proven_older = [other for other in self._earlier_files if self._names[other].is_before(self._names[name])]
+        newest_older = max(self._places_of(proven_older), default=None)
+        return [place for place in places if newest_older is None or place > newest_older]
 
     def _files_after_original(self, name: str) -> list[str]:
         """For a name such as `monday fixed.csv`, return the unrelated files that came after `monday.csv`."""
@@ -158,6 +194,7 @@ class FilePlacer:
         return [other for other in later if not _is_named_after(other, original)]
 
     def _new_place_before(self, upper: datetime) -> datetime:
+        """Reserve a place between `upper` and the place before it."""
         lower = max((place for place in self._places if place < upper), default=upper - timedelta(days=1))
         place = min(lower + max((upper - lower) / _SHARE_OF_GAP, _TICK), upper - _TICK)
         self._places.append(place)
