@@ -1,15 +1,20 @@
 """Works out which rows may take the place of those that a withdrawal takes out of the target. It writes nothing.
 
-A row that returns is one of two kinds. Either the target held it before, and we kept it when it was replaced. Or it
-never reached the target because of a withdrawn row, and we read it from Bronze again.
+Say three files deliver order 7, and Wednesday's is then withdrawn:
 
-Returning rows are checked again in their original order. A row's *turn* is when the gate first checked its delivery.
+    Arrives  File       Order 7    What the gate did               How it returns
+    first    Monday     placed     Wrote it                        *Restored* from the copy kept when it was replaced
+    second   Wednesday  cancelled  Wrote it over Monday's row
+    third    Tuesday    shipped    Left it out, as an older row    It was *overtaken*, and is read from Bronze again
+
+Returning rows face the gate again: the restored ones first, then the others by their *turn*, which is when the gate
+first checked their delivery. So order 7 ends as `shipped`, as if Wednesday's file had never come.
 """
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from dqx_heal.healing.apply.target_rows import types_with_lineage
@@ -38,23 +43,18 @@ TURN = "__heal_turn"  # returning rows face the gate in the order of this time
 RESTORED = EPOCH  # the turn of the rows that the target held before
 _BEFORE_FORMAT_3 = EPOCH + timedelta(seconds=1)  # the turn of deliveries from when no replaced row was kept
 
+# What is known about each key whose rows may return:
+_WITHDRAWN_TURN = "__heal_withdrawn_turn"  # the turn of its earliest withdrawn row
+_LAST_WRITTEN_TURN = "__heal_last_written_turn"  # the last turn that wrote a row of it that does not leave now
+_RESTORED_TIME = "__heal_restored_time"  # the `_ingested_at` of its restored row
+
 
 def find_returning_rows(
     view: DatasetView, history: DeliveryHistory, delivery: Delivery, withdrawn: WithdrawnRows, traced: DataFrame
 ) -> DataFrame:
     """Return the rows that face the gate, each with its TURN. `traced` is the result of `trace_back`."""
-    cells = [F.col(slot).alias(name) for name, slot in slots(types_with_lineage(view)).items()]
-    restored = traced.where("restored_time IS NOT NULL").select(
-        *cells,
-        F.lit(None).cast(TEXT_MAP).alias(RAW),
-        F.col("restored_time").alias(DELIVERY),
-        F.lit(False).alias(ORDER_IN_DOUBT),
-        F.lit(RESTORED).alias(TURN),
-    )
-    keys = traced.select("key", "since", "restored_time")
-    if history.has_later_content(delivery):  # which may have the same rows, and has not delivered them again
-        waiting = read_unmerged_keys(view, delivery).join(keys, "key", "left_anti")
-        keys = keys.union(waiting.select("key", F.lit(delivery.ingested_at), F.lit(None).cast("timestamp")))
+    restored = _select_restored_rows(view, traced)
+    keys = _find_affected_keys(view, history, delivery, traced)
     overtaken = _read_overtaken_rows(view, history, withdrawn, keys)
     if overtaken is None:
         return restored
@@ -62,44 +62,89 @@ def find_returning_rows(
     return restored.unionByName(overtaken.select(*shared_columns), allowMissingColumns=True)
 
 
+def _select_restored_rows(view: DatasetView, traced: DataFrame) -> DataFrame:
+    """Return the rows that the withdrawn rows had replaced, with the columns that the gate expects."""
+    cells = [F.col(slot).alias(name) for name, slot in slots(types_with_lineage(view)).items()]
+    return traced.where("restored_time IS NOT NULL").select(
+        *cells,
+        F.lit(None).cast(TEXT_MAP).alias(RAW),
+        F.col("restored_time").alias(DELIVERY),
+        F.lit(False).alias(ORDER_IN_DOUBT),
+        F.lit(RESTORED).alias(TURN),
+    )
+
+
+def _find_affected_keys(
+    view: DatasetView, history: DeliveryHistory, delivery: Delivery, traced: DataFrame
+) -> DataFrame:
+    """Return `key`, `since` and `restored_time`, as in `traced`, of the keys to look for in Bronze.
+
+    Those are the keys that leave the target. If the file was saved again, the keys of its quarantined rows count too:
+    its later content may have the same rows, which the gate skipped as unchanged.
+    """
+    leaving = traced.select("key", "since", "restored_time")
+    if not history.has_later_content(delivery):
+        return leaving
+    quarantined = read_unmerged_keys(view, delivery).join(leaving, "key", "left_anti")
+    since, no_restored_time = F.lit(delivery.ingested_at), F.lit(None).cast("timestamp")
+    return leaving.union(quarantined.select("key", since, no_restored_time))
+
+
 def _read_overtaken_rows(
     view: DatasetView, history: DeliveryHistory, withdrawn: WithdrawnRows, keys: DataFrame
 ) -> DataFrame | None:
     """Read from Bronze the rows of these keys that reached the gate with the withdrawn row, or after it."""
     turns = _find_turns(view, [*history.deliveries, *history.withdrawn])
-    first_turns = {time: turns[delivery] for time, delivery in withdrawn.times.items()}
+    withdrawn_turns = {row_time: turns[delivery] for row_time, delivery in withdrawn.times.items()}
     progress = gate_progress(view)
-    deliveries = [
+    checked_since = [
         delivery
         for time, delivery in history.deliveries.items()
-        if progress.includes(time) and turns[time] >= min(first_turns.values())
+        if progress.includes(time) and turns[time] >= min(withdrawn_turns.values())
     ]
-    if not deliveries:
+    if not checked_since:
         return None
-    spark = view.session()
-    turn_of = small_frame(spark, [{DELIVERY: time, TURN: turn} for time, turn in turns.items()])
-    since = small_frame(spark, [{"since": time, "__heal_since": turn} for time, turn in first_turns.items()])
-    keys = _with_last_landing(view, withdrawn, keys, turn_of).join(since, "since")
-    keys = keys.selectExpr(f"key AS {KEY}", "__heal_since", "__heal_landed", "restored_time AS __heal_restored")
-    rows = read_news(view, history.without(progress.held), deliveries)
+    delivery_turns = small_frame(view.session(), [{DELIVERY: time, TURN: turn} for time, turn in turns.items()])
+    keys = _add_last_written_turn(view, withdrawn, keys, delivery_turns)
+    keys = _add_withdrawn_turn(view, keys, withdrawn_turns)
+    keys = keys.selectExpr(f"key AS {KEY}", _WITHDRAWN_TURN, _LAST_WRITTEN_TURN, f"restored_time AS {_RESTORED_TIME}")
+
+    rows = read_news(view, history.without(progress.held), checked_since)
     expressions = RowExpressions(view.dataset, checked_types(rows))
-    rows = rows.join(turn_of, DELIVERY).withColumn(KEY, expressions.key()).join(keys, KEY)
-    had_no_chance = (F.col(TURN) >= F.col("__heal_since")) & ~(F.col(TURN) <= F.col("__heal_landed")).eqNullSafe(True)
-    rows = rows.where(had_no_chance & ~F.col(INGESTED_AT).eqNullSafe(F.col("__heal_restored")))
-    return _without_quarantined_rows(view, rows, expressions)
+    rows = rows.join(delivery_turns, DELIVERY).withColumn(KEY, expressions.key()).join(keys, KEY)
+    return _without_quarantined_rows(view, rows.where(_was_overtaken()), expressions)
 
 
-def _with_last_landing(view: DatasetView, withdrawn: WithdrawnRows, keys: DataFrame, turn_of: DataFrame) -> DataFrame:
-    """Add `__heal_landed`, the last turn in which the gate wrote a row of the key that does not leave now.
+def _was_overtaken() -> Column:
+    """Tell whether a withdrawn row may be all that kept this row out of the target."""
+    met_withdrawn_row = F.col(TURN) >= F.col(_WITHDRAWN_TURN)
+    key_was_written_since = (F.col(TURN) <= F.col(_LAST_WRITTEN_TURN)).eqNullSafe(True)
+    is_the_restored_row = F.col(INGESTED_AT).eqNullSafe(F.col(_RESTORED_TIME))
+    return met_withdrawn_row & ~key_was_written_since & ~is_the_restored_row
+
+
+def _add_withdrawn_turn(view: DatasetView, keys: DataFrame, withdrawn_turns: dict[datetime, datetime]) -> DataFrame:
+    """Add _WITHDRAWN_TURN, by looking up each key's `since`, which is the time of its earliest withdrawn row."""
+    turns = small_frame(
+        view.session(), [{"since": time, _WITHDRAWN_TURN: turn} for time, turn in withdrawn_turns.items()]
+    )
+    return keys.join(turns, "since")
+
+
+def _add_last_written_turn(
+    view: DatasetView, withdrawn: WithdrawnRows, keys: DataFrame, delivery_turns: DataFrame
+) -> DataFrame:
+    """Add _LAST_WRITTEN_TURN, the last turn in which the gate wrote a row of the key that does not leave now.
 
     That row is restored, or else the table's owner has deleted it. Either way, Bronze has nothing to add up to then.
     """
     if not view.tables.written.exists():
-        return keys.withColumn("__heal_landed", F.lit(None).cast("timestamp"))
-    landed = view.tables.written.read().where("hash IS NOT NULL").join(keys.select("key", "since"), "key")
-    landed = landed.where((F.col(INGESTED_AT) < F.col("since")) | ~in_deliveries(withdrawn.times))
-    landed = landed.withColumnRenamed("stored_until", DELIVERY).join(turn_of, DELIVERY)
-    return keys.join(landed.groupBy("key").agg(F.max(TURN).alias("__heal_landed")), "key", "left")
+        return keys.withColumn(_LAST_WRITTEN_TURN, F.lit(None).cast("timestamp"))
+    writes = view.tables.written.read().where("hash IS NOT NULL").join(keys.select("key", "since"), "key")
+    does_not_leave_now = (F.col(INGESTED_AT) < F.col("since")) | ~in_deliveries(withdrawn.times)
+    writes = writes.where(does_not_leave_now).withColumnRenamed("stored_until", DELIVERY).join(delivery_turns, DELIVERY)
+    last_turns = writes.groupBy("key").agg(F.max(TURN).alias(_LAST_WRITTEN_TURN))
+    return keys.join(last_turns, "key", "left")
 
 
 def _find_turns(view: DatasetView, deliveries: Iterable[datetime]) -> dict[datetime, datetime]:
