@@ -1,8 +1,18 @@
 """Recomputing derived columns after a fix: if `total` is `price * qty` and `qty` is fixed, `total` must follow.
 
 This covers the dataset's `transform` settings and the target's generated columns.
+
+A queued row holds its values from after the transforms. So a transform cannot always run again. Say a row is delivered
+with `qty` "two" and `price` 5, and a fix sets `qty` to 2:
+
+    Transform            In the queue   After the fix
+    total: qty * 10      null           20
+    price: price * qty   null           Not known, since the transform overwrote the 5
+
+The second input is *lost*. Such a row is marked `stale_transform`, and waits for a person.
 """
 
+from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
@@ -14,6 +24,19 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control.archive import RAW
 from dqx_heal.lakehouse.text import BOOK, column, with_columns
 from dqx_heal.quality.sql_parsing import mentioned
+
+_FIXES = f"{BOOK}.next_patch"
+
+
+@dataclass(frozen=True)
+class _Transform:
+    """One computed column, and what it reads."""
+
+    name: str
+    value: Column
+    reads_itself: bool  # as in `price: price * qty`
+    other_inputs: list[str]
+    overwritten_inputs: list[str]  # those of `other_inputs` that a later transform writes to
 
 
 def transforms(view: DatasetView) -> list[tuple[str, str]]:
@@ -29,35 +52,72 @@ def recompute_columns(view: DatasetView, rows: DataFrame) -> DataFrame:
     The queue stores only the fixes, so no transform is ever applied twice. Where a transform has overwritten a value
     that it or an earlier one would need again, `stale_transform` is set in BOOK.
     """
+    if steps := _parse_transforms(view):
+        rows = _rerun_transforms(view, rows, steps)
+    return with_columns(rows, _generated_values(view))
+
+
+def _parse_transforms(view: DatasetView) -> list[_Transform]:
     steps = transforms(view)
-    columns = rows.columns
-    is_stale = F.lit(False)
-    recomputed: dict[str, Column] = {}  # each in a column of its own, so that no expression holds the one before
+    parsed = []
     for index, (name, sql) in enumerate(steps):
         inputs = mentioned([sql], view.types)
         other_inputs = [other for other in inputs if other != name]
-        value = F.expr(sql).cast(view.types[name])
-        is_set_by_a_fix = is_patched(name, f"{BOOK}.next_patch")
-        input_changed = _any(
-            [_has_changed(view, other) | recomputed.get(other, F.lit(False)) for other in other_inputs]
+        written_later = dict(steps[index + 1 :])
+        parsed.append(
+            _Transform(
+                name=name,
+                value=F.expr(sql).cast(view.types[name]),
+                reads_itself=name in inputs,
+                other_inputs=other_inputs,
+                overwritten_inputs=[other for other in other_inputs if other in written_later],
+            )
         )
-        is_due = input_changed & ~is_set_by_a_fix
-        overwritten_later = dict(steps[index:])
-        input_is_lost = _any([~_did_not_fit_type(other) for other in other_inputs if other in overwritten_later])
-        if name in inputs:  # as in `price: price * qty`
-            was_recomputed = recomputed.get(name, F.lit(False))
-            is_due |= (is_set_by_a_fix & _did_not_fit_type(name)) | was_recomputed
-            input_is_lost |= ~(_did_not_fit_type(name) | was_recomputed) & (column(name).isNotNull() | value.isNull())
+    return parsed
 
-        due_column = f"{BOOK}_due_{index}"
-        lost_column = f"{BOOK}_lost_{index}"
-        rows = rows.withColumns({due_column: is_due, lost_column: F.when(is_due, input_is_lost).otherwise(False)})
-        rows = rows.withColumn(name, F.when(F.col(due_column), value).otherwise(column(name)))
-        recomputed[name] = F.col(due_column)
+
+def _rerun_transforms(view: DatasetView, rows: DataFrame, steps: list[_Transform]) -> DataFrame:
+    """Run each transform in order, on the rows that need it, and set `stale_transform`."""
+    original_columns = rows.columns
+    recomputed: dict[str, Column] = {}  # by column: whether an earlier step has recomputed it in this row
+    is_stale = F.lit(False)
+    for index, step in enumerate(steps):
+        must_rerun = _must_rerun(view, step, recomputed)
+        lacks_input = F.when(must_rerun, _has_lost_an_input(step, recomputed)).otherwise(False)
+        # Both become columns, so that no later expression has to contain these.
+        rerun_column, lost_column = f"{BOOK}_rerun_{index}", f"{BOOK}_lost_{index}"
+        rows = rows.withColumns({rerun_column: must_rerun, lost_column: lacks_input})
+        rows = rows.withColumn(step.name, F.when(F.col(rerun_column), step.value).otherwise(column(step.name)))
+        recomputed[step.name] = F.col(rerun_column)
         is_stale |= F.col(lost_column)
-    if steps:
-        rows = rows.withColumn(BOOK, F.col(BOOK).withField("stale_transform", is_stale)).select(*map(column, columns))
-    return with_columns(rows, _generated_values(view))
+    rows = rows.withColumn(BOOK, F.col(BOOK).withField("stale_transform", is_stale))
+    return rows.select(*map(column, original_columns))
+
+
+def _must_rerun(view: DatasetView, step: _Transform, recomputed: dict[str, Column]) -> Column:
+    """Tell whether an input of the transform has changed. A value that a fix gave the column itself is kept.
+
+    The exception is a fix to delivered text that did not fit its type. For a transform that reads its own column, that
+    fix is an input which it has not seen yet.
+    """
+    is_set_by_a_fix = is_patched(step.name, _FIXES)
+    input_changed = _any([_has_changed(view, name) | recomputed.get(name, F.lit(False)) for name in step.other_inputs])
+    follows_other_inputs = input_changed & ~is_set_by_a_fix
+    if not step.reads_itself:
+        return follows_other_inputs
+    own_input_changed = (is_set_by_a_fix & _did_not_fit_type(step.name)) | recomputed.get(step.name, F.lit(False))
+    return follows_other_inputs | own_input_changed
+
+
+def _has_lost_an_input(step: _Transform, recomputed: dict[str, Column]) -> Column:
+    """Tell whether a value that the transform reads was overwritten, by a later transform or by this one."""
+    other_input_is_lost = _any([~_did_not_fit_type(name) for name in step.overwritten_inputs])
+    if not step.reads_itself:
+        return other_input_is_lost
+    own_input_is_fresh = _did_not_fit_type(step.name) | recomputed.get(step.name, F.lit(False))
+    # A null that the transform now fills, as `coalesce(price, qty)` does, is taken to have been delivered as null.
+    may_differ_from_delivered = column(step.name).isNotNull() | step.value.isNull()
+    return other_input_is_lost | (~own_input_is_fresh & may_differ_from_delivered)
 
 
 def _any(tests: list[Column]) -> Column:
@@ -74,7 +134,7 @@ def _generated_values(view: DatasetView) -> dict[str, Column]:
 
 
 def _has_changed(view: DatasetView, name: str) -> Column:
-    return view.cells.is_changed(name, f"{BOOK}.next_patch") | _did_not_fit_type(name)
+    return view.cells.is_changed(name, _FIXES) | _did_not_fit_type(name)
 
 
 def _did_not_fit_type(name: str) -> Column:
