@@ -1,12 +1,14 @@
 """The `_row_key` of a dataset that has no key of its own.
 
 A row keeps its key when its file is saved again, so that the gate can tell which rows are new and which are gone.
+To that end, its new rows are paired with its earlier ones. If `tea, tea, milk` is saved as `tea, tea, tea`, two rows
+keep their keys, the third `tea` gets a fresh one, and `milk` is *lost*.
 """
 
 from collections.abc import Sequence
 from datetime import datetime
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from dqx_heal.healing.view import DatasetView
@@ -22,6 +24,7 @@ from dqx_heal.settings.dataset import ROW_KEY
 
 _KEY_LENGTH = 24
 _OLD_KEY = "__heal_old_key"
+_IS_OLD = "__heal_is_old"
 
 
 def add_row_keys(view: DatasetView, intake: Intake, rows: DataFrame) -> DataFrame:
@@ -32,21 +35,32 @@ def add_row_keys(view: DatasetView, intake: Intake, rows: DataFrame) -> DataFram
         return rows
     pairs = _pair_with_previous_rows(view, rows, resaved, intake.terms.contract)
     lost_rows = _count_lost_rows(pairs)
-    if view.dataset.resaved_files != "correction":
+    if view.dataset.resaved_files != "correction":  # a file that lost rows is not the same file, so it inherits no keys
         pairs = pairs.where(~in_deliveries(lost_rows, DELIVERY))
     if view.dataset.resaved_files == "new_delivery":
         intake.deliveries = [
             delivery.model_copy(update={"is_another_day": delivery.ingested_at in lost_rows})
             for delivery in intake.deliveries
         ]
-    refused = [
-        delivery
-        for delivery in resaved
-        if delivery.ingested_at in lost_rows and (view.dataset.resaved_files is None or delivery.place_is_guess)
-    ]
-    for delivery in refused:
-        intake.refuse(delivery, _describe_refusal(delivery, lost_rows[delivery.ingested_at]))
-    rows = rows.where(~in_deliveries([delivery.ingested_at for delivery in refused]))
+    refused = _refuse_unexplained_losses(view, intake, resaved, lost_rows)
+    return _inherit_old_keys(rows.where(~in_deliveries(refused)), pairs)
+
+
+def _refuse_unexplained_losses(
+    view: DatasetView, intake: Intake, resaved: Sequence[Delivery], lost_rows: dict[datetime, int]
+) -> list[datetime]:
+    """Refuse the files that lost rows, unless `resaved_files` says what that means. Return their `ingested_at`."""
+    refused = []
+    for delivery in resaved:
+        is_unexplained = view.dataset.resaved_files is None or delivery.place_is_guess
+        if delivery.ingested_at in lost_rows and is_unexplained:
+            intake.refuse(delivery, _describe_refusal(delivery, lost_rows[delivery.ingested_at]))
+            refused.append(delivery.ingested_at)
+    return refused
+
+
+def _inherit_old_keys(rows: DataFrame, pairs: DataFrame) -> DataFrame:
+    """Give each row that has an earlier partner that partner's key."""
     old_keys = pairs.dropna().withColumnRenamed(DELIVERY, INGESTED_AT)
     keyed = rows.join(old_keys, [INGESTED_AT, ROW_KEY], "left")
     return keyed.withColumn(ROW_KEY, F.coalesce(_OLD_KEY, ROW_KEY)).select(*map(column, rows.columns))
@@ -87,25 +101,10 @@ def _pair_with_previous_rows(
     Rows pair up by their text first, since more rows can change how a date or number is read. The rest pair up by
     their typed values, so that `3.50` saved as `3.5` is the same row.
     """
-    new_rows = rows.where(in_deliveries([delivery.ingested_at for delivery in resaved]))
-    new_rows = new_rows.withColumns({DELIVERY: F.col(INGESTED_AT), _OLD_KEY: F.lit(False)})
-    old_rows = as_previous_content(view.tables.bronze.read(), resaved).withColumn(_OLD_KEY, F.lit(True))
-    both = without_other_lines(new_rows.unionByName(old_rows, allowMissingColumns=True))
-    texts = delivered_texts(both, contract)
-    values = cast_cells(both, contract)
-    typed_texts = [F.coalesce(to_text(values[name], kind), texts[name]) for name, kind in contract.items()]
-    both = both.select(
-        DELIVERY,
-        ROW_KEY,
-        F.col(_OLD_KEY).alias("is_old"),
-        F.md5(F.to_json(F.array(*texts.values()))).alias("text"),
-        F.md5(F.to_json(F.array(*typed_texts))).alias("typed"),
-    )
-    same_text = Window.partitionBy(DELIVERY, "text")
-    text_pairs = F.least(F.count_if("is_old").over(same_text), F.count_if(~F.col("is_old")).over(same_text))
-    text_ordinal = F.row_number().over(Window.partitionBy(DELIVERY, "text", "is_old").orderBy(ROW_KEY))
-    both = both.withColumn("by_text", text_ordinal <= text_pairs)
+    both = _hash_old_and_new_rows(view, rows, resaved, contract)
+    both = both.withColumn("by_text", _has_partner_with_same_text())
     both = both.withColumn("content", F.when(F.col("by_text"), F.col("text")).otherwise(F.col("typed")))
+    # Among equal rows, the first new one pairs with the first old one, and so on.
     same_content = [DELIVERY, "by_text", "content"]
     both = both.withColumn("ordinal", F.row_number().over(Window.partitionBy(*same_content, "is_old").orderBy(ROW_KEY)))
     pairs = both.groupBy(*same_content, "ordinal").agg(
@@ -113,6 +112,34 @@ def _pair_with_previous_rows(
         F.max(F.when(F.col("is_old"), F.col(ROW_KEY))).alias(_OLD_KEY),
     )
     return pairs.select(DELIVERY, ROW_KEY, _OLD_KEY)
+
+
+def _hash_old_and_new_rows(
+    view: DatasetView, rows: DataFrame, resaved: Sequence[Delivery], contract: Types
+) -> DataFrame:
+    """Return DELIVERY, ROW_KEY, `is_old`, and the hashes `text` and `typed`, for both contents of each file."""
+    new_rows = rows.where(in_deliveries([delivery.ingested_at for delivery in resaved]))
+    new_rows = new_rows.withColumns({DELIVERY: F.col(INGESTED_AT), _IS_OLD: F.lit(False)})
+    old_rows = as_previous_content(view.tables.bronze.read(), resaved).withColumn(_IS_OLD, F.lit(True))
+    both = without_other_lines(new_rows.unionByName(old_rows, allowMissingColumns=True))
+    texts = delivered_texts(both, contract)
+    values = cast_cells(both, contract)
+    typed_texts = [F.coalesce(to_text(values[name], kind), texts[name]) for name, kind in contract.items()]
+    return both.select(
+        DELIVERY,
+        ROW_KEY,
+        F.col(_IS_OLD).alias("is_old"),
+        F.md5(F.to_json(F.array(*texts.values()))).alias("text"),
+        F.md5(F.to_json(F.array(*typed_texts))).alias("typed"),
+    )
+
+
+def _has_partner_with_same_text() -> Column:
+    """Tell whether a row pairs up by its text. Of three new rows and two old ones with one text, two of each do."""
+    same_text = Window.partitionBy(DELIVERY, "text")
+    pair_count = F.least(F.count_if("is_old").over(same_text), F.count_if(~F.col("is_old")).over(same_text))
+    ordinal = F.row_number().over(Window.partitionBy(DELIVERY, "text", "is_old").orderBy(ROW_KEY))
+    return ordinal <= pair_count
 
 
 def _count_lost_rows(pairs: DataFrame) -> dict[datetime, int]:
