@@ -4,6 +4,7 @@ In a dataset without a key, the rows that a corrected file no longer has are als
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -44,27 +45,40 @@ def drop_unchanged_rows(
     resaved = [delivery for delivery in due if delivery.previous]
     if not resaved:
         return rows.withColumn(UNCHANGED, F.lit(False))
+    rows = _mark_unchanged_rows(view, resaved, rows, expressions)
+    to_refresh = _deliveries_under_new_settings(view, history, resaved)
+    if not (to_refresh and _knows_what_we_wrote(view)):
+        return rows.where(~F.col(UNCHANGED))
+    rows = rows.where(~F.col(UNCHANGED) | in_deliveries(to_refresh, DELIVERY))
+    return _drop_if_changed_by_others(view, history, rows, F.col(UNCHANGED), expressions)
+
+
+def _mark_unchanged_rows(
+    view: DatasetView, resaved: Sequence[Delivery], rows: DataFrame, expressions: RowExpressions
+) -> DataFrame:
+    """Add UNCHANGED: whether the file had the same rows for this key before. Each `sequence_by` value counts apart."""
     sequence_by = view.dataset.sequence_by
     version = F.to_json(F.array(expressions.key(), expressions.text(sequence_by))) if sequence_by else expressions.key()
 
-    def contents(some_rows: DataFrame) -> DataFrame:
+    def hash_each_version(some_rows: DataFrame) -> DataFrame:
         return some_rows.groupBy(DELIVERY, version.alias(KEY)).agg(expressions.content_of_group().alias(_CONTENT))
 
     previous_times = [delivery.previous for delivery in resaved if delivery.previous]
-    before = contents(as_previous_content(read_gate_rows(view, previous_times), resaved))
-    after = contents(rows.where(in_deliveries([delivery.ingested_at for delivery in resaved], DELIVERY)))
+    before = hash_each_version(as_previous_content(read_gate_rows(view, previous_times), resaved))
+    after = hash_each_version(rows.where(in_deliveries([delivery.ingested_at for delivery in resaved], DELIVERY)))
     unchanged = after.join(before, [DELIVERY, KEY, _CONTENT], "left_semi")
     unchanged = unchanged.select(DELIVERY, KEY, F.lit(True).alias(UNCHANGED))
     marked = rows.withColumn(KEY, version).join(unchanged, [DELIVERY, KEY], "left").drop(KEY)
-    marked = marked.withColumn(UNCHANGED, F.col(UNCHANGED).isNotNull())
-    # Under `sequence_by`, the same version with other values would only clash with the stored one.
-    under_new_settings = (
-        [] if sequence_by else [each.ingested_at for each in resaved if _settings_changed(history, each)]
-    )
-    if not (under_new_settings and _knows_what_we_wrote(view)):
-        return marked.where(~F.col(UNCHANGED))
-    marked = marked.where(~F.col(UNCHANGED) | in_deliveries(under_new_settings, DELIVERY))
-    return _drop_if_changed_by_others(view, history, marked, F.col(UNCHANGED), expressions)
+    return marked.withColumn(UNCHANGED, F.col(UNCHANGED).isNotNull())
+
+
+def _deliveries_under_new_settings(
+    view: DatasetView, history: DeliveryHistory, resaved: Sequence[Delivery]
+) -> list[datetime]:
+    """Return the deliveries whose unchanged rows should reach the target again, since the settings have changed."""
+    if view.dataset.sequence_by:  # the same version with other values would only clash with the stored one
+        return []
+    return [delivery.ingested_at for delivery in resaved if _settings_changed(history, delivery)]
 
 
 def drop_copied_rows(
