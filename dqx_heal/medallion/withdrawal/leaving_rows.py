@@ -87,6 +87,9 @@ def trace_back(view: DatasetView, history: DeliveryHistory, withdrawn: Withdrawn
 
     Return `key`, `since` (the time of the earliest withdrawn row on the way), and the restored row's slots and
     `restored_time`. Those are null if the key was not in the target then.
+
+    Say Wednesday's row replaced Tuesday's, which replaced Monday's, and both later files are withdrawn. Then Monday's
+    row is restored, and `since` is Tuesday.
     """
     types = types_with_lineage(view)
     slot = slots(types)
@@ -98,19 +101,20 @@ def trace_back(view: DatasetView, history: DeliveryHistory, withdrawn: Withdrawn
     content = view.hash_of(lambda name: F.col(slot[name]))
     overwritten = overwritten.withColumns({"restored_time": F.col(slot[INGESTED_AT]), "restored_hash": content})
     traced = []
+    to_follow = leaving
     for _ in history.withdrawn:  # each step passes a withdrawn delivery
-        step = _join_replaced_rows(leaving, overwritten).select(
+        replaced = _join_replaced_rows(to_follow, overwritten).select(
             "key",
             F.col("time").alias("since"),
             *slot.values(),
             F.col("restored_time").alias("time"),
             F.col("restored_hash").alias("hash"),
         )
-        step = withdrawn.mark(step)
-        ends = step.where("NOT is_withdrawn")
-        traced.append(ends.selectExpr("key", "since", *slot.values(), "time AS restored_time"))
-        leaving = step.where("is_withdrawn").select(*_IDENTITY)
-        if leaving.isEmpty():
+        replaced = withdrawn.mark(replaced)
+        restored = replaced.where("NOT is_withdrawn")
+        traced.append(restored.selectExpr("key", "since", *slot.values(), "time AS restored_time"))
+        to_follow = replaced.where("is_withdrawn").select(*_IDENTITY)
+        if to_follow.isEmpty():
             break
     return reduce(DataFrame.union, traced)
 

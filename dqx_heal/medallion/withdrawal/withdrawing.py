@@ -155,16 +155,27 @@ def _return_rows(view: DatasetView, writer: Writer, plan: WithdrawalPlanned, ret
     for turn in sorted({its_turn for its_turn, _, _ in groups}):
         rows = returning.where(F.unix_micros(TURN) == turn)
         row_counts = {from_micros(micros): count for its_turn, micros, count in groups if its_turn == turn}
-        while row_counts:
-            due = rows.where(in_deliveries(row_counts, DELIVERY)).drop(TURN, *other_columns)
-            checked = check_and_store(view, writer, due, row_counts)
-            name = f"dqx_heal/{view.name}/withdrawal/{to_micros(plan.delivery)}/{plan.repeat}/{turn}"
-            write_results(view, writer, checked, Transaction(name, to_micros(checked.until)), after_kill=True)
-            if turn != to_micros(RESTORED):  # a restored row may hold its owner's changes
-                remember_results(view, writer, checked)
-            row_counts = {time: count for time, count in row_counts.items() if time not in checked.deliveries}
+        _pass_one_turn(view, writer, plan, turn, rows.drop(TURN, *other_columns), row_counts)
         if turn == to_micros(RESTORED) and other_columns:
             _restore_columns(view, writer, rows, other_columns)
+
+
+def _pass_one_turn(
+    view: DatasetView,
+    writer: Writer,
+    plan: WithdrawalPlanned,
+    turn: int,
+    rows: DataFrame,
+    row_counts: dict[datetime, int],
+) -> None:
+    """Check and write the rows of one turn. That takes several passes if one cannot take all their deliveries."""
+    name = f"dqx_heal/{view.name}/withdrawal/{to_micros(plan.delivery)}/{plan.repeat}/{turn}"
+    while row_counts:
+        checked = check_and_store(view, writer, rows.where(in_deliveries(row_counts, DELIVERY)), row_counts)
+        write_results(view, writer, checked, Transaction(name, to_micros(checked.until)), after_kill=True)
+        if turn != to_micros(RESTORED):  # a restored row may hold its owner's changes
+            remember_results(view, writer, checked)
+        row_counts = {time: count for time, count in row_counts.items() if time not in checked.deliveries}
 
 
 def _restore_columns(view: DatasetView, writer: Writer, rows: DataFrame, names: list[str]) -> None:
