@@ -96,19 +96,24 @@ def _read_series(series: str, paths: dict[str, str]) -> dict[str, FileName]:
     layouts = [layout for layout in ("ymd", "dmy", "mdy") if all(layout in readings for readings in dates.values())]
     if not layouts:
         year_first = {name: _PERIOD_BEFORE_YEAR.sub(r"\3\2\1", path) for name, path in paths.items()}
-        # The year may be in a folder that all files share, which the paths lack.
-        spellings = [] if all(dates.values()) else [paths, year_first, {name: name.lower() for name in paths}]
-        periods: dict[str, tuple[int, ...]] = {}
-        for texts in spellings:
-            periods = _read_moments(_YEAR_AND_PERIOD, texts)
-            if periods:
-                break
+        has_conflicting_dates = all(dates.values())  # each name has a date, but no layout suits them all
+        periods = {} if has_conflicting_dates else _read_periods(paths, year_first)
         return {name: _read_undated(series, path, periods.get(name, ())) for name, path in year_first.items()}
     times = _read_moments(_TIME_AFTER_DATE, paths)
     return {
         name: FileName(series, tuple(dates[name][one] for one in layouts), _pad_numbers(path), times.get(name, ()))
         for name, path in paths.items()
     }
+
+
+def _read_periods(paths: dict[str, str], year_first: dict[str, str]) -> dict[str, tuple[int, ...]]:
+    """Return each name's year with its month, week or quarter, or nothing unless all names have them."""
+    whole_names = {name: name.lower() for name in paths}  # the year may be in a shared folder, which the paths lack
+    return (
+        _read_moments(_YEAR_AND_PERIOD, paths)
+        or _read_moments(_YEAR_AND_PERIOD, year_first)
+        or _read_moments(_YEAR_AND_PERIOD, whole_names)
+    )
 
 
 def _read_moments(pattern: re.Pattern[str], paths: dict[str, str]) -> dict[str, tuple[int, ...]]:
