@@ -50,10 +50,11 @@ def check_and_store(view: DatasetView, writer: Writer, rows: DataFrame, row_coun
     cross_key_rules = find_cross_key_rules(checks)
     if cross_key_rules and repeated_keys.spans_deliveries:
         if may_involve_other_keys(view, rows, cross_key_rules, checks.types):
+            # Stop before the first delivery that repeats a key. The next pass starts with it.
             first_repeat = find_first_repeat(view, rows)
             deliveries = [time for time in deliveries if time < first_repeat]
             rows = rows.where(F.col(DELIVERY) < F.lit(first_repeat))
-        else:
+        else:  # here these rules can only flag rows of one key, so all deliveries can go together
             cross_key_rules = []
     gate_pass = GatePass(view, checks, repeated_keys, cross_key_rules)
     checked = store_results(writer, gate_pass.check(rows, sum(row_counts.values())), deliveries)

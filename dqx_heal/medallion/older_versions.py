@@ -51,6 +51,7 @@ def settle_older_versions(view: DatasetView, writer: Writer, checked: Checked, e
 
 
 def _may_have_older_versions(view: DatasetView) -> bool:
+    """Tell cheaply whether `gated` may hold a row of either case."""
     tables = view.tables
     # A withdrawal brings older versions back on purpose.
     if not (tables.written.exists() and tables.target.exists()) or unfinished_withdrawal(tables.journal):
@@ -63,9 +64,12 @@ def _may_have_older_versions(view: DatasetView) -> bool:
         sql = f"SELECT 1 FROM {{table}} WHERE {may_be_older} AND {condition} LIMIT 1"
         return bool(tables.gated.query(sql, **values))
 
-    if tables.queue.has_rows() and has_row(f"{REPLACES} AND NOT {LANDS} AND {ERRORS} IS NULL"):
+    is_clean_but_stays_out = f"{REPLACES} AND NOT {LANDS} AND {ERRORS} IS NULL"
+    may_be_behind_a_heal = tables.queue.has_rows() and has_row(is_clean_but_stays_out)
+    if may_be_behind_a_heal:
         return True
-    return has_row(f"NOT {REPLACES}") and _may_have_lost_rows(tables.target)
+    key_is_not_in_target = f"NOT {REPLACES}"
+    return has_row(key_is_not_in_target) and _may_have_lost_rows(tables.target)
 
 
 def _may_have_lost_rows(target: Table) -> bool:
