@@ -1,7 +1,7 @@
 """Putting new files in order among the earlier ones, and recognising copies and files that were saved again.
 
-A file's *place* is a timestamp that says how new its data is. Usually that is when it arrived. If `day1.csv` arrives
-after `day2.csv`, it is backdated: it gets a place before that file's.
+A file's *place* is a timestamp that says how new its data is. Usually that is when it arrived. If `2026-03-01.csv`
+arrives after `2026-03-02.csv`, it is backdated: it gets a place before that file's.
 
 Files with the same bytes are *twins*. Their names decide whether the later one is only a copy, which is skipped.
 """

@@ -3,15 +3,16 @@
 Of two rows with one key, the later `_ingested_at` wins. That is the time at which the row's file arrived, which
 misleads if files arrive out of order. So some rows are *moved*: they get another time.
 
-Say `day3.csv` has delivered order 7 at 09:00. Then:
+Say `2026-03-03.csv` has delivered order 7 at 09:00. Then:
 
-    Arrives  File                   Order 7 gets   Because
-    10:00    day2.csv               before 09:00   The file is older, so its row must not replace that of day 3
-    11:00    day2.csv, saved again  09:00          Order 7 was edited in it, before or after day 3: nobody knows
+    Arrives  File                         Order 7 gets  Because
+    10:00    2026-03-02.csv               before 09:00  The file is older, so its row must not replace the stored one
+    11:00    2026-03-02.csv, saved again  09:00         Order 7 was edited, and that may be older or newer than 3 March
 
-The first row is *late*, and takes its file's place (see `file_places`). The second is *tied* with the row of day 3:
-it takes the same time, and is marked ORDER_IN_DOUBT. The gate quarantines it, and a heal leaves rows of equal time to
-a playbook or a person. Rows are also tied if files such as `north.csv` and `south.csv` arrive together and disagree.
+The first row is *late*, and takes its file's place (see `file_places`). The second is *tied* with the stored row: it
+takes the same time, and is marked ORDER_IN_DOUBT. The gate quarantines it, and a heal leaves rows of equal time to a
+playbook or a person. Rows are also tied if they are *unordered*: they differ between files that arrive together, such
+as `north.csv` and `south.csv`, whose names prove no order.
 
 A frame of `moves` has DELIVERY and KEY, which say what rows to move, and _MOVED_TO and ORDER_IN_DOUBT.
 """
@@ -219,10 +220,14 @@ def _tie_with_rows_of_older_files(
 ) -> DataFrame:
     """Tie a moved row with a stored row that looks newer, but comes from an older file.
 
-    Say `day3.csv` arrives at 09:00. `day1.csv` follows at 10:00 with a new key, whose row therefore keeps that time.
-    Then `day4.csv` and last `day2.csv` bring the key too. The row of day 2 is moved to before 09:00, and would lose to
-    that of day 1. So it gets 10:00 instead, and is in doubt.
+    Say these files arrive, named by their dates:
 
+        09:00  3 March  lacks order 7
+        10:00  1 March  has it first, so its row is not moved and is stored with 10:00
+        11:00  4 March  has it, but the row is quarantined
+        12:00  2 March  has it, and the row is moved to before 09:00
+
+    The row of 2 March would lose to that of 1 March. So it gets 10:00 instead, and is in doubt.
     The stored row may be in the quarantine, since a heal can still merge it.
     """
     tables = [table for table in (view.tables.target, view.tables.quarantine) if _has_arrival_times(table)]

@@ -1,6 +1,6 @@
 """Works out which rows may take the place of those that a withdrawal takes out of the target. It writes nothing.
 
-Say three files deliver order 7, and Wednesday's is then withdrawn:
+Say three dated files deliver order 7, and Wednesday's is then withdrawn:
 
     Arrives  File       Order 7    What the gate did               How it returns
     first    Monday     placed     Wrote it                        *Restored* from the copy kept when it was replaced
