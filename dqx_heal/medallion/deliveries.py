@@ -71,7 +71,7 @@ class Intake:
         for index, name in enumerate(placer.names_in_order()):
             announce(f"{self.view.name}: reading {name}", index, len(files))
             file = files[name]
-            if original := placer.find_original(name, file):
+            if original := placer.find_original(name, file, self._fetch):
                 self.passed_over[name] = file.digest
                 self.originals[name] = original.ingested_at
                 continue
@@ -115,12 +115,15 @@ class Intake:
         partition = file.partition(self.view.project.path(str(self.view.dataset.source)))
         if file.path.lower().endswith(".parquet") and not is_local(file.path):
             return self._take_frame(delivery, self._read_remote_parquet(file, partition))
-        local_file = fetched(file, self.view.session, self.spool.folder) if format_of(file.name) else file
+        local_file = self._fetch(file) if format_of(file.name) else file
         rows = read_rows(local_file, self.terms.reading, self.spool.folder, partition, batches)
         self.notices[delivery.source] = rows.notices
         if rows.count:
             self._take_rows(delivery, rows)
         return bool(rows.count)
+
+    def _fetch(self, file: File) -> File:
+        return fetched(file, self.view.session, self.spool.folder)
 
     def _take_rows(self, delivery: Delivery, rows: Rows) -> None:
         names = self.terms.admit(rows.types, may_omit=rows.format == "json")

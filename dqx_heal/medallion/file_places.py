@@ -8,11 +8,13 @@ Files with the same bytes are *twins*. Their names decide whether the later one 
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from dqx_heal.errors import SourceError
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.medallion.file_names import read_file_names, without_extension
 from dqx_heal.medallion.ingest_records import Delivery, FilePlace
@@ -57,12 +59,15 @@ class FilePlacer:
         unplaced = [name for name in by_name if name not in self._earlier_files]
         return sorted(placed, key=lambda name: self._earlier_files[name].place) + unplaced
 
-    def find_original(self, name: str, file: File) -> Delivery | None:
-        """Return the delivery of which this file is a copy, compressed or not."""
+    def find_original(
+        self, name: str, file: File, fetch: Callable[[File], File] = lambda file: file
+    ) -> Delivery | None:
+        """Return the delivery of which this file is a copy, compressed or not. `fetch` brings it to this machine."""
         twins = self._find_twins(name, file)
-        is_new = name not in self._history.latest or self._history.latest[name].source != name
-        if is_new and _words(name) in self._unpacked_names and (digest := unpacked_digest(file)):
-            twins += self._find_twins(name, File(file.path, digest))
+        if self._may_be_compressed_copy(name, file):
+            with suppress(SourceError):  # a file that cannot be fetched is refused when it is read
+                if digest := unpacked_digest(fetch(file)):
+                    twins += self._find_twins(name, File(file.path, digest))
         return next((twin for twin in twins if self._is_copy(name, twin)), None)
 
     def plan_delivery(self, name: str, file: File, ingested_at: datetime) -> Delivery:
@@ -124,10 +129,16 @@ class FilePlacer:
 
     def _find_twins(self, name: str, file: File) -> list[Delivery]:
         """Return the deliveries of other files that have the same bytes, in the same partition."""
-        if "@" in file.digest and not file.member:  # only the size and time of a remote file
+        if not _has_content_digest(file):
             return []
         same_bytes = self._deliveries_by_digest[file.digest]
         return [twin for twin in same_bytes if twin.source != name and _partition(twin.source) == _partition(name)]
+
+    def _may_be_compressed_copy(self, name: str, file: File) -> bool:
+        """Whether a file is worth unpacking for comparison: it is new, and named like an uncompressed delivery."""
+        is_new = name not in self._history.latest or self._history.latest[name].source != name
+        is_compressed = file.path.lower().endswith((*COMPRESSIONS, ".zip"))
+        return is_new and is_compressed and _has_content_digest(file) and _words(name) in self._unpacked_names
 
     def _is_copy(self, name: str, twin: Delivery) -> bool:
         """Whether a file that has the same bytes as the delivery `twin` is only a copy, and should be skipped."""
@@ -203,6 +214,11 @@ class FilePlacer:
 
 def _at_place_of(file: FilePlace, delivery: Delivery, **changes: object) -> Delivery:
     return delivery.model_copy(update={"place": file.place, "seen_at": file.seen_at, **changes})
+
+
+def _has_content_digest(file: File) -> bool:
+    """Whether the digest comes from the file's bytes. A file that only Spark can reach has `size@time` instead."""
+    return "@" not in file.digest or bool(file.member)
 
 
 def _is_named_after(name: str, original_name: str) -> bool:

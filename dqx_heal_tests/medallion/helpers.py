@@ -9,9 +9,9 @@ from dqx_heal_tests.support.lake import check
 HAS_ID = [check("has_id", "is_not_null", column="id")]
 
 
-def take_files(view, folder):
+def take_files(view, folder, history=None):
     """Read the dataset's new files as the `bronze` stage does, up to the rows that it would hand to Spark."""
-    history = DeliveryHistory.load(view)
+    history = history or DeliveryHistory.load(view)
     intake = Intake(view, Terms.of(view, stored_contract(view)), history.next_start(), Spool(folder), history)
     intake.take_files(find_new_files(view, history))
     return intake

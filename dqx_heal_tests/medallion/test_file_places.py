@@ -11,6 +11,8 @@ from dqx_heal.medallion.file_places import FilePlacer
 from dqx_heal.medallion.ingest_records import Delivery, FilePlace
 from dqx_heal.settings.dataset import Dataset
 from dqx_heal.sources.files import File, local_files
+from dqx_heal_tests.medallion.helpers import take_files
+from dqx_heal_tests.sources.sample_files import project
 
 MONDAY = datetime(2026, 3, 2, tzinfo=UTC)
 TUESDAY = MONDAY + timedelta(days=1)
@@ -174,3 +176,18 @@ def test_an_earlier_month_under_another_name_gives_a_guessed_place():
 
 def test_a_lower_number_that_is_no_time_does_not_make_a_file_late():
     assert plan_after(["2026-03-02_store7.csv"], "2026-03-02_store3.csv").place == TODAY
+
+
+@pytest.mark.parametrize("on_volume", [False, True], ids=["local", "volume"])
+@pytest.mark.parametrize(("content", "is_copy"), [(b"id\n1\n", True), (b"id\n2\n", False)], ids=["same", "corrected"])
+def test_a_withdrawn_file_that_was_only_compressed_is_a_copy(workspace, tmp_path, on_volume, content, is_copy):
+    workspace.volumes = tmp_path
+    folder = tmp_path / "c/s/v/in"
+    folder.mkdir(parents=True)
+    view = project(tmp_path, {}, source="/Volumes/c/s/v/in" if on_volume else str(folder))
+    (folder / "day1.csv").write_bytes(b"id\n1\n")
+    [withdrawn] = take_files(view, tmp_path).deliveries
+    (folder / "day1.csv").unlink()
+    (folder / "day1.csv.gz").write_bytes(gzip.compress(content))
+    intake = take_files(view, tmp_path, DeliveryHistory(withdrawn={withdrawn.ingested_at: withdrawn}))
+    assert (len(intake.passed_over), len(intake.deliveries)) == ((1, 0) if is_copy else (0, 1))
