@@ -74,8 +74,10 @@ def _find_moves(
     if moves is None:
         return None
     moves = _keep_one_move_per_key(moves)
-    moves = _tie_with_stored_rows(view, moves, expressions)
-    return _tie_with_rows_of_older_files(view, history, moves, expressions)
+    target_rows = _read_target_rows(view, moves)
+    if target_rows is not None:
+        moves = _tie_with_target_rows(moves, target_rows, expressions)
+    return _tie_with_rows_of_older_files(view, history, moves, target_rows, expressions)
 
 
 def _keep_one_move_per_key(moves: DataFrame) -> DataFrame:
@@ -204,19 +206,26 @@ def _find_unproven_steps(
     ]
 
 
-def _tie_with_stored_rows(view: DatasetView, moves: DataFrame, expressions: RowExpressions) -> DataFrame:
+def _read_target_rows(view: DatasetView, moves: DataFrame) -> DataFrame | None:
+    """Return the target's rows that have the keys of `moves`, or None if it has no times to compare."""
+    if not _has_arrival_times(view.tables.target):
+        return None
+    return view.target.near(moves.select(F.col(KEY).alias("key")))
+
+
+def _tie_with_target_rows(moves: DataFrame, target_rows: DataFrame, expressions: RowExpressions) -> DataFrame:
     """Make a row in doubt no older than the target's row, or a heal would drop it without asking anyone."""
-    target = view.tables.target
-    if not _has_arrival_times(target):
-        return moves
-    stored = view.target.near(moves.select(F.col(KEY).alias("key")))
-    stored = stored.groupBy(expressions.key().alias(KEY)).agg(F.max(INGESTED_AT).alias(_STORED_AT))
+    stored = target_rows.groupBy(expressions.key().alias(KEY)).agg(F.max(INGESTED_AT).alias(_STORED_AT))
     moved_to = F.greatest(F.col(_MOVED_TO), F.when(F.col(ORDER_IN_DOUBT), F.col(_STORED_AT)))
     return moves.join(stored, KEY, "left").withColumn(_MOVED_TO, moved_to).drop(_STORED_AT)
 
 
 def _tie_with_rows_of_older_files(
-    view: DatasetView, history: DeliveryHistory, moves: DataFrame, expressions: RowExpressions
+    view: DatasetView,
+    history: DeliveryHistory,
+    moves: DataFrame,
+    target_rows: DataFrame | None,
+    expressions: RowExpressions,
 ) -> DataFrame:
     """Tie a moved row with a stored row that looks newer, but comes from an older file.
 
@@ -230,11 +239,12 @@ def _tie_with_rows_of_older_files(
     The row of 2 March would lose to that of 1 March. So it gets 10:00 instead, and is in doubt.
     The stored row may be in the quarantine, since a heal can still merge it.
     """
-    tables = [table for table in (view.tables.target, view.tables.quarantine) if _has_arrival_times(table)]
-    if not tables:
+    quarantined_rows = view.tables.quarantine.read() if _has_arrival_times(view.tables.quarantine) else None
+    frames = [rows for rows in (target_rows, quarantined_rows) if rows is not None]
+    if not frames:
         return moves
     keys_and_times = (expressions.key().alias(KEY), F.col(INGESTED_AT).alias(_STORED_AT))
-    stored = reduce(lambda a, b: a.union(b), [table.read().select(*keys_and_times) for table in tables])
+    stored = reduce(lambda a, b: a.union(b), [rows.select(*keys_and_times) for rows in frames])
     late_rows = _keep_rows_of_backdated_files(view, history, stored)
     is_from_older_file = F.col("place") < F.col(_MOVED_TO)
     looks_newer = F.col(_MOVED_TO) < F.col(_STORED_AT)

@@ -1,11 +1,15 @@
 """Files that are refused, copied, saved again, backdated or named in no clear order, over two days and a heal."""
 
+from datetime import timedelta
 from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
 
 from dqx_heal import api
+from dqx_heal.medallion import version_order
+from dqx_heal.medallion.delivery_history import DeliveryHistory
+from dqx_heal.medallion.gate_rows import DELIVERY, KEY, ORDER_IN_DOUBT, RowExpressions, checked_types, small_frame
 from dqx_heal_tests.medallion.helpers import HAS_ID, violations, write_files
 
 
@@ -80,6 +84,24 @@ def test_a_copy_delivers_nothing(days):
 
 def test_a_backdated_file_does_not_replace_newer_rows(days):
     assert (days.status[40], days.status[41]) == ("shipped", "placed")
+
+
+def test_the_targets_rows_of_the_moved_keys_suffice_to_tie_with_an_older_file(days):
+    view = days.lake.view()
+    history = DeliveryHistory.load(view)
+    backdated = history.latest["in/15-03-2026.csv"]  # its row 41 kept the time of arrival
+    move = {
+        DELIVERY: history.next_start(),
+        KEY: '["41"]',
+        ORDER_IN_DOUBT: False,
+        version_order._MOVED_TO: backdated.place + timedelta(microseconds=1),
+    }
+    moves = small_frame(view.session(), [move])
+    target_rows = version_order._read_target_rows(view, moves)
+    expressions = RowExpressions(view.dataset, checked_types(target_rows))
+    tied = version_order._tie_with_rows_of_older_files(view, history, moves, target_rows, expressions)
+    assert [row["id"] for row in target_rows.collect()] == [41]
+    assert [row[ORDER_IN_DOUBT] for row in tied.collect()] == [True]
 
 
 def test_different_rows_in_files_of_unknown_order_wait(days):
