@@ -45,43 +45,90 @@ def find_other_lines(lines: Sequence[Line], width: int, rows_before: int, is_the
 
     `lines` are consecutive lines of a table with `width` columns, of which `rows_before` came in earlier batches.
     """
-    findings: dict[int, OddLine] = {}
-    rows: list[Line] = []
-    totals = Totals(lines, rows, has_earlier_rows=rows_before > 0)
-    footer_start = _footer_start(lines) if is_the_end else len(lines)
-    gaps_are_rare = sum(line.follows_a_gap for line in lines) <= MAX_GAPS_BETWEEN_TABLES
-    other_header: OddLine | None = None
-    for index, line in enumerate(lines):
-        in_footer = index >= footer_start
-        finding = _as_layout(line, width)
-        if not finding and index == 0 and not rows_before:
-            finding = totals.find_above_the_rows(line)
-        if not finding and index < MAX_FURTHER_HEADERS and not rows and not rows_before:
-            finding = _as_further_header(lines, index)
-        if not finding and rows:
-            finding = totals.find_by_label(line, in_footer)
-        if not finding and rows and (in_footer or other_header or (line.follows_a_gap and gaps_are_rare)):
-            is_set_apart = line.follows_a_gap or index - 1 in findings
-            if is_set_apart and index + 1 < len(lines):
-                finding = _as_another_header(line, lines[index + 1 : index + MAX_FOOTER], rows, width, in_footer)
-                other_header = finding or other_header
-            if other_header and not finding:
-                may_be_a_row = extent(line.cells) == width or _fits_the_columns(line, rows)
-                finding = OddLine("part of another table", other_header.is_certain and not may_be_a_row)
-            if in_footer and not finding:
-                finding = _as_count(line, rows_before + len(rows), rows) or _as_notice(line, rows, is_set_apart)
-                finding = finding or totals.find_without_label(line)
-        if not finding and index + 1 == footer_start < len(lines) and lines[footer_start].follows_a_gap:
-            finding = totals.find_without_label(line)
-        if not finding and rows and not in_footer and (line.follows_a_gap or index - 1 in findings):
-            finding = _as_text_between_rows(line, rows)
-        if not finding and line.cells.count("") == len(line.cells) - 1:
-            finding = _as_section_title(line, rows, lines[index + 1 : index + 1 + ROWS_THAT_SHOW_NUMBERS])
-        if finding:
-            findings[index] = finding
-        else:
-            rows.append(line)
+    findings = _LineFinder(lines, width, rows_before, is_the_end).find_all()
     return (_doubt_lines_below_total(lines, findings) if is_the_end else {}) | findings
+
+
+class _LineFinder:
+    """Goes down a table, and compares each line with the rows above it. A line that no test recognises is a row."""
+
+    def __init__(self, lines: Sequence[Line], width: int, rows_before: int, is_the_end: bool) -> None:
+        self._lines = lines
+        self._width = width
+        self._rows_before = rows_before
+        self._footer_start = _footer_start(lines) if is_the_end else len(lines)
+        self._gaps_are_rare = sum(line.follows_a_gap for line in lines) <= MAX_GAPS_BETWEEN_TABLES
+        self._findings: dict[int, OddLine] = {}
+        self._rows: list[Line] = []
+        self._totals = Totals(lines, self._rows, has_earlier_rows=rows_before > 0)
+        self._other_header: OddLine | None = None  # of a second table, once one has started
+
+    def find_all(self) -> dict[int, OddLine]:
+        for index, line in enumerate(self._lines):
+            finding = (
+                _as_layout(line, self._width)
+                or self._find_above_the_rows(index, line)
+                or self._find_below_a_row(index, line)
+                or self._find_total_above_the_footer(index, line)
+                or self._find_title(index, line)
+            )
+            if finding:
+                self._findings[index] = finding
+            else:
+                self._rows.append(line)
+        return self._findings
+
+    def _find_above_the_rows(self, index: int, line: Line) -> OddLine | None:
+        """Recognise what stands between the header and the first row: a total, or labels and units."""
+        if self._rows or self._rows_before or index >= MAX_FURTHER_HEADERS:
+            return None
+        total = self._totals.find_above_the_rows(line) if index == 0 else None
+        return total or _as_further_header(self._lines, index)
+
+    def _find_below_a_row(self, index: int, line: Line) -> OddLine | None:
+        """Recognise a labelled total or a second table and, in the footer, a count, a notice or a bare total."""
+        if not self._rows:
+            return None
+        in_footer = index >= self._footer_start
+        finding = self._totals.find_by_label(line, in_footer) or self._find_another_table(index, line, in_footer)
+        if finding or not in_footer:
+            return finding
+        return (
+            _as_count(line, self._rows_before + len(self._rows), self._rows)
+            or _as_notice(line, self._rows, self._is_set_apart(index))
+            or self._totals.find_without_label(line)
+        )
+
+    def _find_another_table(self, index: int, line: Line, in_footer: bool) -> OddLine | None:
+        """Recognise the header of a second table, and every line after it."""
+        may_start_here = in_footer or self._other_header or (line.follows_a_gap and self._gaps_are_rare)
+        if may_start_here and self._is_set_apart(index) and index + 1 < len(self._lines):
+            following = self._lines[index + 1 : index + MAX_FOOTER]
+            if header := _as_another_header(line, following, self._rows, self._width, in_footer):
+                self._other_header = header
+                return header
+        if not self._other_header:
+            return None
+        may_be_a_row = extent(line.cells) == self._width or _fits_the_columns(line, self._rows)
+        return OddLine("part of another table", self._other_header.is_certain and not may_be_a_row)
+
+    def _find_total_above_the_footer(self, index: int, line: Line) -> OddLine | None:
+        """Recognise a total without a label, in the last line before the gap that starts the footer."""
+        is_just_above = index + 1 == self._footer_start < len(self._lines)
+        return self._totals.find_without_label(line) if is_just_above and self._lines[index + 1].follows_a_gap else None
+
+    def _find_title(self, index: int, line: Line) -> OddLine | None:
+        """Recognise a lone text among the rows."""
+        is_between_rows = self._rows and index < self._footer_start
+        if is_between_rows and self._is_set_apart(index) and (text := _as_text_between_rows(line, self._rows)):
+            return text
+        if line.cells.count("") != len(line.cells) - 1:
+            return None
+        return _as_section_title(line, self._rows, self._lines[index + 1 : index + 1 + ROWS_THAT_SHOW_NUMBERS])
+
+    def _is_set_apart(self, index: int) -> bool:
+        """Return whether the line follows an empty line, or one that is no row."""
+        return self._lines[index].follows_a_gap or index - 1 in self._findings
 
 
 def _footer_start(lines: Sequence[Line]) -> int:
