@@ -67,33 +67,45 @@ def _as_records(rows: Objects, wrapper: Record) -> Iterator[Record]:
 
 
 def _path_to_rows(fields: dict[str, Any], wanted: set[str], is_alone: bool) -> FieldPath | None:
-    """Return the field that holds the rows, or None if the object is itself a row."""
+    """Return the path to the list that holds the rows, or None if the object is itself a row.
+
+    The dataset's columns (`wanted`) decide first: the rows are where most of them are. Failing that, a list's name
+    decides, and last the shape of the object. `is_alone` says that the file has no other object.
+    """
     lists = {path: rows for path, rows in _lists_of_objects(fields, ()) if plain(path[0]) not in wanted}
-    wrapper_score = _count_wanted([fields], wanted)
-    scores = {path: _count_wanted(rows, wanted) for path, rows in lists.items()}
-    best_score = max(scores.values(), default=0)
-    best = [path for path in lists if scores[path] == best_score]
-    named_for_rows = [path for path in best if plain(path[-1]) in NAMES_FOR_ROWS]
-    if best_score > wrapper_score:
-        return _only_one(named_for_rows or best)
-    if wrapper_score > max(best_score, 1) or not (is_alone or _is_only_a_page(fields)):
-        return None
-    # The column names do not decide: the wrapper and the list have as many wanted ones, or the list is empty.
-    named_for_rows = [path for path in named_for_rows if best_score == wrapper_score or not lists[path]]
+    columns_by_path = {path: _count_wanted(rows, wanted) for path, rows in lists.items()}
+    columns_inside = max(columns_by_path.values(), default=0)
+    columns_outside = _count_wanted([fields], wanted)
+    candidates = {path: rows for path, rows in lists.items() if columns_by_path[path] == columns_inside}
+    named_for_rows = [path for path in candidates if plain(path[-1]) in NAMES_FOR_ROWS]
+
+    if columns_inside > columns_outside:
+        return _only_one(named_for_rows or list(candidates))
+    if not (is_alone or _is_only_a_page(fields)):
+        return None  # one of many objects, with values of its own
+    if columns_inside < columns_outside:
+        # One column outside may be the id of a request, around a page that is empty.
+        empty_pages = [path for path in named_for_rows if not candidates[path]]
+        return _only_one(empty_pages) if empty_pages and columns_outside == 1 else None
     if named_for_rows:
         return _only_one(named_for_rows)
-    filled = [path for path in best if lists[path]]
     if not is_alone:
         return None
-    if wrapper_score == 0:
+    filled = [path for path, rows in candidates.items() if rows]
+    if columns_outside == 0:
         return filled[0] if len(filled) == 1 else None
-    may_be_rows = [path for path in filled if path == (_NAME_FOR_ROWS_OR_PARTS,) or _is_only_a_page(fields)]
-    if best_score == wrapper_score and may_be_rows:
-        raise SourceError(
-            f"it is either one row, or a page with its rows under {'.'.join(may_be_rows[0])}. "
-            "List the columns in the dataset's `schema`."
-        )
+    _require_no_page(fields, filled)
     return None
+
+
+def _require_no_page(fields: dict[str, Any], paths: list[FieldPath]) -> None:
+    """Refuse an object that may be a row or a page, given the paths of its lists that have as many columns as it."""
+    for path in paths:
+        if path == (_NAME_FOR_ROWS_OR_PARTS,) or _is_only_a_page(fields):
+            raise SourceError(
+                f"it is either one row, or a page with its rows under {'.'.join(path)}. "
+                "List the columns in the dataset's `schema`."
+            )
 
 
 def _is_only_a_page(fields: dict[str, Any]) -> bool:
