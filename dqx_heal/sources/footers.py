@@ -6,7 +6,7 @@ Bronze. An uncertain one waits for a person.
 
 import re
 from collections.abc import Sequence
-from itertools import dropwhile, islice, takewhile
+from itertools import dropwhile, islice, pairwise, takewhile
 
 from dqx_heal.sources.lines import (
     COMPARED_ROWS,
@@ -27,6 +27,7 @@ MAX_FOOTER = 100  # lines at the end of a table that may be no rows of it
 MAX_STATISTICS = 10  # lines below the last total, such as an average and a maximum
 MAX_GAPS_BETWEEN_TABLES = 10  # with more empty lines than this, a gap is no sign that a table starts
 ROWS_THAT_SHOW_NUMBERS = 3
+ROWS_PER_SECTION = 2  # on average; with fewer, the lines of one cell may be sparse rows
 MAX_FURTHER_HEADERS = 3  # lines between the header and the rows, such as labels and units
 MAX_WORDS_OF_A_NAME = 3  # a column with longer texts may hold sentences
 
@@ -58,6 +59,7 @@ class _LineFinder:
         self._rows_before = rows_before
         self._footer_start = _footer_start(lines) if is_the_end else len(lines)
         self._gaps_are_rare = sum(line.follows_a_gap for line in lines) <= MAX_GAPS_BETWEEN_TABLES
+        self._has_sections = not rows_before and _is_divided_by_titles(lines[:COMPARED_ROWS])
         self._findings: dict[int, OddLine] = {}
         self._rows: list[Line] = []
         self._totals = Totals(lines, self._rows, has_earlier_rows=rows_before > 0)
@@ -124,7 +126,8 @@ class _LineFinder:
             return text
         if line.cells.count("") != len(line.cells) - 1:
             return None
-        return _as_section_title(line, self._rows, self._lines[index + 1 : index + 1 + ROWS_THAT_SHOW_NUMBERS])
+        following = self._lines[index + 1 : index + 1 + ROWS_THAT_SHOW_NUMBERS]
+        return _as_section_title(line, self._rows, following, self._has_sections)
 
     def _is_set_apart(self, index: int) -> bool:
         """Return whether the line follows an empty line, or one that is no row."""
@@ -194,15 +197,33 @@ def _has_no_value(line: Line) -> bool:
     return not any(map(_is_a_value, filled_cells(line.cells).values()))
 
 
-def _as_section_title(line: Line, rows: list[Line], following: Sequence[Line]) -> OddLine | None:
-    """Recognise a lone text above fuller rows, in a leading column that they fill with codes or leave empty."""
+def _is_divided_by_titles(lines: Sequence[Line]) -> bool:
+    """Return whether a line of one cell opens the table, and more follow, each with rows of its own."""
+    lone = [index for index, line in enumerate(lines) if len(filled_cells(line.cells)) == 1]
+    end = len(lines)
+    while lone and lone[-1] == end - 1:  # notices below the rows
+        end = lone.pop()
+    row_counts = [stop - start - 1 for start, stop in pairwise([*lone, end])]
+    return len(lone) > 1 and lone[0] == 0 and min(row_counts) > 0 and sum(row_counts) >= ROWS_PER_SECTION * len(lone)
+
+
+def _as_section_title(line: Line, rows: list[Line], following: Sequence[Line], has_sections: bool) -> OddLine | None:
+    """Recognise a lone text above fuller rows, in a leading column.
+
+    If that column holds names, the text may be a row with only its name, so the layout must show that it is a title.
+    """
     below = [other for other in following if len(filled_cells(other.cells)) > 1 and not _may_be_a_total(other)]
     if not below:
         return None
-    [place] = filled_cells(line.cells)
+    [(place, text)] = filled_cells(line.cells).items()
     around = [row for row in rows[-ROWS_THAT_SHOW_NUMBERS:] if len(filled_cells(row.cells)) > 1] + below
     is_left_of_the_rows = all(place < min(filled_cells(row.cells)) for row in around)
-    is_a_title = (is_left_of_the_rows and _has_no_value(line)) or _starts_with_words_among_codes(line, around)
+    opens_a_block = line.follows_a_gap and not following[0].follows_a_gap
+    is_laid_out_as_a_title = (has_sections or opens_a_block or text.endswith(":")) and _is_leading_column(place, around)
+    lacks_several_cells = len(filled_cells(below[0].cells)) > 2
+    is_among_names = not _holds_digits(_recent_values(around, place))
+    stands_out = is_left_of_the_rows or (is_among_names and lacks_several_cells and is_laid_out_as_a_title)
+    is_a_title = (stands_out and _has_no_value(line)) or _starts_with_words_among_codes(line, around)
     return OddLine("a section's title", is_certain=False) if is_a_title else None
 
 

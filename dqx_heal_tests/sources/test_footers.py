@@ -176,6 +176,12 @@ def test_further_header_lines_are_doubtful(tmp_path, headers):
         ("North,,\n,Ann,4\n,Bo,5\nTotal,,9\n", "DRRD"),
         ("A0,,\nA1,Ann,4\nA2,,\nA3,Cy,6\nA4,Di,7\n", "RRRRR"),
         ("Ely,,\nYork,Ann,4\nBath,,\nHull,Cy,6\nLeeds,Di,7\n", "RRRRR"),
+        ("North,,\nYork,Ann,4\nHull,Bo,5\nSouth,,\nBath,Cy,6\nEly,Di,7\n", "DRRDRR"),
+        ("York,Ann,4\nHull,Bo,5\n\nSouth,,\nBath,Cy,6\nEly,Di,7\n", "RRDRR"),
+        ("York,Ann,4\nHull,Bo,5\nSouth:,,\nBath,Cy,6\nEly,Di,7\n", "RRDRR"),
+        ("York,Ann,4\nHull,Bo,5\nLeeds,,\nBath,Cy,6\nEly,Di,7\n", "RRRRR"),
+        ("Leeds,,\nYork,Ann,4\nHull,Bo,5\nBath,Cy,6\nEly,Di,7\n", "RRRRR"),
+        ("York,Ann,4\n\nLeeds,,\n\nBath,Cy,6\n\nEly,Di,7\n", "RRRR"),
     ],
 )
 def test_a_section_title_is_told_from_a_sparse_row(tmp_path, rows, fate):
