@@ -21,6 +21,7 @@ _WORD_AT_THE_END = re.compile(r".{1,40} totals?:?", re.IGNORECASE)
 _NEVER_A_NAME = re.compile(r"(?:(?:grand |sub[- ]?)totals?|gesamtsumme|zwischensumme) ?:?|.*:", re.IGNORECASE)
 _LABEL = re.compile(rf"(?:{_TOTAL})\b.{{0,40}}|{_WORD_AT_THE_END.pattern}", re.IGNORECASE)
 _AVERAGE = re.compile(r"(?:average|avg\.?|mean|median) ?:?", re.IGNORECASE)
+_STARS = re.compile(r"\*+(?: .*)?")  # one for each level of total, as SAP marks them
 _A_TOTAL = "a total of the table's rows"
 
 
@@ -116,6 +117,8 @@ class Totals:
     def _label(self, line: Line, in_footer: bool) -> str | None:
         """Return the cell that calls the line a total: its first or, in the footer, any that is only that word."""
         first = line.cells[0].strip() or next(cell.strip() for cell in line.cells if cell.strip())
+        if _STARS.fullmatch(first):  # in a full row, a star is a wildcard or a footnote's mark
+            return first if has_fewer_cells(line, self._rows) else None
         if is_total_label(first):
             is_a_name = not _is_unmistakable(first) and self._first_cells[first] > 1  # such as Total Energies
             return None if is_a_name else first
@@ -149,7 +152,10 @@ class Totals:
         amounts = amounts_in(line)
         is_only_the_word = bool(_WORD_ALONE.fullmatch(label))
         others = _words(line, label)
-        if others and not (in_footer and all(self._repeats_above(text, place) for place, text in others.items())):
+        says_no_more = all(self._repeats_above(text, place) for place, text in others.items())
+        if says_no_more and _STARS.fullmatch(label):
+            return OddLine(_A_TOTAL, is_certain=False)
+        if others and not (in_footer and says_no_more):
             return None
         if in_footer:
             is_first = label == next(iter(filled_cells(line.cells).values()))

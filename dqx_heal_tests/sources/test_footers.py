@@ -186,3 +186,19 @@ def test_further_header_lines_are_doubtful(tmp_path, headers):
 )
 def test_a_section_title_is_told_from_a_sparse_row(tmp_path, rows, fate):
     assert fates(tmp_path, "id,name,qty\n" + rows) == fate
+
+
+@pytest.mark.parametrize(
+    ("rows", "fate"),
+    [
+        ("*,,,357.5,EUR\n", "L"),
+        ("*,,,357.5,EUR\n,A4,Di,5,EUR\n*,,,5,EUR\n**,,,362.5,EUR\n", "LRDL"),
+        ("* North,,,357.5,EUR\n,A4,Di,5,EUR\n", "LR"),
+        ("*,,,300,EUR\n,A4,Di,5,EUR\n", "DR"),
+        ("*,A4,Di,357.5,EUR\n", "R"),
+        (",*,Di,357.5,EUR\n", "R"),
+    ],
+)
+def test_stars_mark_a_total_only_in_a_short_line(tmp_path, rows, fate):
+    text = ",id,holder,balance,currency\n,A1,Ann,100.5,EUR\n,A2,Bo,250,EUR\n,A3,Cy,7,EUR\n"
+    assert fates(tmp_path, text + rows) == "RRR" + fate
