@@ -12,7 +12,7 @@ from dqx_heal.errors import SourceError
 from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, Reading, require_distinct
 from dqx_heal.sources.footers import MAX_FOOTER, find_other_lines
-from dqx_heal.sources.headers import HEADER_WITHIN, first_table_above, require_header
+from dqx_heal.sources.headers import HEADER_WITHIN, find_skipped_table, require_header
 from dqx_heal.sources.lines import (
     COMPARED_ROWS,
     MAX_NAME,
@@ -49,10 +49,8 @@ def read_grid(
     index = require_header(candidates, reading)
     header = candidates[index]
     table = _Table(header.cells, {}, reading, is_sheet)
-    if (above := first_table_above([line.cells for line in candidates[:index]], index)) is not None:
-        notice = (
-            f"row {candidates[above].number} starts a table above the header in row {header.number}. It is skipped."
-        )
+    if above := find_skipped_table(candidates, index):
+        notice = f"row {above.number} starts a table above the header in row {header.number}. It is skipped."
         yield Batch(pa.table({}), table.types, notices=[notice])
     for line in chain((line for line in top if line.number > header.number), lines):
         if table.is_header(line):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from dqx_heal.errors import SourceError
 from dqx_heal.sources.batches import Reading
@@ -10,6 +10,7 @@ from dqx_heal.sources.lines import Cells, Line, are_alike, cell_at, extent, fill
 
 HEADER_WITHIN = 50  # filled lines
 MAX_FULL_TITLES = 2  # full lines above the names, such as groups and descriptions
+MUCH_LONGER = 3  # a table with over this many times the rows of another is not its summary
 
 
 def find_header(top: Sequence[Cells], wanted: set[str]) -> int | None:
@@ -38,11 +39,11 @@ def _first_wide_line(top: Sequence[Cells]) -> int:
     if not _is_all_words(top[index]) and _heads_a_table(top[index + 1 : index + 4]):
         index += 1  # a preamble as wide as the table
     # That line may be data that is wider than the header, because of a note or a summary. So look above it too.
-    earlier = first_table_above(top, index)
+    earlier = _first_table_above(top, index)
     return index if earlier is None or _is_a_preamble(top, earlier, index) else earlier
 
 
-def first_table_above(top: Sequence[Cells], index: int) -> int | None:
+def _first_table_above(top: Sequence[Cells], index: int) -> int | None:
     """Return the index of the first header that starts a table above the given line."""
     return next((at for at in range(index) if _heads_a_table(top[at : at + 3])), None)
 
@@ -80,6 +81,8 @@ def require_header(top: Sequence[Line], reading: Reading) -> int:
             f"its first {HEADER_WITHIN} rows hold no header with {names}. "
             "Add a row of column names, or check that this file belongs here."
         )
+    if not reading.wanted:
+        index = _pass_summaries(top, index)
     if not reading.wanted and _is_like_the_rows_below(top[index].cells, [line.cells for line in top[index + 1 :]]):
         raise SourceError(f"row {top[index].number} looks like data, and not like a header. Add a row of column names.")
     _require_one_header_line(top, index)
@@ -89,6 +92,72 @@ def require_header(top: Sequence[Line], reading: Reading) -> int:
             "Move the header to the top."
         )
     return index
+
+
+def _pass_summaries(top: Sequence[Line], index: int) -> int:
+    """Return the index of the main table's header, given the first header. Refuse the file if that is a guess."""
+    tables = _tables_in(top)
+    for start, lower in tables.items():
+        upper = tables.get(index)
+        if upper and start > index and len(lower) > 2 and _are_other_tables(upper, lower):
+            if _outweighs(lower, upper):
+                index = start
+            elif not _outweighs(upper, lower):
+                raise SourceError(
+                    f"it has two tables, in rows {upper[0].number} and {lower[0].number}, and either may be a summary. "
+                    "Remove one, or name a column that only the other has as the key."
+                )
+    return index
+
+
+def _tables_in(top: Sequence[Line]) -> dict[int, list[Line]]:
+    """Return the lines of each table by its header's index. A header is all words, and follows a gap or a title."""
+    starts = [
+        index
+        for index, (line, below) in enumerate(pairwise(top))
+        if (index == 0 or line.follows_a_gap or len(filled_cells(top[index - 1].cells)) == 1)
+        and _is_all_words(line.cells)
+        and extent(below.cells) <= extent(line.cells)
+        and any(is_number(cell_at(below.cells, place)) for place in filled_cells(line.cells))
+    ]
+    return {
+        start: [line for line in top[start:stop] if len(filled_cells(line.cells)) > 1]
+        for start, stop in pairwise([*starts, len(top)])
+    }
+
+
+def _are_other_tables(one: list[Line], other: list[Line]) -> bool:
+    """Return whether two tables differ in names and in layout, as joined exports and a bad row after a gap do not."""
+    names, other_names = names_in(one[0].cells), names_in(other[0].cells)
+    shares_most_names = 2 * len(names & other_names) > min(len(names), len(other_names))
+    return not shares_most_names and _layout(one) != _layout(other)
+
+
+def _layout(table: list[Line]) -> tuple[int, set[int]]:
+    """Return the table's width, and the places of the columns that hold digits."""
+    cells = (cell for line in table[1:] for cell in enumerate(line.cells))
+    return extent(table[0].cells), {place for place, text in cells if any(map(str.isdigit, text))}
+
+
+def _outweighs(table: list[Line], other: list[Line]) -> bool:
+    """Return whether the table is much longer than the other, or is larger one way and no smaller the other way."""
+    rows, other_rows = len(table) - 1, len(other) - 1
+    more_columns = extent(table[0].cells) - extent(other[0].cells)
+    is_larger = rows >= other_rows and more_columns >= 0 and (rows > other_rows or more_columns > 0)
+    return is_larger or rows > MUCH_LONGER * other_rows
+
+
+def _summary_lines(top: Sequence[Line], index: int) -> list[Line]:
+    """Return the lines of the other tables that stand above the header."""
+    tables = _tables_in(top)
+    above = [table for start, table in tables.items() if start < index and index in tables]
+    return [line for table in above if _are_other_tables(table, tables[index]) for line in table]
+
+
+def find_skipped_table(top: Sequence[Line], index: int) -> Line | None:
+    """Return the first line of a table that stands above the header, if there is one."""
+    first = _first_table_above([line.cells for line in top[:index]], index)
+    return next(iter(_summary_lines(top, index)), None) if first is None else top[first]
 
 
 def _is_like_the_rows_below(cells: Cells, below: list[Cells]) -> bool:
@@ -132,11 +201,13 @@ def _are_one_header(upper: Cells, lower: Cells) -> bool:
 def _data_above(top: Sequence[Line], index: int) -> list[Line]:
     """Return the lines above the header that are no titles, as in a file that was sorted with its header."""
     width = len(names_in(top[index].cells))
-    full_lines = [line for line in top[:index] if width > 2 and len(filled_cells(line.cells)) >= width]
+    summary = _summary_lines(top, index)
+    above = [line for line in top[:index] if line not in summary]
+    full_lines = [line for line in above if width > 2 and len(filled_cells(line.cells)) >= width]
     if len(full_lines) > MAX_FULL_TITLES:
         return full_lines
     below = [line.cells for line in top[index + 1 :]]
-    return [line for line in top[:index] if _looks_like_data(line.cells, width, below)]
+    return [line for line in above if _looks_like_data(line.cells, width, below)]
 
 
 def _looks_like_data(cells: Cells, width: int, below: list[Cells]) -> bool:

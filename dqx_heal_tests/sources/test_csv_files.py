@@ -69,3 +69,39 @@ def test_a_single_column_may_hold_commas(tmp_path):
 def test_a_preamble_as_wide_as_the_table_is_not_its_header(tmp_path):
     with pytest.raises(SourceError, match="stands above the header in row 2"):
         lines_of(tmp_path, "a.csv", "H|20260331|ORDERS\nid|name|amount\n1|Ann|10.5\n2|Bo|20\n", ())
+
+
+def payments(count):
+    return "Date,Text,Amount\n" + "".join(f"2026-03-{10 + day},Pay,{day}\n" for day in range(count))
+
+
+LONG_SUMMARY = "Summary,Sum\nCredits,900\nDebits,-40\nFees,3\nInterest,4\n\n"
+
+
+@pytest.mark.parametrize("expected", [(), ("Date", "Text", "Amount")])
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "Kind,Count,Sum\nCredits,2,900\nDebits,3,-40\n\n",
+        "Kind,Count,Sum,Most\nCredits,2,900,800\nDebits,3,-40,-5\n\nPayments\n",
+        "Account,Opening,Closing,Currency\n4711,10,25,EUR\n\n",
+    ],
+)
+def test_a_summary_that_is_as_wide_as_the_table_is_skipped(tmp_path, summary, expected):
+    notices, lines = lines_of(tmp_path, "a.csv", summary + payments(8), expected)
+    assert lines == lines_of(tmp_path, "b.csv", payments(8), expected)[1]
+    assert notices[0].startswith("row 1 starts a table above the header")
+
+
+def test_a_longer_table_and_a_wider_one_are_refused(tmp_path):
+    with pytest.raises(SourceError, match="two tables, in rows 1 and 7"):
+        lines_of(tmp_path, "a.csv", LONG_SUMMARY + payments(3), ())
+
+
+def test_a_known_column_chooses_between_two_tables(tmp_path):
+    assert len(lines_of(tmp_path, "a.csv", LONG_SUMMARY + payments(3), ("Date",))[1]) == 3
+
+
+def test_a_row_of_words_after_a_gap_starts_no_table(tmp_path):
+    text = "name,qty\nAnn,1\nBo,2\n\nCy,unknown\n" + "Di,3\n" * 9
+    assert lines_of(tmp_path, "a.csv", text, ())[1][0] == ["Ann", "1"]
