@@ -46,8 +46,30 @@ def _unwrap_other_shapes(record: Record, wanted: set[str]) -> tuple[Iterator[Rec
         return _as_records(rows, record), [_taken_from((field,))]
     if (zipped := json_tables.rows_of_column_lists(record.fields)) is not None:
         return _as_records(zipped, record), ["its lists were read as columns. If it is one row, put it in [ ]."]
+    if tables := dict(_wrapped_column_lists(record.fields, wanted, _count_wanted([record.fields], wanted), ())):
+        path = _only_one(list(tables))
+        return _as_records(tables[path], record), [f"{_taken_from(path)} If it is one row, put it in [ ]."]
     json_tables.require_one_row(record.fields, wanted)
     return iter([record]), []
+
+
+def _wrapped_column_lists(
+    fields: dict[str, Any], wanted: set[str], columns_outside: int, above: FieldPath
+) -> Iterator[tuple[FieldPath, Objects]]:
+    """Yield the path and the rows of `{"data": {"id": [7, 8], "name": ["Ann", "Bo"]}}`.
+
+    The lists must have more wanted columns than the outermost object. If none are wanted, each field on the path must
+    be its object's only one, or be named for rows.
+    """
+    for name, value in fields.items():
+        may_wrap = plain(name) not in wanted if wanted else len(fields) == 1 or plain(name) in NAMES_FOR_ROWS
+        if not (may_wrap and isinstance(value, dict) and len(above) < MAX_WRAPPERS):
+            continue
+        rows = json_tables.rows_of_column_lists(value)
+        if rows is None:
+            yield from _wrapped_column_lists(value, wanted, columns_outside, (*above, name))
+        elif not wanted or _count_wanted([value], wanted) > columns_outside:
+            yield (*above, name), rows
 
 
 def _is_an_empty_page(fields: dict[str, Any], wanted: set[str]) -> bool:

@@ -39,6 +39,8 @@ def test_a_new_nested_field_follows_new_columns(take, setting, kind, ignored):
     [
         {"id": "req-81", "data": BOTH},
         {"count": 2, "customers": BOTH},
+        {"data": {"id": [1, 2], "name": ["Ann", "Bo"]}},
+        {"status": "ok", "result": {"customers": {"id": [1, 2], "name": ["Ann", "Bo"]}}},
         {"response": {"results": BOTH}, "errors": []},
         {"data": BOTH, "links": [{"next": "x"}]},
     ],
@@ -111,6 +113,7 @@ def test_an_empty_page_under_any_name_has_no_rows(tmp_path, page, expected):
     [
         {"id": 1, "tags": ["a", "b"], "scores": [3, 4]},
         {"id": 1, "tags": []},
+        {"id": 1, "route": {"x": [1, 2], "y": [3, 4]}},
         {"id": 1, "route": [[1, 2], [3, 4]]},
         {"user": {"id": 1, "name": "Ann"}, "order": {"id": 7, "total": 3}},
         [{"tags": ["a", "b"], "scores": [3, 4]}],
