@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dqx_heal.authoring.draft_checks import Draft, draft_checks, quoted, uniqueness_check
-from dqx_heal.authoring.draft_key import IdColumn, count_keys, find_id_column
+from dqx_heal.authoring.draft_key import IdColumn, KeyCounts, count_keys, counts_the_rows, find_id_column
 from dqx_heal.authoring.draft_project_file import DatasetDraft, to_yaml
 from dqx_heal.authoring.profile import DraftSample, Files, profile_of
 from dqx_heal.errors import SettingsError, SourceError
@@ -23,15 +23,16 @@ _PLACEHOLDER_CHECK = {"name": "row_present", "check": {"function": "is_not_null"
 def draft_from_files(draft: DatasetDraft, name: str, source: Path, reading: Reading, drafts_checks: bool) -> None:
     """Add what the files show to the draft of the named dataset. `reading.expected` holds the key, if one was given."""
     with tempfile.TemporaryDirectory() as spool:
-        files, notices = _read_files(source, reading, Path(spool))
+        all_files, notices = _read_files(source, reading, Path(spool))
+        columns = next(iter(all_files.values())).types.keys()
+        files = {file: rows for file, rows in all_files.items() if rows.types.keys() >= columns}
         given_key = [_find_column(column, files, source) for column in reading.expected]
         profile = profile_of(files, given_key)
-        id_column = None if given_key else find_id_column(files, profile, [name, source.name])
+        id_column = None if given_key else find_id_column(all_files, profile, [name, source.name])
         if id_column:
             profile = profile_of(files, [id_column.name])
-            repeats = id_column.rows_that_share_one
-        else:
-            repeats = count_keys(files, given_key).rows_that_share_one if given_key else 0
+        given_counts = count_keys(all_files, given_key) if given_key else None
+        may_restart = id_column and len(all_files) == 1 and counts_the_rows(profile.values[id_column.name])
     draft.notices = notices[:MAX_NOTICES]
     if len(notices) > MAX_NOTICES:
         draft.notices.append(f"There are {len(notices) - MAX_NOTICES:,} more such remarks.")
@@ -39,24 +40,36 @@ def draft_from_files(draft: DatasetDraft, name: str, source: Path, reading: Read
     schema = ", ".join(f"{sql_name(column)} {as_ddl(kind)}" for column, kind in profile.types.items())
     draft.set("schema", schema, "what most values of each column are")
 
-    repeats_note = f"{repeats:,} of {profile.total:,} rows share their key" if repeats else "no row repeats it"
-    if given_key:
-        draft.set("key", given_key, f"as you gave it; {repeats_note}")
+    if given_counts:
+        draft.set("key", given_key, f"as you gave it; {_describe_repeats(given_counts)}")
     elif id_column and id_column.is_key:
-        draft.set("key", [id_column.name], f"named as the rows' own id; {repeats_note}")
+        draft.set("key", [id_column.name], f"named as the rows' own id; {_describe_repeats(id_column.counts)}")
+        if may_restart:
+            draft.notices.append(
+                f"The key {id_column.name} counts the rows. If it starts again in the next file, remove `key`, "
+                "or that file's rows will replace these."
+            )
     else:
-        draft.comment = _explain_missing_key(id_column, profile.total)
+        draft.comment = _explain_missing_key(id_column)
         draft.notices.append(draft.comment)
     if drafts_checks:
         _add_checks(draft, profile, given_key, id_column)
 
 
-def _explain_missing_key(id_column: IdColumn | None, total: int) -> str:
+def _describe_repeats(counts: KeyCounts) -> str:
+    return f"{_rows_that_share(counts)} share their key" if counts.rows_that_share_one else "no row repeats it"
+
+
+def _rows_that_share(counts: KeyCounts) -> str:
+    return f"{counts.rows_that_share_one:,} of {counts.rows:,} rows"
+
+
+def _explain_missing_key(id_column: IdColumn | None) -> str:
     effect = "No key was chosen, so every row is kept and none replaces another."
     if id_column is None:
         return f"{effect} If a later row should replace an earlier one, name their `key`."
     if id_column.is_own:
-        cause = f"{id_column.rows_that_share_one:,} of {total:,} rows share their {id_column.name}, and some differ."
+        cause = f"{_rows_that_share(id_column.counts)} share their {id_column.name}, and some differ."
     else:
         cause = f"{id_column.name} may refer to something else, or start again in the next file."
     setting = to_yaml({"key": [id_column.name]}).strip()
@@ -76,12 +89,12 @@ def _add_checks(draft: DatasetDraft, profile: DraftSample, given_key: list[str],
     for check in checks or [Draft(_PLACEHOLDER_CHECK, {})]:  # a dataset needs a check
         draft.checks_text += _describe_check(check, profile)
     if id_column and id_column.is_own and not id_column.is_key:
-        effect = f"{id_column.rows_that_share_one:,} of {profile.total:,} rows, which share their {id_column.name!r}"
+        effect = f"{_rows_that_share(id_column.counts)}, which share their {id_column.name!r}"
         draft.checks_text += f"\n# Would quarantine {effect}.\n{to_yaml([uniqueness_check(id_column.name)])}"
 
 
 def _read_files(source: Path, reading: Reading, spool: Path) -> tuple[Files, list[str]]:
-    """Return the files that have the columns of the first, and what to tell the user. `validate` names any other."""
+    """Return the files that have rows, and what to tell the user."""
     files = {}
     refusals = []
     notices = []
@@ -96,8 +109,7 @@ def _read_files(source: Path, reading: Reading, spool: Path) -> tuple[Files, lis
             files[file.name.removeprefix(f"{source}/")] = rows
     if not files:
         raise SourceError("\n".join(refusals) or f"{source} has no rows to start from.")
-    columns = next(iter(files.values())).types.keys()
-    return {name: rows for name, rows in files.items() if rows.types.keys() >= columns}, refusals + notices
+    return files, refusals + notices
 
 
 def _find_column(name: str, files: Files, source: Path) -> str:

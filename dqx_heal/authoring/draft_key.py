@@ -17,12 +17,14 @@ import pyarrow as pa
 
 from dqx_heal.authoring.draft_types import ID_NAME, MOST, words_of
 from dqx_heal.authoring.profile import DraftSample, Files, Values
+from dqx_heal.sources.names import plain
 
 _CODE_FORM = re.compile(r"[A-Za-z]+[-_/]?0([-_/]0)?")  # such as INV-0042, with each run of digits as 0
 _OWN_ID_WORDS = {"id", "key", "uuid", "guid"}  # alone, `no` or `index` may count a file's rows, and `code` may refer
 
 
 class KeyCounts(NamedTuple):
+    rows: int
     distinct: int
     rows_that_share_one: int
 
@@ -32,7 +34,7 @@ class IdColumn:
     """A column that looks like an id, and is unique in most rows."""
 
     name: str
-    rows_that_share_one: int
+    counts: KeyCounts
     is_own: bool  # named as the rows' own id, as `id` is, or `order_no` among orders
     is_key: bool
 
@@ -47,9 +49,9 @@ def find_id_column(files: Files, profile: DraftSample, table_names: Sequence[str
     own_ids = [name for name in candidates if _is_own_id(name, tables)]
     for name in dict.fromkeys([*own_ids, *candidates]):
         counts = count_keys(files, [name])  # among all rows, since a sample may miss every repeat
-        if counts.distinct >= MOST * profile.total:
+        if counts.distinct >= MOST * counts.rows:
             is_key = name in own_ids and _only_copies_share_it(name, counts, files, profile)
-            return IdColumn(name, counts.rows_that_share_one, name in own_ids, is_key)
+            return IdColumn(name, counts, name in own_ids, is_key)
     return None
 
 
@@ -57,8 +59,11 @@ def _looks_like_an_id(name: str, place: int, profile: DraftSample) -> bool:
     values = profile.values[name]
     if len(set(values)) < MOST * len(values):
         return False
-    counts_the_rows = values[:3] in (["0", "1", "2"], ["1", "2", "3"])
-    return bool(ID_NAME.search(name)) or (place == 0 and (counts_the_rows or _are_codes(values)))
+    return bool(ID_NAME.search(name)) or (place == 0 and (counts_the_rows(values) or _are_codes(values)))
+
+
+def counts_the_rows(values: Values) -> bool:
+    return values[:3] in (["0", "1", "2"], ["1", "2", "3"])
 
 
 def _are_codes(values: Values) -> bool:
@@ -98,18 +103,26 @@ def _only_copies_share_it(name: str, counts: KeyCounts, files: Files, profile: D
 
 
 def count_keys(files: Files, key: Sequence[str], further_columns: Sequence[str] = ()) -> KeyCounts:
-    """Count the keys of all rows, together with any further columns. A key that is empty throughout does not count."""
-    columns = [*key, *further_columns]
+    """Count the keys of all rows, together with any further columns. A key that is empty throughout does not count.
+
+    Every file that has the key counts, however it spells its columns and whichever others it lacks.
+    """
+    columns = [plain(name) for name in [*key, *further_columns]]
     schema = pa.schema({f"part{index}": pa.string() for index in range(len(columns))})
+    row_counts: list[int] = []
 
     def batches() -> Iterator[pa.RecordBatch]:
         for rows in files.values():
             for batch in rows.batches():
-                yield from batch.select(columns).rename_columns(schema.names).cast(schema).to_batches()
+                cells = {plain(name): batch[name] for name in batch.column_names}
+                if columns[0] in cells:
+                    parts = [cells.get(name, pa.nulls(batch.num_rows)) for name in columns]
+                    row_counts.append(batch.num_rows)
+                    yield from pa.table(parts, schema.names).cast(schema).to_batches()
 
     with duckdb.connect() as db:
         rows = db.from_arrow(pa.RecordBatchReader.from_batches(schema, batches()))
         keyed = rows.filter(f"coalesce({', '.join(schema.names[: len(key)])}) IS NOT NULL")
         sizes = keyed.aggregate("count(*) AS size", f"hash({', '.join(schema.names)})")
         [counts] = sizes.aggregate("count(*), coalesce(sum(size) FILTER (size > 1), 0)").fetchall()
-    return KeyCounts(*counts)
+    return KeyCounts(sum(row_counts), *counts)

@@ -166,6 +166,19 @@ def test_a_column_that_counts_the_rows_is_no_key(tmp_path):
     assert key_of(tmp_path, "orders.csv", ",amount", [f"{number},5" for number in range(40)]) is None
 
 
+@pytest.mark.parametrize("header", ["id,name,town", "ID,Name,Town", "id,name,zip"])
+@pytest.mark.parametrize(("first_id", "key"), [(1, None), (31, ("id",))])
+def test_an_id_that_starts_again_in_any_file_is_no_key(tmp_path, header, first_id, key):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/b.csv").write_text(f"{header}\n" + "".join(f"{first_id + n},Bo,Ely\n" for n in range(30)))
+    assert key_of(tmp_path, "in/a.csv", "id,name,town", [f"{n},Ann,York" for n in range(1, 31)]) == key
+
+
+def test_a_key_that_counts_the_rows_of_the_only_file_comes_with_a_warning(tmp_path):
+    (tmp_path / "a.csv").write_text("id,name\n1,Ann\n2,Bo\n3,Cy\n")
+    assert "The key id counts the rows" in cli("init", tmp_path / "a.csv", "--project", tmp_path).stdout
+
+
 def test_a_column_that_may_be_the_key_is_offered(tmp_path):
     (tmp_path / "payments.csv").write_text("customer_id,amount\nC1,5\nC2,7\n")
     assert "add `key: [customer_id]`" in cli("init", tmp_path / "payments.csv", "--project", tmp_path).stdout
