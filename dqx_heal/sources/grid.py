@@ -29,6 +29,9 @@ from dqx_heal.sources.uneven_rows import RowLengths
 from dqx_heal.values.missing import DATABASE_NULL
 from dqx_heal.values.numbers import may_be_thousands
 
+# How a spreadsheet saves a failed formula as CSV, in any language: #REF!, #NAME?, #DIV/0!, #WERT!.
+_SPREADSHEET_ERROR = r"^#(N/A|[¡¿]?\p{Lu}[\p{Lu}/0]+[!?])$"
+
 
 def read_grid(
     numbered_cells: Iterable[tuple[int, Cells]],
@@ -168,7 +171,7 @@ class _Table:
             rows=pa.table({self.names[place]: cells for place, cells in columns.items()}),
             types=self.types,
             line_numbers=[line.number for line in lines],
-            doubtful=self._find_doubtful_cells(lines, findings),
+            doubtful=self._find_doubtful_cells(lines, columns, findings),
             doubtful_lines={index: finding.what for index, finding in findings.items() if not finding.is_certain},
             not_rows={index: finding.what for index, finding in findings.items() if finding.is_certain},
             beside=beside,
@@ -198,13 +201,18 @@ class _Table:
         doubts = self._row_lengths.find_doubts(rows, ends_mid_line and len(lines) - 1 not in findings)
         return {index: doubts[line.number] for index, line in enumerate(lines) if line.number in doubts}
 
-    def _find_doubtful_cells(self, lines: list[Line], findings: dict[int, OddLine]) -> dict[int, list[str]]:
-        """Return the cells that a sheet marked, and one cell of each doubtful line."""
+    def _find_doubtful_cells(
+        self, lines: list[Line], columns: dict[int, pa.Array], findings: dict[int, OddLine]
+    ) -> dict[int, list[str]]:
+        """Return the cells that a sheet marked, a CSV file's spreadsheet errors, and one cell of each doubtful line."""
         doubtful: dict[int, list[str]] = {}
         for index, line in enumerate(lines if self._is_sheet else ()):
             cells = zip(self.names, line.cells, strict=False)
             if names := [name for name, cell in cells if isinstance(cell, Doubtful)]:
                 doubtful[index] = names
+        for place, texts in () if self._is_sheet or self._verbatim else columns.items():
+            for index in pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR)).to_pylist():
+                doubtful.setdefault(index, []).append(self.names[place])
         for index, finding in findings.items():
             if not finding.is_certain:
                 place = min(filled_cells(lines[index].cells)) if finding.place is None else finding.place

@@ -3,7 +3,7 @@
 import pytest
 
 from dqx_heal.errors import SourceError
-from dqx_heal_tests.sources.sample_files import lines_of
+from dqx_heal_tests.sources.sample_files import lines_of, workbook
 
 
 def test_decimal_commas_below_titles_are_no_separator(tmp_path):
@@ -105,3 +105,11 @@ def test_a_known_column_chooses_between_two_tables(tmp_path):
 def test_a_row_of_words_after_a_gap_starts_no_table(tmp_path):
     text = "name,qty\nAnn,1\nBo,2\n\nCy,unknown\n" + "Di,3\n" * 9
     assert lines_of(tmp_path, "a.csv", text, ())[1][0] == ["Ann", "1"]
+
+
+def test_spreadsheet_errors_are_doubted_as_in_a_workbook(tmp_path):
+    owners = ["#REF!", "#N/A", "#DIV/0!", "#NAME?", "#1", "#FFF", "#sale!", "N/A"]
+    rows = [["id", "owner"], *([f"K{number}", owner] for number, owner in enumerate(owners))]
+    lines = lines_of(tmp_path, "a.csv", "".join(",".join(row) + "\n" for row in rows))[1]
+    assert [owner for _, owner in lines] == ["?"] * 4 + owners[4:]
+    assert lines == lines_of(tmp_path, "a.xlsx", workbook(owners=rows))[1]
