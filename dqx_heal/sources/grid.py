@@ -12,7 +12,7 @@ from dqx_heal.errors import SourceError
 from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, Reading, require_distinct
 from dqx_heal.sources.footers import MAX_FOOTER, find_other_lines
-from dqx_heal.sources.headers import HEADER_WITHIN, first_table_above, require_header
+from dqx_heal.sources.headers import HEADER_WITHIN, find_skipped_table, require_header
 from dqx_heal.sources.lines import (
     COMPARED_ROWS,
     MAX_NAME,
@@ -28,6 +28,9 @@ from dqx_heal.sources.names import plain
 from dqx_heal.sources.uneven_rows import RowLengths
 from dqx_heal.values.missing import DATABASE_NULL
 from dqx_heal.values.numbers import may_be_thousands
+
+# How a spreadsheet saves a failed formula as CSV, in any language: #REF!, #NAME?, #DIV/0!, #WERT!.
+_SPREADSHEET_ERROR = r"^#(N/A|[¡¿]?\p{Lu}[\p{Lu}/0]+[!?])$"
 
 
 def read_grid(
@@ -49,10 +52,8 @@ def read_grid(
     index = require_header(candidates, reading)
     header = candidates[index]
     table = _Table(header.cells, {}, reading, is_sheet)
-    if (above := first_table_above([line.cells for line in candidates[:index]], index)) is not None:
-        notice = (
-            f"row {candidates[above].number} starts a table above the header in row {header.number}. It is skipped."
-        )
+    if above := find_skipped_table(candidates, index):
+        notice = f"row {above.number} starts a table above the header in row {header.number}. It is skipped."
         yield Batch(pa.table({}), table.types, notices=[notice])
     for line in chain((line for line in top if line.number > header.number), lines):
         if table.is_header(line):
@@ -170,7 +171,7 @@ class _Table:
             rows=pa.table({self.names[place]: cells for place, cells in columns.items()}),
             types=self.types,
             line_numbers=[line.number for line in lines],
-            doubtful=self._find_doubtful_cells(lines, findings),
+            doubtful=self._find_doubtful_cells(lines, columns, findings),
             doubtful_lines={index: finding.what for index, finding in findings.items() if not finding.is_certain},
             not_rows={index: finding.what for index, finding in findings.items() if finding.is_certain},
             beside=beside,
@@ -200,13 +201,18 @@ class _Table:
         doubts = self._row_lengths.find_doubts(rows, ends_mid_line and len(lines) - 1 not in findings)
         return {index: doubts[line.number] for index, line in enumerate(lines) if line.number in doubts}
 
-    def _find_doubtful_cells(self, lines: list[Line], findings: dict[int, OddLine]) -> dict[int, list[str]]:
-        """Return the cells that a sheet marked, and one cell of each doubtful line."""
+    def _find_doubtful_cells(
+        self, lines: list[Line], columns: dict[int, pa.Array], findings: dict[int, OddLine]
+    ) -> dict[int, list[str]]:
+        """Return the cells that a sheet marked, a CSV file's spreadsheet errors, and one cell of each doubtful line."""
         doubtful: dict[int, list[str]] = {}
         for index, line in enumerate(lines if self._is_sheet else ()):
             cells = zip(self.names, line.cells, strict=False)
             if names := [name for name, cell in cells if isinstance(cell, Doubtful)]:
                 doubtful[index] = names
+        for place, texts in () if self._is_sheet or self._verbatim else columns.items():
+            for index in pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR)).to_pylist():
+                doubtful.setdefault(index, []).append(self.names[place])
         for index, finding in findings.items():
             if not finding.is_certain:
                 place = min(filled_cells(lines[index].cells)) if finding.place is None else finding.place
