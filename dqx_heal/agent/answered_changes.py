@@ -9,9 +9,8 @@ from dqx_heal.agent.topics import FailingValue, Topic
 from dqx_heal.model.reasons import model_answers as why
 from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.steps import Move, Swap, apply_steps
-from dqx_heal.values.characters import in_ascii
 from dqx_heal.values.dates import SERIAL, date_readings
-from dqx_heal.values.numbers import amount_readings, magnitude_readings, number_readings
+from dqx_heal.values.numbers import amount_readings, is_negative, magnitude_readings, number_readings
 
 _SPARE_ZEROS = re.compile(r"([.,]\d*?)0+(?=\D*$)")
 
@@ -68,7 +67,7 @@ def limit_on(change: AnsweredChange, topic: Topic) -> Reason | None:
     names_a_listed_word = topic.signature.allowed and not re.search(r"\d", change.replacement)
     if names_a_listed_word or _is_same_date(text, change.replacement):
         return None
-    if _is_negative(text) != _is_negative(change.replacement):
+    if is_negative(text) != is_negative(change.replacement):
         return why.ModelChangesSign()
     return None if _keeps_digits(text, change.replacement) else why.ModelChangesDigits()
 
@@ -102,9 +101,3 @@ def _keeps_digits(text: str, replacement: str) -> bool:
     before, after = (_digits(_SPARE_ZEROS.sub(r"\1", spelling)) for spelling in (text, replacement))
     spelt_out = {number for number, _ in magnitude_readings(text.strip())}
     return before == after or bool(spelt_out & set(amount_readings(replacement).values()))
-
-
-def _is_negative(text: str) -> bool:
-    """Return whether the text is written as a negative amount, such as `-2 kg`, `$-2`, `(2)` or `2-`."""
-    has_minus = re.match(r"\W*-\W*\d|[\d.,]+-$", in_ascii(text).strip())
-    return bool(has_minus) or any(amount < 0 for amount in amount_readings(text).values())

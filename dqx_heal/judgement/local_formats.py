@@ -14,7 +14,7 @@ from babel.numbers import get_currency_symbol, get_decimal_symbol, get_territory
 from dqx_heal.judgement.knowledge import registers
 from dqx_heal.judgement.knowledge.units import units_named_in
 from dqx_heal.judgement.sample import Sample, WaitingRow
-from dqx_heal.judgement.texts import has_currency_sign, is_currency_sign, numbers_by_mark, tidy
+from dqx_heal.judgement.texts import has_currency_sign, is_currency_sign, tidy
 from dqx_heal.judgement.thresholds import NEARLY_ALL
 from dqx_heal.judgement.witnesses.affixes import splits
 from dqx_heal.model.reasons.format_evidence import DateOrderUnknown, DecimalMarkUnknown
@@ -22,7 +22,7 @@ from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.scope import OtherCells
 from dqx_heal.values.dates import DAY_FIRST, MONTH_FIRST, OTHER_ORDER, date_readings
 from dqx_heal.values.evidence import MIN_WITNESSES
-from dqx_heal.values.numbers import OTHER_MARK, as_number
+from dqx_heal.values.numbers import OTHER_MARK, as_number, numbers_by_mark
 
 _MAX_COUNTRIES = 300  # distinct values of a column of countries
 _OTHER_FORMAT = OTHER_ORDER | OTHER_MARK  # a format is an order of day and month, or a decimal mark

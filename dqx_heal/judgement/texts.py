@@ -8,7 +8,7 @@ from functools import lru_cache
 from rapidfuzz.distance import OSA
 
 from dqx_heal.model.steps import AnyStep, apply_steps
-from dqx_heal.values.numbers import as_number, number_readings
+from dqx_heal.values.numbers import as_number
 
 INVISIBLE = r"[\u00ad\u200b\u200e\u200f\u2060\ufeff]"
 SEPARATOR = r"[-\s._/()\u2010-\u2014]"
@@ -58,13 +58,3 @@ def same_value(first: str | None, second: str | None) -> bool:
     if first == second:
         return True
     return as_number(first) is not None and as_number(first) == as_number(second) and "." in f"{first}{second}"
-
-
-def numbers_by_mark(value: str) -> dict[str, float]:
-    """Return the number under each decimal mark that can read the value: `1,250` is 1250 or 1.25.
-
-    `+49 30` and `007,1` are codes, and give no number.
-    """
-    if re.match(r"\+|-?0\d", value):
-        return {}
-    return {mark: float(reading.plain) for mark, reading in number_readings(value).items()}

@@ -17,7 +17,7 @@ from dqx_heal.judgement.knowledge import identifiers, registers
 from dqx_heal.judgement.knowledge.units import is_currency, units_of
 from dqx_heal.judgement.local_formats import LocalFormats
 from dqx_heal.judgement.sample import Sample, WaitingRow
-from dqx_heal.judgement.texts import folded, numbers_by_mark, same_value, tidy
+from dqx_heal.judgement.texts import folded, same_value, tidy
 from dqx_heal.judgement.thresholds import IMPLIES, MIN_PEERS, NEARLY_ALL, RELIABLE
 from dqx_heal.judgement.undone_changes import UndoneChanges, removed_characters
 from dqx_heal.judgement.witnesses.affixes import splits
@@ -33,7 +33,7 @@ from dqx_heal.model.steps import apply_steps
 from dqx_heal.model.violation import TYPE_FUNCTION
 from dqx_heal.values.dates import date_readings
 from dqx_heal.values.missing import is_missing_marker, is_placeholder_date
-from dqx_heal.values.numbers import as_number
+from dqx_heal.values.numbers import as_number, numbers_by_mark
 
 PERSON_REFUSED = vetoed.PersonRefused()  # such a change is not even suggested
 

@@ -38,6 +38,7 @@ _CLOCK = (
     r"(?: ?(?P<half>[ap]\.?m\.?))?(?P<zone> ?(?-i:[-+A-Z]).*)?)?"
 )
 _GRAMMARS = [(way, re.compile(_WEEKDAY + day + _CLOCK, re.IGNORECASE)) for way, day in _DAYS]
+_TIME = re.compile(r"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d))?(?::(?P<second>\d\d))? ?(?P<half>[ap]\.?m\.?)?")
 _SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?")  # 1927 to 2091
 _SERIAL_START = datetime(1899, 12, 30)
 _SECONDS_A_DAY = 86_400
@@ -70,6 +71,12 @@ def date_formats(text: str) -> list[str]:
     return [reading.pattern for reading in date_readings(text).values() if reading.pattern]
 
 
+def time_of_day(text: str) -> time | None:
+    """Return the time that the likes of `7pm`, `14h30` or `0930` stand for. A bare hour may be any number."""
+    match = _TIME.fullmatch(in_ascii(text).lower())
+    return _clock(match) if match and (match["minute"] or match["half"]) else None
+
+
 def _find_readings(original: str) -> Iterator[tuple[str, DateReading]]:
     text = in_ascii(original)
     if _SERIAL.fullmatch(text) and (moment := _from_serial(text)):
@@ -100,19 +107,26 @@ def _moment(match: re.Match[str]) -> datetime | None:
     """Return the matched date and time, or None if there is no such day or the weekday contradicts it."""
     year = int(match["year"]) + (2000 if len(match["year"]) == 2 else 0)
     month = int(match["month"]) if match["month"].isdigit() else _month_numbers().get(match["month"].casefold(), 0)
+    try:
+        day = date(year, month, int(match["day"]))
+    except ValueError:
+        return None
+    if match["weekday"] and not WEEKDAYS[day.weekday()].startswith(match["weekday"].title()):
+        return None
+    return datetime.combine(day, clock) if (clock := _clock(match)) else None
+
+
+def _clock(match: re.Match[str]) -> time | None:
+    """Return the matched time on the 24-hour clock, or None if there is no such time."""
     hour = int(match["hour"] or 0)
     if match["half"]:
         if not 1 <= hour <= 12:
             return None
         hour = hour % 12 + (12 if match["half"][0] in "Pp" else 0)
     try:
-        day = date(year, month, int(match["day"]))
-        clock = time(hour, int(match["minute"] or 0), int(match["second"] or 0))
+        return time(hour, int(match["minute"] or 0), int(match["second"] or 0))
     except ValueError:
         return None
-    if match["weekday"] and not WEEKDAYS[day.weekday()].startswith(match["weekday"].title()):
-        return None
-    return datetime.combine(day, clock)
 
 
 def _pattern(match: re.Match[str], original: str, moment: datetime) -> str | None:

@@ -18,6 +18,8 @@ _AMOUNT = re.compile(
 )
 _ZEROS = {"k": 3, "thousand": 3, "m": 6, "mn": 6, "mio": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
 _WITH_MAGNITUDE = re.compile(rf"[^\w\s.,-]? ?(?P<number>-?[\d.,]+) ?(?P<magnitude>{'|'.join(_ZEROS)})\.?")
+_TRAILING_MINUS = re.compile(r"^(\D*(?:\d[\d.,' ]*)?\d)-$")  # but `980.-` is a price without cents
+_MAX_DIGITS = 20  # on either side of the decimal point
 _INDIAN_GROUPS = r"[1-9]\d?(?:,\d\d)+,\d{3}"  # 12,34,567
 
 
@@ -65,6 +67,16 @@ def number_readings(text: str) -> dict[str, NumberReading]:
     return readings
 
 
+def numbers_by_mark(text: str) -> dict[str, float]:
+    """Return the number under each decimal mark that can read the text: `1,250` is 1250 or 1.25.
+
+    `+49 30` and `007,1` are codes, and give no number.
+    """
+    if re.match(r"\+|-?0\d", text):
+        return {}
+    return {mark: float(reading.plain) for mark, reading in number_readings(text).items()}
+
+
 def may_be_thousands(text: str) -> bool:
     """Return whether the text is like `1.500`, whose point may start decimals or group thousands."""
     return bool(_MAY_BE_THOUSANDS.fullmatch(text))
@@ -80,6 +92,35 @@ def amount_readings(text: str) -> dict[str, Decimal]:
         return {}
     sign = -1 if amount["negative"] else 1
     return {mark: sign * reading.value for mark, reading in number_readings(amount["number"]).items()}
+
+
+def _with_minus_in_front(text: str) -> str:
+    """Return a bookkeeper's `60.00-` as `-60.00`, and any other text as it is."""
+    return _TRAILING_MINUS.sub(r"-\1", text)
+
+
+def is_negative(text: str) -> bool:
+    """Return whether the text is written as a negative amount, such as `-2 kg`, `$-2`, `(2)` or `2-`."""
+    text = _with_minus_in_front(in_ascii(text))
+    return bool(re.match(r"\W*-\W*\d", text)) or any(amount < 0 for amount in amount_readings(text).values())
+
+
+def notation_readings(text: str, as_share: bool = False) -> list[Decimal]:
+    """Return the numbers for a notation such as `60.00-`, `(7.50)`, `980.-`, `.30`, `1 1/2` or `3.1E+06`.
+
+    A number in a usual spelling gives none. With `as_share`, `45%` gives 0.45.
+    """
+    text = in_ascii(text)
+    plain = re.sub(r"^(?=[.,]\d)", "0", text)
+    plain = re.sub(r"(?<=\d)([.,])[-\u2013\u2014]+$", r"\g<1>0", plain)
+    plain = _with_minus_in_front(plain)
+    if mixed := re.fullmatch(r"(\d{1,9}) (\d\d?)/([1-9]\d?)", text):
+        plain = f"{int(mixed[1]) + int(mixed[2]) / int(mixed[3]):.6f}"
+    is_share = as_share and text.endswith("%")
+    if not (is_share or plain != text or re.fullmatch(r"\(.+\)|-?\d[.,]\d+[eE][-+]?\d+", text)):
+        return []
+    numbers = [number for number in amount_readings(plain).values() if abs(number.adjusted()) < _MAX_DIGITS]
+    return [number / 100 if is_share else number for number in numbers]
 
 
 def magnitude_readings(text: str) -> list[tuple[Decimal, int]]:

@@ -11,7 +11,7 @@ from dqx_heal.model.steps import ReformatNumber
 from dqx_heal.values.date_layouts import possible_patterns
 from dqx_heal.values.dates import date_formats, date_readings
 from dqx_heal.values.missing import is_missing_marker, is_placeholder_date
-from dqx_heal.values.numbers import number_readings
+from dqx_heal.values.numbers import is_negative, number_readings
 from dqx_heal.values.spreadsheet_guesses import guessed_moments, guessed_numbers
 
 USUAL_PATTERNS = [
@@ -86,3 +86,13 @@ def test_a_spreadsheet_may_take_a_text_for_these_numbers(text, numbers):
 
 def test_a_spreadsheet_may_take_a_code_for_a_day():
     assert (3, 1) in {(moment.month, moment.day) for moment in guessed_moments("MAR1")}
+
+
+@pytest.mark.parametrize("text", ["-2 kg", "$-2", "(2)", "2-", "1,250.00-", "$60-", "\N{MINUS SIGN}2"])
+def test_a_minus_may_stand_before_or_after_an_amount(text):
+    assert is_negative(text)
+
+
+@pytest.mark.parametrize("text", ["2", "980.-", "98,-", "12-34", "A12-"])
+def test_other_dashes_are_no_minus(text):
+    assert not is_negative(text)

@@ -9,7 +9,6 @@ from dqx_heal.judgement.by_example.familiarity import dropped_tokens, layout
 from dqx_heal.judgement.knowledge.name_suffixes import is_name_suffix
 from dqx_heal.judgement.knowledge.units import are_other_units, units_of
 from dqx_heal.judgement.sample import GoodValues, NumberRange, Sample, is_inside
-from dqx_heal.judgement.texts import numbers_by_mark
 from dqx_heal.judgement.thresholds import AGREEING_ANSWERS, MANY_ANSWERS, MIN_GOOD_NUMBERS, NEARLY_ALL, SAME_SCALE
 from dqx_heal.judgement.witnesses.date_formats import format_of_all
 from dqx_heal.model.date_patterns import parse_date
@@ -18,7 +17,7 @@ from dqx_heal.model.reasons import lesson_evidence as evidence
 from dqx_heal.model.reasons.reason import Cell, Reason
 from dqx_heal.model.shapes import letter_groups
 from dqx_heal.values.dates import date_formats
-from dqx_heal.values.numbers import as_number
+from dqx_heal.values.numbers import as_number, numbers_by_mark
 
 AnsweredPair = tuple[str, str]  # a value, and a person's answer for it
 

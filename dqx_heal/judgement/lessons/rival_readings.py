@@ -7,14 +7,14 @@ from functools import cached_property
 
 from dqx_heal.judgement.by_example.programs import Steps
 from dqx_heal.judgement.sample import Sample
-from dqx_heal.judgement.texts import apply_to_value, numbers_by_mark, tidy
+from dqx_heal.judgement.texts import apply_to_value, tidy
 from dqx_heal.model.date_patterns import parse_date
 from dqx_heal.model.reasons.format_evidence import DateOrderUnknown, DecimalMarkUnknown
 from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.steps import ReformatDate
 from dqx_heal.values.dates import OTHER_ORDER, date_readings
 from dqx_heal.values.evidence import MIN_WITNESSES, STRAY_RATIO
-from dqx_heal.values.numbers import OTHER_MARK
+from dqx_heal.values.numbers import OTHER_MARK, numbers_by_mark
 
 _NUMBER = re.compile(r"\d(?:[\d.,' ]*\d)?")
 _Way = tuple[str, str]  # a date order with its separator, or a decimal mark with ""

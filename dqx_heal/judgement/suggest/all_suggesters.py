@@ -7,10 +7,9 @@ from dqx_heal.judgement.suggest import (
     code_layouts,
     inner_values,
     look_alikes,
-    magnitudes,
     near_spellings,
     notations,
-    other_units,
+    quantities,
     reformatting,
     standard_names,
     taught_values,
@@ -23,9 +22,8 @@ SUGGESTERS = (
     taught_values.suggest,
     standard_names.suggest,
     reformatting.suggest,
-    magnitudes.suggest,
+    quantities.suggest,
     notations.suggest,
-    other_units.suggest,
     code_layouts.suggest,
     look_alikes.suggest,
     near_spellings.suggest,
@@ -45,6 +43,6 @@ def doubted(guess: Guess, value: str, column: FlaggedColumn) -> Guess:
     """Lower the fit of a guess that drops another unit, or what stands before a word, as in `unpaid` or `not paid`."""
     text, meant = folded(value), folded(guess.value)
     drops_qualifier = meant[:1].isalpha() and text.endswith(meant) and _QUALIFIER.fullmatch(text.removesuffix(meant))
-    is_doubtful = drops_qualifier or other_units.drops_unit(value, guess.value, column)
+    is_doubtful = drops_qualifier or quantities.drops_unit(value, guess.value, column)
     is_known = guess.kind in ("library", LESSON)
     return guess._replace(fit=min(guess.fit, POOR_FIT)) if is_doubtful and not is_known else guess

@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from dqx_heal.judgement.suggest.guess import FlaggedColumn, Guess
-from dqx_heal.judgement.texts import INVISIBLE, MINUS, SEPARATOR, folded, numbers_by_mark, tidy
+from dqx_heal.judgement.texts import INVISIBLE, MINUS, SEPARATOR, folded, tidy
 from dqx_heal.judgement.witnesses.affixes import Split, splits
 from dqx_heal.judgement.witnesses.column_witnesses import Witnesses
 from dqx_heal.model import steps as s
 from dqx_heal.model.shapes import digit_groups
 from dqx_heal.values.dates import date_formats
+from dqx_heal.values.numbers import numbers_by_mark
 
 Reformatting = tuple[s.ValueStep, ...]
 _MAX_AFFIXES = 8

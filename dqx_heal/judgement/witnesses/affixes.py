@@ -13,14 +13,14 @@ from typing import NamedTuple
 from dqx_heal.judgement.confidence import Trials
 from dqx_heal.judgement.knowledge.units import is_currency, scale_named_in, units_named_in, units_of, words_of
 from dqx_heal.judgement.sample import GoodValues, is_inside
-from dqx_heal.judgement.texts import is_currency_sign, numbers_by_mark
+from dqx_heal.judgement.texts import is_currency_sign
 from dqx_heal.judgement.thresholds import MIN_GOOD_NUMBERS, NEAR, NEARLY_ALL, SAME_SCALE
 from dqx_heal.judgement.witnesses.verdict import Verdict
 from dqx_heal.model.reasons import format_evidence as evidence
 from dqx_heal.model.reasons.reason import Cell
 from dqx_heal.model.shapes import letter_groups
 from dqx_heal.values.evidence import MANY_WITNESSES
-from dqx_heal.values.numbers import OTHER_MARK, as_number
+from dqx_heal.values.numbers import OTHER_MARK, as_number, numbers_by_mark
 
 _AROUND_A_NUMBER = re.compile(
     r"(?P<label>[^\d\s.,-](?:[^\d-]*[^\d\s.,-])?(?:[.:]? ))?(?P<symbol>[^\w\s.,-]?)"

@@ -11,7 +11,6 @@ from statistics import fmean
 
 from dqx_heal.judgement.confidence import Trials
 from dqx_heal.judgement.sample import GoodValues, NumberRange, is_inside
-from dqx_heal.judgement.texts import numbers_by_mark
 from dqx_heal.judgement.thresholds import MIN_GOOD_NUMBERS, NEARLY_ALL, SAME_SCALE
 from dqx_heal.judgement.witnesses.date_formats import with_one_more_digit
 from dqx_heal.judgement.witnesses.verdict import Verdict
@@ -20,7 +19,7 @@ from dqx_heal.model.steps import ReformatNumber
 from dqx_heal.model.violation import TYPE_FUNCTION, Signature
 from dqx_heal.values.evidence import IN_DOUBT, MANY_WITNESSES, MIN_WITNESSES
 from dqx_heal.values.number_proof import NumberEvidence, NumberProof
-from dqx_heal.values.numbers import COMMA, OTHER_MARK, POINT, as_number, number_readings
+from dqx_heal.values.numbers import COMMA, OTHER_MARK, POINT, as_number, number_readings, numbers_by_mark
 
 _NEIGHBOURHOOD = 3  # good numbers within this factor of a result are its neighbours
 _MIN_NEIGHBOURS = 0.1  # the share of the good numbers that a reading must have as neighbours

@@ -1,0 +1,57 @@
+"""Suggests a quantity as the column writes it: `90k` is 90000, `(7.50)` is -7.50, and `750 g` is 0.75 in kilograms."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import product
+
+from dqx_heal.judgement.knowledge.units import conversion_factor, units_named_in, units_of
+from dqx_heal.judgement.suggest.guess import FlaggedColumn, Guess
+from dqx_heal.judgement.texts import tidy
+from dqx_heal.judgement.witnesses.affixes import splits
+from dqx_heal.model.reasons.reason import Cell
+from dqx_heal.model.reasons.suggested import Abbreviates, HasMagnitude, HasOtherUnit
+from dqx_heal.values.numbers import as_number, magnitude_readings, notation_readings, numbers_by_mark
+
+_COST_OF_A_DIGIT = 0.7
+
+
+def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
+    cell = Cell(column=column.name, value=value)
+    for number, zeros in magnitude_readings(tidy(value)):
+        # Any number that rounds to this one would be written the same, which makes up for the rarity of its zeros.
+        yield Guess(f"{number:f}", "magnitude", 1 - zeros * _COST_OF_A_DIGIT, HasMagnitude(value=cell))
+    if (good := column.good.numbers) and column.signature.describes_form:
+        for number in notation_readings(value, as_share=-1 <= good[0] <= good[-1] <= 1):
+            yield Guess(_write_number(number, column), "format", 0, Abbreviates(value=cell))
+    for measure, source, target in _measures(value, column):
+        if factor := conversion_factor(source, target):
+            result = _write_number(Decimal(f"{measure * factor:.6f}"), column)
+            yield Guess(result, "format", 0, HasOtherUnit(value=cell))
+
+
+def drops_unit(value: str, guessed: str, column: FlaggedColumn) -> bool:
+    """Tell whether the guess keeps the number of a value that is in another unit than the column."""
+    return any(number == as_number(guessed) for number, _, _ in _measures(value, column))
+
+
+def _measures(value: str, column: FlaggedColumn) -> Iterator[tuple[float, str, str]]:
+    """Yield the value's number with its own unit and the one in the column's name, if those differ."""
+    targets = column.prepared(_find_named_units)
+    for split in splits(tidy(value)) if targets else ():
+        if targets.isdisjoint(sources := units_of(split.affix)):
+            yield from product(numbers_by_mark(split.core).values(), sorted(sources), sorted(targets))
+
+
+def _find_named_units(column: FlaggedColumn) -> frozenset[str]:
+    return frozenset[str]().union(*units_named_in(column.name)) if column.good.numbers else frozenset()
+
+
+def _count_decimals(column: FlaggedColumn) -> int:
+    """Return how many decimals every good number has at least."""
+    return min(len(value.partition(".")[2]) for value in column.good.counts if as_number(value) is not None)
+
+
+def _write_number(number: Decimal, column: FlaggedColumn) -> str:
+    places = column.prepared(_count_decimals)
+    whole, _, fraction = f"{number:f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0').ljust(places, '0')}".removesuffix(".")
