@@ -99,11 +99,28 @@ def test_dropping_a_unit_that_does_not_convert_scores_low():
     assert bench.suggestions()[0][0].score < 0.5
 
 
-@pytest.mark.parametrize("value", ["unlocked", "not locked", "Half Open"])
+@pytest.mark.parametrize("value", ["not locked", "Half Open"])
 def test_dropping_what_stands_before_a_listed_word_scores_low(value):
     bench = Bench(column("door", value, *["locked", "O"] * 4), listed("door", "locked", "O"))
     bench.probed()
     assert bench.suggestions()[0][0].score < 0.5
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+@pytest.mark.parametrize(
+    ("value", "word"),
+    [("-paid", "paid"), ("!active", "active"), ("uninsured", "insured"), ("'~Valid'", "valid"), ("female", "male")],
+)
+def test_a_word_is_not_suggested_for_what_may_be_its_opposite(value, word, rows):
+    bench = Bench(column("cell", *[value] * rows, *[word, word, "other"] * 8), listed("cell", word, "other"))
+    assert bench.probed() == {}
+    assert {"cell": word} not in [suggestion.cells for suggestion in bench.suggestions()[0]]
+
+
+@pytest.mark.parametrize("value", ["ppaid", "*paid", "[paid]", "paid-"])
+def test_a_word_is_still_suggested_beside_a_slip_or_another_mark(value):
+    bench = Bench(column("cell", value, *["paid", "other"] * 8), listed("cell", "paid", "other"))
+    assert bench.suggested() == {0: {"cell": "paid"}}
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from dqx_heal.judgement.suggest import (
 )
 from dqx_heal.judgement.suggest.guess import POOR_FIT, FlaggedColumn, Guess
 from dqx_heal.judgement.texts import folded, tidy
+from dqx_heal.judgement.witnesses.lossless import without_idle_marks
 from dqx_heal.model.lesson import LESSON
 
 SUGGESTERS = (
@@ -30,7 +31,9 @@ SUGGESTERS = (
     abbreviations.suggest,
     inner_values.suggest,
 )
-_QUALIFIER = re.compile(r"[^\W\d_]{2,}[- ]?")
+_QUALIFIER = re.compile(r"[^\W\d_]{2,}[- ]")  # a word, as in `not paid` and `Res-Repair`
+_PREFIX = re.compile(r"[^\W\d_]{2,}")  # one more letter is a slip
+_NEGATING_SIGN = re.compile(r"[-!~¬≠\u2010-\u2014\u2212] ?")
 
 
 def guesses_for(value: str | None, column: FlaggedColumn) -> list[Guess]:
@@ -40,9 +43,21 @@ def guesses_for(value: str | None, column: FlaggedColumn) -> list[Guess]:
 
 
 def doubted(guess: Guess, value: str, column: FlaggedColumn) -> Guess:
-    """Lower the fit of a guess that drops another unit, or what stands before a word, as in `unpaid` or `not paid`."""
-    text, meant = folded(value), folded(guess.value)
-    drops_qualifier = meant[:1].isalpha() and text.endswith(meant) and _QUALIFIER.fullmatch(text.removesuffix(meant))
-    is_doubtful = drops_qualifier or quantities.drops_unit(value, guess.value, column)
-    is_known = guess.kind in ("library", LESSON)
-    return guess._replace(fit=min(guess.fit, POOR_FIT)) if is_doubtful and not is_known else guess
+    """Lower the fit of a guess that drops another unit, or what stands before a word."""
+    if guess.kind in ("library", LESSON):
+        return guess
+    fit_of_unit = POOR_FIT if quantities.drops_unit(value, guess.value, column) else 1
+    return guess._replace(fit=min(guess.fit, fit_of_unit, _fit_of_last_word(value, guess.value)))
+
+
+def _fit_of_last_word(value: str, guessed: str) -> float:
+    """Return how well the guess fits, if it is the end of the value. `unpaid` and `!paid` may be its very opposite."""
+    text, word = (without_idle_marks(folded(each))[-1] for each in (value, guessed))
+    if not (word[:1].isalpha() and text.endswith(word)):
+        return 1
+    dropped = text.removesuffix(word)
+    if _PREFIX.fullmatch(dropped):
+        return 0 if len(dropped) <= len(word) else POOR_FIT  # `Kentucky` only happens to end in its code
+    if _NEGATING_SIGN.fullmatch(dropped):
+        return 0
+    return POOR_FIT if _QUALIFIER.fullmatch(dropped) else 1
