@@ -16,17 +16,15 @@ from dqx_heal.judgement.knowledge.units import units_named_in
 from dqx_heal.judgement.sample import Sample, WaitingRow
 from dqx_heal.judgement.texts import has_currency_sign, is_currency_sign, tidy
 from dqx_heal.judgement.thresholds import NEARLY_ALL
-from dqx_heal.judgement.witnesses.affixes import splits
 from dqx_heal.model.reasons.format_evidence import DateOrderUnknown, DecimalMarkUnknown
 from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.scope import OtherCells
+from dqx_heal.values.conventions import OPPOSITE, assumed_convention, meanings, needed_convention
 from dqx_heal.values.dates import DAY_FIRST, MONTH_FIRST, OTHER_ORDER, date_readings
 from dqx_heal.values.evidence import MIN_WITNESSES
-from dqx_heal.values.numbers import OTHER_MARK, as_number, numbers_by_mark
 
 _MAX_COUNTRIES = 300  # distinct values of a column of countries
-_OTHER_FORMAT = OTHER_ORDER | OTHER_MARK  # a format is an order of day and month, or a decimal mark
-_PADDED = "leading zeros"
+_PADDED = "leading zeros"  # a format, as the orders of day and month and the decimal marks are
 _LIKE_A_DATE = re.compile(r"\w[-/. ] ?\w+[-/., ]+\d\d")
 _MONTH = "(0?[1-9]|1[0-2])[-/. ] ?"
 _DAY_PAST_12 = "(1[3-9]|2[0-9]|3[01])[-/. ] ?"
@@ -43,7 +41,7 @@ class LocalFormats:
 
     def find_objecting_cell(self, row: WaitingRow, column: str, after: str) -> str | None:
         """Return the column of a date in the other order, or of a country whose rows may be written otherwise."""
-        chosen = _chosen_format(tidy(row.cells.get(column) or ""), after)
+        chosen = _chosen_format(row.cells.get(column) or "", after)
         if other := self._find_country_with_another_currency(row, column, after):
             return other
         if not chosen:
@@ -62,7 +60,7 @@ class LocalFormats:
         """Describe the rows that object to none of these changes. Return None if that depends on the changed value."""
         if self._country_columns and any(has_currency_sign(before) for before, _ in changes):
             return None
-        formats = set(filter(None, (_chosen_format(tidy(before), after) for before, after in changes)))
+        formats = set(filter(None, (_chosen_format(before, after) for before, after in changes)))
         if len(formats) != 1:
             return None if formats else OtherCells()
         [chosen] = formats
@@ -74,9 +72,9 @@ class LocalFormats:
         dated = [
             other
             for other in others
-            if self._holds_dates(other) and not self._always_uses_order(other, _OTHER_FORMAT[chosen])
+            if self._holds_dates(other) and not self._always_uses_order(other, OPPOSITE[chosen])
         ]
-        return OtherCells(one_of=countries, unlike=dict.fromkeys(sorted(dated), _ONLY_IN_ORDER[_OTHER_FORMAT[chosen]]))
+        return OtherCells(one_of=countries, unlike=dict.fromkeys(sorted(dated), _ONLY_IN_ORDER[OPPOSITE[chosen]]))
 
     def _texts_of(self, column: str) -> list[str]:
         waiting = (row.cells.get(column) for row in self.sample.waiting)
@@ -90,7 +88,7 @@ class LocalFormats:
         country = registers.countries().code_of(name or "")
         if not country or chosen in self._formats_by_country(country_column, column)[country]:
             return False
-        return chosen == _PADDED or _OTHER_FORMAT[chosen] in _usual_formats_of(country)
+        return chosen == _PADDED or OPPOSITE[chosen] in _usual_formats_of(country)
 
     def _find_country_with_another_currency(self, row: WaitingRow, column: str, after: str) -> str | None:
         """Return the column of a country whose own currency has the dropped sign, if other rows mean another."""
@@ -115,25 +113,22 @@ class LocalFormats:
 
     def find_doubt_from_answers(self, column: str, before: str, after: str) -> Reason | None:
         """Return the doubt about a reading, if a person read such a value of this column the other way."""
-        answered = self._answered_formats.get(column)
-        chosen = _chosen_format(tidy(before), after) if answered else None
-        if not answered or chosen not in _OTHER_FORMAT:
-            return None
+        chosen = _chosen_format(before, after) if self._answered_formats else None
+        against = self._answered_formats[column, OPPOSITE[chosen]] if chosen in OPPOSITE else 0
         if chosen in OTHER_ORDER:
-            return DateOrderUnknown() if answered[_OTHER_FORMAT[chosen]] else None
+            return DateOrderUnknown() if against else None
         # A number's size is a witness too, so one answer may be about that row alone.
-        return DecimalMarkUnknown() if answered[_OTHER_FORMAT[chosen]] >= MIN_WITNESSES else None
+        return DecimalMarkUnknown() if against >= MIN_WITNESSES else None
 
     @cached_property
-    def _answered_formats(self) -> dict[str, Counter[str | None]]:
-        formats = defaultdict[str, Counter[str | None]](Counter)
-        for answer in self.sample.teaching.answers:
-            if answer.rejected:
-                continue
-            for column in answer.flagged:
-                before = tidy(answer.before.get(column) or "")
-                formats[column][_chosen_format(before, answer.after.get(column) or "")] += 1
-        return formats
+    def _answered_formats(self) -> Counter[tuple[str, str | None]]:
+        """Count the answers that chose each format, by column."""
+        return Counter(
+            (column, _chosen_format(answer.before.get(column) or "", answer.after.get(column) or ""))
+            for answer in self.sample.teaching.answers
+            if not answer.rejected
+            for column in answer.flagged
+        )
 
     def _check_always_uses_order(self, column: str, order: str) -> bool:
         """Tell whether all the column's good dates can be read in this order. It then says nothing about one row."""
@@ -145,9 +140,8 @@ class LocalFormats:
         values = list(map(tidy, self.sample.flagged_counts(column)))
         if any(OTHER_ORDER.keys() & date_readings(value).keys() for value in values):
             return True
-        has_money = has_currency_sign("".join(values))
-        is_local = has_money or any(value.isdigit() or len(_numbers(value)) > 1 for value in values)
-        return is_local and bool(self._country_columns)
+        is_local = (has_currency_sign(value) or value.isdigit() or len(meanings(value)) > 1 for value in values)
+        return bool(self._country_columns) and any(is_local)
 
     @cached_property
     def _country_columns(self) -> list[str]:
@@ -167,35 +161,20 @@ class LocalFormats:
         for name in {cells.get(country_column) or "" for cells in padded}:
             formats[registers.countries().code_of(name)].add(_PADDED)
         for name, text in {(cells.get(country_column) or "", cells.get(column) or "") for cells in flagged}:
-            formats[registers.countries().code_of(name)].add(_shown_format(tidy(text)))
+            formats[registers.countries().code_of(name)].add(_shown_format(text))
         return formats
 
 
-def _numbers(text: str) -> dict[str, float]:
-    """Return the number under each decimal mark, without its unit."""
-    return numbers_by_mark(next((split.core for split in splits(text)), text))
-
-
 def _shown_format(text: str) -> str | None:
-    """Return the only format that can read the text, as for `25/03/2026` and `12,5`."""
-    formats = (OTHER_ORDER.keys() & date_readings(text).keys()) or _numbers(text).keys()
-    return min(formats) if len(formats) == 1 else None
+    return needed.name if (needed := needed_convention(tidy(text))) else None
 
 
-@lru_cache(maxsize=20_000)
 def _chosen_format(before: str, after: str) -> str | None:
     """Return the format that the change takes for granted, if the text could be read in another."""
-    if before.isdigit():
-        return _PADDED if after != before and after == before.zfill(len(after)) else None
-    moments = {order: reading.moment for order, reading in date_readings(before).items() if order in OTHER_ORDER}
-    if len(set(moments.values())) > 1:
-        results = {reading.moment for reading in date_readings(after).values()}
-        orders = [order for order, moment in moments.items() if moment in results]
-        return orders[0] if len(orders) == 1 else None
-    numbers = _numbers(before)
-    if len(set(numbers.values())) > 1:
-        return next((mark for mark, number in numbers.items() if number == as_number(after)), None)
-    return None
+    text = tidy(before)
+    if text.isdigit():
+        return _PADDED if after != text and after == text.zfill(len(after)) else None
+    return assumed.name if (assumed := assumed_convention(text, after)) else None
 
 
 @cache

@@ -16,6 +16,7 @@ from dqx_heal.model.reasons import format_evidence as formats
 from dqx_heal.model.reasons import lesson_evidence as evidence
 from dqx_heal.model.reasons.reason import Cell, Reason
 from dqx_heal.model.shapes import letter_groups
+from dqx_heal.values.conventions import conventions_giving, needed_convention
 from dqx_heal.values.dates import date_formats
 from dqx_heal.values.numbers import as_number, numbers_by_mark
 
@@ -164,21 +165,10 @@ class TransformReach:
     @cached_property
     def _has_one_order(self) -> bool:
         """Tell whether two answers read in one order only, and no answer or waiting value needs the other."""
-        answered = [_orders_giving(before, self._moment(after)) for before, after in self.shown]
-        telling = [orders for orders in answered if len(orders) == 1]
-        alike = [
-            value for value in self.sample.flagged_counts(self.column) if layout(value) == layout(self.shown[0][0])
-        ]
-        possible = [{pattern[0] for pattern in date_formats(value)} for value in alike]
-        needed = [orders for orders in possible if len(orders) == 1]
-        return len(telling) >= AGREEING_ANSWERS and len(set().union(*telling, *needed)) == 1
-
-
-def _orders_giving(value: str, meant: datetime | None) -> set[str]:
-    """Return the first letters of the formats that read the value as this day and month."""
-    readings = {pattern: parse_date(value, pattern) for pattern in date_formats(value)}
-    day = meant and (meant.month, meant.day)
-    return {pattern[0] for pattern, moment in readings.items() if moment and (moment.month, moment.day) == day}
+        answered = [conventions_giving(before, after, [self._date_format or ""]) for before, after in self.shown]
+        telling = [orders[0] for orders in answered if len(orders) == 1]
+        alike = [each for each in self.sample.flagged_counts(self.column) if layout(each) == layout(self.shown[0][0])]
+        return len(telling) >= AGREEING_ANSWERS and len({*telling, *filter(None, map(needed_convention, alike))}) == 1
 
 
 def _added_words(before: str, after: str) -> set[str]:
