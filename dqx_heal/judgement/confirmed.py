@@ -25,15 +25,7 @@ def marked_fixes(sample: Sample) -> Iterator[RowFix]:
         if row and suggestion.signature in row.open and suggestion.before.items() <= row.cells.items():
             fix = _tabled_fix(suggestion.signature, MARKED_RIGHT, columns[suggestion.signature])
             if fix.id not in row.tried:
-                evidence = MarkedRight(who=mark.who)
-                yield RowFix(
-                    row_id=row.row_id,
-                    fix=fix,
-                    before=row.cells,
-                    cells=suggestion.cells,
-                    confidence=1,
-                    evidence=evidence,
-                )
+                yield row.fixed_by(fix, suggestion.cells, 1, MarkedRight(who=mark.who))
 
 
 def released_fixes(sample: Sample, suggestions: Iterable[Suggestion], min_confidence: float) -> list[RowFix]:

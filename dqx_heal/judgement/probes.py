@@ -178,14 +178,9 @@ class Probing:
         )
         for row, votes in sure:
             if fix.id not in row.tried:
-                yield RowFix(
-                    row_id=row.row_id,
-                    fix=fix,
-                    before=row.cells,
-                    cells={vote.column: vote.value for vote in votes},
-                    confidence=min(vote.confidence for vote in votes),
-                    evidence=combine(*(vote.evidence for vote in votes)),
-                )
+                cells: Text = {vote.column: vote.value for vote in votes}
+                evidence = combine(*(vote.evidence for vote in votes))
+                yield row.fixed_by(fix, cells, min(vote.confidence for vote in votes), evidence)
 
     def _sure_votes(self, rule: Signature, row: WaitingRow, columns: Sequence[str]) -> list[Vote]:
         """Return the votes that may merge. If there are none, keep the doubted ones for `_suggest`.

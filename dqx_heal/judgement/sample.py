@@ -16,6 +16,8 @@ from dqx_heal.judgement.thresholds import (
     NEW_VALUE_IS_A_SURPRISE,
 )
 from dqx_heal.model.base import Text
+from dqx_heal.model.fix import Fix, RowFix
+from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.shapes import exact_shape, shape
 from dqx_heal.model.violation import Signature
 from dqx_heal.values.missing import is_missing_marker
@@ -48,6 +50,12 @@ class WaitingRow:
     open: tuple[str, ...]  # the violations that no earlier fix of this pass covers
     tried: tuple[str, ...] = ()
     waits: bool = False  # for a person, since an earlier pass; it is in the sample only as evidence
+
+    def fixed_by(self, fix: Fix, cells: Text, confidence: float, evidence: Reason) -> RowFix:
+        """Return the record of a fix that gives this row these cells."""
+        return RowFix(
+            row_id=self.row_id, fix=fix, before=self.cells, cells=cells, confidence=confidence, evidence=evidence
+        )
 
 
 @dataclass(frozen=True)

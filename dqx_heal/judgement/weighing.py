@@ -193,17 +193,9 @@ class Judge:
     def row_by_row(self, fix: Fix) -> list[RowFix]:
         """Return the fix for the sampled rows alone."""
         tabled = fix.replace(tabled=True, known_as=fix.id)
-        rows = self._rows_for(fix)
         return [
-            RowFix(
-                row_id=row.row_id,
-                fix=tabled,
-                before=row.cells,
-                cells=cells,
-                confidence=fix.confidence,
-                evidence=fix.evidence,
-            )
-            for row in rows
+            row.fixed_by(tabled, cells, fix.confidence, fix.evidence)
+            for row in self._rows_for(fix)
             if (cells := fix.result(row.cells)) and (not fix.needs or set(fix.needs) & set(row.violations))
         ]
 

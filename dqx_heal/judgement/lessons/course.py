@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 from dqx_heal.judgement.by_example.programs import Steps
@@ -58,19 +59,15 @@ class Course:
         given = [*lessons_from_values(self.sample), *lessons_from_causes(self.sample)]
         row_answers = [answer for answer in self.answers if not answer.steps]
         learnt = [self._taught_again(each, row_answers) for each in self._learn(row_answers, self.columns)]
-        marked = [replace(each, lesson=self._tested_against_peers(each)) for each in mappings_from_marks(self.sample)]
+        marked = map(self._tested_against_peers, mappings_from_marks(self.sample))
         distinct: dict[str, ValueLesson] = {}
         for each in (*given, *learnt, *marked):
             distinct.setdefault(each.lesson.id, replace(each, lesson=self.unless_refused(each.lesson)))
         return list(distinct.values())
 
     def _learn(self, answers: Sequence[Answer], columns: Sequence[str]) -> list[ValueLesson]:
-        return [
-            replace(each, lesson=self._tested_against_peers(each))
-            for learn in (mappings, transforms)
-            for column in columns
-            for each in learn(self.sample, answers, column)
-        ]
+        learnt = (learn(self.sample, answers, column) for learn in (mappings, transforms) for column in columns)
+        return [self._tested_against_peers(each) for each in chain.from_iterable(learnt)]
 
     def _taught_again(self, taught: ValueLesson, answers: Sequence[Answer]) -> ValueLesson:
         """Return a withdrawn lesson as the answers since then teach it, if they do. Earlier ones no longer count."""
@@ -112,7 +109,7 @@ class Course:
             return lesson.with_status("suspended", evidence.LessonUndone())
         return lesson
 
-    def _tested_against_peers(self, taught: ValueLesson) -> Lesson:
+    def _tested_against_peers(self, taught: ValueLesson) -> ValueLesson:
         """Return the lesson, as unconfirmed if the peers of most rows that it would change have another value.
 
         Two answers may agree only because their rows are about one thing.
@@ -120,22 +117,22 @@ class Course:
         lesson = taught.lesson
         column = lesson.column
         if lesson.status != "active":
-            return lesson
+            return taught
         if not self.in_heal:
             doubted = (each for each in self.sample.teaching.learnt if isinstance(each.why, evidence.MostPeersDisagree))
-            return next((each for each in doubted if (each.id, each.answers) == (lesson.id, lesson.answers)), lesson)
-        if not (subject := subject_of(self.sample, column)):
-            return lesson
+            saved = (each for each in doubted if (each.id, each.answers) == (lesson.id, lesson.answers))
+            return replace(taught, lesson=next(saved, lesson))
+        subject = subject_of(self.sample, column)
+        if not subject or self.sample.dependencies.tie((subject,), column).strength < IMPLIES:
+            return taught
         agreeing = {}
         for value in filter(taught.steps_for, self.sample.flagged_counts(column)):
             for row in self.sample.waiting_with(column, value):
                 if peers := self.sample.dependencies.ballot((subject,), column, row.cells):
                     agreeing[value, row.cells[subject]] = taught.result(value) in peers.counts
-        is_close_tie = self.sample.dependencies.tie((subject,), column).strength >= IMPLIES
-        most_disagree = len(agreeing) > 1 and 2 * sum(agreeing.values()) < len(agreeing)
-        if is_close_tie and most_disagree:
-            return lesson.with_status("unconfirmed", evidence.MostPeersDisagree(column=subject))
-        return lesson
+        if len(agreeing) > 1 and 2 * sum(agreeing.values()) < len(agreeing):
+            return replace(taught, lesson=lesson.with_status("unconfirmed", evidence.MostPeersDisagree(column=subject)))
+        return taught
 
     def _find_lessons_for(self, column: str, value: str) -> list[ValueLesson]:
         """Return the lessons that would change this value, active ones first."""
@@ -181,15 +178,7 @@ class Course:
                 vote = trust.vote_for(row, lesson)
                 is_about_a_known_thing = trust.claims.subject not in self.sample.flagged(row.violations)
                 if vote and not vote.doubt and is_about_a_known_thing and fix.id not in row.tried:
-                    cells: Text = {vote.column: vote.value}
-                    yield RowFix(
-                        row_id=row.row_id,
-                        fix=fix,
-                        before=row.cells,
-                        cells=cells,
-                        confidence=vote.confidence,
-                        evidence=vote.evidence,
-                    )
+                    yield row.fixed_by(fix, {vote.column: vote.value}, vote.confidence, vote.evidence)
 
     def suggestions_by_origin(
         self, signature: Signature, rows: Sequence[WaitingRow], vetoes: Vetoes

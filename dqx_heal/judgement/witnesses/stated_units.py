@@ -80,14 +80,7 @@ def drop_stated_units(
             number, verdict = reading
             confidence = min(trials.confidence, verdict.confidence)
             if confidence >= needed and is_inside(as_number(number), good.bounds(SAME_SCALE)):
-                yield RowFix(
-                    row_id=row.row_id,
-                    fix=fix,
-                    before=row.cells,
-                    cells={column: number},
-                    confidence=confidence,
-                    evidence=evidence,
-                )
+                yield row.fixed_by(fix, {column: number}, confidence, evidence)
 
 
 def _suits_the_name(column: str, affix: str) -> bool:
