@@ -108,9 +108,8 @@ class ColumnRanking:
         if row.row_id in self._moves and (left := self._moves[row.row_id][0].get(self._name)):
             guesses.append(Guess(left, MOVED, 1))
         cheapest = {(guess.value, guess.kind): guess for guess in sorted(guesses, key=lambda guess: -guess.cost)}
-        weighed_guesses = [(guess.value, guess.kind, guess.cost, guess.fit) for guess in cheapest.values()]
         alike = self._count_rows_like(seen)
-        return scorer.explain(seen, alike if alike >= MIN_ROWS_FOR_NEW_RULE else 0, shares, weighed_guesses, of_peers)
+        return scorer.explain(seen, alike if alike >= MIN_ROWS_FOR_NEW_RULE else 0, shares, cheapest.values(), of_peers)
 
     def _count_rows_like(self, value: str) -> int:
         """Count the waiting rows with this value or, where the rule asks for a form, with a value of its form."""

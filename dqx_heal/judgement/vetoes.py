@@ -110,7 +110,7 @@ class Vetoes:
         """Describe the rows in which `against_row` holds for none of these changes, or return None if we cannot."""
         adds_content = self._determinants(column) and any(_adds_content(*change) for change in changes)
         is_phone = self._country_columns and any(after.startswith("+") for _, after in changes)
-        is_money = self._currency_column and any(_drops_a_currency(*change) for change in changes)
+        is_money = self._currency_column and any(_dropped_currencies(*change) for change in changes)
         if self._marked_wrong or self._doubted_texts[column] or adds_content or is_phone or is_money:
             return None
         return self._local_formats.find_agreeing_cells(column, changes)
@@ -171,10 +171,9 @@ class Vetoes:
         before = row.cells.get(column) or ""
         flagged = self.sample.flagged(row.violations)
         currency = self._currency_column
-        if currency and currency != column and row.cells.get(currency):
-            dropped = [split.affix for split in splits(tidy(before))[:1] if split.affix not in after]
-            if any(is_currency(sign) and not states_unit(row.cells[currency], sign) for sign in dropped):
-                return currency
+        stated = row.cells.get(currency) if currency and currency != column else None
+        if stated and not all(states_unit(stated, sign) for sign in _dropped_currencies(before, after)):
+            return currency
         for other in self._country_columns:
             country = registers.countries().code_of(row.cells.get(other) or "") if after.startswith("+") else None
             if country and identifiers.contradicts_country(before, after, country):
@@ -228,7 +227,7 @@ class Vetoes:
             columns = [column for column in fix.columns if column in changes]
             if columns and fix.method in VOTED and basis is ChangeBasis.PEERS:
                 return PERSON_REFUSED
-            if fix.method == STATED_UNIT and any(_drops_a_unit(cells.get(c), changes[c]) for c in columns):
+            if fix.method == STATED_UNIT and any(_dropped_units(cells.get(c), changes[c]) for c in columns):
                 return vetoed.LikeAnUndoneFix(fix_id=fix.id)
             if not columns or not fix.steps or not set(fix.columns) <= set(cells):
                 continue
@@ -296,12 +295,13 @@ def _is_same_unit(before: str, after: str) -> bool:
     return is_currency(after) and registers.currencies().code_of(before) == after
 
 
-def _drops_a_unit(before: str | None, after: str | None) -> bool:
-    return any(units_of(split.affix) and split.affix not in (after or "") for split in splits(tidy(before or "")))
+def _dropped_units(before: str | None, after: str | None) -> list[str]:
+    affixes = (split.affix for split in splits(tidy(before or "")))
+    return [affix for affix in affixes if units_of(affix) and affix not in (after or "")]
 
 
-def _drops_a_currency(before: str, after: str) -> bool:
-    return any(is_currency(split.affix) and split.affix not in after for split in splits(tidy(before)))
+def _dropped_currencies(before: str, after: str) -> list[str]:
+    return list(filter(is_currency, _dropped_units(before, after)))
 
 
 def _regroups_digits(before: str, after: str) -> bool:

@@ -9,9 +9,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from numpy import logaddexp
+
 from dqx_heal.judgement.rank.text_model import ALPHABET, TextModel, log_chance_as_noise
 from dqx_heal.judgement.rank.weighted_vote import Shares
 from dqx_heal.judgement.sample import GoodValues
+from dqx_heal.judgement.suggest.guess import Guess
 
 UNRELATED = "peers"  # the cell is empty or noise, so only other rows can say what it was
 AS_IT_STANDS = "as_it_stands"  # the cell is right, so the rule lacks it or another cell is the wrong one
@@ -45,30 +48,25 @@ class Scorer:
         self._kind_shares: dict[str, float] = {}
 
     def explain(
-        self,
-        seen: str | None,
-        recurrences: int,
-        shares: Shares,
-        guesses: Sequence[tuple[str, str, float, float]],
-        others: Iterable[str],
+        self, seen: str | None, recurrences: int, shares: Shares, guesses: Collection[Guess], others: Iterable[str]
     ) -> list[Explanation]:
         """List the explanations for one cell, with weights that ignore how common each kind of damage is.
 
-        `seen` is None for a missing value. `guesses` are values with their kinds, costs and fits. `others` come from
-        other rows alone. Noise does not repeat itself, so `recurrences` speak for the cell as it stands.
+        `seen` is None for a missing value. `others` come from other rows alone. Noise does not repeat itself, so
+        `recurrences` speak for the cell as it stands.
         """
         noise = log_chance_as_noise(seen) if seen else 0
         explanations: list[tuple[str | None, str, float]] = []
         priors = {value: self._log_prior(value, shares) for value in others}
-        for value, kind, cost, fit in guesses:
+        for value, kind, cost, _, fit in guesses:
             priors[value] = self._log_prior(value, shares)
             weight = priors[value] - cost * math.log(ALPHABET)
             explanations += [(value, kind, weight + _log(fit)), (None, kind, weight + _log(1 - fit))]
         if seen and recurrences:
             explanations.append((seen, AS_IT_STANDS, noise + math.log(recurrences * shares.left_open)))
         if seen:
-            explanations.append((seen, AS_IT_STANDS, _log_sum(_log(shares.of(seen)), self._model.log_chance(seen))))
-        if any(cost <= _EXACT_READING and fit == 1 for _, _, cost, fit in guesses):
+            explanations.append((seen, AS_IT_STANDS, logaddexp(_log(shares.of(seen)), self._model.log_chance(seen))))
+        if any(guess.cost <= _EXACT_READING and guess.fit == 1 for guess in guesses):
             noise += math.log(_NOISE_THAT_READS_WELL)
         unguessed = max(1 - sum(map(math.exp, priors.values())), shares.of_none / 2)
         explanations += [(value, UNRELATED, prior + noise) for value, prior in priors.items()]
@@ -107,12 +105,8 @@ class Scorer:
 
     def _log_prior(self, value: str, shares: Shares) -> float:
         as_new_value = -math.log(len(self._allowed)) if value in self._allowed else self._model.log_chance(value)
-        return _log_sum(_log(shares.of(value)), math.log(shares.of_none) + as_new_value)
+        return float(logaddexp(_log(shares.of(value)), math.log(shares.of_none) + as_new_value))
 
 
 def _log(chance: float) -> float:
     return math.log(chance) if chance else -math.inf
-
-
-def _log_sum(first: float, second: float) -> float:
-    return max(first, second) + math.log1p(math.exp(-abs(first - second)))

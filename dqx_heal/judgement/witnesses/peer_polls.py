@@ -8,7 +8,7 @@ from itertools import combinations
 from dqx_heal.judgement.confidence import Trials
 from dqx_heal.judgement.dependencies import MAX_VOTERS, Ballot, Determinant
 from dqx_heal.judgement.rank.weighted_vote import WeightedVote
-from dqx_heal.judgement.sample import Sample
+from dqx_heal.judgement.sample import GoodValues, Sample
 from dqx_heal.judgement.thresholds import (
     ALL_BUT_SLIPS,
     DETERMINES,
@@ -35,7 +35,8 @@ class PeerPoll:
     flagged: Collection[str]
     ballots: Sequence[Ballot]  # one for each determinant that other rows share
     lead: Ballot  # the surest of them
-    stated: str | None  # the cell's own value, unless it is missing
+    stated: str  # the cell's own value, or "" if it is missing
+    good: GoodValues  # of the column
 
 
 class PeerPolls:
@@ -73,9 +74,9 @@ class PeerPolls:
         ballots = self.ballots(column, cells)
         if not ballots:
             return None
-        value = cells.get(column)
-        stated = None if is_missing_marker(value, self.sample.good_values(column).counts) else value
-        return PeerPoll(column, cells, flagged, ballots, max(ballots, key=sureness), stated)
+        good = self.sample.good_values(column)
+        stated = "" if is_missing_marker(cells.get(column), good.counts) else cells[column] or ""
+        return PeerPoll(column, cells, flagged, ballots, max(ballots, key=sureness), stated, good)
 
     def ballots(self, column: str, cells: Text) -> list[Ballot]:
         ballots = (self.table.ballot(determinant, column, cells) for determinant in self._determinants(column))

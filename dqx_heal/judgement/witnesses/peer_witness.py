@@ -90,8 +90,7 @@ class PeerWitness:
             flagged = self.sample.flagged(row.violations)
             for column in flagged & set(self.sample.columns):
                 poll = self.polls.poll(column, row.cells, flagged)
-                is_unknown = poll and poll.stated not in self.sample.good_values(column).counts
-                if poll and poll.stated and is_unknown and self.polls.is_agreed(poll.lead):
+                if poll and poll.stated and poll.stated not in poll.good.counts and self.polls.is_agreed(poll.lead):
                     pairs[column].add((poll.stated, poll.lead.value))
         return Damage(pairs, {column: self.sample.good_values(column) for column in pairs})
 
@@ -251,17 +250,16 @@ class PeerWitness:
         """
         stated = poll.stated
         value = poll.lead.value
-        good = self.sample.good_values(poll.column)
-        if not stated or stated in good.counts:
+        if not stated or stated in poll.good.counts:
             return False
-        if garbling.is_garbled(stated, value, good) and (
+        if garbling.is_garbled(stated, value, poll.good) and (
             backers > 1 or not garbling.could_be_a_name(stated, value) or self.damage.typos_are_common
         ):
             return True
         if self.damage.is_confirmed(stated, value):
             return True
         slips_are_common = poll.column in self.damage.columns_with_many_slips
-        return slips_are_common and garbling.is_slip(stated, value, good) and self._is_stray(poll.column, stated)
+        return slips_are_common and garbling.is_slip(stated, value, poll.good) and self._is_stray(poll.column, stated)
 
     def _is_stray(self, column: str, value: str) -> bool:
         """Tell whether it is one of many rare, odd values. One that far more rows have was written on purpose."""
@@ -273,10 +271,9 @@ class PeerWitness:
 
     def _may_be_true(self, poll: PeerPoll, signature: Signature, is_garbled: bool, backers: int) -> Reason | None:
         """Return why the stated value may be right although the rule flags it."""
-        stated = poll.stated or ""
+        stated = poll.stated
         value = poll.lead.value
-        good = self.sample.good_values(poll.column)
-        is_known = stated in good.counts
+        is_known = stated in poll.good.counts
         waiting_peers = self._waiting_rows.ballot(poll.lead.determinant, poll.column, poll.cells)
         if waiting_peers and FAR_MORE * (waiting_peers.counts.get(stated, 1) - 1) >= poll.lead.support:
             return evidence.OthersStateItToo()
@@ -289,24 +286,23 @@ class PeerWitness:
             return NamesAnotherThing(things=things)
         if not is_known and garbling.addition(stated, value):
             return evidence.AdditionMayMatter()
-        is_amount = as_number(tidy(stated)) is not None and as_number(value) is not None and not good.is_code
+        is_amount = as_number(tidy(stated)) is not None and as_number(value) is not None and not poll.good.is_code
         if is_amount and (not is_known or not relates_cells or stated.lstrip("-") == value.lstrip("-")):
             return evidence.StatesItsOwnNumber()
         if relates_cells or not any(map(str.isalnum, stated)) or self._is_out_of_place(poll, signature, backers):
             return None
-        is_short_slip = garbling.is_slip(stated, value, good) and not garbling.is_garbled(stated, value, good)
+        is_short_slip = garbling.is_slip(stated, value, poll.good) and not garbling.is_garbled(stated, value, poll.good)
         return evidence.ShortWordsConfuse() if is_short_slip else evidence.MayBeTrue()
 
     def _is_out_of_place(self, poll: PeerPoll, signature: Signature, backers: int) -> bool:
         """Tell whether the stated value belongs to another column, is one of many strays, or is alone and outvoted."""
-        stated = poll.stated or ""
+        stated = poll.stated
         if any(stated in self.sample.good_values(column).counts for column in poll.flagged if column != poll.column):
             return True
         if signature.describes_form and self._is_stray(poll.column, stated):
             return True
-        good = self.sample.good_values(poll.column)
         is_alone = len(self.sample.waiting_with(poll.column, stated)) == 1
-        may_be_a_new_code = good.is_code and exact_shape(stated) in good.exact_shapes
+        may_be_a_new_code = poll.good.is_code and exact_shape(stated) in poll.good.exact_shapes
         names_one_thing = poll.lead.determinant[0] in self.polls.predicted_by((poll.column,), IMPLIES)
         return bool(signature.allowed) and backers > 2 and is_alone and names_one_thing and not may_be_a_new_code
 
