@@ -1,10 +1,12 @@
 """The approved checks of one table, ready to run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from databricks.labs.dqx.errors import DQXError
+from databricks.labs.dqx.rule import DQDatasetRule
 from databricks.labs.dqx.schema.dq_result_schema import dq_result_item_schema
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import Column, DataFrame
@@ -15,7 +17,7 @@ from dqx_heal.lakehouse.backend.cache import remembered
 from dqx_heal.lakehouse.casts import AnyNumber
 from dqx_heal.lakehouse.control.dataset_tables import Session, Tables
 from dqx_heal.lakehouse.session import is_expiry
-from dqx_heal.lakehouse.text import Types, blank_frame, names
+from dqx_heal.lakehouse.text import Types, blank_frame, names, present
 from dqx_heal.model.sql_quoting import quoted
 from dqx_heal.model.violation import DUPLICATE_KEY, KEY_MISSING, TYPE_FUNCTION, Signature, type_rule
 from dqx_heal.quality import results
@@ -129,17 +131,44 @@ class ApprovedChecks:
 
     def apply(self, rows: DataFrame, rules: Sequence[Rule]) -> DataFrame:
         """Run these rules on typed rows, and add DQX's results as the columns ERRORS and WARNINGS."""
-        positions = [self.rules.index(rule) for rule in rules]
-        needed: set[str] = set()  # the names of the reference tables that these rules read
-        for position in positions:
+        with self._naming_the_checks_on_error():
+            return self.rule_set.engine.apply(rows, self._positions(rules), self._references(rows, rules))
+
+    def failed_rules(self, rows: DataFrame, rules: Sequence[Rule]) -> tuple[DataFrame, Column]:
+        """Run these blocking rules on typed rows. Return the rows, and a column with the signature ids that each fails.
+
+        It leaves out DQX's messages, so that Spark can compile the checks. That is several times as fast as `apply`.
+        """
+        simple = [rule for rule in rules if rule.function == "foreign_key" or not isinstance(rule.dqx, DQDatasetRule)]
+        others = [rule for rule in rules if rule not in simple]
+        failed_others = names([])
+        if others:
+            rows = self.apply(rows, others)
+            failed_others = self.signature_ids(F.col(ERRORS))
+        with self._naming_the_checks_on_error():
+            engine = self.rule_set.engine
+            rows, conditions = engine.failure_conditions(rows, self._positions(simple), self._references(rows, simple))
+        failed = present([F.when(fails, rule.signature_id) for rule, fails in zip(simple, conditions, strict=True)])
+        return rows, F.concat(failed, failed_others)
+
+    def _positions(self, rules: Sequence[Rule]) -> list[int]:
+        return [self.rules.index(rule) for rule in rules]
+
+    def _references(self, rows: DataFrame, rules: Sequence[Rule]) -> dict[str, DataFrame]:
+        """Return the reference tables that these rules read. Where the table refers to itself, that is `rows`."""
+        needed: set[str] = set()
+        for position in self._positions(rules):
             arguments = self.rule_set.adapted[position].rule.check_func_kwargs
             if name := arguments.get("ref_df_name"):
                 needed.add(name)
         if any(rule.function == "sql_query" for rule in rules):
             needed |= set(self.reference_names)
-        references = {name: rows if name in self.own_references else self.reference(name) for name in needed}
+        return {name: rows if name in self.own_references else self.reference(name) for name in needed}
+
+    @contextmanager
+    def _naming_the_checks_on_error(self) -> Iterator[None]:
         try:
-            return self.rule_set.engine.apply(rows, positions, references)
+            yield
         except (PySparkException, DQXError) as error:
             if is_expiry(error):
                 raise

@@ -12,6 +12,7 @@ from uuid import uuid4
 
 from databricks.labs.dqx.config import ExtraParams
 from databricks.labs.dqx.engine import DQEngineCore
+from databricks.labs.dqx.executor import DQRuleExecutorFactory
 from databricks.labs.dqx.manager import DQRuleManager
 from databricks.labs.dqx.rule import DQDatasetRule, DQRule
 from databricks.labs.dqx.rule_fingerprint import compute_rule_set_fingerprint
@@ -63,6 +64,23 @@ class Engine:
                 table_results = F.when(F.col(name).isNotNull(), F.transform(name, self._with_own_fingerprint))
                 results[name] = _concat_arrays(table_results, results[name])
         return rows.withColumns(results)
+
+    def failure_conditions(
+        self, rows: DataFrame, positions: Sequence[int], references: Mapping[str, DataFrame]
+    ) -> tuple[DataFrame, list[Column]]:
+        """Return, for each of these rules, the condition under which DQX gives a row a result.
+
+        Each rule must need only the row, or be a foreign key. For those, the returned rows have the columns that
+        DQX joins in.
+        """
+        conditions = []
+        for index in positions:
+            rule = self.rules[index]
+            applies = DQRuleManager(rule, rows, rows.sparkSession, {}, None, self.run_id).filter_condition
+            result = DQRuleExecutorFactory.create(rule).apply(rows, rows.sparkSession, dict(references))
+            rows = result.check_df
+            conditions.append(applies & result.condition.isNotNull())
+        return rows, conditions
 
     def _with_own_fingerprint(self, result: Column) -> Column:
         """Name the whole rule set in a result, although DQX was given only some of its rules."""

@@ -14,7 +14,6 @@ from dqx_heal.lakehouse.text import BOOK, column, names, present, with_barrier, 
 from dqx_heal.model.decision import APPROVE
 from dqx_heal.model.sql_quoting import literal
 from dqx_heal.model.violation import KEY_MISSING, LEFT_FILTER, STALE_TRANSFORM, type_rule
-from dqx_heal.quality.checks import ERRORS
 
 
 def check_rows(view: DatasetView, rows: DataFrame) -> DataFrame:
@@ -33,9 +32,9 @@ def check_rows(view: DatasetView, rows: DataFrame) -> DataFrame:
 
     our_columns = [name for name in rows.columns if name not in slots.values()]
     typed = recompute_columns(view, named(rows, {name: F.col(slot) for name, slot in slots.items()}, our_columns))
-    checked = checks.apply(typed, checks.blocking(contextual=False))
+    checked, failed = checks.failed_rules(typed, checks.blocking(contextual=False))
     left_filters = [_left_filter(index, sql, read) for index, (sql, read) in enumerate(filters.items())]
-    results = {"failed_checks": checks.signature_ids(F.col(ERRORS)), "left_filters": present(left_filters)}
+    results = {"failed_checks": failed, "left_filters": present(left_filters)}
     rows = unpacked(checked, results | {slot: column(name) for name, slot in slots.items()})
     rows = _with_broken_constraints(view, rows).withColumn("next_key", _next_key(view))
 
@@ -45,8 +44,10 @@ def check_rows(view: DatasetView, rows: DataFrame) -> DataFrame:
         *_other_misfits(view),
     ]
     violations = F.concat("failed_checks", "left_filters", "misfits", "broken_constraints", present(our_violations))
-    still_fails = F.sort_array(F.array_distinct(violations)).alias("still_fails")
-    return rows.select(*state_columns, *slots.values(), "next_key", still_fails)
+    rows = with_barrier(rows, "still_fails", violations)
+    still_fails = F.col("still_fails")
+    in_order = F.when(F.size(still_fails) > 1, F.sort_array(F.array_distinct(still_fails))).otherwise(still_fails)
+    return rows.select(*state_columns, *slots.values(), "next_key", in_order.alias("still_fails"))
 
 
 def _patch_slots(view: DatasetView, rows: DataFrame) -> DataFrame:

@@ -1,5 +1,6 @@
 """Takes the sample of rows from which fixes are inferred. It is capped in cells, however long the table is."""
 
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -111,6 +112,8 @@ def _sample_queue(current: Pass, wanted: Sequence[Signature], columns: Sequence[
     """Return a sample that so far has only quarantined rows."""
     view = current.view
     max_rows = max(max_cells // len(columns), MIN_ROWS)
+    if current.opened.handled > max_rows:
+        gc.collect()  # the judgement's caches hold the previous sample in a cycle, and two would double the memory
     shares = _sampling_shares(current, wanted, max_rows)
     signatures = view.checks.signatures | {signature.id: signature for signature in wanted}
     rows = []

@@ -42,17 +42,21 @@ def with_row_ids(view: DatasetView, rows: DataFrame, count: int = 0) -> DataFram
 
     Of a row that came in several deliveries, only the latest is kept.
     """
-    content = _joined_cells(view)
-    all_differ = count >= MANY_ROWS and rows.select(F.xxhash64(content)).distinct().count() == count
-    rows = rows.withColumn("content_hash", F.md5(content))
+    quick_hash = F.xxhash64(*[delivered_text(view, name) for name in _identifying_columns(view)])
+    all_differ = count >= MANY_ROWS and rows.select(quick_hash).distinct().count() == count
+    rows = rows.withColumn("content_hash", F.md5(_joined_cells(view)))
     rows = rows.withColumn("copy", F.lit(0)) if all_differ else _number_copies(rows)
     rows = rows.withColumn("row_id", F.concat_ws("-", "content_hash", "copy"))
     return _with_stored_ids(view, rows) if _stored_ids_may_differ(view) else rows
 
 
+def _identifying_columns(view: DatasetView) -> list[str]:
+    return sorted(set(view.types) - {INGESTED_AT})
+
+
 def _joined_cells(view: DatasetView) -> Column:
     cells = []
-    for name in sorted(set(view.types) - {INGESTED_AT}):
+    for name in _identifying_columns(view):
         text = F.replace(delivered_text(view, name), F.lit(_BETWEEN_CELLS), F.lit(_BETWEEN_CELLS * 2))
         cells.append(F.concat(F.lit(name + _AFTER_NAME), text))
     return F.concat_ws(_BETWEEN_CELLS, *cells)

@@ -126,8 +126,12 @@ def write_files(
     replaces_all = mode == "overwrite" and partitions is None
     partition_by = table.metadata().partition_columns
     scratch = Path(location, f"_writing_{uuid4().hex}")
-    # A table that is replaced whole lives for one pass, so dictionary encoding would cost more time than it saves.
-    options = {"parquet.enable.dictionary": not replaces_all, "parquet.size.statistics.enabled": False}
+    # A table that is replaced whole lives for one pass, so dictionaries and statistics would cost more than they save.
+    options = {
+        "parquet.enable.dictionary": not replaces_all,
+        "parquet.column.statistics.enabled": not replaces_all,
+        "parquet.size.statistics.enabled": False,
+    }
     rows.write.options(**options).partitionBy(*partition_by).parquet(str(scratch))
     added: list[Any] = [_move_into_table(file, partition_by, Path(location)) for file in scratch.rglob("*.parquet")]
     shutil.rmtree(scratch)

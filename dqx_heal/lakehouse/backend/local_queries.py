@@ -25,7 +25,9 @@ _SCAN_BYTES = 50_000  # a generous guess, for the cache
 def _database() -> duckdb.DuckDBPyConnection:
     """Open the process's one DuckDB. It spills to disk instead of growing with a table."""
     spill_folder = f"{tempfile.gettempdir()}/dqx_heal_{uuid4().hex}"
-    database = duckdb.connect(config={"memory_limit": "400MB", "temp_directory": spill_folder})
+    # By default it would keep up to 512 MB of what a query has freed.
+    release_memory = {"allocator_flush_threshold": "16MB", "allocator_bulk_deallocation_flush_threshold": "16MB"}
+    database = duckdb.connect(config={"memory_limit": "400MB", "temp_directory": spill_folder, **release_memory})
     database.execute("SET GLOBAL TimeZone = 'UTC'")
     database.execute("CREATE MACRO explode(items) AS unnest(items)")  # Spark's name for it
     return database
