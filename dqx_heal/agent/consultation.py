@@ -12,7 +12,7 @@ from dqx_heal.agent.rule_proposals import Proposals, RuleProposals
 from dqx_heal.agent.topics import FailingValue, Topic
 from dqx_heal.judgement.sample import Sample, Trial
 from dqx_heal.judgement.vetoes import Vetoes
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.violation import Signature
 
 EXAMPLES_PER_FORM = 5  # values that differ only in their digits need not all be shown
@@ -93,7 +93,7 @@ def _cache_trial(trial: Trial) -> Trial:
     """Return a trial that sends each distinct row to Spark once."""
     results: dict[tuple[object, ...], frozenset[str]] = {}
 
-    def cached_trial(rows: Sequence[Text]) -> list[frozenset[str]]:
+    def cached_trial(rows: Sequence[TextRow]) -> list[frozenset[str]]:
         untried = {tuple(row.items()): row for row in rows if tuple(row.items()) not in results}
         if untried:
             results.update(zip(untried, trial(list(untried.values())), strict=True))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.misplaced import NONE_MISPLACED, Misplaced
 from dqx_heal.model.shapes import exact_shape
 from dqx_heal.model.violation import Signature
@@ -44,7 +44,7 @@ class Disclosure:
         """Return a cell that is not itself asked about. A long text is left out."""
         return LONG_TEXT if is_long_text(text) else self.cell(column, text)
 
-    def row(self, cells: Text) -> Text:
+    def row(self, cells: TextRow) -> TextRow:
         shown = list(cells)[:MAX_ROW_COLUMNS]
         return {column: self.context_cell(column, cells[column]) for column in shown}
 

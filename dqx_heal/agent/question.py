@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 
 PAGE_SIZE = 50  # values; their answers take about 1,500 tokens
 EXAMPLE_ROWS = 5  # per page
@@ -30,9 +30,9 @@ class AskedValue:
     text: str
     form: str = ""  # the same for values that differ only in their digits
     rows: int = 1
-    other_cells: Text = field(default_factory=dict)  # that the rule reads
+    other_cells: TextRow = field(default_factory=dict)  # that the rule reads
     suggestions: tuple[str, ...] = ()
-    example_row: Text = field(default_factory=dict)
+    example_row: TextRow = field(default_factory=dict)
     also_flagged: tuple[str, ...] = ()  # columns of the example row
     control: Control | None = None  # never sent
 

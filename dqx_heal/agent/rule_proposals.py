@@ -15,7 +15,7 @@ from dqx_heal.judgement.sample import Trial
 from dqx_heal.judgement.suggested_cells import suggest_cells
 from dqx_heal.judgement.vetoes import Vetoes
 from dqx_heal.judgement.weighing import weigh_proposals
-from dqx_heal.model.base import Text, digest
+from dqx_heal.model.base import TextRow, digest
 from dqx_heal.model.fix import Diagnosis, Fix
 from dqx_heal.model.reasons import model_answers as why
 from dqx_heal.model.reasons.reason import Cell, NoReason, Reason, combine
@@ -197,7 +197,7 @@ class RuleProposals:
 
     def _suggestions(self, change: AnsweredChange, held_back_by: Reason, standing: Standing) -> Iterator[Suggestion]:
         """Yield the change for each row with the value, unless a person has refused it."""
-        cells: Text = {self.topic.column: change.replacement}
+        cells: TextRow = {self.topic.column: change.replacement}
         score = _score(change.kept, standing)
         reason = why.ModelSuggests(why=held_back_by)
         for row in change.value.rows:

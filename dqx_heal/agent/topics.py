@@ -11,7 +11,7 @@ from dqx_heal.agent.people import replacements_by_people
 from dqx_heal.agent.question import AskedValue, ModelQuestion, Purpose
 from dqx_heal.judgement.sample import Sample, WaitingRow
 from dqx_heal.judgement.suggestions import likely_values
-from dqx_heal.model.base import Text, digest
+from dqx_heal.model.base import TextRow, digest
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.shapes import form, shape
 from dqx_heal.model.violation import TYPE_FUNCTION, Signature
@@ -44,7 +44,7 @@ class FailingValue:
     """One distinct failing value, with the sampled rows that have it. Values of one shape may share `asked.key`."""
 
     text: str
-    cells: Text  # all that the rule involves, from the first row
+    cells: TextRow  # all that the rule involves, from the first row
     rows: Sequence[WaitingRow]
     asked: AskedValue
     is_long: bool

@@ -8,7 +8,7 @@ from copy import deepcopy
 from random import Random
 from typing import Any
 
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.violation import Signature
 
 Miswriting = Callable[[str, Random], str]  # returns the value unchanged where it does not apply
@@ -64,7 +64,7 @@ MISWRITINGS: tuple[Miswriting, ...] = (
 )
 
 
-def damage_rows(rows: Sequence[Text], columns: Sequence[str], share: float, random: Random) -> list[Text]:
+def damage_rows(rows: Sequence[TextRow], columns: Sequence[str], share: float, random: Random) -> list[TextRow]:
     """Return a copy of the rows in which that share of these columns' filled cells is damaged, each at most once."""
     damaged = [dict(row) for row in rows]
     cells = [(index, column) for index, row in enumerate(rows) for column in columns if row[column]]
@@ -81,7 +81,9 @@ def damage_rows(rows: Sequence[Text], columns: Sequence[str], share: float, rand
     return damaged
 
 
-def _damage_cell(row: Text, column: str, other_columns: Sequence[str], rows: Sequence[Text], random: Random) -> Text:
+def _damage_cell(
+    row: TextRow, column: str, other_columns: Sequence[str], rows: Sequence[TextRow], random: Random
+) -> TextRow:
     """Return the cells that change when one filled cell is damaged.
 
     Half the time it is miswritten. Otherwise it is copied from another row, swapped, shortened or emptied.
@@ -95,11 +97,13 @@ def _damage_cell(row: Text, column: str, other_columns: Sequence[str], rows: Seq
     from_another_row = {column: random.choice(rows)[column]}
     swapped = {column: row[other], other: value}
     missing_a_character = {column: value[:place] + value[place + 1 :] or None}
-    emptied: Text = {column: None}
+    emptied: TextRow = {column: None}
     return random.choice([from_another_row, swapped, missing_a_character, emptied])
 
 
-def shorten_lists(checks: Sequence[Check], rows: Sequence[Text], random: Random) -> tuple[list[Check], dict[str, str]]:
+def shorten_lists(
+    checks: Sequence[Check], rows: Sequence[TextRow], random: Random
+) -> tuple[list[Check], dict[str, str]]:
     """Take one value that some rows have out of each allowed list. Return the new checks, and those values by column.
 
     The commonest value stays, or too few good rows would be left.
@@ -119,7 +123,7 @@ def shorten_lists(checks: Sequence[Check], rows: Sequence[Text], random: Random)
     return shortened, unlisted
 
 
-def _all_but_commonest(listed: Sequence[str], rows: Sequence[Text], column: str) -> list[str]:
+def _all_but_commonest(listed: Sequence[str], rows: Sequence[TextRow], column: str) -> list[str]:
     values = [row.get(column) for row in rows]
     counts = Counter(value for value in values if value in listed)
     return [value for value, _ in counts.most_common()[1:] if value]

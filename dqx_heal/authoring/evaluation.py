@@ -22,7 +22,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import Types, column, row_as_text
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.reasons.words import MASK
 from dqx_heal.model.sql_quoting import quoted
 from dqx_heal.model.status import HELD, MERGED, WAITING
@@ -63,7 +63,7 @@ def damage_sample(view: DatasetView, rows: int, seed: int, share: float) -> Dama
     return DamagedSample(Truth(good_by_key, dict(zip(good_by_key, damaged, strict=True)), unlisted), checks)
 
 
-def untouched_rows(view: DatasetView, count: int) -> dict[str, Text]:
+def untouched_rows(view: DatasetView, count: int) -> dict[str, TextRow]:
     """Return rows of the target that no heal changed, by the text of their key."""
     rows = view.target.table.read()
     if "agent_curated" in rows.columns:

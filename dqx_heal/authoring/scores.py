@@ -8,7 +8,7 @@ from typing import Any
 
 from dqx_heal.judgement.confidence import rounded_down
 from dqx_heal.judgement.texts import same_value
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.values.missing import is_missing_marker
 
 CONFIDENCE_BANDS = ((0.95, "0.95 and up"), (0.9, "0.90 to 0.95"), (0.8, "0.80 to 0.90"), (0.0, "below 0.80"))
@@ -18,8 +18,8 @@ CONFIDENCE_BANDS = ((0.95, "0.95 and up"), (0.9, "0.90 to 0.95"), (0.8, "0.80 to
 class Truth:
     """The rows before and after the damage, by key. `unlisted` has the value taken out of a column's allowed list."""
 
-    rows: Mapping[str, Text]
-    damaged: Mapping[str, Text]
+    rows: Mapping[str, TextRow]
+    damaged: Mapping[str, TextRow]
     unlisted: Mapping[str, str]
 
     def damaged_cells(self, key: str) -> int:
@@ -47,7 +47,7 @@ class EvaluatedRow:
     key: str
     merged: bool
     repairs: Mapping[str, Repair]
-    suggested: Text = field(default_factory=dict)
+    suggested: TextRow = field(default_factory=dict)
 
 
 def score_outcomes(truth: Truth, outcomes: Sequence[EvaluatedRow]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from dqx_heal.healing.propose.model_history import standing_of
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.session import cache_folder
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.reasons.words import MASK
 from dqx_heal.settings.project import PROJECT_FILE
 
@@ -68,7 +68,7 @@ def default_project() -> Path:
 def before_and_after(view: DatasetView) -> list[Row]:
     """Return one example of a healed row for each pair of signature and method. Sensitive values are masked."""
 
-    def masked(cells: Text) -> Text:
+    def masked(cells: TextRow) -> TextRow:
         return {name: MASK if view.dataset.is_sensitive(name) else value for name, value in cells.items()}
 
     examples: dict[tuple[str, str], Row] = {}

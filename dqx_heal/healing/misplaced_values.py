@@ -15,7 +15,7 @@ from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.control.queue import Queue
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import column
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.misplaced import NONE_MISPLACED, Misplaced
 
 GOOD_CELLS = 20_000
@@ -42,6 +42,6 @@ def find_misplaced(view: DatasetView, queue: Queue, inputs: Inputs) -> Misplaced
     return last_misplaced(view).updated(list(filter(view.dataset.is_sensitive, names)), good, quarantined)
 
 
-def _fetch_texts(rows: DataFrame, names: Sequence[str], texts: Sequence[Column], max_cells: int) -> list[Text]:
+def _fetch_texts(rows: DataFrame, names: Sequence[str], texts: Sequence[Column], max_cells: int) -> list[TextRow]:
     cells = F.array(*[F.substring(text, 1, MAX_LENGTH) for text in texts])
     return [dict(zip(names, row[0], strict=True)) for row in rows.select(cells).head(max_cells // len(names))]

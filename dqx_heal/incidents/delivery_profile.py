@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
 
-from dqx_heal.model.base import Model, Text
+from dqx_heal.model.base import Model, TextRow
 from dqx_heal.values.missing import is_missing_marker
 from dqx_heal.values.numbers import as_number
 
@@ -91,7 +91,7 @@ class Profile(Model):
 
 @dataclass(frozen=True)
 class SampledRow:
-    cells: Text
+    cells: TextRow
     failed_rules: Sequence[str] = ()
 
 

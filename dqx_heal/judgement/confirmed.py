@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dqx_heal.judgement.confidence import rounded_down
 from dqx_heal.judgement.sample import Sample
 from dqx_heal.judgement.undone_changes import one_of_each_kind
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import CONFIRMED_SAMPLE, MARKED_RIGHT, Fix, RowFix
 from dqx_heal.model.reasons.suggested import MarkedRight, SampleConfirmed
 from dqx_heal.model.suggestion import Release, Suggestion, first_choices
@@ -63,8 +63,8 @@ def _fixes_of_release(
         who=release.who, marked=release.marked, wrong=release.wrong, error_bound=release.error_bound
     )
     for chosen in rows:
-        cells: Text = {column: value for suggestion in chosen for column, value in suggestion.cells.items()}
-        before: Text = {column: value for suggestion in chosen for column, value in suggestion.before.items()}
+        cells: TextRow = {column: value for suggestion in chosen for column, value in suggestion.cells.items()}
+        before: TextRow = {column: value for suggestion in chosen for column, value in suggestion.before.items()}
         fix = fixes[chosen[0].signature]
         yield RowFix(
             row_id=chosen[0].row_id, fix=fix, before=before, cells=cells, confidence=confidence, evidence=confirmed

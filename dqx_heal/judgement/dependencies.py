@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dqx_heal.judgement.confidence import Trials
 from dqx_heal.judgement.thresholds import CHANCE
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 
 Codes = NDArray[np.int64]  # a number for each row's value
 Determinant = tuple[str, ...]  # the columns that peers share
@@ -26,7 +26,7 @@ MIN_MEASURED_PER_GROUP = 30
 
 
 @dataclass(frozen=True)
-class Tie:
+class Association:
     """How well a determinant predicts a column."""
 
     strength: float = 0.0  # 1 if rows that share it always share a value, and 0 if no more often than any two rows
@@ -57,10 +57,10 @@ class Ballot:
 class Dependencies:
     """An index over some rows, so that a question about one row costs the same in a table of any size."""
 
-    def __init__(self, rows: Sequence[Text]) -> None:
+    def __init__(self, rows: Sequence[TextRow]) -> None:
         self.rows = rows
         self.shuffled = np.random.default_rng(0).permutation(len(rows))
-        self.tie = cache(self._measure_tie)
+        self.tie = cache(self._measure_association)
         self.try_vote = cache(self._try_vote)
         self.values: Callable[[str], list[str]] = cache(self._list_values)
         self.codes: Callable[[Determinant], Codes] = cache(self._encode)
@@ -69,7 +69,7 @@ class Dependencies:
         self._tallies = cache(self._tally)
         self._ballots = cache(self._count_ballot)
 
-    def ballot(self, determinant: Determinant, column: str, cells: Text) -> Ballot | None:
+    def ballot(self, determinant: Determinant, column: str, cells: TextRow) -> Ballot | None:
         """Return what the rows that share these cells have in the column, if any of them has a value there."""
         group = self.group_of(determinant, cells)
         return None if group == EMPTY else self._ballots(determinant, column, group)
@@ -84,7 +84,7 @@ class Dependencies:
         has_vote = (groups != EMPTY) & (values != EMPTY)
         return stated[groups] * has_vote, alike * has_vote
 
-    def group_of(self, determinant: Determinant, cells: Text) -> int:
+    def group_of(self, determinant: Determinant, cells: TextRow) -> int:
         """Return the code of the rows that share these cells, or EMPTY if there are none."""
         return self._group_codes(determinant).get(tuple(map(cells.get, determinant)), EMPTY)
 
@@ -137,7 +137,7 @@ class Dependencies:
         with_value: Codes = order[self.codes((column,))[order] != EMPTY]
         return with_value
 
-    def _measure_tie(self, determinant: Determinant, column: str) -> Tie:
+    def _measure_association(self, determinant: Determinant, column: str) -> Association:
         """Measure how well the determinant predicts the column.
 
         Each row is compared with one other row of its group, so that a large group does not outweigh the rest.
@@ -149,11 +149,11 @@ class Dependencies:
         agreed_values = value[1:][(value[1:] == value[:-1]) & is_pair]
         agreement = len(agreed_values) / max(int(is_pair.sum()), 1)
         if not len(agreed_values) or agreed_values.min() == agreed_values.max():
-            return Tie(0.0, agreement)
+            return Association(0.0, agreement)
         counts = np.bincount(value)
         by_chance = float((counts * (counts - 1)).sum() / (len(value) * (len(value) - 1)))
         is_real = agreement > by_chance and is_pair.sum() * _divergence(agreement, by_chance) > -math.log(CHANCE)
-        return Tie((agreement - by_chance) / (1 - by_chance) if is_real else 0.0, agreement)
+        return Association((agreement - by_chance) / (1 - by_chance) if is_real else 0.0, agreement)
 
     def _try_vote(self, determinant: Determinant, column: str, voters: int, new_in: str | None = None) -> Trials:
         """Test the vote: hide each row's cell, and see whether `voters` unanimous rows of its group get it right.

@@ -19,7 +19,7 @@ from dqx_heal.judgement.weighing import TYPO, Candidate, Change, Judge, as_rival
 from dqx_heal.judgement.witnesses.peer_polls import PeerPolls
 from dqx_heal.judgement.witnesses.peer_witness import PeerWitness, Vote
 from dqx_heal.judgement.witnesses.stated_units import drop_stated_units
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import PEERS, Diagnosis, Fix, RowFix
 from dqx_heal.model.reasons.peer_evidence import SeveralCellsMayBeWrong
 from dqx_heal.model.reasons.reason import Reason, combine
@@ -178,7 +178,7 @@ class Probing:
         )
         for row, votes in sure:
             if fix.id not in row.tried:
-                cells: Text = {vote.column: vote.value for vote in votes}
+                cells: TextRow = {vote.column: vote.value for vote in votes}
                 evidence = combine(*(vote.evidence for vote in votes))
                 yield row.fixed_by(fix, cells, min(vote.confidence for vote in votes), evidence)
 
@@ -240,9 +240,9 @@ class Probing:
 
     def _doubted_moves(
         self, rule: Signature, column: str, rows: Sequence[WaitingRow]
-    ) -> dict[str, tuple[Text, Reason]]:
+    ) -> dict[str, tuple[TextRow, Reason]]:
         """Return, by row, the cells that a move would give it and why that move may not merge."""
-        moves: dict[tuple[str | None, ...], tuple[Text, Reason]] = {}  # by the cells before the move
+        moves: dict[tuple[str | None, ...], tuple[TextRow, Reason]] = {}  # by the cells before the move
         for candidate in reversed(self._candidates[rule.id]):
             if candidate.fix.method != MOVE or column not in candidate.fix.steps:
                 continue

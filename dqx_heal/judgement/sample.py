@@ -15,7 +15,7 @@ from dqx_heal.judgement.thresholds import (
     NEAR,
     NEW_VALUE_IS_A_SURPRISE,
 )
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import Fix, RowFix
 from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.shapes import exact_shape, shape
@@ -28,14 +28,14 @@ _MAX_OLDER_VALUES = 200  # of rows that already wait, beyond twice the number of
 _LARGEST = 1e300  # bounds are written into SQL, which has no literal for infinity
 
 NumberRange = tuple[float, float]
-Trial = Callable[[Sequence[Text]], list[frozenset[str]]]  # returns the row-level violations of each of these rows
+Trial = Callable[[Sequence[TextRow]], list[frozenset[str]]]  # returns the row-level violations of each of these rows
 
 
 @dataclass(frozen=True)
 class Failing:
     """One distinct failing value, as the cells that its rule reads."""
 
-    cells: Text
+    cells: TextRow
     rows: int = 1
     tried: tuple[str, ...] = ()  # the fixes that failed on it
 
@@ -45,13 +45,13 @@ class WaitingRow:
     """A quarantined row that has not merged."""
 
     row_id: str
-    cells: Text
+    cells: TextRow
     violations: tuple[str, ...]
     open: tuple[str, ...]  # the violations that no earlier fix of this pass covers
     tried: tuple[str, ...] = ()
     waits: bool = False  # for a person, since an earlier pass; it is in the sample only as evidence
 
-    def fixed_by(self, fix: Fix, cells: Text, confidence: float, evidence: Reason) -> RowFix:
+    def fixed_by(self, fix: Fix, cells: TextRow, confidence: float, evidence: Reason) -> RowFix:
         """Return the record of a fix that gives this row these cells."""
         return RowFix(
             row_id=self.row_id, fix=fix, before=self.cells, cells=cells, confidence=confidence, evidence=evidence
@@ -128,7 +128,7 @@ class Sample:
 
     signatures: Mapping[str, Signature]
     failing: Mapping[str, Sequence[Failing]]  # by signature
-    good: Sequence[Text]  # rows of the target
+    good: Sequence[TextRow]  # rows of the target
     waiting: Sequence[WaitingRow]
     protected: frozenset[str] = frozenset()  # columns whose value no other row or cell can supply
     derived: frozenset[str] = frozenset()  # columns computed from others, which therefore are no evidence
@@ -149,7 +149,7 @@ class Sample:
         return [value for rule in self.signatures.values() if column in rule.columns for value in rule.allowed]
 
     @cached_property
-    def trusted(self) -> list[Text]:
+    def trusted(self) -> list[TextRow]:
         """Return the good rows, and the waiting ones without their flagged cells."""
         return [*self.good, *(row.cells | dict.fromkeys(self.flagged(row.violations)) for row in self.waiting)]
 
@@ -197,7 +197,7 @@ class Sample:
         cells = self._by_flagged_cell.items()
         return Counter({value: len(rows) for (name, value), rows in cells if name == column and value})
 
-    def passes(self, row: Text, changed: Sequence[str], violations: frozenset[str]) -> bool:
+    def passes(self, row: TextRow, changed: Sequence[str], violations: frozenset[str]) -> bool:
         """Tell whether none of the violations is about a changed column. Ignore rules whose cells the row lacks."""
         rules = [self.signatures[name] for name in violations if name in self.signatures]
         return not any(set(rule.involved) <= set(row) and set(rule.columns) & set(changed) for rule in rules)

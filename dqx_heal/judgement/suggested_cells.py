@@ -4,7 +4,7 @@ from dqx_heal.judgement.confidence import rounded_down
 from dqx_heal.judgement.sample import WaitingRow
 from dqx_heal.judgement.texts import tidy
 from dqx_heal.judgement.vetoes import PERSON_REFUSED, ChangeBasis, Vetoes
-from dqx_heal.model.base import Text, digest
+from dqx_heal.model.base import TextRow, digest
 from dqx_heal.model.fix import VOTED, Source
 from dqx_heal.model.lesson import LESSON
 from dqx_heal.model.reasons.reason import Cell, NoReason, Reason, combine
@@ -20,7 +20,7 @@ _BY_FORM = ("format", "magnitude", "unwrapped", "inner_value")  # the kinds that
 def suggest_cells(
     row: WaitingRow,
     signature: Signature,
-    cells: Text,
+    cells: TextRow,
     kind: str,
     score: float,
     why: Reason,

@@ -18,7 +18,7 @@ from dqx_heal.judgement.vetoes import Vetoes
 from dqx_heal.judgement.witnesses.column_witnesses import Witnesses
 from dqx_heal.judgement.witnesses.peer_polls import PeerPolls
 from dqx_heal.judgement.witnesses.peer_witness import Vote
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.reasons.reason import Cell, Reason, combine
 from dqx_heal.model.reasons.suggested import RuleMayBeOutOfDate, SimilarRowsHaveIt
 from dqx_heal.model.reasons.value_evidence import LooksLikeTypo, NothingVouches, TooFewTrials
@@ -44,7 +44,7 @@ class ColumnRanking:
         rows: Sequence[WaitingRow],
         polls: PeerPolls,
         votes: Mapping[str, Vote] | None = None,
-        moves: Mapping[str, tuple[Text, Reason]] | None = None,
+        moves: Mapping[str, tuple[TextRow, Reason]] | None = None,
     ) -> None:
         self.column = column
         self.rows = rows
@@ -126,7 +126,7 @@ class ColumnRanking:
         vote = self._votes.get(row.row_id)
         if option.kind == AS_IT_STANDS:
             if vote and vote.column != self._name and vote.column in self._signature.read:
-                cells: Text = {vote.column: vote.value}
+                cells: TextRow = {vote.column: vote.value}
                 return suggest_cells(
                     row, self._signature, cells, UNRELATED, option.score, _reason_for_vote(vote), vetoes
                 )

@@ -22,7 +22,7 @@ from dqx_heal.judgement.thresholds import IMPLIES, MIN_PEERS, NEARLY_ALL, RELIAB
 from dqx_heal.judgement.undone_changes import UndoneChanges, removed_characters
 from dqx_heal.judgement.witnesses.affixes import splits
 from dqx_heal.judgement.witnesses.stated_units import STATED_UNIT, find_currency_column, find_unit_columns, states_unit
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import VOTED
 from dqx_heal.model.lesson import Answer
 from dqx_heal.model.reasons import vetoed
@@ -59,7 +59,7 @@ class Vetoes:
         self._determinants = cache(self._find_reliable_determinants)
         self._gives_meaning = cache(self._check_gives_meaning)
 
-    def against(self, row: WaitingRow, new_cells: Text, basis: ChangeBasis = ChangeBasis.READING) -> Reason | None:
+    def against(self, row: WaitingRow, new_cells: TextRow, basis: ChangeBasis = ChangeBasis.READING) -> Reason | None:
         """Return the veto on giving this row these cells, if one holds."""
         return self.against_change(row.cells, new_cells, basis) or self.against_row(row, new_cells, basis)
 
@@ -69,7 +69,9 @@ class Vetoes:
         row_vetoes = (self.against_row(row, {column: replacement}) for row in rows)
         return self.against_change({column: value}, {column: replacement}) or next(filter(None, row_vetoes), None)
 
-    def against_change(self, cells: Text, new_cells: Text, basis: ChangeBasis = ChangeBasis.READING) -> Reason | None:
+    def against_change(
+        self, cells: TextRow, new_cells: TextRow, basis: ChangeBasis = ChangeBasis.READING
+    ) -> Reason | None:
         """Return a veto that depends on these cells alone, and so holds in any row."""
         changes = {column: after for column, after in new_cells.items() if after != cells.get(column)}
         if basis is not ChangeBasis.GIVEN and (undone := self._repeats_an_undone_fix(cells, changes, basis)):
@@ -84,7 +86,9 @@ class Vetoes:
                 return veto
         return None
 
-    def against_row(self, row: WaitingRow, new_cells: Text, basis: ChangeBasis = ChangeBasis.READING) -> Reason | None:
+    def against_row(
+        self, row: WaitingRow, new_cells: TextRow, basis: ChangeBasis = ChangeBasis.READING
+    ) -> Reason | None:
         """Return a veto that comes from the rest of this row, or from a mark on it."""
         if basis is not ChangeBasis.GIVEN:
             if new_cells in self._marked_wrong.get(row.row_id, ()):
@@ -221,7 +225,7 @@ class Vetoes:
 
     # Veto 5: what people said
 
-    def _repeats_an_undone_fix(self, cells: Text, changes: Text, basis: ChangeBasis) -> Reason | None:
+    def _repeats_an_undone_fix(self, cells: TextRow, changes: TextRow, basis: ChangeBasis) -> Reason | None:
         """Return a veto if the changes have the effect of an undone fix, whatever steps make them."""
         for fix in self.teaching.refused:
             columns = [column for column in fix.columns if column in changes]
@@ -267,7 +271,7 @@ class Vetoes:
         return answers
 
     @cached_property
-    def _marked_wrong(self) -> dict[str, list[Text]]:
+    def _marked_wrong(self) -> dict[str, list[TextRow]]:
         """Return the cells that were marked wrong, by row."""
         cells = defaultdict(list)
         for mark in self.teaching.marks:

@@ -12,7 +12,7 @@ from dqx_heal.judgement.witnesses.garbling import Damage
 from dqx_heal.judgement.witnesses.shifts import Shift, likeness
 from dqx_heal.judgement.witnesses.verdict import Verdict
 from dqx_heal.model import steps as s
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import Diagnosis, Fix, RowFix
 from dqx_heal.model.lesson import LESSON
 from dqx_heal.model.reasons import value_evidence as evidence
@@ -32,7 +32,7 @@ class Change:
     failing: Failing
     before: list[str | None]  # the cells of the fix's columns
     after: list[str | None]
-    row: Text  # all the sampled cells, after the change
+    row: TextRow  # all the sampled cells, after the change
     verdict: Verdict
     basis: ChangeBasis
     passes: bool = False
@@ -76,7 +76,7 @@ class Judge:
     def weigh(
         self,
         fix: Fix,
-        judge: Callable[[Text, Text], Verdict],
+        judge: Callable[[TextRow, TextRow], Verdict],
         basis: ChangeBasis | None = None,
         values: Iterable[Failing] | None = None,
     ) -> Candidate:
@@ -96,7 +96,7 @@ class Judge:
             candidate.changes.append(Change(failing, before, after, row, verdict, change_basis))
         return candidate
 
-    def _ask_witnesses(self, fix: Fix, before: Text, after: Text) -> Verdict:
+    def _ask_witnesses(self, fix: Fix, before: TextRow, after: TextRow) -> Verdict:
         verdicts = []
         for column in _changed(before, after):
             if column not in self.sample.signatures[fix.signature].columns:
@@ -105,7 +105,7 @@ class Judge:
             verdicts.append(self.witnesses(fix.signature, column).verdict(before.get(column), after[column], formats))
         return reduce(Verdict.along_with, verdicts)
 
-    def _judge_move(self, shift: Shift, flagged: Collection[str], before: Text, after: Text) -> Verdict:
+    def _judge_move(self, shift: Shift, flagged: Collection[str], before: TextRow, after: TextRow) -> Verdict:
         changed = set(_changed(before, after))
         if unflagged := changed - set(flagged):
             return Verdict(evidence.ChangesUnflaggedCell(column=min(unflagged)))
@@ -253,7 +253,7 @@ def is_mapping(fix: Fix) -> bool:
     return any(isinstance(step, s.MapValues) for step in _steps_of(fix))
 
 
-def _changed(before: Text, after: Text) -> list[str]:
+def _changed(before: TextRow, after: TextRow) -> list[str]:
     return [column for column in after if after[column] != before.get(column)]
 
 

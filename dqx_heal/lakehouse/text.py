@@ -18,7 +18,7 @@ from dqx_heal.model.sql_quoting import literal, quoted
 from dqx_heal.model.violation import type_rule
 
 Types = Mapping[str, T.DataType]
-BOOK = "__heal"  # the one column that carries our bookkeeping beside a user's columns
+BOOKKEEPING = "__heal"  # the one column that carries our bookkeeping beside a user's columns
 TEXT_MAP = "map<string,string>"
 
 

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.healing.apply.context_checks import in_context
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.lakehouse.text import BOOK, Types, column
+from dqx_heal.lakehouse.text import BOOKKEEPING, Types, column
 from dqx_heal.medallion.gate_rows import LANDS, RowExpressions
 from dqx_heal.medallion.repeated_keys import key_hash
 from dqx_heal.quality.checks import ERRORS, ApprovedChecks
@@ -60,14 +60,14 @@ def may_involve_other_keys(view: DatasetView, rows: DataFrame, rules: Sequence[R
     """
     if not all(map(is_simple_uniqueness, rules)):
         return True
-    all_rows = rows.select(*map(column, types), F.lit(True).alias(BOOK))
+    all_rows = rows.select(*map(column, types), F.lit(True).alias(BOOKKEEPING))
     if view.tables.target.exists():
         all_rows = in_context(view, all_rows, _no_keys(view))
     values_by_rule = [
         all_rows.where(is_compared(rule, types)).select(
             F.xxhash64(F.lit(index), *unique_values(rule, types)).alias("value"),
             key_hash(view, all_rows).alias("owner"),
-            F.col(BOOK).alias("is_new"),
+            F.col(BOOKKEEPING).alias("is_new"),
         )
         for index, rule in enumerate(rules)
     ]
@@ -98,15 +98,15 @@ def recheck_landing_rows(
     The first check assumed that every delivered row replaces the stored one. With `keep_stored_rows`, none does.
     """
     key = RowExpressions(view.dataset, checks.types).key()
-    landing = results.where(F.col(LANDS)).select(*map(column, checks.types), key.alias(BOOK))
+    landing = results.where(F.col(LANDS)).select(*map(column, checks.types), key.alias(BOOKKEEPING))
     if view.tables.target.exists():
-        replaced_keys = _no_keys(view) if keep_stored_rows else landing.select(F.col(BOOK).alias("key"))
+        replaced_keys = _no_keys(view) if keep_stored_rows else landing.select(F.col(BOOKKEEPING).alias("key"))
         landing = in_context(view, landing, replaced_keys)
-    failed = checks.apply(landing, rules).where(F.col(BOOK).isNotNull() & F.col(ERRORS).isNotNull())
-    failed = failed.select(BOOK, F.col(ERRORS).alias(_LATE_ERRORS))
+    failed = checks.apply(landing, rules).where(F.col(BOOKKEEPING).isNotNull() & F.col(ERRORS).isNotNull())
+    failed = failed.select(BOOKKEEPING, F.col(ERRORS).alias(_LATE_ERRORS))
     if failed.isEmpty():
         return None
-    joined = results.withColumn(BOOK, F.when(F.col(LANDS), key)).join(failed, BOOK, "left")
+    joined = results.withColumn(BOOKKEEPING, F.when(F.col(LANDS), key)).join(failed, BOOKKEEPING, "left")
     changes = {ERRORS: F.coalesce(_LATE_ERRORS, ERRORS), LANDS: F.col(LANDS) & F.col(_LATE_ERRORS).isNull()}
     return joined.withColumns(changes).select(*map(column, results.columns))
 

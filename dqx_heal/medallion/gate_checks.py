@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from dqx_heal.healing.apply.context_checks import in_context
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.target import RAW
-from dqx_heal.lakehouse.text import BOOK, column, with_columns
+from dqx_heal.lakehouse.text import BOOKKEEPING, column, with_columns
 from dqx_heal.medallion.cross_key_rules import is_compared, is_simple_uniqueness, unique_values
 from dqx_heal.medallion.gate_errors import add_duplicate_error, add_row_errors
 from dqx_heal.medallion.gate_rows import DELIVERY, KEY, LANDS, ORDER_IN_DOUBT, REPLACES, RowExpressions
@@ -88,13 +88,13 @@ class GatePass:
 
     def _apply_rules(self, rows: DataFrame, rules: Sequence[Rule]) -> DataFrame:
         """Run DQX. Cross-key rules also see the target's rows, except those whose key is delivered again."""
-        packed = rows.select(*map(column, self.checks.types), F.struct(*_HIDDEN_FROM_CHECKS).alias(BOOK))
+        packed = rows.select(*map(column, self.checks.types), F.struct(*_HIDDEN_FROM_CHECKS).alias(BOOKKEEPING))
         if self.cross_key_rules and self.view.tables.target.exists():
             with_target_rows = in_context(self.view, packed, rows.select(self._expressions.key().alias("key")))
-            checked = self.checks.apply(with_target_rows, rules).where(F.col(BOOK).isNotNull())
+            checked = self.checks.apply(with_target_rows, rules).where(F.col(BOOKKEEPING).isNotNull())
         else:
             checked = self.checks.apply(packed, rules)
-        return checked.withColumns({name: F.col(BOOK)[name] for name in _HIDDEN_FROM_CHECKS})
+        return checked.withColumns({name: F.col(BOOKKEEPING)[name] for name in _HIDDEN_FROM_CHECKS})
 
     def _limit_to_own_delivery(self, checked: DataFrame, rule: Rule) -> DataFrame:
         """Remove a uniqueness rule's error or warning from rows that only repeat a row of another delivery."""

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import BOOK, Types, column, content_hash, from_arrow, key_text, position, types_of
+from dqx_heal.lakehouse.text import BOOKKEEPING, Types, column, content_hash, from_arrow, key_text, position, types_of
 from dqx_heal.medallion.ingest_records import Delivery
 from dqx_heal.settings.dataset import Dataset
 
@@ -54,7 +54,9 @@ class RowExpressions:
 
 def checked_types(rows: DataFrame) -> Types:
     """Return the columns that the checks see, which are all but the gate's own."""
-    return {name: kind for name, kind in types_of(rows.schema).items() if name != RAW and not name.startswith(BOOK)}
+    return {
+        name: kind for name, kind in types_of(rows.schema).items() if name != RAW and not name.startswith(BOOKKEEPING)
+    }
 
 
 def to_micros(time: datetime) -> int:

@@ -18,7 +18,7 @@ from dqx_heal.lakehouse.backend.tables import Table
 from dqx_heal.lakehouse.casts import from_text
 from dqx_heal.lakehouse.control.ended_deliveries import withdrawn_deliveries
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import BOOK, Types, column, text_map
+from dqx_heal.lakehouse.text import BOOKKEEPING, Types, column, text_map
 from dqx_heal.medallion.contract import stored_contract
 from dqx_heal.medallion.gate_rows import EPOCH, in_deliveries
 from dqx_heal.medallion.spark_errors import hiding_sensitive_values
@@ -79,7 +79,7 @@ def to_silver_rows(dataset: Dataset, bronze_rows: DataFrame, contract: Types) ->
     silver_names = {name: dataset.rename.get(name, name) for name in contract}
     texts = delivered_texts(bronze_rows, contract)
     may_be_unfit = list(contract) if READ_AS in bronze_rows.columns else _typed_columns(contract)
-    text_aliases = {name: f"{BOOK}_{index}" for index, name in enumerate(may_be_unfit)}
+    text_aliases = {name: f"{BOOKKEEPING}_{index}" for index, name in enumerate(may_be_unfit)}
     rows = without_other_lines(bronze_rows).select(
         *[value.alias(silver_names[name]) for name, value in cast_cells(bronze_rows, contract).items()],
         INGESTED_AT,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-Text = dict[str, str | None]  # a row, or some of its cells, as text by column
+TextRow = dict[str, str | None]  # a row, or some of its cells, as text by column
 
 
 class Model(BaseModel):

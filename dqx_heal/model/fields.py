@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 
 
 class Number(str):
@@ -29,7 +29,7 @@ def _parse_struct(text: str | None) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {}
 
 
-def _locate_field(name: str, cells: Text) -> tuple[str, list[str]] | None:
+def _locate_field(name: str, cells: TextRow) -> tuple[str, list[str]] | None:
     """Return the column that `name` is a field of, and the path inside it. Return None if it names no field."""
     column = next((column for column in cells if name.startswith(f"{column}.")), None)
     if column is None or name in cells:
@@ -37,7 +37,7 @@ def _locate_field(name: str, cells: Text) -> tuple[str, list[str]] | None:
     return column, name.removeprefix(f"{column}.").split(".")
 
 
-def with_fields(cells: Text, names: Iterable[str]) -> Text:
+def with_fields(cells: TextRow, names: Iterable[str]) -> TextRow:
     """Return the cells, and a further one for each of `names` that is a field."""
     result = dict(cells)
     for name in names:
@@ -56,7 +56,7 @@ def _read_field(struct_text: str | None, path: list[str]) -> str | None:
     return str(value) if isinstance(value, str) else to_json(value)
 
 
-def patched(cells: Text, patch: Text) -> Text:
+def patched(cells: TextRow, patch: TextRow) -> TextRow:
     """Return the cells with the patch applied, in its order. A field is written into its struct's text."""
     result = dict(cells)
     for name, text in patch.items():

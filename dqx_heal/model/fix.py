@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from dqx_heal.model.base import Model, Text, digest
+from dqx_heal.model.base import Model, TextRow, digest
 from dqx_heal.model.lesson import LESSON, TRUST
 from dqx_heal.model.reasons.reason import AnyReason, NoReason
 from dqx_heal.model.scope import Cells, Forms, OtherCells, joined
@@ -98,7 +98,7 @@ class Fix(Model):
         moved_to = [step.to for chain in self.steps.values() for step in chain if isinstance(step, Move | Swap)]
         return list(dict.fromkeys([*self.steps, *moved_to, *self.fill, *self.tabled_columns]))
 
-    def result(self, cells: Text) -> Text | None:
+    def result(self, cells: TextRow) -> TextRow | None:
         """Return the new cells of its columns, or None if it changes nothing or the cells are outside its scope."""
         columns = self.columns
         changed_row = apply_steps(self.steps, cells)
@@ -132,8 +132,8 @@ class RowFix(Model):
 
     row_id: str
     fix: Fix
-    before: Text
-    cells: Text
+    before: TextRow
+    cells: TextRow
     confidence: float
     evidence: AnyReason
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from dqx_heal.model.base import Model, Text, digest
+from dqx_heal.model.base import Model, TextRow, digest
 from dqx_heal.model.reasons.lesson_evidence import FromLesson
 from dqx_heal.model.reasons.reason import AnyReason, NoReason, Reason
 from dqx_heal.model.steps import Step
@@ -23,8 +23,8 @@ class Answer(Model):
 
     id: str  # a decision about a whole cause is one answer, however many rows it changed
     label: AnyReason  # who answered, and about what
-    before: Text
-    after: Text
+    before: TextRow
+    after: TextRow
     flagged: tuple[str, ...]  # the columns that a rule flagged
     rejected: bool = False
     violations: tuple[str, ...] = ()  # the signatures under which the row was quarantined

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from dqx_heal.model.base import Model, Text
+from dqx_heal.model.base import Model, TextRow
 from dqx_heal.model.shapes import exact_shape
 from dqx_heal.model.steps import MapValues
 
@@ -40,7 +40,9 @@ class Misplaced(Model):
         quoted = [text for mapping in mappings for pair in mapping.items() for text in pair]
         return any(self.covers(column, text) for column in fix.columns for text in quoted)
 
-    def updated(self, sensitive: Collection[str], good: Sequence[Text], quarantined: Sequence[Text]) -> "Misplaced":
+    def updated(
+        self, sensitive: Collection[str], good: Sequence[TextRow], quarantined: Sequence[TextRow]
+    ) -> "Misplaced":
         """Return a copy that adds the forms found in these rows, and drops those that are now usual in a column."""
         columns = {name: _GoodCells([row[name] for row in good]) for name in (good[0] if good else ())}
         sensitive_cells = {name: cells for name, cells in columns.items() if name in sensitive}
@@ -67,7 +69,7 @@ class _GoodCells:
 
 
 def _moved_forms(
-    name: str, good: _GoodCells, sensitive_cells: dict[str, _GoodCells], rows: Sequence[Text]
+    name: str, good: _GoodCells, sensitive_cells: dict[str, _GoodCells], rows: Sequence[TextRow]
 ) -> Iterator[str]:
     """Yield the forms of the column's cells that changed places with a sensitive cell, or left it empty."""
     for row in rows:

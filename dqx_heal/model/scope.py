@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from dqx_heal.model.base import Model, Text
+from dqx_heal.model.base import Model, TextRow
 from dqx_heal.model.shapes import form, form_sql
 from dqx_heal.model.sql_quoting import literal
 
@@ -33,7 +33,7 @@ class OtherCells(Model):
     def columns(self) -> list[str]:
         return [*self.one_of, *self.unlike]
 
-    def admit(self, cells: Text) -> bool:
+    def admit(self, cells: TextRow) -> bool:
         is_listed = all((cells.get(column) or "") in values for column, values in self.one_of.items())
         return is_listed and not any(re.search(regex, cells.get(name) or "") for name, regex in self.unlike.items())
 

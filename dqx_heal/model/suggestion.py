@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from dqx_heal.model.base import Model, Text, digest
+from dqx_heal.model.base import Model, TextRow, digest
 from dqx_heal.model.fix import VOTED, Source
 from dqx_heal.model.lesson import lesson_id
 from dqx_heal.model.reasons.reason import AnyReason, Cell, NoReason, read_reason
@@ -23,8 +23,8 @@ class Suggestion(Model):
     row_id: str
     signature: str
     kind: str  # the suggester, such as `near_spelling`, `peers` or `model`
-    before: Text
-    cells: Text  # empty for RULE_OUT_OF_DATE
+    before: TextRow
+    cells: TextRow  # empty for RULE_OUT_OF_DATE
     score: float  # from 0 to 1. It orders suggestions, and proves nothing
     why: AnyReason = NoReason()
     veto: AnyReason = NoReason()
@@ -94,7 +94,7 @@ def first_choices(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
     Skip those that change nothing, and those that set a cell which a better one has set.
     """
     chosen = []
-    new_cells = Text()
+    new_cells = TextRow()
     settled: set[str] = set()
     for suggestion in sorted(suggestions, key=lambda suggestion: -suggestion.score):
         if not suggestion.cells or suggestion.signature in settled:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from databricks.labs.dqx.rule import DQRule
 
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import BOOK, Types, text_columns
+from dqx_heal.lakehouse.text import BOOKKEEPING, Types, text_columns
 from dqx_heal.model.sql_quoting import quoted
 from dqx_heal.quality.functions import LIMITS, Needs
 from dqx_heal.quality.rules import Rule
@@ -34,7 +34,7 @@ class Adapted(NamedTuple):
 def adapt_rule(rule: Rule, types: Types, own_references: Collection[str]) -> Adapted:
     """Return the rule in the form that runs on our rows. Most rules need no change."""
     if rule.needs is Needs.SCHEMA:
-        excluded = [*(rule.arguments.get("exclude_columns") or []), BOOK, *({INGESTED_AT} & set(types))]
+        excluded = [*(rule.arguments.get("exclude_columns") or []), BOOKKEEPING, *({INGESTED_AT} & set(types))]
         return Adapted(_with_arguments(rule, exclude_columns=excluded), [])
     if rule.needs is Needs.OTHER_TABLE and rule.arguments.get("ref_table") in own_references:
         # A table that refers to itself is checked as it will be after the merge, not as it is stored.

@@ -12,7 +12,7 @@ from dqx_heal.judgement.lessons.questions import Asking
 from dqx_heal.judgement.sample import Failing, Sample, WaitingRow
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.decision import EDIT
 from dqx_heal.model.lesson import Lesson
 from dqx_heal.model.reasons.asking_people import MayFixOthers
@@ -44,7 +44,7 @@ class Preview:
 
     rows: int
     lessons: list[Lesson]  # that the answer would start, confirm or suspend
-    examples: list[tuple[Text, Text]]  # cells before and after
+    examples: list[tuple[TextRow, TextRow]]  # cells before and after
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def questions(view: DatasetView, count: int, learning: Learning | None = None) -
     return [Question(learning.rows[ask.row.row_id], round(ask.riding * learning.scale), ask.why) for ask in chosen]
 
 
-def preview(view: DatasetView, row: Row, cells: Text, learning: Learning | None = None) -> Preview:
+def preview(view: DatasetView, row: Row, cells: TextRow, learning: Learning | None = None) -> Preview:
     """Work out what else would be fixed if a person gave these cells for a waiting row."""
     learning = learning or learn_from_answers(view)
     before = learning.course

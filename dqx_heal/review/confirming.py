@@ -18,7 +18,7 @@ from dqx_heal.judgement.thresholds import MAX_ERROR
 from dqx_heal.lakehouse.backend.cache import remembered
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.control.feedback import WITHDRAWN
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.suggestion import Mark, Release, Suggestion, first_choices, suggestions_of
 from dqx_heal.review import backlog
 from dqx_heal.review.given_marks import GivenMarks
@@ -43,7 +43,7 @@ class RowToMark:
         return review_id(self.row)
 
     @property
-    def cells(self) -> Text:
+    def cells(self) -> TextRow:
         """Return the cells that the suggestions would change, with their new values."""
         return {column: value for suggestion in self.suggestions for column, value in suggestion.cells.items()}
 

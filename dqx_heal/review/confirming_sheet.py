@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fields import patched
 from dqx_heal.model.reasons.words import in_words
 from dqx_heal.review.confirming import MarksRecorded, RowToMark, find_rows_to_mark, record_marks, rows_to_mark
@@ -39,7 +39,7 @@ def import_confirming_sheet(
     return record_marks(view, marks, who, max_error), list(edited.values())
 
 
-def _cells_as_suggested(each: RowToMark) -> Text:
+def _cells_as_suggested(each: RowToMark) -> TextRow:
     return patched(exported_cells(each.row), each.cells)
 
 

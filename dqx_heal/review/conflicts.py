@@ -18,7 +18,7 @@ from dqx_heal.errors import ReviewError, StaleError
 from dqx_heal.healing.settle.snapshot import Cause, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.decision import EDIT, FIX
 from dqx_heal.model.rule_wording import counted, listed
 from dqx_heal.review import backlog
@@ -152,11 +152,11 @@ def reach_of_cause(view: DatasetView, cause: Cause, entry: Row, standing: OpenDe
     return reach
 
 
-def _do_the_same(first: Row, second: Row, cells: Text) -> bool:
+def _do_the_same(first: Row, second: Row, cells: TextRow) -> bool:
     return _effect(first, cells) == _effect(second, cells)
 
 
-def _effect(entry: Row, cells: Text) -> tuple[str, Text]:
+def _effect(entry: Row, cells: TextRow) -> tuple[str, TextRow]:
     """Return an entry's action and the cells that it sets. Steps count as an edit, so that the two compare equal."""
     if entry["action"] == FIX:
         return EDIT, cells_changed_by(parse_fix(entry["fix"]), cells)

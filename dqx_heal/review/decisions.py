@@ -20,7 +20,7 @@ from dqx_heal.healing.writer import Mailbox
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.control.archive import COLUMN_NAME
 from dqx_heal.lakehouse.control.inbox import WITHDRAW, State
-from dqx_heal.model.base import Model, Text, digest
+from dqx_heal.model.base import Model, TextRow, digest
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.rule_wording import listed
@@ -44,7 +44,7 @@ class RowDecision(Model):
     """What to do with one row, in a decision that treats its rows differently."""
 
     action: str  # APPROVE, REJECT or EDIT
-    cells: Text = {}
+    cells: TextRow = {}
 
 
 class Decision(Model):
@@ -60,7 +60,7 @@ class Decision(Model):
     # A fix is given in one of three ways.
     fix: str | None = None  # YAML that maps each column to its steps
     rival: str | None = None  # a suggestion's id or number
-    cells: Text = {}
+    cells: TextRow = {}
 
     replaces: tuple[str, ...] = ()  # the ids of earlier decisions that this one may overrule
     id: str = Field(default_factory=new_id, pattern="^[0-9a-f]{10}$")  # a request that is sent twice counts once
@@ -228,7 +228,7 @@ def _struct_fields(view: DatasetView) -> set[str]:
     return {name for types in stored_types for name in Cells(types).fields}
 
 
-def _require_no_shared_key(view: DatasetView, cells: Text) -> None:
+def _require_no_shared_key(view: DatasetView, cells: TextRow) -> None:
     """Refuse cells that would give several rows the same key, or the same value in another unique column."""
     unique = [view.dataset.key, *(rule.columns for rule in current_snapshot(view).rules.values() if rule.is_uniqueness)]
     for columns in unique:

@@ -9,7 +9,7 @@ from dqx_heal.healing.misplaced_values import last_misplaced
 from dqx_heal.healing.settle.snapshot import RuleForReview
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import VOTED, Fix
 from dqx_heal.model.lesson import Lesson
 from dqx_heal.model.misplaced import NONE_MISPLACED, Misplaced
@@ -52,7 +52,7 @@ class Mask:
     def _hides_steps(self, fix: Fix) -> bool:
         return self.hides_any(fix.columns) or self._misplaced.is_quoted_by(fix)
 
-    def cells(self, cells: Mapping[str, str | None]) -> Text:
+    def cells(self, cells: Mapping[str, str | None]) -> TextRow:
         return {column: MASK if self.hides_value(column, value) else value for column, value in cells.items()}
 
     def value(self, column: str, value: str | None) -> str:
@@ -65,7 +65,7 @@ class Mask:
             return f"{value} is right"
         return f"{value} becomes {self.value(answer.column, answer.replacement)}"
 
-    def key(self, stored_key: str) -> Text:
+    def key(self, stored_key: str) -> TextRow:
         """Return a key, which the queue stores as a JSON list, as cells."""
         return self.cells(dict(zip(self.dataset.key, json.loads(stored_key), strict=False)))
 

@@ -9,14 +9,14 @@ from dqx_heal.healing.triage.taking_decisions import last_applied, row_digest
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.control.inbox import State
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import Fix
 from dqx_heal.review.queue_rows import cells_changed_by, current_cells
 
 parse_fix = lru_cache(maxsize=256)(Fix.model_validate_json)
 
 
-def applies_to(entry: Row, cells: Text) -> bool:
+def applies_to(entry: Row, cells: TextRow) -> bool:
     """Tell whether an inbox entry affects a row with these cells. It does, unless it has steps that change nothing."""
     return not entry.get("fix") or bool(cells_changed_by(parse_fix(entry["fix"]), cells))
 

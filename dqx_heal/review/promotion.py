@@ -13,7 +13,7 @@ from dqx_heal.healing.propose.past_feedback import fixes_by_id
 from dqx_heal.healing.propose.strategies import playbook_fixes
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.decision import APPROVE, FIX, REJECT
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.lesson import Lesson
@@ -61,7 +61,7 @@ class Promotion:
         added = after[max(index for index, line in enumerate(after) if line.strip() == f"# {self.comment}") :]
         return "".join(difflib.unified_diff([], added, str(self.path), str(self.path)))
 
-    def result(self, cells: Text) -> Text:
+    def result(self, cells: TextRow) -> TextRow:
         """Return the cells that the new entries would change in a row which breaks their rule."""
         for fix in self.fixes:
             patterns = [re.sub(r"\\(.)", r"\1", each) for each in re.findall(_PATTERN_IN_SQL, fix.where or "")]

@@ -1,17 +1,17 @@
 """Helpers that read the cells and the id of one row of the queue."""
 
 from dqx_heal.lakehouse.backend.tables import Row
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fields import patched, with_fields
 from dqx_heal.model.fix import Fix
 
 
-def current_cells(row: Row) -> Text:
+def current_cells(row: Row) -> TextRow:
     """Return the row's cells as delivered, with the fixes so far applied."""
     return patched(row["original"], row["patch"] or {})
 
 
-def proposed_cells(row: Row) -> Text:
+def proposed_cells(row: Row) -> TextRow:
     """Return the cells that the row's held fixes would set. A change to a struct's field gives the whole struct."""
     held = {column: text for change in row["proposed"] or () for column, text in change["cells"].items()}
     current = current_cells(row)
@@ -19,7 +19,7 @@ def proposed_cells(row: Row) -> Text:
     return {column: text for column, text in after.items() if column in held or text != current.get(column)}
 
 
-def cells_changed_by(fix: Fix, cells: Text) -> Text:
+def cells_changed_by(fix: Fix, cells: TextRow) -> TextRow:
     """Return the new text of each cell that a person's fix would change."""
     before = with_fields(cells, fix.columns)
     filled = {column: text for column, text in fix.fill.items() if not (before.get(column) or "").strip()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.status import WAITING
 from dqx_heal.model.violation import OVERWRITING
 from dqx_heal.review.masking import Mask
@@ -17,8 +17,8 @@ from dqx_heal.review.queue_rows import current_cells, proposed_cells
 class Replacement:
     """The target's row and the waiting row, masked, with the same columns."""
 
-    stored: Text
-    waiting: Text
+    stored: TextRow
+    waiting: TextRow
     differing: tuple[str, ...]  # the columns that would change, also if their values are masked
     copies: int  # how many rows of the target have the key. Only a single one can be replaced
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.settle.snapshot import Cause
 from dqx_heal.lakehouse.backend.tables import Row
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.decision import FIX
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.reasons.reason import Reason, read_reason
@@ -22,7 +22,7 @@ class Rival:
     evidence: Reason
     fix: Fix | None = None
 
-    def cells(self, row: Row) -> Text:
+    def cells(self, row: Row) -> TextRow:
         """Return the cells that accepting the rival would change in this row."""
         if self.fix:
             return cells_changed_by(self.fix, current_cells(row))

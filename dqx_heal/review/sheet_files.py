@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dqx_heal.errors import ReviewError
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.sources.batches import Reading
 from dqx_heal.sources.names import plain
 from dqx_heal.sources.reading import read_table
@@ -44,7 +44,7 @@ class SheetLine:
     """One line of a sheet. Its columns are found whatever their letter case and spacing."""
 
     place: str  # the file and the line's number, for messages
-    cells: Text  # by plain column name
+    cells: TextRow  # by plain column name
 
     def has(self, column: str) -> bool:
         return plain(column) in self.cells

@@ -10,7 +10,7 @@ from dqx_heal.healing.settle.snapshot import Snapshot, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.decision import APPROVE, EDIT, REJECT
 from dqx_heal.model.reasons.words import in_words
 from dqx_heal.review import backlog
@@ -35,7 +35,7 @@ _ACTIONS = {"approve": APPROVE, "approved": APPROVE, "reject": REJECT, "rejected
 _SKIPPED = "the row is skipped. If you meant it, use `review fix --set` or `review reject`."
 
 
-def exported_cells(row: Row) -> Text:
+def exported_cells(row: Row) -> TextRow:
     """Return a row as a sheet shows it. That includes its held fix, which approving the line accepts."""
     cells = current_cells(row) | proposed_cells(row)
     return {column: value for column, value in cells.items() if column != INGESTED_AT}
@@ -137,9 +137,9 @@ class _LineReader:
         self.notices.append(f"{name}: {text}")
 
 
-def compare_with_export(line: SheetLine, exported: Text, flagged: set[str]) -> tuple[Text, dict[str, str]]:
+def compare_with_export(line: SheetLine, exported: TextRow, flagged: set[str]) -> tuple[TextRow, dict[str, str]]:
     """Return the cells that the person edited, and how the spreadsheet seems to have rewritten others."""
-    edits: Text = {}
+    edits: TextRow = {}
     rewrites: dict[str, str] = {}
     for column, before in exported.items():
         cell = line.cell(column)

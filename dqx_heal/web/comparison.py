@@ -8,7 +8,7 @@ from rapidfuzz.distance import LCSseq
 from dqx_heal.healing.settle.snapshot import Snapshot
 from dqx_heal.judgement.confidence import Trials
 from dqx_heal.judgement.dependencies import Ballot, Dependencies
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.review.masking import Mask
 from dqx_heal.review.value_counts import flagged_column
 
@@ -48,11 +48,11 @@ def choices_for(snapshot: Snapshot, signature: str, mask: Mask) -> Sequence[str]
 class GoodRows:
     """A sample of the target's rows."""
 
-    def __init__(self, rows: Sequence[Text]) -> None:
+    def __init__(self, rows: Sequence[TextRow]) -> None:
         self._rows = rows
         self._dependencies = Dependencies(rows)
 
-    def clearest_vote(self, cells: Text, column: str) -> Ballot | None:
+    def clearest_vote(self, cells: TextRow, column: str) -> Ballot | None:
         """Let the good rows that share another cell with this row vote on `column`. Return the clearest such vote."""
         if not self._rows:
             return None

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
-from dqx_heal.model.base import Text, digest
+from dqx_heal.model.base import TextRow, digest
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.rule_wording import counted, listed
 from dqx_heal.model.violation import OVERWRITING
@@ -157,9 +157,9 @@ def _require_waiting_rows(view: DatasetView, names: list[str]) -> dict[str, Row]
     return rows
 
 
-def read_corrections(visit: Visit, view: DatasetView, names: list[str] | None) -> list[tuple[str, Row, Text]]:
+def read_corrections(visit: Visit, view: DatasetView, names: list[str] | None) -> list[tuple[str, Row, TextRow]]:
     """Return the id, the row and the typed cells of these rows, or of all in which something was typed."""
-    typed: dict[str, Text] = defaultdict(dict)
+    typed: dict[str, TextRow] = defaultdict(dict)
     for input_name, entered in visit.changed_inputs().items():
         name, _, column = input_name.removeprefix(CELL_PREFIX).partition(":")
         if input_name.startswith(CELL_PREFIX) and (names is None or name in names):
@@ -235,7 +235,7 @@ def _warn_of_replacing(signatures: Iterable[str]) -> list[str]:
     return ["A corrected row then replaces the row that the table has with its key."] if is_replacing else []
 
 
-def _describe_cells(rows: list[Text], mask: Mask) -> str:
+def _describe_cells(rows: list[TextRow], mask: Mask) -> str:
     if any(cells != rows[0] for cells in rows):
         return f"in {{rows}}, correct {listed(sorted({column for cells in rows for column in cells}), 'and')}"
     changes = [f"set {name} to {mask.value(name, text)}" if text else f"empty {name}" for name, text in rows[0].items()]

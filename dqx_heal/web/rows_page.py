@@ -12,7 +12,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.dependencies import Ballot
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fields import with_fields
 from dqx_heal.review.confirming import ConfirmedRow
 from dqx_heal.review.given_answers import GivenAnswer, GivenAnswers
@@ -93,7 +93,7 @@ class _RowPresenter:
             "answer": answer and {"id": answer.id, "who": answer.answer.who, "says": mask.value_answer(answer.answer)},
         }
 
-    def _votes(self, cells: Text) -> dict[str, Ballot]:
+    def _votes(self, cells: TextRow) -> dict[str, Ballot]:
         """Return, for each flagged column, what similar good rows hold in it."""
         visible = {column: value for column, value in cells.items() if not self.mask.hides_value(column, value)}
         flagged = [column for column in self.flagged if column in visible]
@@ -211,6 +211,6 @@ def _fixes_for_many(visit: Visit, view: DatasetView, cause: Cause, presenter: _R
     return fixes
 
 
-def _examples(changed: Sequence[tuple[Row, Text]], mask: Mask) -> list[list[dict[str, Any]]]:
+def _examples(changed: Sequence[tuple[Row, TextRow]], mask: Mask) -> list[list[dict[str, Any]]]:
     changes = [cell_changes(current_cells(row), after, mask) for row, after in changed[:PAGE_ROWS]]
     return list({repr(change): change for change in changes}.values())[:EXAMPLES]

@@ -6,7 +6,7 @@ from typing import Any
 from dqx_heal.healing.settle.snapshot import Snapshot
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.model.base import Text, digest
+from dqx_heal.model.base import TextRow, digest
 from dqx_heal.model.fields import with_fields
 from dqx_heal.model.reasons.words import MASK
 from dqx_heal.model.suggestion import suggestions_of
@@ -37,7 +37,7 @@ def cell_input(row: Row, column: str, mask: Mask) -> dict[str, str]:
     return {"column": column, "name": name, "text": input_text(value, mask.hides_value(column, value))}
 
 
-def cell_changes(before: Text, after: Text, mask: Mask) -> list[dict[str, Any]]:
+def cell_changes(before: TextRow, after: TextRow, mask: Mask) -> list[dict[str, Any]]:
     """Pair each cell of `after` with what it was."""
     shown_before = mask.cells(with_fields(before, after))
     return [
@@ -78,7 +78,7 @@ def flagged_cells(row: Row, snapshot: Snapshot, mask: Mask) -> dict[str, dict[st
     return flagged
 
 
-def suggested_cells(row: Row) -> dict[str, Text]:
+def suggested_cells(row: Row) -> dict[str, TextRow]:
     """Return what each of a row's suggestions would set, best first, by an id that a form can send back."""
     return {_suggestion_id(row, each.cells): each.cells for each in suggestions_of(row) if each.cells}
 
@@ -98,7 +98,7 @@ def shown_suggestions(row: Row, signature: str, mask: Mask) -> list[dict[str, An
     return [each for place, each in enumerate(by_id.values()) if place < SHOWN_SUGGESTIONS or each["is_from_model"]]
 
 
-def _suggestion_id(row: Row, cells: Text) -> str:
+def _suggestion_id(row: Row, cells: TextRow) -> str:
     return digest([row["row_id"], cells])[:10]
 
 

@@ -8,7 +8,7 @@ import yaml
 
 from dqx_heal.agent.exam.paper import control_value, in_random_order
 from dqx_heal.agent.question import Control, ModelQuestion
-from dqx_heal.model.base import Model, Text
+from dqx_heal.model.base import Model, TextRow
 
 MAX_GOOD_VALUES = 8  # that a question shows
 
@@ -19,7 +19,7 @@ class _Paper(Model):
     rule: str
     column: str
     description: str
-    example_row: Text
+    example_row: TextRow
     allowed: tuple[str, ...] = ()
     regex: str = ""
     good_values: tuple[str, ...] = ()

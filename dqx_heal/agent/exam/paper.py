@@ -7,12 +7,12 @@ from random import Random
 from rapidfuzz import fuzz, process, utils
 
 from dqx_heal.agent.question import AskedValue, Control
-from dqx_heal.model.base import Text, digest
+from dqx_heal.model.base import TextRow, digest
 
 _ALIKE = 60  # percent; a spelling less alike than this would not be among our real suggestions either
 
 
-def control_value(rule: str, text: str, control: Control, row: Text, allowed: Sequence[str]) -> AskedValue:
+def control_value(rule: str, text: str, control: Control, row: TextRow, allowed: Sequence[str]) -> AskedValue:
     """Return a control, with the nearest allowed value as our suggestion. That may be a wrong answer, on purpose."""
     nearest = process.extract(
         text, allowed, scorer=fuzz.ratio, processor=utils.default_process, limit=1, score_cutoff=_ALIKE

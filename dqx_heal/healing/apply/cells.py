@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.lakehouse.casts import FieldPath, field_paths, field_text, from_text, to_text, with_field_texts
 from dqx_heal.lakehouse.control.archive import RAW, slots
-from dqx_heal.lakehouse.text import BOOK, Types
+from dqx_heal.lakehouse.text import BOOKKEEPING, Types
 from dqx_heal.model.sql_quoting import literal
 
 MAX_FIELDS = 100  # of one struct
@@ -97,11 +97,11 @@ class Cells:
 def named(rows: DataFrame, values: Mapping[str, Column], keep: Iterable[str] = ("*",)) -> DataFrame:
     """Select the values under the user's column names, so that the user's SQL can read them.
 
-    Our own columns in `keep` are packed into one struct column, BOOK, where their names cannot clash with the user's.
+    Our own columns in `keep` go into one struct, BOOKKEEPING, where their names cannot clash with the user's.
     """
-    return rows.select(F.struct(*keep).alias(BOOK), *[value.alias(name) for name, value in values.items()])
+    return rows.select(F.struct(*keep).alias(BOOKKEEPING), *[value.alias(name) for name, value in values.items()])
 
 
 def unpacked(rows: DataFrame, added: Mapping[str, Column]) -> DataFrame:
     """Reverse `named`: select our columns again, and `added`, which may read the user's columns."""
-    return rows.select(f"{BOOK}.*", *[value.alias(name) for name, value in added.items()])
+    return rows.select(f"{BOOKKEEPING}.*", *[value.alias(name) for name, value in added.items()])

@@ -17,7 +17,7 @@ from pyspark.sql import types as T
 
 from dqx_heal.healing.apply.cells import Cells, named, unpacked
 from dqx_heal.lakehouse.control.queue import CHANGES
-from dqx_heal.lakehouse.text import BOOK, TEXT_MAP, overlaid, text_columns, with_barrier
+from dqx_heal.lakehouse.text import BOOKKEEPING, TEXT_MAP, overlaid, text_columns, with_barrier
 from dqx_heal.model.fix import DEDUPE, INFERRED, LEARNT, REJECT_ROWS, Fix
 from dqx_heal.model.scope import joined_sql
 from dqx_heal.model.sql_quoting import literal
@@ -133,7 +133,7 @@ def _with_matches(rows: DataFrame, cells: Cells, fixes: Mapping[str, Fix]) -> Da
         texts = [*text_columns(cells.types), *filter(None, [unfit])]
         matches = {
             alias: F.when(
-                F.array_contains(F.col(BOOK)["violations"], fix.signature),
+                F.array_contains(F.col(BOOKKEEPING)["violations"], fix.signature),
                 F.expr(compared_as_numbers(fix.where or "", texts)[0]),
             )
             for alias, fix in group.items()

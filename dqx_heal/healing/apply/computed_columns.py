@@ -22,10 +22,10 @@ from pyspark.sql import functions as F
 from dqx_heal.healing.apply.cells import entry, is_patched
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control.archive import RAW
-from dqx_heal.lakehouse.text import BOOK, column, with_columns
+from dqx_heal.lakehouse.text import BOOKKEEPING, column, with_columns
 from dqx_heal.quality.sql_parsing import mentioned
 
-_FIXES = f"{BOOK}.next_patch"
+_FIXES = f"{BOOKKEEPING}.next_patch"
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def recompute_columns(view: DatasetView, rows: DataFrame) -> DataFrame:
     """Recompute the columns whose inputs changed. The rows must have the user's column names, as `named` gives them.
 
     The queue stores only the fixes, so no transform is ever applied twice. Where a transform has overwritten a value
-    that it or an earlier one would need again, `stale_transform` is set in BOOK.
+    that it or an earlier one would need again, `stale_transform` is set in BOOKKEEPING.
     """
     if steps := _parse_transforms(view):
         rows = _rerun_transforms(view, rows, steps)
@@ -85,12 +85,12 @@ def _rerun_transforms(view: DatasetView, rows: DataFrame, steps: list[_Transform
         must_rerun = _must_rerun(view, step, recomputed)
         lacks_input = F.when(must_rerun, _has_lost_an_input(step, recomputed)).otherwise(False)
         # Both become columns, so that no later expression has to contain these.
-        rerun_column, lost_column = f"{BOOK}_rerun_{index}", f"{BOOK}_lost_{index}"
+        rerun_column, lost_column = f"{BOOKKEEPING}_rerun_{index}", f"{BOOKKEEPING}_lost_{index}"
         rows = rows.withColumns({rerun_column: must_rerun, lost_column: lacks_input})
         rows = rows.withColumn(step.name, F.when(F.col(rerun_column), step.value).otherwise(column(step.name)))
         recomputed[step.name] = F.col(rerun_column)
         is_stale |= F.col(lost_column)
-    rows = rows.withColumn(BOOK, F.col(BOOK).withField("stale_transform", is_stale))
+    rows = rows.withColumn(BOOKKEEPING, F.col(BOOKKEEPING).withField("stale_transform", is_stale))
     return rows.select(*map(column, original_columns))
 
 
@@ -139,4 +139,4 @@ def _has_changed(view: DatasetView, name: str) -> Column:
 
 def _did_not_fit_type(name: str) -> Column:
     """Tell whether the delivered text did not fit its type, so that no transform has seen the value."""
-    return entry(f"{BOOK}.{RAW}", name).isNotNull()
+    return entry(f"{BOOKKEEPING}.{RAW}", name).isNotNull()

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from dqx_heal.healing.apply.target_rows import INSERT
 from dqx_heal.healing.row_conditions import flags_duplicate
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.lakehouse.text import BOOK, column
+from dqx_heal.lakehouse.text import BOOKKEEPING, column
 from dqx_heal.model.status import MERGED, OPEN
 from dqx_heal.model.violation import DUPLICATE_KEY, KEY_TAKEN
 from dqx_heal.quality.checks import ERRORS
@@ -72,10 +72,10 @@ def _key_objections(view: DatasetView, passing: DataFrame, open_rows: DataFrame)
 def in_context(view: DatasetView, rows: DataFrame, replacing: DataFrame) -> DataFrame:
     """Return typed rows together with the target's, for checks that compare rows.
 
-    The target's rows whose key is in `replacing.key` are left out. The others have null in BOOK.
+    The target's rows whose key is in `replacing.key` are left out. The others have null in BOOKKEEPING.
     """
-    replaced_keys = replacing.select(F.col("key").alias(BOOK))
-    staying = view.target.table.read().join(replaced_keys, view.target.key_text() == F.col(BOOK), "left_anti")
+    replaced_keys = replacing.select(F.col("key").alias(BOOKKEEPING))
+    staying = view.target.table.read().join(replaced_keys, view.target.key_text() == F.col(BOOKKEEPING), "left_anti")
     shared_fields = [field for field in rows.schema if field.name in view.target.types]
     values = [column(field.name).try_cast(field.dataType).alias(field.name) for field in shared_fields]
     return rows.unionByName(staying.select(*values), allowMissingColumns=True)
@@ -86,10 +86,10 @@ def _check_objections(view: DatasetView, passing: DataFrame, duplicates: DataFra
     checks = view.checks
     rules = checks.blocking(contextual=True)
     values = [F.col(slot).alias(name) for name, slot in view.cells.slots.items()]
-    rows = passing.select(F.col("row_id").alias(BOOK), *values)
+    rows = passing.select(F.col("row_id").alias(BOOKKEEPING), *values)
     rows = rows.unionByName(duplicates.select(*values), allowMissingColumns=True)
     if not checks.needs_only_the_key(rules):
         rows = in_context(view, rows, passing.where(F.col("action") != INSERT))
-    checked = checks.apply(rows, rules).where(F.col(BOOK).isNotNull())
+    checked = checks.apply(rows, rules).where(F.col(BOOKKEEPING).isNotNull())
     objection = F.explode(checks.signature_ids(F.col(ERRORS)))
-    return checked.select(F.col(BOOK).alias("row_id"), objection.alias("objection"))
+    return checked.select(F.col(BOOKKEEPING).alias("row_id"), objection.alias("objection"))

@@ -10,7 +10,7 @@ from dqx_heal.healing.row_conditions import has_key
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.casts import from_text, to_text
 from dqx_heal.lakehouse.control.archive import RAW
-from dqx_heal.lakehouse.text import BOOK, column, names, present, with_barrier, with_columns
+from dqx_heal.lakehouse.text import BOOKKEEPING, column, names, present, with_barrier, with_columns
 from dqx_heal.model.decision import APPROVE
 from dqx_heal.model.sql_quoting import literal
 from dqx_heal.model.violation import KEY_MISSING, LEFT_FILTER, STALE_TRANSFORM, type_rule
@@ -131,5 +131,5 @@ def _left_filter(index: int, sql: str, filter_columns: tuple[str, ...]) -> Colum
     def guesses_a_filter_column(change: Column) -> Column:
         return is_inferred(change) & F.arrays_overlap(F.map_keys(change["cells"]), names(filter_columns))
 
-    has_left = F.col(BOOK)["was_filtered"][index] & ~F.expr(sql).eqNullSafe(True)
-    return F.when(has_left & F.exists(F.col(BOOK)["changes"], guesses_a_filter_column), LEFT_FILTER)
+    has_left = F.col(BOOKKEEPING)["was_filtered"][index] & ~F.expr(sql).eqNullSafe(True)
+    return F.when(has_left & F.exists(F.col(BOOKKEEPING)["changes"], guesses_a_filter_column), LEFT_FILTER)

@@ -19,7 +19,7 @@ from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.control.records import append_rows
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import BOOK, column, types_of
+from dqx_heal.lakehouse.text import BOOKKEEPING, column, types_of
 
 
 def remembers_writes(view: DatasetView) -> bool:
@@ -56,8 +56,8 @@ def remember_merged_keys(view: DatasetView, writer: Writer, states: DataFrame) -
 def remember_stored_keys(view: DatasetView, writer: Writer, keys: DataFrame, until: datetime) -> None:
     """Record which of the keys in `keys.key` the target holds now."""
     if remembers_writes(view) and view.tables.written.exists():
-        stored = view.target.near(keys).withColumn(BOOK, view.target.key_text())
-        stored = stored.join(keys.select(F.col("key").alias(BOOK)), BOOK, "left_semi")
+        stored = view.target.near(keys).withColumn(BOOKKEEPING, view.target.key_text())
+        stored = stored.join(keys.select(F.col("key").alias(BOOKKEEPING)), BOOKKEEPING, "left_semi")
         _append(view, writer, stored, F.lit(False), F.lit(until))
 
 

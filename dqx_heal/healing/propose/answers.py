@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.fields import patched, with_fields
 from dqx_heal.model.fix import LEARNT, Fix
@@ -88,12 +88,12 @@ def _history_index(row: Row, decision: Row) -> int:
     return next((n for n, entry in enumerate(row["history"] or ()) if entry["fix_id"] == decision["decision_id"]), -1)
 
 
-def _changed_cells(entries: Sequence[Row]) -> Text:
+def _changed_cells(entries: Sequence[Row]) -> TextRow:
     """Return the cells that these entries of a history set. A later entry wins."""
     return {name: value for entry in entries for name, value in (entry["cells"] or {}).items()}
 
 
-def _changes_seen_and_cells_given(row: Row, decision: Row) -> tuple[list[Row], Text]:
+def _changes_seen_and_cells_given(row: Row, decision: Row) -> tuple[list[Row], TextRow]:
     """Return the changes that the row had when the person saw it, and the cells that their decision gave it."""
     history = list(row["history"] or ())
     index = _history_index(row, decision)

@@ -22,7 +22,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.sample import MAX_CELL, Failing, Sample, WaitingRow
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import names
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.shapes import stratum_of
 from dqx_heal.model.sql_quoting import literal
 from dqx_heal.model.status import WAITING
@@ -53,7 +53,7 @@ def _cells_array(texts: Sequence[Column]) -> Column:
     return F.array(*[F.when(F.length(text) > MAX_CELL, _TOO_LONG).otherwise(text) for text in texts]).alias("cells")
 
 
-def _cells_by_name(columns: Sequence[str], values: Sequence[str | None]) -> Text:
+def _cells_by_name(columns: Sequence[str], values: Sequence[str | None]) -> TextRow:
     return {name: None if value == _TOO_LONG else value for name, value in zip(columns, values, strict=True)}
 
 
@@ -205,7 +205,7 @@ def take_peers(
     wanted: Sequence[Signature],
     columns: Sequence[str],
     related: Collection[str],
-    answered: Sequence[Text],
+    answered: Sequence[TextRow],
 ) -> Sample:
     """Take a second sample of a large table, with more rows and fewer columns.
 

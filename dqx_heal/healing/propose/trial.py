@@ -13,8 +13,8 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.sample import Failing
 from dqx_heal.lakehouse.backend.tables import Table
 from dqx_heal.lakehouse.casts import from_text
-from dqx_heal.lakehouse.text import BOOK, misfits
-from dqx_heal.model.base import Text
+from dqx_heal.lakehouse.text import BOOKKEEPING, misfits
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fields import patched
 from dqx_heal.model.sql_quoting import literal
 from dqx_heal.model.steps import Trim
@@ -26,7 +26,7 @@ OTHER_PARENTS = 500
 _KEY_SEPARATOR = "\x1f"
 
 
-def failed_checks_of(view: DatasetView, rows: Sequence[Text]) -> list[dict[str, str | None]]:
+def failed_checks_of(view: DatasetView, rows: Sequence[TextRow]) -> list[dict[str, str | None]]:
     """Return, for each row, the row-level checks that its cells fail, each with the row's first error message.
 
     A row may have only some of the columns. One Spark query checks all the rows.
@@ -50,18 +50,20 @@ def failed_checks_of(view: DatasetView, rows: Sequence[Text]) -> list[dict[str, 
     checked = checks.apply(named(texts.withColumn("unfit", unfit), values, ["case", "unfit"]), rules)
     failed = checks.signature_ids(F.col(ERRORS))
     message = F.get(F.col(ERRORS)["message"], 0)
-    results = checked.select(f"{BOOK}.*", failed.alias("failed"), message.alias("message")).toArrow().sort_by("case")
+    results = (
+        checked.select(f"{BOOKKEEPING}.*", failed.alias("failed"), message.alias("message")).toArrow().sort_by("case")
+    )
     return [dict.fromkeys(row["failed"] + row["unfit"], row["message"]) for row in results.to_pylist()]
 
 
-def _with_fields_set(view: DatasetView, row: Text) -> Text:
+def _with_fields_set(view: DatasetView, row: TextRow) -> TextRow:
     """Return the row with each field, such as `address.zip`, written into its struct's cell."""
     fields = {name: text for name, text in row.items() if name in view.cells.fields}
-    structs: Text = {view.cells.fields[name][0]: None for name in fields}
+    structs: TextRow = {view.cells.fields[name][0]: None for name in fields}
     return patched(structs | {name: text for name, text in row.items() if name not in fields}, fields)
 
 
-def violations_of(view: DatasetView, rows: Sequence[Text]) -> list[frozenset[str]]:
+def violations_of(view: DatasetView, rows: Sequence[TextRow]) -> list[frozenset[str]]:
     """Return, for each row, the signatures that it violates."""
     return [*map(frozenset, failed_checks_of(view, rows))]
 

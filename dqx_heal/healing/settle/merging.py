@@ -14,7 +14,7 @@ from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse import merge
 from dqx_heal.lakehouse.control.archive import RAW
 from dqx_heal.lakehouse.control.records import now
-from dqx_heal.lakehouse.text import BOOK, TEXT_MAP
+from dqx_heal.lakehouse.text import BOOKKEEPING, TEXT_MAP
 from dqx_heal.model.sql_quoting import identifier
 
 BROADCAST_CELLS = 3_000_000  # updates up to this size are sent to each task, so that the target is not shuffled
@@ -69,7 +69,7 @@ def _actions_by_commit(view: DatasetView, actions: list[str]) -> list[list[str]]
 def _rows_to_merge(view: DatasetView, staged: Staged, actions: list[str]) -> DataFrame:
     rows = view.tables.staging.read().where(F.col("route").isin(actions))
     values = [target_value(view, name).alias(name) for name in view.merged_types]
-    return rows.select(*values, *_lineage_columns(view, staged), F.struct("action", "stored_print").alias(BOOK))
+    return rows.select(*values, *_lineage_columns(view, staged), F.struct("action", "stored_print").alias(BOOKKEEPING))
 
 
 def _lineage_columns(view: DatasetView, staged: Staged) -> list[Column]:
@@ -85,10 +85,10 @@ def _lineage_columns(view: DatasetView, staged: Staged) -> list[Column]:
 
 def _when_clause(view: DatasetView, action: str) -> str:
     written = [*view.merged_types, *view.target.lineage]
-    has_action = f"s.{BOOK}.action = '{action}'"
+    has_action = f"s.{BOOKKEEPING}.action = '{action}'"
     if action == INSERT:
         return merge.insert(written, has_action)
-    is_unchanged = merge.still_as(view.merged_types, f"s.{BOOK}.stored_print")
+    is_unchanged = merge.still_as(view.merged_types, f"s.{BOOKKEEPING}.stored_print")
     return merge.update([name for name in written if name not in view.dataset.key], f"{has_action} AND {is_unchanged}")
 
 

@@ -22,7 +22,7 @@ from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import row_as_text
-from dqx_heal.model.base import Model, Text, digest
+from dqx_heal.model.base import Model, TextRow, digest
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.reasons.reason import AnyReason
 from dqx_heal.model.reasons.row_status import reason_for_violation
@@ -71,7 +71,7 @@ class RuleForReview(Model):
     parent_values: tuple[str, ...] = ()  # of a foreign key: some of the values that it may refer to
 
     @classmethod
-    def of(cls, signature: Signature, good_rows: Sequence[Text] = ()) -> "RuleForReview":
+    def of(cls, signature: Signature, good_rows: Sequence[TextRow] = ()) -> "RuleForReview":
         good_values = (row.get(column) for row in good_rows for column in signature.columns)
         example = next((value for value in good_values if value and len(value) <= MAX_EXAMPLE), None)
         written = signature.arguments.get("allowed")
@@ -132,13 +132,13 @@ class Snapshot(Model):
     pass_no: int = 0
     causes: tuple[Cause, ...] = ()  # largest first
     rules: dict[str, RuleForReview] = {}  # by signature
-    good_rows: tuple[Text, ...] = ()  # from the target, without sensitive columns
+    good_rows: tuple[TextRow, ...] = ()  # from the target, without sensitive columns
     sampled_by: str = ""  # the run that took the good rows
 
     def rule(self, signature: str) -> RuleForReview:
         return self.rules.get(signature) or RuleForReview.of(Signature(signature, signature, ""))
 
-    def with_rules(self, signatures: Iterable[Signature], good_rows: Sequence[Text], run_id: str) -> "Snapshot":
+    def with_rules(self, signatures: Iterable[Signature], good_rows: Sequence[TextRow], run_id: str) -> "Snapshot":
         rules = {signature.id: RuleForReview.of(signature, good_rows) for signature in signatures}
         return self.model_copy(update={"rules": rules, "good_rows": tuple(good_rows), "sampled_by": run_id})
 
@@ -252,7 +252,7 @@ def _read_parent_values(view: DatasetView, signature: Signature) -> tuple[str, .
     return tuple(row[0][:MAX_TEXT] for row in values.orderBy("value").head(MAX_PARENT_VALUES))
 
 
-def _sample_good_rows(view: DatasetView) -> list[Text]:
+def _sample_good_rows(view: DatasetView) -> list[TextRow]:
     types = {
         column: column_type
         for column, column_type in view.merged_types.items()

@@ -23,7 +23,7 @@ from dqx_heal.lakehouse.control.journal import Note
 from dqx_heal.lakehouse.control.queue import ONCE_MERGED, to_state_schema
 from dqx_heal.lakehouse.control.records import now
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import BOOK
+from dqx_heal.lakehouse.text import BOOKKEEPING
 from dqx_heal.model.reasons.row_status import WasUndone
 from dqx_heal.model.status import ESCALATED, statuses_changed_by
 from dqx_heal.model.violation import UNDONE
@@ -170,9 +170,9 @@ def _restore_target(view: DatasetView, writer: Writer, rows: DataFrame) -> tuple
     source = rows.select(
         *[F.col(slot_of[name]).alias(name) for name in restored],
         *[F.col(f"key_{index}").alias(name) for index, name in enumerate(key)],
-        F.struct("action", "stored_print").alias(BOOK),
+        F.struct("action", "stored_print").alias(BOOKKEEPING),
     )
-    is_unchanged = merge.still_as(view.merged_types, f"s.{BOOK}.stored_print")
-    delete = f"WHEN MATCHED AND s.{BOOK}.action = '{INSERT}' AND {is_unchanged} THEN DELETE"
+    is_unchanged = merge.still_as(view.merged_types, f"s.{BOOKKEEPING}.stored_print")
+    delete = f"WHEN MATCHED AND s.{BOOKKEEPING}.action = '{INSERT}' AND {is_unchanged} THEN DELETE"
     result = merge.merge(writer.tables.target, source, merge.same(key), delete, merge.update(restored, is_unchanged))
     return result["num_deleted_rows"], result["num_updated_rows"]

@@ -8,7 +8,7 @@ from dqx_heal.healing.apply.target_rows import UPDATE, types_with_lineage
 from dqx_heal.healing.few_rows import fetch_if_few
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control.archive import slots
-from dqx_heal.lakehouse.text import BOOK
+from dqx_heal.lakehouse.text import BOOKKEEPING
 from dqx_heal.quality.checks import ERRORS
 
 
@@ -28,10 +28,10 @@ def without_conflicts(view: DatasetView, rows: DataFrame) -> DataFrame:
         for name, kind in view.types.items()
     ]
     while True:
-        earlier = rows.where(F.col("action") == UPDATE).select(F.col("row_id").alias(BOOK), *values)
+        earlier = rows.where(F.col("action") == UPDATE).select(F.col("row_id").alias(BOOKKEEPING), *values)
         checked = view.checks.apply(in_context(view, earlier, rows.select(F.col("merged_key").alias("key"))), rules)
-        failing = checked.where(F.col(BOOK).isNotNull() & F.col(ERRORS).isNotNull())
-        conflicts = fetch_if_few(failing.select(F.col(BOOK).alias("row_id")))
+        failing = checked.where(F.col(BOOKKEEPING).isNotNull() & F.col(ERRORS).isNotNull())
+        conflicts = fetch_if_few(failing.select(F.col(BOOKKEEPING).alias("row_id")))
         if conflicts is None:
             return rows
         rows = rows.join(conflicts, "row_id", "left_anti")

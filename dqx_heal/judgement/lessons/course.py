@@ -17,7 +17,7 @@ from dqx_heal.judgement.thresholds import IMPLIES
 from dqx_heal.judgement.vetoes import ChangeBasis, Vetoes
 from dqx_heal.judgement.weighing import Candidate, Judge
 from dqx_heal.judgement.witnesses.verdict import Verdict
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import Fix, RowFix
 from dqx_heal.model.lesson import LESSON, TRUST, Answer, Lesson
 from dqx_heal.model.reasons import lesson_evidence as evidence
@@ -189,7 +189,7 @@ class Course:
             for row in rows:
                 if vote := trust.vote_for(row, lesson):
                     why = combine(vote.evidence, vote.doubt or NoReason())
-                    cells: Text = {vote.column: vote.value}
+                    cells: TextRow = {vote.column: vote.value}
                     suggestions[row.row_id] = suggest_cells(row, signature, cells, TRUST, vote.confidence, why, vetoes)
         return {row_id: suggestion for row_id, suggestion in suggestions.items() if suggestion}
 
@@ -197,10 +197,10 @@ class Course:
         usable = ((lesson, trust) for lesson, trust in self.of_trust if lesson.status in ("active", "unconfirmed"))
         return [(lesson, trust) for lesson, trust in usable if signature.columns == (lesson.column,)]
 
-    def changes(self, row: WaitingRow) -> Text:
+    def changes(self, row: WaitingRow) -> TextRow:
         """Return what the active lessons would make of the row's flagged cells, before any check."""
         flagged = self.sample.flagged(row.violations)
-        cells = Text()
+        cells = TextRow()
         for lesson, trust in self.of_trust:
             vote = trust.vote_for(row, lesson) if lesson.column in flagged else None
             if vote and not vote.doubt:
@@ -218,7 +218,7 @@ def _candidate(
     first = next(iter(taught.values()))
     column = first.lesson.column
 
-    def ask_the_lesson(before: Text, _: Text) -> Verdict:
+    def ask_the_lesson(before: TextRow, _: TextRow) -> Verdict:
         value = before[column] or ""
         verdict = taught[value].verdict(value, signature) if value in taught else Verdict(NothingVouches())
         return replace(verdict, reason=shared_reason or verdict.reason)

@@ -10,7 +10,7 @@ from dqx_heal.judgement.lessons.course import Course
 from dqx_heal.judgement.lessons.trust import subject_of
 from dqx_heal.judgement.sample import WaitingRow
 from dqx_heal.judgement.thresholds import AGREEING_ANSWERS
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.values.missing import is_missing_marker
 
 VALUE = "value"
@@ -94,7 +94,7 @@ class Asking:
         values = self._values_of(row)
         return bool(values) and values <= asked_values and len(values) == len(self._open_columns[row.row_id])
 
-    def _traits_of(self, cells: Text, columns: Collection[str]) -> Iterator[SharedTrait]:
+    def _traits_of(self, cells: TextRow, columns: Collection[str]) -> Iterator[SharedTrait]:
         for column in sorted(columns):
             subject = self._subjects.get(column)
             peers = self.sample.dependencies.ballot((subject,), column, cells) if subject else None
@@ -104,7 +104,7 @@ class Asking:
                 yield SharedTrait(VALUE, column, value)
                 yield SharedTrait(LAYOUT, column, layout(value))
 
-    def _count_as_answered(self, cells: Text, columns: Collection[str]) -> None:
+    def _count_as_answered(self, cells: TextRow, columns: Collection[str]) -> None:
         for trait in self._traits_of(cells, columns):
             self._answered[trait].append(cells.get(trait.column))
 

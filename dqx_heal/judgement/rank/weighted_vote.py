@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dqx_heal.judgement.dependencies import EMPTY, Codes, Dependencies
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 
 Floats = NDArray[np.float64]
 _MAX_COLUMNS = 8
@@ -86,7 +86,7 @@ class WeightedVote:
         if self._related and len(voting) > 1:
             self._fit()
 
-    def shares(self, rows: Sequence[Text]) -> Iterator[Shares]:
+    def shares(self, rows: Sequence[TextRow]) -> Iterator[Shares]:
         """Yield the outcome of the vote for each of these rows."""
         without_peers = len(self._votes) + self.weight_of_none
         if not self._constant.any() and not self._by_rarity.any():

@@ -18,7 +18,7 @@ from dqx_heal.judgement.thresholds import (
     RELATED,
     RELIABLE,
 )
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.settings.probe_settings import Probes
 from dqx_heal.values.missing import is_missing_marker
 
@@ -31,7 +31,7 @@ class PeerPoll:
     """What the trusted rows say about one cell of a row."""
 
     column: str
-    cells: Text
+    cells: TextRow
     flagged: Collection[str]
     ballots: Sequence[Ballot]  # one for each determinant that other rows share
     lead: Ballot  # the surest of them
@@ -56,7 +56,7 @@ class PeerPolls:
         self.anchor = cache(self._find_anchor)
         self._determinants = cache(self._find_determinants)
 
-    def poll(self, column: str, cells: Text, flagged: Collection[str]) -> PeerPoll | None:
+    def poll(self, column: str, cells: TextRow, flagged: Collection[str]) -> PeerPoll | None:
         """Collect the ballots for a cell, and choose the one that leads.
 
         The anchor's leads, if there is one (see `_find_anchor`): rows that are more alike may have copied a mistake.
@@ -78,7 +78,7 @@ class PeerPolls:
         stated = "" if is_missing_marker(cells.get(column), good.counts) else cells[column] or ""
         return PeerPoll(column, cells, flagged, ballots, max(ballots, key=sureness), stated, good)
 
-    def ballots(self, column: str, cells: Text) -> list[Ballot]:
+    def ballots(self, column: str, cells: TextRow) -> list[Ballot]:
         ballots = (self.table.ballot(determinant, column, cells) for determinant in self._determinants(column))
         return list(filter(None, ballots))
 

@@ -32,7 +32,7 @@ from dqx_heal.judgement.witnesses import garbling
 from dqx_heal.judgement.witnesses.garbling import Damage
 from dqx_heal.judgement.witnesses.peer_polls import PeerPoll, PeerPolls
 from dqx_heal.judgement.witnesses.typos import MAX_KNOWN
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.reasons import peer_evidence as evidence
 from dqx_heal.model.reasons.reason import Cell, Reason
 from dqx_heal.model.reasons.value_evidence import Measured, NamesAnotherThing
@@ -237,7 +237,7 @@ class PeerWitness:
             or self._is_stray(column, value)
         )
 
-    def _is_damaged(self, cells: Text, column: str, usual: Ballot) -> bool:
+    def _is_damaged(self, cells: TextRow, column: str, usual: Ballot) -> bool:
         """Tell whether another cell of the row is only a garbled form of what the peers have."""
         value = cells[column] or ""
         good = self.sample.good_values(column)
@@ -320,7 +320,7 @@ def _relates_cells(signature: Signature) -> bool:
     return signature.contextual or len(signature.read) > 1
 
 
-def _peers_say(ballot: Ballot, column: str, cells: Text) -> Reason:
+def _peers_say(ballot: Ballot, column: str, cells: TextRow) -> Reason:
     return evidence.PeersSay(
         agreeing=ballot.support,
         peers=ballot.size,
@@ -330,7 +330,7 @@ def _peers_say(ballot: Ballot, column: str, cells: Text) -> Reason:
     )
 
 
-def _count_independent(determinants: Iterable[Determinant], cells: Text) -> int:
+def _count_independent(determinants: Iterable[Determinant], cells: TextRow) -> int:
     """Count the determinants that share no column, and whose cells do not just repeat another's words."""
     used_columns: set[str] = set()
     counted: list[set[str]] = []

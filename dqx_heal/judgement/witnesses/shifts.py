@@ -10,7 +10,7 @@ from dqx_heal.judgement.sample import GoodValues, Sample, is_inside
 from dqx_heal.judgement.texts import folded
 from dqx_heal.judgement.thresholds import MAX_TRIALS
 from dqx_heal.judgement.witnesses.verdict import Verdict
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.reasons import value_evidence as evidence
 from dqx_heal.model.shapes import exact_shape, shape
 from dqx_heal.values.numbers import as_number
@@ -55,7 +55,7 @@ class Shift:
         self.there = sample.good_values(destination)
         self._stays_in_other_rows = cache(self._check_stays_in_other_rows)
 
-    def verdict(self, before: Text, after: Text) -> Verdict:
+    def verdict(self, before: TextRow, after: TextRow) -> Verdict:
         value = before.get(self.source) or ""
         displaced = (before.get(self.destination) or "").strip()
         left = after.get(self.source) or ""

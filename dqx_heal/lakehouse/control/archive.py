@@ -18,7 +18,7 @@ from dqx_heal.lakehouse.casts import from_text, to_text
 from dqx_heal.lakehouse.control import records
 from dqx_heal.lakehouse.stored_text import as_text
 from dqx_heal.lakehouse.text import Types
-from dqx_heal.model.base import Text, digest
+from dqx_heal.model.base import TextRow, digest
 
 RAW = "raw"  # a map from column name to the text of each cell that does not fit its type
 COLUMN_NAME = "dqx_heal.column"  # in a stored column's metadata: the user's name for it
@@ -105,9 +105,9 @@ def _read_column(name: str, kind: T.DataType, fields: list[T.StructField], conve
     return F.coalesce(*values, from_text(F.when(has_earlier_type, F.col(RAW)[name]), kind))
 
 
-def stored_row_as_text(values: Mapping[str, Any], fields: list[T.StructField]) -> Text:
+def stored_row_as_text(values: Mapping[str, Any], fields: list[T.StructField]) -> TextRow:
     """Return a stored row, read without Spark, as text under the user's column names."""
-    cells: Text = {}
+    cells: TextRow = {}
     for field in fields:
         name = field.metadata[COLUMN_NAME]
         text = as_text(values[field.name], field.dataType)

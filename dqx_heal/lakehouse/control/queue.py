@@ -19,7 +19,7 @@ from dqx_heal.lakehouse.control.archive import COLUMN_NAME, RAW, Archive, slots,
 from dqx_heal.lakehouse.control.records import MOMENT
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import Types, with_columns
-from dqx_heal.model.base import Text
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fields import patched
 from dqx_heal.model.status import PENDING, WAITING
 
@@ -212,7 +212,7 @@ class Queue:
         groups = self.query(f"SELECT status, count(*) AS n FROM {{table}} WHERE {where} GROUP BY status")
         return {group["status"]: group["n"] for group in groups}
 
-    def count_by_cells(self, columns: Sequence[str], where: str, **values: object) -> Iterator[tuple[Text, int]]:
+    def count_by_cells(self, columns: Sequence[str], where: str, **values: object) -> Iterator[tuple[TextRow, int]]:
         """Count the rows that match `where` by the present text of some columns. Add up the groups that repeat."""
         if self.stored_format() == 1:
             for row in self.read_full_rows(where, **values):
