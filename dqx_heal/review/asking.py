@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from dqx_heal.healing.propose.answers import Signatures, answer_of
 from dqx_heal.healing.propose.past_feedback import teaching_of
@@ -38,13 +39,18 @@ class Question:
         return MayFixOthers(rows=self.similar_rows, in_common=self.in_common) if self.similar_rows else NoReason()
 
 
+class ExampleChange(NamedTuple):
+    before: TextRow
+    after: TextRow
+
+
 @dataclass(frozen=True)
 class Preview:
     """What else an answer would fix. It is an estimate, since those rows have yet to face the checks."""
 
     rows: int
     lessons: list[Lesson]  # that the answer would start, confirm or suspend
-    examples: list[tuple[TextRow, TextRow]]  # cells before and after
+    examples: list[ExampleChange]
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,11 @@ class Learning:
     course: Course
     rows: dict[str, Row]  # by row id
     scale: float  # waiting rows for each sampled one
+
+    def known_cells(self) -> list[TextRow]:
+        """Return the cells of the sampled rows, and then those of the answered rows as they were before the answer."""
+        sample = self.course.sample
+        return [*(row.cells for row in sample.waiting), *(answer.before for answer in sample.teaching.answers)]
 
 
 def sample_waiting_rows(view: DatasetView) -> list[Row]:
@@ -112,7 +123,10 @@ def questions(view: DatasetView, count: int, learning: Learning | None = None) -
 
 
 def preview(view: DatasetView, row: Row, cells: TextRow, learning: Learning | None = None) -> Preview:
-    """Work out what else would be fixed if a person gave these cells for a waiting row."""
+    """Work out what else would be fixed if a person gave these cells for a waiting row.
+
+    The lessons are learnt again with that answer added, and the sampled rows are compared under the old and the new.
+    """
     learning = learning or learn_from_answers(view)
     before = learning.course
     sample = before.sample
@@ -128,7 +142,7 @@ def preview(view: DatasetView, row: Row, cells: TextRow, learning: Learning | No
             continue
         new_changes = changes.items() - before.changes(other).items()
         if new_changes:
-            newly_fixed.append(({column: other.cells.get(column) for column in changes}, changes))
+            newly_fixed.append(ExampleChange({column: other.cells.get(column) for column in changes}, changes))
     earlier_status = {lesson.id: lesson.status for lesson in before.lessons}
     lessons = [lesson for lesson in after.lessons if earlier_status.get(lesson.id) != lesson.status]
     return Preview(round(len(newly_fixed) * learning.scale), lessons, newly_fixed[:PREVIEW_EXAMPLES])

@@ -1,10 +1,14 @@
-"""The audit: a person marks a random sample of merged rows right or wrong, which bounds the error rate."""
+"""The audit: a person marks a random sample of merged rows right or wrong, which bounds the error rate.
+
+A mark is an entry of the table `feedback`: its `kind` is RIGHT or WRONG, and its `subject` is the row's review id.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from dqx_heal.healing.propose.past_feedback import fixes_as_json, fixes_by_id, fixes_in
 from dqx_heal.healing.view import DatasetView
@@ -62,10 +66,15 @@ class BlamedFix:
     source: str
 
 
+class MarkedRow(NamedTuple):
+    mark: Row  # its entry in `feedback`
+    row: Row
+
+
 def audit_sample(view: DatasetView, count: int) -> list[Row]:
     """Draw merged rows that have no mark. Row ids are hashes, so the lowest are a random draw that never changes."""
     marked = {entry["subject"] for entry in _read_marks(view)}
-    lowest = f"ORDER BY row_id LIMIT {min(count, MAX_SAMPLE_ROWS) + len(marked)}"
+    lowest = f"ORDER BY row_id LIMIT {min(count, MAX_SAMPLE_ROWS) + len(marked)}"  # enough if all marked come up
     merged = view.tables.queue.query(f"SELECT row_id, pass_no FROM {{table}} WHERE status = '{MERGED}' {lowest}")
     drawn = [row["row_id"] for row in merged if review_id(row) not in marked][:count]
     return sorted(_merged_rows(view, drawn), key=lambda row: row["row_id"])
@@ -140,12 +149,12 @@ def error_bounds(view: DatasetView) -> Bounds:
     )
 
 
-def latest_marks(view: DatasetView, count: int) -> list[tuple[Row, Row]]:
+def latest_marks(view: DatasetView, count: int) -> list[MarkedRow]:
     """Return the latest marks that still count, newest first, each with its row."""
     marks = _still_merged(view, _read_marks(view))
     marks = sorted(marks, key=lambda entry: entry["said_at"], reverse=True)[:count]
     rows = {review_id(row): row for row in _merged_rows(view, [row_id_in(entry["subject"]) for entry in marks])}
-    return [(entry, rows[entry["subject"]]) for entry in marks if entry["subject"] in rows]
+    return [MarkedRow(entry, rows[entry["subject"]]) for entry in marks if entry["subject"] in rows]
 
 
 def _read_marks(view: DatasetView) -> list[Row]:

@@ -21,6 +21,7 @@ from dqx_heal.review.queue_rows import current_cells, review_id, row_id_in
 SAMPLE_ROWS = 500  # of a cause, from which its suggestions are listed
 CARRIES_A_SUGGESTION = "(status = 'held' OR rivals IS NOT NULL)"
 MANY_IDS = 10_000  # more rows than these would only crowd out the cache
+MAX_PASS_DIGITS = 9  # a review id comes from a person, and a longer number may not fit SQL's integers
 
 
 def cause_of(view: DatasetView, signature: str) -> Cause:
@@ -122,7 +123,11 @@ def _sorted_by_key(rows: list[Row]) -> list[Row]:
 
 
 def rows_by_review_id(view: DatasetView, review_ids: Sequence[str]) -> dict[str, Row]:
-    """Return the rows with these review ids. Rows that no longer wait, or that a pass has changed, are left out."""
+    """Return the rows with these review ids. Rows that no longer wait, or that a pass has changed, are left out.
+
+    Say a sheet names a row as `rab12@4`, and an answer about another row then gives it a pass 5. Its id is now
+    `rab12@5`. The old id still holds if pass 5 ran under the same rules, and left the row as it was.
+    """
     rows = {row["row_id"]: row for row in waiting_rows_by_id(view, [row_id_in(name) for name in review_ids])}
     runs_after = cache(partial(_runs_under_same_rules, view))
     unchanged = {}
@@ -136,7 +141,7 @@ def rows_by_review_id(view: DatasetView, review_ids: Sequence[str]) -> dict[str,
 
 def _runs_under_same_rules(view: DatasetView, pass_no: str) -> set[str]:
     """Return the ids of the runs after a pass, or none if the checks, playbook or references have changed since."""
-    if not pass_no.isdecimal() or len(pass_no) >= 10:
+    if not pass_no.isdecimal() or len(pass_no) > MAX_PASS_DIGITS:
         return set()
     passes = view.tables.journal.all(Opened, int(pass_no))
     rules = {(each.inputs.checks, each.inputs.rules, each.inputs.references) for each in passes}
@@ -144,10 +149,7 @@ def _runs_under_same_rules(view: DatasetView, pass_no: str) -> set[str]:
 
 
 def _was_left_as_it_was(row: Row, run_ids: set[str]) -> bool:
-    """Tell whether these runs handled the row again and changed nothing, so that its earlier review id still holds.
-
-    That happens when an answer about another row gives this one another pass.
-    """
+    """Tell whether one of these runs handled the row last, and they neither changed it nor gave it a new cause."""
     was_changed = bool(row["proposed"]) or any(entry["run_id"] in run_ids for entry in row["history"] or ())
     return row["run_id"] in run_ids and not was_changed and row["signature"] in row["first_violations"]
 

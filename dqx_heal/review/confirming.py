@@ -7,6 +7,7 @@ wrong, the group is *released*: the next heal applies all its suggestions, also 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.propose import confirmations
@@ -102,6 +103,13 @@ class _GroupedRows:
     groups: Groups
 
 
+class _Candidates(NamedTuple):
+    """The waiting rows that have a suggestion, marked or not, in two forms."""
+
+    rows: list[RowToMark]
+    for_grouping: dict[str, UnmarkedRow]  # by row id
+
+
 def next_to_mark(view: DatasetView, max_error: float = MAX_ERROR) -> NextToMark:
     """Return the first of `rows_to_mark`, with how near its group is to release."""
     unmarked = _current_groups(view, max_error)
@@ -133,7 +141,7 @@ def confirmed_rows(view: DatasetView) -> dict[str, ConfirmedRow]:
     if not confirmed_by:
         return {}
     if given.newly_released():  # too many to read one by one
-        rows, _ = _candidates(view, current_snapshot(view))
+        rows = _candidates(view, current_snapshot(view)).rows
     else:
         rows = [*map(_with_suggestions, backlog.waiting_rows_by_id(view, list(confirmed_by)))]
     confirmed = [each for each in rows if each.row["row_id"] in confirmed_by]
@@ -209,12 +217,12 @@ def _current_groups(view: DatasetView, max_error: float) -> _GroupedRows:
 
 def _group_unmarked_rows(view: DatasetView, max_error: float) -> _GroupedRows:
     snapshot = current_snapshot(view)
-    rows, all_candidates = _candidates(view, snapshot)
+    rows, for_grouping = _candidates(view, snapshot)
     released = GivenMarks.of(view).newly_released()
     unmarked = _keep_unmarked(view, [each for each in rows if each.row["row_id"] not in released])
     candidates = []
     for row_id, each in unmarked.items():
-        cached = all_candidates[row_id]
+        cached = for_grouping[row_id]
         has_same_suggestions = cached.suggestions is each.suggestions  # an answer for a value may have removed some
         candidates.append(cached if has_same_suggestions else _as_candidate(each, snapshot))
     feedback = view.tables.feedback.standing()
@@ -222,18 +230,18 @@ def _group_unmarked_rows(view: DatasetView, max_error: float) -> _GroupedRows:
     return _GroupedRows(unmarked, Groups(candidates, marks, max_error, confirmations.read_releases(feedback)))
 
 
-def _candidates(view: DatasetView, snapshot: Snapshot) -> tuple[list[RowToMark], dict[str, UnmarkedRow]]:
-    """Return the rows with suggestions, and the same rows as input for `Groups`. Cached until the next heal."""
+def _candidates(view: DatasetView, snapshot: Snapshot) -> _Candidates:
+    """Return `_read_candidates`, cached until the next heal."""
     key = "candidates", view.tables.queue.table.location, snapshot.queue_stamp, snapshot.sampled_by
     return remembered(key, lambda: _read_candidates(view, snapshot), _CANDIDATES_BYTES)
 
 
-def _read_candidates(view: DatasetView, snapshot: Snapshot) -> tuple[list[RowToMark], dict[str, UnmarkedRow]]:
+def _read_candidates(view: DatasetView, snapshot: Snapshot) -> _Candidates:
     """Read a random sample (the lowest ids) of the rows with suggestions. Their cells are left out, for speed."""
     sql = f"SELECT * FROM {{table}} WHERE {WAITS} AND rivals IS NOT NULL ORDER BY row_id LIMIT {MAX_CANDIDATES}"
     states = view.tables.queue.query(sql) if snapshot.causes else []
     rows = [each for each in map(_with_suggestions, states) if each.suggestions]
-    return rows, {each.row["row_id"]: _as_candidate(each, snapshot) for each in rows}
+    return _Candidates(rows, {each.row["row_id"]: _as_candidate(each, snapshot) for each in rows})
 
 
 def _as_candidate(each: RowToMark, snapshot: Snapshot) -> UnmarkedRow:
@@ -254,7 +262,7 @@ def _with_cells(view: DatasetView, states: Sequence[RowToMark]) -> list[RowToMar
 
 
 def _keep_unmarked(view: DatasetView, rows: Sequence[RowToMark]) -> dict[str, RowToMark]:
-    """Keep the rows that have a suggestion about which nobody has said anything yet."""
+    """Keep the undecided rows that have an unmarked suggestion, and none that was marked wrong."""
     marks = confirmations.read_marks(view.tables.feedback.standing())
     wrong_rows = {each.row_id for mark in marks if not mark.is_right for each in mark.suggestions}
     marked = {each.id for mark in marks for each in mark.suggestions}

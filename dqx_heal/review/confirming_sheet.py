@@ -26,7 +26,7 @@ def write_confirming_sheet(view: DatasetView, to: Path, most: int, max_error: fl
 def import_confirming_sheet(
     view: DatasetView, file: Path, who: str, max_error: float, encoding: str = "utf-8"
 ) -> tuple[MarksRecorded, list[str]]:
-    """Record a sheet's marks. A line that is marked `right` but was also edited is skipped, and its place returned."""
+    """Record a sheet's marks. Skip the lines that are marked `right` but were also edited, and say where they are."""
     marked = read_marked_lines(file, encoding)
     rows = find_rows_to_mark(view, list(marked))
     edited = {}

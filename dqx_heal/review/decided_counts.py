@@ -13,6 +13,10 @@ from dqx_heal.review.value_counts import Values, answerable_column, count_by_cel
 def count_decided(
     view: DatasetView, cause: Cause, rule: RuleForReview, open_decisions: OpenDecisions, answers: GivenAnswers
 ) -> int:
+    """Add the rows that steps or an answer cover by their values, and the other rows that a decision names.
+
+    The first are counted by value in SQL, so only the named rows are read.
+    """
     entries = open_decisions.for_cause(cause)
     if any(not entry["fix"] for entry in entries):  # without steps, a decision covers the whole cause
         return cause.rows

@@ -22,16 +22,19 @@ APPLIED = "applied"
 DECIDED_AGAIN = "sent back and decided again"  # stands for the status of a row that had a later decision
 RowCounts = Counter[tuple[str, str]]  # by status and signature
 
+# One row for each decision. Where its entries differ, as the lines of a sheet can, min() picks one value.
 _LATEST_DECISIONS = (
     "SELECT decision_id, min(decided_at) AS decided_at, min(who) AS who, min(why) AS why, min(action) AS action, "
     "min(signature) AS signature, count(row_id) AS named_rows, min(after_pass) AS after_pass FROM {table} "
     f"WHERE action NOT IN ('{TAKE}', '{WITHDRAW}') GROUP BY 1 ORDER BY 2 DESC"
 )
+# The entries of some decisions. `place` numbers them from 1 within each decision.
 _NUMBERED_ENTRIES = (
     "SELECT * FROM (SELECT decision_id, row_id, action, cells, fix, "
     "row_number() OVER (PARTITION BY decision_id ORDER BY action, row_id) AS place "
     f"FROM {{table}} WHERE decision_id IN :ids AND action <> '{WITHDRAW}') entries"
 )
+# Counts (`n`) the rows of the queue by `status`, `signature` and `decisions`: the ids of those in a row's history.
 _ROWS_BY_DECISIONS = (
     "SELECT decisions, status, signature, count(*) AS n FROM ("
     "SELECT row_id, status, signature, array_agg(entry.fix_id) AS decisions FROM ("
@@ -117,7 +120,11 @@ def _states_of_unapplied(view: DatasetView) -> dict[str, str]:
 
 
 def _count_rows(view: DatasetView, applied: Sequence[Row]) -> dict[str, RowCounts]:
-    """Count each decision's rows. `applied` is newest first, and a row's status counts for its newest decision."""
+    """Count each decision's rows. `applied` is newest first.
+
+    Say Ann's correction of a row failed the checks, and Bob's then merged. It counts as merged for Bob's decision,
+    and as DECIDED_AGAIN for Ann's.
+    """
     if not applied:
         return {}
     counts: dict[str, RowCounts] = {decision["decision_id"]: Counter() for decision in applied}
@@ -153,7 +160,7 @@ def count_changed_since(view: DatasetView, moment: datetime) -> RowCounts:
 
 
 def merging_runs(view: DatasetView, limit: int = 10) -> list[Row]:
-    """Return the latest runs that have rows in the target, which an undo could take back."""
+    """Return the latest runs that an undo could take back: `run_id`, `merged_at`, and `n` rows in the target."""
     return view.tables.queue.query(
         "SELECT run_id, count(*) AS n, max(updated_at) AS merged_at FROM {table} WHERE status = 'merged' "
         f"AND action IN ('insert', 'update') GROUP BY 1 ORDER BY 3 DESC LIMIT {int(limit)}"

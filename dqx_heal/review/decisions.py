@@ -28,7 +28,7 @@ from dqx_heal.model.steps import Chain
 from dqx_heal.model.violation import REPLACING, UNDONE
 from dqx_heal.review import backlog, conflicts
 from dqx_heal.review.conflicts import AlreadyDecided, Reach, RowEntry, RowsChangedError
-from dqx_heal.review.open_decisions import OpenDecisions, applies_to
+from dqx_heal.review.open_decisions import InboxEntry, OpenDecisions, applies_to
 from dqx_heal.review.queue_rows import current_cells
 from dqx_heal.review.rivals import Rival, rival_named, rivals_of
 from dqx_heal.settings.documents import TextLoader
@@ -97,18 +97,19 @@ class _Plan:
 
     row_entries: Sequence[RowEntry] = ()
     cause: Cause | None = None
-    cause_entry: Row | None = None
+    cause_entry: InboxEntry | None = None
 
 
 def decide(view: DatasetView, decision: Decision) -> Recorded:
     """Record a decision, whole or not at all. `conflicts.py` has the rule for rows that are already decided."""
-    # Read this before the rows. A pass that closes in between must count as one that the person has not seen.
+    # Read this before the rows. Otherwise pass 5 could close after we had read them, and the decision would claim
+    # that the person saw what pass 5 made of them.
     applied = last_applied(view)
     plan = _make_plan(view, decision)
     inbox = Mailbox(view.tables).inbox
     recorded = Recorded(decision.id, 0)
 
-    def entries_to_append(state: State) -> list[Row]:
+    def entries_to_append(state: State) -> list[InboxEntry]:
         nonlocal recorded
         if sent_before := inbox.entries.where("decision_id = :id", id=decision.id):
             recorded = _accept_repeat(decision, plan, sent_before)
@@ -119,7 +120,7 @@ def decide(view: DatasetView, decision: Decision) -> Recorded:
         entries = [*_withdrawal_entries(decision, reach, open_decisions), *_inbox_entries(plan, reach, applied.pass_no)]
         return [{"decision_id": decision.id, "who": decision.who, "why": decision.why} | entry for entry in entries]
 
-    inbox.post(entries_to_append)
+    inbox.post(entries_to_append)  # calls it again if someone else posts first
     return recorded
 
 
@@ -133,7 +134,7 @@ def withdraw(view: DatasetView, decision_id: str, who: str) -> None:
     """Take back a decision that no heal has taken. Doing so twice changes nothing."""
     inbox = Mailbox(view.tables).inbox
 
-    def entries_to_append(state: State) -> list[Row]:
+    def entries_to_append(state: State) -> list[InboxEntry]:
         if any(entry["decision_id"] == decision_id for entry in state.waiting):
             return [{"action": WITHDRAW, "decision_id": decision_id, "who": who}]
         if inbox.entries.where("decision_id = :id AND action = :action", id=decision_id, action=WITHDRAW):
@@ -152,7 +153,9 @@ def _make_plan(view: DatasetView, decision: Decision) -> _Plan:
     if decision.by_row:
         rows = _require_waiting(view, list(decision.by_row))
         answers = decision.by_row.items()
-        return _Plan([(rows[name], {"action": each.action, "cells": each.cells or None}) for name, each in answers])
+        return _Plan(
+            [RowEntry(rows[name], {"action": each.action, "cells": each.cells or None}) for name, each in answers]
+        )
     if decision.action not in (APPROVE, REJECT, RETRY, FIX) or bool(decision.signature) == bool(decision.rows):
         raise ReviewError("Give one of approve, reject, retry and fix, for either a signature or rows.")
     if decision.action in (REJECT, RETRY):  # a form may still hold the values of an earlier fix
@@ -160,7 +163,8 @@ def _make_plan(view: DatasetView, decision: Decision) -> _Plan:
 
     named_rows = list(_require_waiting(view, decision.rows).values())
     cause = backlog.cause_of(view, decision.signature or named_rows[0]["signature"])
-    if decision.cause_version not in (None, cause.version) and (decision.signature or decision.rival):
+    cause_has_changed = decision.cause_version not in (None, cause.version)
+    if cause_has_changed and (decision.signature or decision.rival):  # other decisions depend only on their own rows
         raise RowsChangedError(
             f"The rows under {cause.signature} have changed since you saw them. Nothing was recorded."
         )
@@ -174,11 +178,11 @@ def _make_plan(view: DatasetView, decision: Decision) -> _Plan:
         _require_no_shared_key(view, decision.cells)
     entry = _make_entry(decision, fix, cause)
     if named_rows:
-        return _Plan([(row, entry) for row in named_rows if applies_to(entry, current_cells(row))])
+        return _Plan([RowEntry(row, entry) for row in named_rows if applies_to(entry, current_cells(row))])
     return _Plan(cause=cause, cause_entry=entry)
 
 
-def _make_entry(decision: Decision, fix: Fix | None, cause: Cause) -> Row:
+def _make_entry(decision: Decision, fix: Fix | None, cause: Cause) -> InboxEntry:
     if fix:
         return {"action": FIX, "fix": fix.model_dump_json()}
     if decision.cells:
@@ -222,7 +226,7 @@ def _struct_fields(view: DatasetView) -> set[str]:
     They are read from the queue, because a reviewer may not be allowed to read the user's tables.
     """
     queue = view.tables.queue
-    if not queue.has_rows():  # format 1 kept no types
+    if not queue.has_rows():  # a store in format 1 has no table `rows`, and so no types
         return set(view.cells.fields)
     stored_types = ({field.metadata[COLUMN_NAME]: field.dataType} for field in queue.rows.fields())
     return {name for types in stored_types for name in Cells(types).fields}
@@ -253,7 +257,7 @@ def _suggestions_as_edits(view: DatasetView, rival: Rival, cause: Cause, named_r
     edits: list[RowEntry] = []
     for row in rows:
         if cells := rival.cells(row):
-            edits.append((row, {"action": EDIT, "cells": cells}))
+            edits.append(RowEntry(row, {"action": EDIT, "cells": cells}))
     return edits
 
 
@@ -271,13 +275,13 @@ def _parse_steps(text: str | None, signature: str) -> Fix | None:
 def _find_reach(view: DatasetView, decision: Decision, plan: _Plan, open_decisions: OpenDecisions) -> Reach:
     """Find the rows that a plan applies to, given the earlier decisions. Raise if they conflict, or none is left."""
     conflicts.require_replaceable(open_decisions, decision.replaces)
-    standing = open_decisions.without(decision.replaces)
+    not_replaced = open_decisions.without(decision.replaces)
     if plan.cause and plan.cause_entry:
         conflicts.require_no_new_value_answers(view, plan.cause, plan.cause_entry)
         conflicts.require_no_confirmed_rows(view, plan.cause, plan.cause_entry)
-        reach = conflicts.reach_of_cause(view, plan.cause, plan.cause_entry, standing)
+        reach = conflicts.reach_of_cause(view, plan.cause, plan.cause_entry, not_replaced)
     else:
-        reach = conflicts.reach_of_rows(plan.row_entries, standing, is_about_cause=bool(decision.signature))
+        reach = conflicts.reach_of_rows(plan.row_entries, not_replaced, is_about_cause=bool(decision.signature))
     if reach.rows:
         return reach
     if reach.already_decided:
@@ -285,8 +289,11 @@ def _find_reach(view: DatasetView, decision: Decision, plan: _Plan, open_decisio
     raise ReviewError("That fix changes none of these rows. Nothing was recorded.")
 
 
-def _withdrawal_entries(decision: Decision, reach: Reach, open_decisions: OpenDecisions) -> list[Row]:
-    """Withdraw the replaced decisions. One that is replaced for only some named rows stays in force for its others."""
+def _withdrawal_entries(decision: Decision, reach: Reach, open_decisions: OpenDecisions) -> list[InboxEntry]:
+    """Withdraw the replaced decisions.
+
+    Say Ann rejected rows 7 and 8, and Bob replaces that for row 7 only. Hers is not withdrawn, since row 8 needs it.
+    """
     row_ids = {row["row_id"] for row, _ in reach.row_entries}
     overruled = Counter(entry["decision_id"] for entry in open_decisions.entries if entry["row_id"] in row_ids)
     return [
@@ -296,7 +303,7 @@ def _withdrawal_entries(decision: Decision, reach: Reach, open_decisions: OpenDe
     ]
 
 
-def _inbox_entries(plan: _Plan, reach: Reach, last_closed_pass: int) -> list[Row]:
+def _inbox_entries(plan: _Plan, reach: Reach, last_closed_pass: int) -> list[InboxEntry]:
     """Add to each entry what the person saw, so that a heal can tell whether a later pass has changed it."""
     if plan.cause and plan.cause_entry:
         # A later pass may hold another fix for the same rows, so an approval never outlasts a pass.
@@ -311,17 +318,20 @@ def _inbox_entries(plan: _Plan, reach: Reach, last_closed_pass: int) -> list[Row
     ]
 
 
-def _accept_repeat(decision: Decision, plan: _Plan, sent_before: list[Row]) -> Recorded:
+def _accept_repeat(decision: Decision, plan: _Plan, sent_before: list[InboxEntry]) -> Recorded:
     """Accept a request whose id is in the inbox already, if it still asks for the same."""
     if any(entry["action"] == WITHDRAW for entry in sent_before):
         raise StaleError("This decision was made and withdrawn before. To make it again, load its page afresh.")
     planned = [entry | {"row_id": row["row_id"]} for row, entry in plan.row_entries]
     wanted = _digests([plan.cause_entry] if plan.cause_entry else planned)
     stored = _digests(sent_before)
-    if stored - wanted or (decision.rows and wanted - stored):
+    has_dropped_entries = bool(stored - wanted)
+    # A cause or a sheet may want more than was stored, because the first request skipped rows that were decided.
+    names_further_rows = bool(decision.rows and wanted - stored)
+    if has_dropped_entries or names_further_rows:
         raise StaleError("This form was sent before, with another decision. Load its page again. Nothing was recorded.")
     return Recorded(decision.id, plan.cause.rows if plan.cause else len(sent_before))
 
 
-def _digests(entries: Iterable[Row]) -> set[str]:
+def _digests(entries: Iterable[InboxEntry]) -> set[str]:
     return {digest([entry.get("row_id"), entry["action"], entry.get("fix"), entry.get("cells")]) for entry in entries}

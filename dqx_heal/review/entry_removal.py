@@ -33,7 +33,11 @@ def remove_entries_of_lesson(view: DatasetView, lesson_id: str) -> int:
 
 
 def entries_of_lesson(playbook: Playbook, lesson_id: str) -> list[int]:
-    """Return the places of the entry under the lesson's comment, and of its copies for other rules."""
+    """Return the places of the entries that a lesson was promoted to.
+
+    Promotion writes one entry for each rule, and the comment `# lesson ID, ...` above the first only. So the others
+    are those that follow it directly, have no comment, and do the same.
+    """
     entries = dict(playbook.entries)
     comments = comments_above_entries(playbook.document.raw.decode()) if playbook.document else []
     places = []

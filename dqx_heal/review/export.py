@@ -24,7 +24,8 @@ def export(view: DatasetView, to: Path) -> dict[str, int]:
     """Write `target.jsonl` and `queue.jsonl` under `to/DATASET`, even if empty. Return the rows in each."""
     folder = to / view.name
     folder.mkdir(parents=True, exist_ok=True)
-    queue_rows = map(Mask(view, show_sensitive=True).queue_row, view.tables.queue.read_full_rows())
+    with_reasons_in_words = Mask(view, show_sensitive=True).queue_row  # this mask hides nothing
+    queue_rows = map(with_reasons_in_words, view.tables.queue.read_full_rows())
     return {
         "target": _write_lines(view.tables.target.stream("SELECT * FROM {table}"), folder / "target.jsonl"),
         "queue": _write_lines(queue_rows, folder / "queue.jsonl"),

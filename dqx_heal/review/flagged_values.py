@@ -72,7 +72,8 @@ def advice_by_value(view: DatasetView, snapshot: Snapshot, column: str, signatur
     by_value = _advice_from_steps(snapshot, column, signatures)
     for value, replacements in votes.items():
         [(replacement, rows)] = replacements.most_common(1)
-        if 2 * rows > replacements.total():
+        is_majority = rows > replacements.total() / 2
+        if is_majority:
             by_value[value] = examples[value, replacement]
     return by_value
 
@@ -80,7 +81,7 @@ def advice_by_value(view: DatasetView, snapshot: Snapshot, column: str, signatur
 def _advice_in(row: Row, column: str, value: str, signatures: Sequence[str]) -> Advice | None:
     """Return the row's held fix or its best suggestion, if that would suit every row with this value.
 
-    A value taken from the row's peers does not: it follows from the row's other cells.
+    A value from the row's peers would not: category `n/a` may become `tea` in one row and `coffee` in the next.
     """
 
     def is_about_the_value(signature: str, method: str, cells: Mapping[str, str | None]) -> bool:

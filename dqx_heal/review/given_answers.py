@@ -53,7 +53,7 @@ class GivenAnswers:
         started = start_of_last_pass(view) if entries else None
         return cls(
             [
-                GivenAnswer(answer, entry["said_at"], is_new=started is None or entry["said_at"] > started)
+                GivenAnswer(answer, entry["said_at"], is_new=is_unused(entry, started))
                 for entry, answer in zip(entries, read_value_answers(entries), strict=True)
             ]
         )
@@ -75,11 +75,11 @@ def past_answers(view: DatasetView) -> list[PastAnswer]:
     kinds = [VALUE_ANSWERED, WITHDRAWN]
     entries = view.tables.feedback.records.where("kind IN :kinds ORDER BY said_at DESC", kinds=kinds)
     started = start_of_last_pass(view) if entries else None
-    later_author: dict[str, str] = {}
+    later_author: dict[str, str] = {}  # by subject, which stands for the value: who spoke next about it
     answers = []
     for entry in entries:
         for answer in read_value_answers([entry]):  # none, if the entry withdraws an answer
-            given = GivenAnswer(answer, entry["said_at"], is_new=started is None or entry["said_at"] > started)
+            given = GivenAnswer(answer, entry["said_at"], is_new=is_unused(entry, started))
             answers.append(PastAnswer(given, later_author.get(entry["subject"])))
         later_author[entry["subject"]] = entry["who"]
     return answers
@@ -89,7 +89,12 @@ def count_unused_feedback(view: DatasetView) -> int:
     """Count the answers for values and the marks on suggestions that no heal has used yet."""
     entries = [entry for entry in view.tables.feedback.standing() if entry["kind"] in (VALUE_ANSWERED, MARKED)]
     started = start_of_last_pass(view) if entries else None
-    return sum(started is None or entry["said_at"] > started for entry in entries)
+    return sum(is_unused(entry, started) for entry in entries)
+
+
+def is_unused(feedback_entry: Row, last_pass_started: datetime | None) -> bool:
+    """Tell whether something was said too late for any finished pass to have used it."""
+    return last_pass_started is None or feedback_entry["said_at"] > last_pass_started
 
 
 def start_of_last_pass(view: DatasetView) -> datetime | None:

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from dqx_heal.healing.propose.confirmations import MARKED, RELEASED, read_marks, read_releases
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.model.suggestion import Mark, Release
-from dqx_heal.review.given_answers import start_of_last_pass
+from dqx_heal.review.given_answers import is_unused, start_of_last_pass
 
 Record = TypeVar("Record", Mark, Release)
 
@@ -41,7 +41,7 @@ class GivenMarks:
         given = cls([], [])
         for entry in entries:
             subject, said_at = entry["subject"], entry["said_at"]
-            is_new = started is None or said_at > started
+            is_new = is_unused(entry, started)
             given.marks.extend(Given(mark, subject, said_at, is_new) for mark in read_marks([entry]))
             if subject in releases:
                 given.releases.append(Given(releases[subject], subject, said_at, is_new))

@@ -1,4 +1,7 @@
-"""Hides the values of `sensitive` columns in everything that review shows, also where they stand in another column."""
+"""Prepares rows, fixes and reasons for people to read: it puts them into words, and hides sensitive values.
+
+A value is hidden if its column is `sensitive`, or if it is *misplaced*: a sensitive value in another column.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -23,7 +26,7 @@ from dqx_heal.settings.dataset import Dataset
 
 @dataclass(frozen=True)
 class Mask:
-    """Each method returns its argument in the form in which a person may see it."""
+    """Each method returns its argument as a person may see it. With `show_sensitive`, they only format."""
 
     view: DatasetView
     show_sensitive: bool = False  # for the exports, and for commands that are given `--show-sensitive`

@@ -1,4 +1,14 @@
-"""The open decisions: those that people have recorded, and that no heal has finished applying."""
+"""The open decisions: those that people have recorded, and that no heal has finished applying.
+
+A decision is stored as one inbox entry about a whole cause, or as one entry for each row that it names. An entry has:
+
+    decision_id, who  The same in all entries of a decision
+    signature         The cause
+    row_id            The row, or None for the whole cause
+    action            approve, reject, retry, edit (which sets `cells`) or fix (which runs the steps in `fix`, as JSON)
+    after_pass        The last pass whose result the person saw
+    seen              A digest of the row or cause as they saw it. While it matches, the entry outlasts later passes
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,21 +23,19 @@ from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import Fix
 from dqx_heal.review.queue_rows import cells_changed_by, current_cells
 
+InboxEntry = Row
 parse_fix = lru_cache(maxsize=256)(Fix.model_validate_json)
 
 
-def applies_to(entry: Row, cells: TextRow) -> bool:
+def applies_to(entry: InboxEntry, cells: TextRow) -> bool:
     """Tell whether an inbox entry affects a row with these cells. It does, unless it has steps that change nothing."""
     return not entry.get("fix") or bool(cells_changed_by(parse_fix(entry["fix"]), cells))
 
 
 class OpenDecisions:
-    """Answers which open decision, if any, a heal will apply to a row.
+    """Answers which open decision, if any, a heal will apply to a row."""
 
-    A decision is one inbox entry about a whole cause, or one entry for each row that it names.
-    """
-
-    def __init__(self, entries: Sequence[Row], inbox: State) -> None:
+    def __init__(self, entries: Sequence[InboxEntry], inbox: State) -> None:
         self.entries = entries
         self._inbox = inbox
         self._withdrawable = {entry["decision_id"] for entry in inbox.waiting}
@@ -45,21 +53,21 @@ class OpenDecisions:
         """Return what would be open if these decisions were withdrawn."""
         return OpenDecisions([entry for entry in self.entries if entry["decision_id"] not in decision_ids], self._inbox)
 
-    def is_about_one_row(self, entry: Row) -> bool:
+    def is_about_one_row(self, entry: InboxEntry) -> bool:
         return bool(entry["row_id"]) and self.sizes[entry["decision_id"]] == 1
 
-    def is_taken(self, entry: Row) -> bool:
+    def is_taken(self, entry: InboxEntry) -> bool:
         """Tell whether a heal is applying the decision, so that it can no longer be withdrawn or replaced."""
         return entry["decision_id"] not in self._withdrawable
 
-    def naming(self, row: Row) -> Row | None:
+    def naming(self, row: Row) -> InboxEntry | None:
         """Return the decision that names this row, unless a pass has changed the row since."""
         entry = self._by_row_id.get(row["row_id"])
         if entry and (row["pass_no"] <= entry["after_pass"] or entry.get("seen") == row_digest(row)):
             return entry
         return None
 
-    def for_row(self, row: Row) -> Row | None:
+    def for_row(self, row: Row) -> InboxEntry | None:
         """Return the decision that a heal will apply: the row's own, or else the first about its cause."""
         if entry := self.naming(row):
             return entry
@@ -69,7 +77,7 @@ class OpenDecisions:
                 return entry
         return None
 
-    def for_cause(self, cause: Cause) -> list[Row]:
+    def for_cause(self, cause: Cause) -> list[InboxEntry]:
         """Return the decisions about the whole cause, oldest first, unless its rows have changed since.
 
         There can be several, because a decision with steps takes only the rows that its steps change.

@@ -61,7 +61,7 @@ def remove_entries(text: str, places: Collection[int], comment: str | None = Non
 
 def comments_above_entries(text: str) -> list[str]:
     """Return, for each entry, the comment on the line above it, or an empty text."""
-    lines = ["", *text.splitlines()]
+    lines = ["", *text.splitlines()]  # shifted by one, so that lines[n] is the line above line n
     above = [lines[span.start].strip() for span in _lines_of_entries(text)]
     return [line[1:].strip() if line.startswith("#") else "" for line in above]
 
@@ -80,11 +80,12 @@ def _last_line(node: yaml.Node) -> int:
     if isinstance(node, yaml.CollectionNode) and not node.flow_style:
         parts = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
         return max(map(_last_line, parts))
-    return int(node.end_mark.line - (node.end_mark.column == 0))
+    ends_at_start_of_next_line = node.end_mark.column == 0  # as a text after `|` does
+    return int(node.end_mark.line - ends_at_start_of_next_line)
 
 
 def _append_with_editor(source: str, old_count: int, entries: list[dict[str, Any]], comment: str) -> str:
-    indent = (load_yaml_guess_indent(source, yaml=_make_editor(0))[2] or 0) if old_count else _DEFAULT_INDENT
+    indent = _indent_of_dashes(source) if old_count else _DEFAULT_INDENT
     editor = _make_editor(indent)
     content = editor.load(source) or editor.load(f"{source}playbooks:\n")
     if not old_count:
@@ -95,7 +96,8 @@ def _append_with_editor(source: str, old_count: int, entries: list[dict[str, Any
     sequence.yaml_set_comment_before_after_key(old_count, before=comment, indent=indent)
 
     # Comments that closed the file stay where they were, above ours.
-    sequence.ca.items[old_count][1][:0] = [*content.ca.end, *sequence.ca.end]
+    comments_above_new_entries = sequence.ca.items[old_count][1]  # `ca` is where ruamel keeps comments
+    comments_above_new_entries[:0] = [*content.ca.end, *sequence.ca.end]
     content.ca.end = []
     sequence.ca.end = []
 
@@ -104,12 +106,17 @@ def _append_with_editor(source: str, old_count: int, entries: list[dict[str, Any
     return edited.getvalue()
 
 
+def _indent_of_dashes(source: str) -> int:
+    _, _, indent = load_yaml_guess_indent(source, yaml=_make_editor(0))
+    return int(indent or 0)
+
+
 def _make_editor(indent: int) -> YAML:
     """Make a round-trip YAML editor that puts a list's dashes at this indent."""
     editor = YAML()
     editor.Resolver = _TextResolver
     editor.preserve_quotes = True
-    editor.width = 4096
+    editor.width = 4096  # so that it folds no long line
     editor.indent(mapping=2, sequence=indent + 2, offset=indent)
     return editor
 

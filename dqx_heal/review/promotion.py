@@ -31,8 +31,7 @@ from dqx_heal.settings.volumes import write_file
 
 WELL_PROVEN_ROWS = 10  # that an inferred fix must have merged, if nobody approved it
 PRIORITY_STEP = 10
-Entry = dict[str, Any]
-_PATTERN_IN_SQL = r"rlike '((?:[^'\\]|\\.)*)'"  # reads back what `_rlike_sql` writes
+Entry = dict[str, Any]  # a playbook entry as YAML has it: `strategy`, `params` and perhaps `where`
 
 
 @dataclass(frozen=True)
@@ -57,14 +56,14 @@ class Promotion:
         after = self.after.splitlines(keepends=True)
         if not mask.hidden_columns:
             return "".join(difflib.unified_diff(before, after, str(self.path), str(self.path)))
-        # Entries are only ever added at the end, so a line before the last comment has at most been laid out anew.
+        # The new entries run from our comment to the end of the file. Earlier lines can differ only in layout.
         added = after[max(index for index, line in enumerate(after) if line.strip() == f"# {self.comment}") :]
         return "".join(difflib.unified_diff([], added, str(self.path), str(self.path)))
 
     def result(self, cells: TextRow) -> TextRow:
         """Return the cells that the new entries would change in a row which breaks their rule."""
         for fix in self.fixes:
-            patterns = [re.sub(r"\\(.)", r"\1", each) for each in re.findall(_PATTERN_IN_SQL, fix.where or "")]
+            patterns = _patterns_in(fix.where or "")
             value = (cells.get(fix.columns[0]) if fix.columns else None) or ""
             is_in_scope = not patterns or any(first_match(pattern, value) for pattern in patterns)
             if is_in_scope and (changed := cells_changed_by(fix, cells)):
@@ -195,8 +194,12 @@ def _form_condition(fix: Fix, column: str) -> str | None:
 
 
 def _forms_of_listed_values(fix: Fix, column: str) -> list[Forms]:
-    """Return the forms of `fix.only_values`. Letters that the fix changes, as in `12 kg`, must match exactly."""
-    changes: dict[bool, set[str]] = {True: set(), False: set()}
+    """Return the forms of `fix.only_values`, in two sets.
+
+    A fix of `12 kg` to `12` drops letters, so it may take `34 kg` but not `34 lb`. One of `AB 12` to `AB12` keeps its
+    letters, so it may take `XY 34`.
+    """
+    changes: dict[bool, set[str]] = {True: set(), False: set()}  # by whether the fix changes the letters
     for value in fix.only_values or ():
         result = (fix.result({column: value}) or {}).get(column)
         with_letters = sorted(letters_of(value)) != sorted(letters_of(result or ""))
@@ -208,3 +211,9 @@ def _rlike_sql(column: str, pattern: str) -> str:
     # The brace is escaped too, because Spark would substitute a `${name}` even inside a literal.
     escaped = re.sub(r"['\\]|(?<=\$)\{", r"\\\g<0>", pattern)
     return f"{quoted(column)} rlike '{escaped}'"
+
+
+def _patterns_in(sql: str) -> list[str]:
+    """Read back the patterns that `_rlike_sql` wrote, so that a preview can test them without Spark."""
+    escaped = re.findall(r"rlike '((?:[^'\\]|\\.)*)'", sql)
+    return [re.sub(r"\\(.)", r"\1", pattern) for pattern in escaped]

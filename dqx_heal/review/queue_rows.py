@@ -1,4 +1,7 @@
-"""Helpers that read the cells and the id of one row of the queue."""
+"""Helpers that read the cells and the id of one row of the queue.
+
+Such a row is a dict of the columns of `lakehouse.control.queue.SCHEMA`, and `original`: its cells as delivered.
+"""
 
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.model.base import TextRow
@@ -28,7 +31,7 @@ def cells_changed_by(fix: Fix, cells: TextRow) -> TextRow:
 
 
 def review_id(row: Row) -> str:
-    """Return the id that people use for a row. It includes the row's last pass, so an outdated id is noticed."""
+    """Return the id that people use for a row, `rROW_ID@PASS`. Its last pass is in it, so that an old id shows."""
     return f"r{row['row_id']}@{row['pass_no']}"
 
 

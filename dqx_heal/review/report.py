@@ -111,7 +111,7 @@ def _charts(figures: Row) -> dict[str, str]:
     ]
     return {
         "From checked to added": _bar_chart(funnel),
-        "What became of the rows": _bar_chart([bar for bar in outcomes if bar[1]]),
+        "What became of the rows": _bar_chart([(label, rows, color) for label, rows, color in outcomes if rows]),
         "Rules that stop most rows": _rules_chart(figures["rules"]),
         "Waiting rows over time (UTC)": _backlog_chart(figures["backlog"]),
     }

@@ -37,7 +37,7 @@ class RowSearch:
 class Listed(NamedTuple):
     """A row in a list, of which no cell has been read yet."""
 
-    place: int  # from 0
+    place: int  # in the whole list, from 0
     row_id: str
     key: str
 
@@ -67,7 +67,10 @@ def read_listed(view: DatasetView, listed: Sequence[Listed]) -> dict[int, Row]:
 
 
 def failed_correction(row: Row) -> Row | None:
-    """Return the entry in a waiting row's history for a person's last correction, after which it still failed."""
+    """Return the history entry of a person's last correction of a waiting row. As the row still waits, it failed.
+
+    That does not follow if an undo sent the row back, or if a retry has discarded the correction since.
+    """
     if row["signature"] == UNDONE:
         return None
     by_people = [entry for entry in row["history"] if entry["source"] == "person"]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -35,6 +35,14 @@ class RuleChange:
     diff: str  # empty if we cannot draft one, or if it would show a sensitive value
 
 
+class _TextEdit(NamedTuple):
+    """Replaces `text[start:end]`."""
+
+    start: int
+    end: int
+    new_text: str
+
+
 def rule_changes(view: DatasetView, snapshot: Snapshot, mask: Mask) -> list[RuleChange]:
     """Return a change for each rule that still flags a value which a person has called right."""
     right_values = defaultdict(list)
@@ -51,7 +59,7 @@ def rule_changes(view: DatasetView, snapshot: Snapshot, mask: Mask) -> list[Rule
                 request = f"Change the rule {rule.name} so that {column} may be {_in_words(column, values, mask)}"
                 is_sensitive = any(mask.hides_value(column, value) for value in values)
                 diff = "" if is_sensitive else draft_diff(view, rule, values, mask)
-                if _is_pattern_rule(rule):
+                if _is_pattern_rule(rule):  # the wider pattern for `AB-12` admits `AB-34` too, so count those rows
                     forms = set(map(_form_as_pattern, values))
                     values = [value for value in counts if value and _form_as_pattern(value) in forms]
                     request += ", with any other digits"
@@ -75,10 +83,11 @@ def draft_diff(view: DatasetView, rule: RuleForReview, values: Sequence[str], ma
         before = (read_bytes(view.project.path(name)) or b"").decode(errors="replace")
         if after := _edit_file(before, view.name, rule, edits):
             return _unified_diff(before, after, name)
-    kept: Edits = {
+    # Show only the arguments that change. A list starts empty, so that the diff has just the added items.
+    old_arguments: Edits = {
         argument: [] if isinstance(new, list) else rule.arguments[argument] for argument, new in edits.items()
     }
-    before, after = (yaml.safe_dump(each, allow_unicode=True).replace(" []\n", "\n") for each in (kept, edits))
+    before, after = (yaml.safe_dump(each, allow_unicode=True).replace(" []\n", "\n") for each in (old_arguments, edits))
     return _unified_diff(before, after, f"the arguments of {rule.name}")
 
 
@@ -104,7 +113,7 @@ def _is_pattern_rule(rule: RuleForReview) -> bool:
 
 
 def _form_as_pattern(value: str) -> str:
-    """Return a pattern for the values that differ from this one only in their digits."""
+    """Return a pattern for the values that differ from this one only in their digits, as `AB34` does from `AB12`."""
     runs = ((is_digit, "".join(run)) for is_digit, run in groupby(value, "0123456789".__contains__))
     return "".join(rf"\d{{{len(run)}}}" if is_digit else re.escape(run) for is_digit, run in runs)
 
@@ -136,7 +145,7 @@ def _edit_file(text: str, dataset: str, rule: RuleForReview, edits: Edits) -> st
     text_edits = [_text_edit(candidates[0].get(argument), new) for argument, new in edits.items()]
     if None in text_edits:
         return None
-    for start, end, new_text in sorted(filter(None, text_edits), reverse=True):
+    for start, end, new_text in sorted(filter(None, text_edits), reverse=True):  # last first, so offsets hold
         text = text[:start] + new_text + text[end:]
     return text
 
@@ -156,14 +165,14 @@ def _arguments_of(rule: RuleForReview, checks: yaml.Node | None) -> Iterator[dic
             yield arguments
 
 
-def _text_edit(node: yaml.Node | None, new: Any) -> tuple[int, int, str] | None:
-    """Return the start and end of the text to replace, and the new text. That is JSON, which is valid YAML too."""
+def _text_edit(node: yaml.Node | None, new: Any) -> _TextEdit | None:
+    """Add items to a list in the file, or replace a single value. They are written as JSON, which is valid YAML."""
     if isinstance(new, list) and isinstance(node, yaml.SequenceNode) and node.value:
         end = node.value[-1].end_mark.index
         line_start = "\n" + " " * node.value[-1].start_mark.column
-        separator = ", " if node.flow_style else f"{line_start[:-2]}- "
-        return end, end, "".join(separator + json.dumps(item, ensure_ascii=False) for item in new)
+        separator = ", " if node.flow_style else f"{line_start[:-2]}- "  # the dash stands 2 before its item
+        return _TextEdit(end, end, "".join(separator + json.dumps(item, ensure_ascii=False) for item in new))
     is_plain_value = isinstance(node, yaml.ScalarNode) and node.style not in ("|", ">") and "{{" not in node.value
     if node and is_plain_value and not isinstance(new, list):
-        return node.start_mark.index, node.end_mark.index, json.dumps(new, ensure_ascii=False)
+        return _TextEdit(node.start_mark.index, node.end_mark.index, json.dumps(new, ensure_ascii=False))
     return None

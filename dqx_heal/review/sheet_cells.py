@@ -7,7 +7,11 @@ from dqx_heal.values.spreadsheet_guesses import guessed_moments, guessed_numbers
 
 MAX_CHARACTERS = 32_767  # that an Excel cell holds
 SHOWN_CHARACTERS = 11  # of a number that Excel saves as CSV
-_REFORMATTED_NUMBER = "reformatted as a number, or stripped of its zeros"
+
+# How near a number stays to the original when a spreadsheet rewrites it.
+_SCIENTIFIC_TOLERANCE = 1e-2  # 1.23E+11 keeps three digits
+_STORED_TOLERANCE = 1e-14  # Excel stores 15 digits
+_SHOWN_TOLERANCE = 1e-9  # SHOWN_CHARACTERS leave room for about nine decimals
 
 
 def describe_rewrite(before: str | None, after: str | None, flagged: bool) -> str | None:
@@ -26,16 +30,22 @@ def describe_rewrite(before: str | None, after: str | None, flagged: bool) -> st
 
 
 def _describe_number_rewrite(before: str, after: str, flagged: bool) -> str | None:
-    if "e" in after.lower() and _are_close(before, after, rel_tol=1e-2):
-        return "rounded to scientific notation"
-    lost_digits = re.fullmatch(r"\s*(0\d+|\d{16,})([.,]\d+)?\s*", before)
-    if _are_close(before, after, rel_tol=1e-14) and (lost_digits or not flagged):
-        return _REFORMATTED_NUMBER
+    if "e" in after.lower() and _are_close(before, after, rel_tol=_SCIENTIFIC_TOLERANCE):
+        return "rounded to scientific notation"  # 123456789012 to 1.23E+11
+    has_leading_zero_or_16_digits = re.fullmatch(r"\s*(0\d+|\d{16,})([.,]\d+)?\s*", before)
+    if _are_close(before, after, rel_tol=_STORED_TOLERANCE) and (has_leading_zero_or_16_digits or not flagged):
+        return "reformatted as a number, or stripped of its zeros"  # 007 to 7 or, if not flagged, 1.50 to 1.5
+    if not flagged and _is_rounded_to_fit(before, after):
+        return "rounded to the digits that the spreadsheet shows"  # 0.123456789012 to 0.123456789
+    return None
+
+
+def _is_rounded_to_fit(before: str, after: str) -> bool:
     was_shortened = len(before) > SHOWN_CHARACTERS >= len(after.lstrip("-"))
     has_fraction = not all(number.is_integer() for number in guessed_numbers(before))
-    if not flagged and was_shortened and has_fraction and _are_close(before, after, rel_tol=1e-9, abs_tol=1e-9):
-        return "rounded to the digits that the spreadsheet shows"
-    return None
+    return (
+        was_shortened and has_fraction and _are_close(before, after, rel_tol=_SHOWN_TOLERANCE, abs_tol=_SHOWN_TOLERANCE)
+    )
 
 
 def _are_close(first: str, second: str, **tolerance: float) -> bool:
@@ -52,6 +62,7 @@ def _describe_text_rewrite(before: str, after: str) -> str | None:
 
 
 def _is_misencoded(before: str, after: str) -> bool:
+    """Tell whether the sheet was saved or opened in the wrong encoding, which turns `café` into `caf?` or `cafÃ©`."""
     lost_accents = "?" in after and after.encode("ascii", "replace") == before.encode("ascii", "replace")
     return lost_accents or after == before.encode().decode("cp1252", "replace")
 

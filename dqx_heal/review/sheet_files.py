@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.model.base import TextRow
@@ -57,6 +58,11 @@ class SheetLine:
         return (self.cell(column) or "").strip()
 
 
+class MarkedLine(NamedTuple):
+    line: SheetLine
+    is_right: bool
+
+
 def read_sheet_file(file: Path, required: Sequence[str], encoding: str) -> list[SheetLine]:
     """Read a sheet that must have the `required` columns."""
     if not file.is_file():
@@ -89,7 +95,7 @@ def answered_lines(
     return answered
 
 
-def read_marked_lines(file: Path, encoding: str = "utf-8") -> dict[str, tuple[SheetLine, bool]]:
-    """Return each line that is marked, by review id, with whether its mark is `right`."""
+def read_marked_lines(file: Path, encoding: str = "utf-8") -> dict[str, MarkedLine]:
+    """Return each line that is marked, by review id."""
     marked = answered_lines(read_sheet_file(file, (ID, MARK), encoding), MARK, _MARKS, "right or wrong")
-    return {name: (line, _MARKS[line.word(MARK).lower()]) for name, line in marked.items()}
+    return {name: MarkedLine(line, _MARKS[line.word(MARK).lower()]) for name, line in marked.items()}

@@ -118,7 +118,10 @@ class _LineReader:
         edits, rewrites = compare_with_export(line, exported_cells(row), flagged)
         rejects = _ACTIONS[line.word(DECISION).lower()] == REJECT
 
-        if edits.keys() & self.mask.dataset.key and (rejects or edits.keys() - flagged):
+        # A line with another key may hold another row's cells. We believe it only if it just corrects flagged cells.
+        changes_key = bool(edits.keys() & self.mask.dataset.key)
+        only_corrects_flagged_cells = not rejects and edits.keys() <= flagged
+        if changes_key and not only_corrects_flagged_cells:
             self._notice(row, f"its line has another key, as if sorted without {ID}; {_SKIPPED}")
             return None
         if rejects:

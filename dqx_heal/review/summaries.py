@@ -34,7 +34,7 @@ class CauseSummary:
     reason: str  # the commonest among its rows
     since: datetime
     decided: str | None  # a decision about the whole cause, which the next heal will apply
-    wants: str
+    wants: str  # the rule in words
     values: list[Row]  # the commonest flagged values, each with `value` and `rows`
     distinct_values: int
 

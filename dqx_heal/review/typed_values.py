@@ -64,7 +64,7 @@ def _does_not_fit_type(sql_type: str, text: str) -> bool:
     if re.fullmatch("(tiny|small|big)?int", sql_type):
         return number is None or number != number.to_integral_value()
     if decimal := re.fullmatch(r"decimal\(\d+,(\d+)\)", sql_type):
-        shifted = None if number is None else number.scaleb(int(decimal[1]))
+        shifted = None if number is None else number.scaleb(int(decimal[1]))  # with scale 2, 1.234 gives 123.4
         return shifted is None or shifted != shifted.to_integral_value()
     if sql_type in ("float", "double"):
         return number is None and text.lstrip("+-").lower() not in ("nan", "inf", "infinity")
@@ -93,7 +93,8 @@ def _fails_pattern(rule: RuleForReview, text: str) -> bool:
         pattern = require_safe_regex(str(rule.arguments.get("regex")))
     except ValueError:  # Python and Java may read it differently
         return False
-    return is_short(text) and bool(first_match(pattern, text)) == bool(rule.arguments.get("negate"))
+    must_not_match = bool(rule.arguments.get("negate"))
+    return is_short(text) and bool(first_match(pattern, text)) == must_not_match
 
 
 def _is_out_of_range(rule: RuleForReview, text: str) -> bool:

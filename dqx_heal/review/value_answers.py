@@ -20,7 +20,7 @@ from dqx_heal.review.conflicts import ConflictError
 from dqx_heal.review.decisions import MAX_ROWS, AlreadyDecidedError, Decision, decide
 from dqx_heal.review.entry_removal import remove_entries_of_lesson
 from dqx_heal.review.flagged_values import answerable_rules
-from dqx_heal.review.given_answers import GivenAnswers
+from dqx_heal.review.given_answers import GivenAnswer, GivenAnswers
 from dqx_heal.review.given_marks import GivenMarks
 from dqx_heal.review.masking import Mask
 from dqx_heal.review.open_decisions import OpenDecisions
@@ -50,17 +50,7 @@ def answer_values(
     An answer whose replacement is the value itself says that the value is right. Nothing is recorded if an answer
     contradicts an earlier answer or a confirmed suggestion, unless `replaces` has the id of that conflict.
     """
-    given = GivenAnswers.of(view)
-    touched = [*((each.column, each.value, each) for each in answers), *((*pair, None) for pair in left_out)]
-    overruled = []
-    for column, value, answer in touched:
-        earlier = given.for_value(column, value)
-        if earlier and (answer is None or answer.replacement != earlier.answer.replacement):
-            if earlier.id not in replaces:
-                change = Mask(view).value_answer(earlier.answer)
-                raise ConflictError(f"{earlier.answer.who} has already answered: {change}.", earlier.id)
-            if answer is None:  # a new answer would replace the earlier one by itself
-                overruled.append(earlier.answer.lesson_id)
+    overruled = _require_answers_replaced(view, answers, left_out, replaces)
     contradicted = _require_marks_replaced(view, answers, replaces)
 
     rules = answerable_rules(view, current_snapshot(view))
@@ -80,6 +70,33 @@ def answer_values(
         rows_awaiting_a_rule=sum(count for answer, count in rows if answer.says_value_is_right),
         left_out_rows=left_out_rows,
     )
+
+
+def _require_answers_replaced(
+    view: DatasetView, answers: Sequence[ValueAnswer], left_out: Sequence[tuple[str, str]], replaces: Collection[str]
+) -> list[str]:
+    """Raise if a value has another answer already, unless `replaces` allows it.
+
+    Return the lesson ids of the earlier answers for `left_out` values. These must be withdrawn, whereas a new answer
+    takes the place of the earlier one by itself.
+    """
+    given = GivenAnswers.of(view)
+
+    def require_replaced(earlier: GivenAnswer) -> None:
+        if earlier.id not in replaces:
+            change = Mask(view).value_answer(earlier.answer)
+            raise ConflictError(f"{earlier.answer.who} has already answered: {change}.", earlier.id)
+
+    for answer in answers:
+        earlier = given.for_value(answer.column, answer.value)
+        if earlier and answer.replacement != earlier.answer.replacement:
+            require_replaced(earlier)
+    overruled = []
+    for column, value in left_out:
+        if earlier := given.for_value(column, value):
+            require_replaced(earlier)
+            overruled.append(earlier.answer.lesson_id)
+    return overruled
 
 
 def _require_marks_replaced(view: DatasetView, answers: Sequence[ValueAnswer], replaces: Collection[str]) -> list[str]:

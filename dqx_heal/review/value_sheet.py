@@ -31,7 +31,7 @@ class ValueSheet:
     """What a filled sheet asks for."""
 
     answers: list[ValueAnswer] = field(default_factory=list)
-    left_out: list[tuple[str, str]] = field(default_factory=list)
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # column and value
     notices: list[str] = field(default_factory=list)  # about the lines that were skipped
 
 
@@ -69,15 +69,15 @@ def _read_answers(view: DatasetView, lines: list[SheetLine]) -> ValueSheet:
     waiting = {_id_of(each.column, each.value): each for each in all_flagged_values(view, snapshot)}
     columns = {answerable_column(rule) for rule in snapshot.rules.values()}
     sheet = ValueSheet()
-    seen: dict[tuple[str, str], str] = {}
+    typed_so_far: dict[tuple[str, str], str] = {}
     for line in lines:
         typed = unescape_cell(line.word("replacement")) or ""
         if not typed:
             continue
         column, value = _read_value(line, waiting, columns)
-        if seen.get((column, value), typed) != typed:
+        if typed_so_far.get((column, value), typed) != typed:
             raise ReviewError(f"{line.place}: an earlier row gives this value another replacement.")
-        seen[column, value] = typed
+        typed_so_far[column, value] = typed
         if typed.lower() == LEAVE_OUT:
             sheet.left_out.append((column, value))
             continue
