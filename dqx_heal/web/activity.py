@@ -1,4 +1,7 @@
-"""The page "What happened": each decision with its rows and its outcome, and the heals that can be undone."""
+"""The page "What happened": each decision with its rows and its outcome, and the heals that can be undone.
+
+An event is a dict with `at`, `who` and `kind` (decision, values, marks or release). Its other keys depend on the kind.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -28,7 +31,7 @@ from dqx_heal.web.visit import Visit
 PAGE_EVENTS = 25
 MAX_PAGES = 400
 NAMED_ROWS = 3  # of each decision
-LISTED_MARKS = 200  # the latest, of the marks that one person gave in a row
+LISTED_MARKS = 200  # the latest, of the marks that one person gave one after another
 
 
 def activity(visit: Visit) -> Response:
@@ -36,16 +39,17 @@ def activity(visit: Visit) -> Response:
     page = min(visit.number("page"), MAX_PAGES)
     end = page * PAGE_EVENTS
     views = site.views().values()
+    # One event more than the pages so far can hold tells whether there is a further page.
     events = [
         event | {"dataset": view.name}
         for view in views
-        for event in site.of_decisions(view, ("events", end), partial(_events, site, view, end + 1))
+        for event in site.cached_until_any_change(view, ("events", end), partial(_events, site, view, end + 1))
     ]
     events.sort(key=lambda event: event["at"], reverse=True)
     runs = [
         run | {"dataset": view.name}
         for view in views
-        for run in site.of_queue(view, "runs", partial(merging_runs, view))
+        for run in site.cached_until_heal(view, "runs", partial(merging_runs, view))
     ]
     return visit.page(
         "activity",
@@ -68,7 +72,7 @@ def _events(site: Site, view: DatasetView, limit: int) -> list[dict[str, Any]]:
 
 
 def _mark_and_release_events(view: DatasetView) -> Iterator[dict[str, Any]]:
-    """Yield one event for each released group, and one for the marks that a person gave in a row."""
+    """Yield one event for each released group, and one for the marks that a person gave one after another."""
     given = GivenMarks.of(view)
     mask = Mask(view)
     for each in given.releases:
@@ -121,6 +125,7 @@ def _decided_row(entry: Row, outcome: DecisionResult, mask: Mask) -> dict[str, A
     row = entry["row"]
     applied = [change["cells"] for change in row["history"] if change["fix_id"] == outcome.decision_id]
     approved = proposed_cells(row) | (row["patch"] or {}) if entry["action"] == APPROVE else {}
+    # An edit has its own cells. Steps leave theirs in the history. An approval accepts the row's fixes, held or made.
     cells = entry["cells"] or next(filter(None, applied), approved)
     return {
         "key": mask.key(row["key"]),

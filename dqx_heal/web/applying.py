@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
@@ -20,8 +20,8 @@ from dqx_heal.review.masking import Mask
 from dqx_heal.review.merged_fixes import examples_of, merged_rows_by_fix, undo_offers
 from dqx_heal.web.browser_memory import Notice
 from dqx_heal.web.commands import Command
-from dqx_heal.web.keeping import PLAYBOOK_LOCK
 from dqx_heal.web.plain_words import describe_counts
+from dqx_heal.web.playbook_page import PLAYBOOK_LOCK
 from dqx_heal.web.shared_site import Site
 from dqx_heal.web.shown_rows import cell_changes
 from dqx_heal.web.visit import Visit, go_to
@@ -34,6 +34,12 @@ _STEP_AFTER_NOTE = {  # what a pass does next, by the kind of its latest journal
     Merging.kind: "Adding rows",
 }
 _ROWS_RETURN = "The rows leave the table and return to the Inbox. Older rows that they replaced come back."
+
+
+class _UndoQuestion(NamedTuple):
+    what: str  # completes "Undo ...?"
+    effect_on_later_files: str
+    examples: list[list[dict[str, Any]]]  # the `cell_changes` of a few rows
 
 
 def progress(visit: Visit) -> Response:
@@ -71,7 +77,7 @@ def _describe_result(site: Site, command: Command) -> str:
                 counts[UNDONE] += rows if signature == UNDONE else 0
             elif status != PENDING:
                 counts[status] += rows
-        counts[ESCALATED] += sum(cause.rows for cause in site.snapshot(view).causes)
+        counts[ESCALATED] += sum(cause.rows for cause in site.snapshot(view).causes)  # all that wait, held ones too
     has_changed = counts.total() > counts[ESCALATED]
     return describe_counts(counts) if has_changed else f"No row was added; {describe_counts(counts)}"
 
@@ -112,20 +118,18 @@ def start_undo(visit: Visit) -> Response:
     if not re.fullmatch(r"\w[\w-]*", name):
         raise ReviewError("This form does not say what to undo. Load its page again.")
     if visit.text("fix"):
-        what, details, examples = _describe_fix(view, name)
+        what, later, examples = _describe_fix(view, name)
         arguments = ["review", "undo", view.name, name, f"--who={visit.who}"]
     else:
-        what, details = _describe_run(view, name)
-        examples = []
+        what, later, examples = _describe_run(view, name)
         arguments = ["undo", name, view.name]
-    if question := visit.ask_first(f"Undo {what}?", [_ROWS_RETURN, *details], "Undo it", examples=examples):
+    if question := visit.ask_first(f"Undo {what}?", [_ROWS_RETURN, later], "Undo it", examples=examples):
         return question
     visit.site.commands.start(f"Undoing {what}", visit.who, arguments)
     return go_to("/activity")
 
 
-def _describe_fix(view: DatasetView, fix_id: str) -> tuple[str, list[str], list[Any]]:
-    """Return the words for what an undo of the fix takes back, its effect on later files, and example changes."""
+def _describe_fix(view: DatasetView, fix_id: str) -> _UndoQuestion:
     rows = merged_rows_by_fix(view).get(fix_id)
     if not rows:
         raise ReviewError("No row in the table has this fix any more.")
@@ -144,15 +148,15 @@ def _describe_fix(view: DatasetView, fix_id: str) -> tuple[str, list[str], list[
         if change["fix_id"] == fix_id
     ]
     name = f"“{mask.fix_in_words(fix)}”" if fix else "this decision"
-    return f"{name} for {counted(rows)}", [later], examples
+    return _UndoQuestion(f"{name} for {counted(rows)}", later, examples)
 
 
-def _describe_run(view: DatasetView, run_id: str) -> tuple[str, list[str]]:
+def _describe_run(view: DatasetView, run_id: str) -> _UndoQuestion:
     run = next((run for run in merging_runs(view) if run["run_id"] == run_id), None)
     if run is None:
         raise ReviewError("No row of that heal is in the table any more.")
     what = f"the heal that added {counted(run['n'])} to {view.name} on {run['merged_at']:%d %b at %H:%M} UTC"
-    return what, ["The guesses that it made are not made again in later files. Standing rules stay."]
+    return _UndoQuestion(what, "The guesses that it made are not made again in later files. Standing rules stay.", [])
 
 
 def remove_standing_rule(visit: Visit) -> Response:

@@ -15,8 +15,9 @@ from dqx_heal.review.value_counts import flagged_column
 SAME = "same"
 REMOVED = "removed"
 ADDED = "added"
-Piece = tuple[str, str]  # one of those three, and some text
+Piece = tuple[str, str]  # one of those three, and some text: `shiped` to `shipped` has the piece (ADDED, "p")
 MAX_EDITS = 4  # a change in more places than these is easier to read whole
+MIN_SHARED = 0.5  # and so is one that keeps less than this share of the shorter text's characters
 
 # A vote of fewer rows, or with less agreement, would only mislead.
 MIN_SUPPORT = 2
@@ -27,12 +28,12 @@ COMMON_VALUES = 50
 def split_into_pieces(before: str, after: str) -> tuple[list[Piece], list[Piece]]:
     """Split both texts into what stays and what changes. Texts that share little count as replaced whole."""
     edits = LCSseq.opcodes(before, after)
-    shares_little = LCSseq.similarity(before, after) * 2 < min(len(before), len(after))
+    shares_little = LCSseq.similarity(before, after) < MIN_SHARED * min(len(before), len(after))
     if shares_little or sum(edit.tag != "equal" for edit in edits) > MAX_EDITS:
         return [(REMOVED, before)], [(ADDED, after)]
     old = [(SAME if edit.tag == "equal" else REMOVED, before[edit.src_start : edit.src_end]) for edit in edits]
     new = [(SAME if edit.tag == "equal" else ADDED, after[edit.dest_start : edit.dest_end]) for edit in edits]
-    return [piece for piece in old if piece[1]], [piece for piece in new if piece[1]]
+    return [(kind, text) for kind, text in old if text], [(kind, text) for kind, text in new if text]
 
 
 def choices_for(snapshot: Snapshot, signature: str, mask: Mask) -> Sequence[str]:

@@ -59,7 +59,7 @@ def _shown_row(to_mark: RowToMark, mask: Mask) -> dict[str, Any]:
     return {
         "id": to_mark.review_id,
         "row_id": to_mark.row["row_id"],
-        "seen": _digest(to_mark),
+        "seen": _digest_of_suggestions(to_mark),  # sent back with the mark, to prove what it is about
         "key": key,
         "change": cell_changes(cells, to_mark.cells, mask),
         "why": [mask.reason(suggestion.why) for suggestion in to_mark.suggestions],
@@ -69,7 +69,7 @@ def _shown_row(to_mark: RowToMark, mask: Mask) -> dict[str, Any]:
     }
 
 
-def _digest(to_mark: RowToMark) -> str:
+def _digest_of_suggestions(to_mark: RowToMark) -> str:
     return digest([suggestion.id for suggestion in to_mark.suggestions])
 
 
@@ -82,7 +82,7 @@ def mark_suggestion(visit: Visit) -> Response:
     to_mark = find_rows_to_mark(view, [name]).get(name)
     if to_mark is None:
         raise ReviewError("That row was marked or decided in the meantime, so this mark was not saved.")
-    if _digest(to_mark) != visit.text("seen"):
+    if _digest_of_suggestions(to_mark) != visit.text("seen"):
         raise RowsChangedError("The suggestion has changed since you saw it.")
 
     recorded = record_marks(view, {name: mark == RIGHT}, visit.who, unsure=[name] if mark == UNSURE else ())

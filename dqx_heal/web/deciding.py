@@ -1,12 +1,13 @@
 """The forms that decide rows. They call the same `decide` as the command line does.
 
 The field `do` names the button. A row's own button reads BUTTON:PLACE:REVIEW_ID, and may end in a suggestion's id.
+PLACE is the row's number on the page, to which the browser scrolls back. A `name` here is a review id.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
@@ -43,6 +44,14 @@ class TypedValueError(ReviewError):
         self.problems = problems
 
 
+class Correction(NamedTuple):
+    """What a person typed into one row."""
+
+    review_id: str
+    row: Row
+    cells: TextRow
+
+
 @dataclass(frozen=True)
 class _Request:
     """What a button asks for, and how to say so."""
@@ -59,7 +68,7 @@ class _Request:
 
 def decide_rows(visit: Visit) -> Response:
     view = visit.view()
-    button, place, row_name, argument = [*visit.text("do").split(":"), "", "", ""][:4]
+    button, place, row_name, argument = [*visit.text("do").split(":"), "", "", ""][:4]  # a missing part is ""
     request = _read_row_button(visit, view, button, row_name, argument) if row_name else _read_toolbar(visit, view)
     decision = Decision(
         id=digest([visit.text("id"), visit.text("do")])[:10],  # so that a double click counts once
@@ -80,7 +89,8 @@ def decide_rows(visit: Visit) -> Response:
 
 def _ask_first(visit: Visit, view: DatasetView, request: _Request, decision: Decision) -> Response | None:
     """Ask before a decision about a whole cause, before one value goes into many rows, and before a likely slip."""
-    if not (request.warnings or decision.signature or (decision.cells and len(decision.rows) > 1)):
+    sets_one_value_in_many_rows = bool(decision.cells) and len(decision.rows) > 1
+    if not (request.warnings or decision.signature or sets_one_value_in_many_rows):
         return None
     foreseen = foresee(view, decision)
     act = request.describe(foreseen)
@@ -157,8 +167,8 @@ def _require_waiting_rows(view: DatasetView, names: list[str]) -> dict[str, Row]
     return rows
 
 
-def read_corrections(visit: Visit, view: DatasetView, names: list[str] | None) -> list[tuple[str, Row, TextRow]]:
-    """Return the id, the row and the typed cells of these rows, or of all in which something was typed."""
+def read_corrections(visit: Visit, view: DatasetView, names: list[str] | None) -> list[Correction]:
+    """Return what was typed into these rows, or into any if `names` is None. Raise if a value would break a rule."""
     typed: dict[str, TextRow] = defaultdict(dict)
     for input_name, entered in visit.changed_inputs().items():
         name, _, column = input_name.removeprefix(CELL_PREFIX).partition(":")
@@ -174,7 +184,7 @@ def read_corrections(visit: Visit, view: DatasetView, names: list[str] | None) -
                 problems[f"{CELL_PREFIX}{name}:{column}"] = wants
     if problems:
         raise TypedValueError(problems)
-    return [(name, rows[name], cells) for name, cells in typed.items()]
+    return [Correction(name, rows[name], cells) for name, cells in typed.items()]
 
 
 def _describe_broken_rule(
@@ -188,13 +198,13 @@ def _request_corrections(visit: Visit, view: DatasetView, names: list[str] | Non
     """Save what was typed, together with each row's held fix, since the inputs showed that too."""
     corrections = read_corrections(visit, view, names)
     by_row = {name: RowDecision(action=EDIT, cells=proposed_cells(row) | cells) for name, row, cells in corrections}
-    emptied = sorted({column for _, _, cells in corrections for column, text in cells.items() if text is None})
-    warnings = _warn_of_replacing(row["signature"] for _, row, _ in corrections)
+    emptied = sorted({column for each in corrections for column, text in each.cells.items() if text is None})
+    warnings = _warn_of_replacing(each.row["signature"] for each in corrections)
     if emptied:
         warnings.append(f"The box for {listed(emptied, 'and')} is empty, so the table gets no value there.")
     return _Request(
         {"by_row": by_row},
-        _describe_cells([cells for _, _, cells in corrections], Mask(view)),
+        _describe_cells([each.cells for each in corrections], Mask(view)),
         _MAY_FIX_SIMILAR_ROWS,
         warnings=warnings,
         inputs=[f"{CELL_PREFIX}{name}:{column}" for name, _, cells in corrections for column in cells],

@@ -28,7 +28,7 @@ def duplicates(visit: Visit) -> Response:
     snapshot = visit.site.snapshot(view)
     columns = snapshot.rule(cause.signature).columns
     page = visit.number("page")
-    total, groups = visit.site.of_queue(
+    total, groups = visit.site.cached_until_heal(
         view,
         ("duplicates", cause.signature, page),
         lambda: duplicate_groups(view, cause, columns, PAGE_GROUPS, (page - 1) * PAGE_GROUPS),

@@ -7,6 +7,7 @@ from typing import Any
 from starlette.responses import Response
 
 from dqx_heal.healing.pass_records import Opened
+from dqx_heal.healing.settle.snapshot import Snapshot
 from dqx_heal.healing.triage.taking_decisions import last_applied
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.incidents.incident_log import list_incidents
@@ -36,15 +37,7 @@ def _describe_dataset(site: Site, view: DatasetView) -> dict[str, Any]:
     open_decisions = OpenDecisions.of(view)
     counts = site.counts(view)
     waiting = sum(cause.rows for cause in snapshot.causes)
-    for cause in snapshot.causes[:CAUSES_READ_AHEAD]:
-        site.read_ahead(waiting, partial(site.values, view, cause.signature))
-        for search in (RowSearch(cause.signature, only_sent_back=True), RowSearch(cause.signature)):
-            site.read_ahead(waiting, partial(site.block, view, search, 0))
-        if cause.held or cause.rivals:
-            site.read_ahead(waiting, partial(site.sample, view, cause.signature))
-    site.read_ahead(waiting, partial(site.next_to_mark, view))
-    site.read_ahead(waiting, partial(site.questions, view, 1))
-    site.read_ahead(waiting, partial(_figures, site, view))
+    _read_next_pages_ahead(site, view, snapshot, waiting)
     return {
         "name": view.name,
         "summary": describe_counts(counts) if counts else "",
@@ -57,6 +50,19 @@ def _describe_dataset(site: Site, view: DatasetView) -> dict[str, Any]:
     }
 
 
+def _read_next_pages_ahead(site: Site, view: DatasetView, snapshot: Snapshot, waiting: int) -> None:
+    """Fill the cache for the pages of the largest causes, and for Confirm, Teach and the report."""
+    for cause in snapshot.causes[:CAUSES_READ_AHEAD]:
+        site.read_ahead(waiting, partial(site.values, view, cause.signature))
+        for search in (RowSearch(cause.signature, only_sent_back=True), RowSearch(cause.signature)):
+            site.read_ahead(waiting, partial(site.block, view, search, 0))
+        if cause.held or cause.rivals:
+            site.read_ahead(waiting, partial(site.sample, view, cause.signature))
+    site.read_ahead(waiting, partial(site.next_to_mark, view))
+    site.read_ahead(waiting, partial(site.questions, view, 1))
+    site.read_ahead(waiting, partial(_figures, site, view))
+
+
 def _is_healing(view: DatasetView) -> bool:
     """Tell whether a pass is under way, whoever started it."""
     opened = view.tables.journal.latest(Opened, "apply")
@@ -64,7 +70,7 @@ def _is_healing(view: DatasetView) -> bool:
 
 
 def _figures(site: Site, view: DatasetView) -> dict[str, Any]:
-    return site.of_decisions(view, ("figures", date.today()), partial(figures, view))
+    return site.cached_until_any_change(view, ("figures", date.today()), partial(figures, view))
 
 
 def report(visit: Visit) -> Response:

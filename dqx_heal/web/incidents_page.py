@@ -64,7 +64,7 @@ def withdraw_delivery(visit: Visit) -> Response:
     ]
     if question := visit.ask_first(f"Withdraw {delivery.name}?", details, "Withdraw it"):
         return question
-    file = f"./{delivery.name}" if delivery.name.startswith("-") else delivery.name
+    file = f"./{delivery.name}" if delivery.name.startswith("-") else delivery.name  # or it would read as an option
     options = [f"--at={delivery.at.astimezone(UTC).isoformat(' ')}", f"--who={visit.who}", "--yes"]
     visit.site.commands.start(f"Withdrawing {delivery.name}", visit.who, ["withdraw", view.name, file, *options])
     return go_to("/activity")

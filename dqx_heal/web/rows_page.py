@@ -159,7 +159,11 @@ def _read_search(visit: Visit, view: DatasetView) -> RowSearch:
 def _read_page(
     visit: Visit, view: DatasetView, search: RowSearch, presenter: _RowPresenter, start: int
 ) -> tuple[list[Row], int | None]:
-    """Return the rows from this place in the list on, and the place of the next page if there is one."""
+    """Return a page of rows from position `start` in the cause's list, and where any next page starts.
+
+    Hidden rows count as positions too. If MAX_BLOCKS blocks do not fill the page, it stays short, and the next page
+    starts after them.
+    """
     site = visit.site
     hide_decided = bool(visit.text("hide_decided"))
     shown: list[Row] = []
@@ -193,7 +197,8 @@ def _fixes_for_many(visit: Visit, view: DatasetView, cause: Cause, presenter: _R
     ]
     fixes = []
     if held:
-        why = presenter.mask.reason(held[0][1]["evidence"])
+        _, first_change = held[0]
+        why = presenter.mask.reason(first_change["evidence"])
         examples = _examples([(row, change["cells"]) for row, change in held], presenter.mask)
         fixes.append({"do": "approve-all", "title": "Our fix", "why": why, "examples": examples})
     for rival in distinct_rivals(rivals_of(cause, []), sample):

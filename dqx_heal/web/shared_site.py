@@ -42,7 +42,8 @@ class Site:
 
     def views(self) -> dict[str, DatasetView]:
         """Return a fresh view of each dataset, by name. Use it for one request only: it will not see later writes."""
-        opened = remembered(("views", self, time.monotonic() // PROJECT_SECONDS), self.open_views, size=10_000)
+        period = time.monotonic() // PROJECT_SECONDS  # in the cache's key, so that each period opens the project anew
+        opened = remembered(("views", self, period), self.open_views, size=10_000)
         views = {view.name: DatasetView(view.project, view.name, view.session) for view in opened}
         for view in views.values():
             for table in view.tables.control_tables():
@@ -53,17 +54,17 @@ class Site:
         """Cache a value about a dataset. It is computed again if its settings, such as `sensitive`, change."""
         return remembered((view.tables.queue.table.location, view.dataset.model_dump_json(), key), compute)
 
-    def of_queue(self, view: DatasetView, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def cached_until_heal(self, view: DatasetView, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Cache a value until a heal or an undo changes the dataset."""
         return self.cached(view, (key, view.tables.queue.stamp(), view.tables.snapshot.table.stamp()), compute)
 
-    def of_decisions(self, view: DatasetView, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def cached_until_any_change(self, view: DatasetView, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Cache a value until a heal or a person changes anything in the dataset."""
         tables = view.tables
         stamps = [
             each.table.stamp() for each in (tables.inbox.entries, tables.feedback.records, tables.journal.records)
         ]
-        return self.of_queue(view, (key, *stamps), compute)
+        return self.cached_until_heal(view, (key, *stamps), compute)
 
     def read_ahead(self, waiting_rows: int, read: Callable[[], object]) -> None:
         """Fill the cache while the person reads a page. If that fails, the page that needs it will say why."""
@@ -73,19 +74,20 @@ class Site:
     # The reads that several pages need
 
     def snapshot(self, view: DatasetView) -> Snapshot:
-        return self.of_queue(view, "snapshot", lambda: current_snapshot(view))
+        return self.cached_until_heal(view, "snapshot", lambda: current_snapshot(view))
 
     def counts(self, view: DatasetView) -> dict[str, int]:
-        return self.of_queue(view, "counts", view.tables.queue.counts)
+        return self.cached_until_heal(view, "counts", view.tables.queue.counts)
 
     def listed(self, view: DatasetView, search: RowSearch, number: int) -> list[Listed]:
-        return self.of_queue(view, (search, number), lambda: list_block(view, search, number))
+        """Return the ids and keys in block `number` of a search. `block` returns the whole rows."""
+        return self.cached_until_heal(view, (search, number), lambda: list_block(view, search, number))
 
     def block(self, view: DatasetView, search: RowSearch, number: int) -> list[Row]:
         return list(read_listed(view, self.listed(view, search, number)).values())
 
     def sample(self, view: DatasetView, signature: str) -> list[Row]:
-        return self.of_queue(view, ("sample", signature), lambda: backlog.sample_of(view, signature))
+        return self.cached_until_heal(view, ("sample", signature), lambda: backlog.sample_of(view, signature))
 
     def values(self, view: DatasetView, signature: str) -> list[FlaggedValue]:
         """Return the values that break a rule. There are none if it has no single column, or a sensitive one."""
@@ -93,16 +95,18 @@ class Site:
         column = answerable_column(snapshot.rule(signature))
         if column is None or view.dataset.is_sensitive(column):
             return []
-        values = self.of_queue(view, ("values", signature), lambda: flagged_values(view, snapshot, column, [signature]))
+        values = self.cached_until_heal(
+            view, ("values", signature), lambda: flagged_values(view, snapshot, column, [signature])
+        )
         mask = Mask(view)
         return [each for each in values if not mask.hides_value(column, each.value)]
 
     def given_answers(self, view: DatasetView) -> GivenAnswers:
-        return self.of_decisions(view, "given answers", lambda: GivenAnswers.of(view))
+        return self.cached_until_any_change(view, "given answers", lambda: GivenAnswers.of(view))
 
     def decided_rows(self, view: DatasetView, cause: Cause, open_decisions: OpenDecisions) -> int:
         rule = self.snapshot(view).rule(cause.signature)
-        decided = self.of_decisions(
+        decided = self.cached_until_any_change(
             view,
             ("decided rows", cause.signature),
             lambda: count_decided(view, cause, rule, open_decisions, self.given_answers(view)),
@@ -111,15 +115,17 @@ class Site:
         return min(decided + sum(each.suggested.row["signature"] == cause.signature for each in confirmed), cause.rows)
 
     def confirmed_rows(self, view: DatasetView) -> dict[str, ConfirmedRow]:
-        return self.of_decisions(view, "confirmed rows", lambda: confirmed_rows(view))
+        return self.cached_until_any_change(view, "confirmed rows", lambda: confirmed_rows(view))
 
     def next_to_mark(self, view: DatasetView) -> NextToMark:
-        return self.of_decisions(view, "next to mark", lambda: next_to_mark(view))
+        return self.cached_until_any_change(view, "next to mark", lambda: next_to_mark(view))
 
     def learning(self, view: DatasetView) -> Learning:
         """Return what questions, lessons and previews are worked out from."""
-        rows = self.of_queue(view, "waiting sample", lambda: sample_waiting_rows(view))
-        return self.of_decisions(view, "learning", lambda: learn_from_answers(view, rows))
+        rows = self.cached_until_heal(view, "waiting sample", lambda: sample_waiting_rows(view))
+        return self.cached_until_any_change(view, "learning", lambda: learn_from_answers(view, rows))
 
     def questions(self, view: DatasetView, count: int) -> list[Question]:
-        return self.of_decisions(view, ("questions", count), lambda: questions(view, count, self.learning(view)))
+        return self.cached_until_any_change(
+            view, ("questions", count), lambda: questions(view, count, self.learning(view))
+        )

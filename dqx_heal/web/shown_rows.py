@@ -39,7 +39,8 @@ def cell_input(row: Row, column: str, mask: Mask) -> dict[str, str]:
 
 def cell_changes(before: TextRow, after: TextRow, mask: Mask) -> list[dict[str, Any]]:
     """Pair each cell of `after` with what it was."""
-    shown_before = mask.cells(with_fields(before, after))
+    # `after` may name a struct's field, such as `address.zip`, while `before` has only the whole `address`.
+    shown_before = mask.cells(with_fields(before, after.keys()))
     return [
         {
             "column": column,
@@ -73,7 +74,7 @@ def flagged_cells(row: Row, snapshot: Snapshot, mask: Mask) -> dict[str, dict[st
         rule = snapshot.rule(signature)
         for column in rule.columns:
             choices = choices_for(snapshot, signature, mask) if flagged_column(rule) else ()
-            if choices or column not in flagged:
+            if choices or column not in flagged:  # of several rules for a column, the last one with choices wins
                 flagged[column] = {"choices": choices, "is_complete": rule.allowed_is_complete}
     return flagged
 
@@ -92,7 +93,7 @@ def shown_suggestions(row: Row, signature: str, mask: Mask) -> list[dict[str, An
             change = cell_changes(current_cells(row), suggestion.cells, mask)
             shown = {"id": name, "change": change, "why": mask.reason(suggestion.why), "is_from_model": False}
             shown["is_weak"] = suggestion.score < WEAK_SCORE
-            by_id.setdefault(name, shown)
+            by_id.setdefault(name, shown)  # suggestions that set the same cells are shown once
             if suggestion.source == "model":
                 by_id[name]["is_from_model"] = True
     return [each for place, each in enumerate(by_id.values()) if place < SHOWN_SUGGESTIONS or each["is_from_model"]]

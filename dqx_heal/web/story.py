@@ -39,7 +39,7 @@ def find(visit: Visit) -> Response:
     view = visit.view()
     mask = Mask(view)
     try:
-        rows = _find_rows(visit, view)[::-1][:SHOWN_ROWS]
+        rows = _find_rows(visit, view)[::-1][:SHOWN_ROWS]  # the newest
     except ReviewError as error:
         return visit.page("find", **search, stories=[], missing=str(error))
     snapshot = visit.site.snapshot(view)

@@ -14,7 +14,7 @@ from dqx_heal.review.promotion import can_be_promoted
 from dqx_heal.review.queue_rows import current_cells
 from dqx_heal.web.browser_memory import Notice
 from dqx_heal.web.deciding import read_corrections
-from dqx_heal.web.keeping import PLAYBOOK_LOCK
+from dqx_heal.web.playbook_page import PLAYBOOK_LOCK
 from dqx_heal.web.shown_rows import cell_changes, flagged_cells, shown_row
 from dqx_heal.web.visit import Visit, go_to, url
 
@@ -28,15 +28,15 @@ def teach(visit: Visit) -> Response:
     snapshot = site.snapshot(view)
     number = min(visit.number("question"), MAX_QUESTIONS)
     questions = site.questions(view, number)
-    lessons = site.of_decisions(view, "lessons", lambda: list_lessons(view, site.learning(view)))
-    kept = set(lessons_in_playbook(view.playbook))
+    lessons = site.cached_until_any_change(view, "lessons", lambda: list_lessons(view, site.learning(view)))
+    promoted = set(lessons_in_playbook(view.playbook))
     return visit.page(
         "teach",
         dataset=view.name,
         number=number,
         here=url("/teach", dataset=view.name, question=number),
         question=_shown_question(questions[-1], snapshot, mask) if len(questions) == number else None,
-        lessons=[_shown_lesson(lesson, mask) | {"is_kept": lesson.id in kept} for lesson in lessons],
+        lessons=[_shown_lesson(lesson, mask) | {"is_kept": lesson.id in promoted} for lesson in lessons],
         waiting=bool(snapshot.causes),
     )
 
@@ -60,7 +60,7 @@ def preview_answer(visit: Visit) -> Response:
     """Show what else an answer would fix. Nothing is recorded until the person confirms it on that page."""
     view = visit.view()
     mask = Mask(view)
-    [(_, row, cells), *_] = read_corrections(visit, view, None)
+    _, row, cells = read_corrections(visit, view, None)[0]  # the page asks about one row
     effect = preview(view, row, cells, visit.site.learning(view))
     return visit.page(
         "preview",
@@ -77,10 +77,10 @@ def preview_answer(visit: Visit) -> Response:
 def stop_using_lesson(visit: Visit) -> Response:
     view = visit.view()
     with PLAYBOOK_LOCK:
-        was_kept = bool(entries_of_lesson(view.playbook, visit.text("lesson")))
+        was_promoted = bool(entries_of_lesson(view.playbook, visit.text("lesson")))
         lesson = withdraw_lesson(view, visit.text("lesson"), visit.who)
     if lesson.kind == "refusal":
         return visit.go_back(Notice("This fix is allowed again, also in later files.", can_apply=True))
-    rule = " Its standing rule is removed too." if was_kept else ""
+    rule = " Its standing rule is removed too." if was_promoted else ""
     says = Mask(view).reason(lesson.says)
     return visit.go_back(Notice(f"No longer in use: {says}.{rule} Rows that it has corrected stay as they are."))

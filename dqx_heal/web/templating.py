@@ -38,14 +38,15 @@ def visible(text: str, spaces: bool = False) -> str:
 def pieces(before: str | None, after: str | None) -> list[list[Piece]]:
     """Return both sides of a change, ready to be shown piece by piece."""
     sides = split_into_pieces(cut(before or ""), cut(after or ""))
-    return [_visible_pieces([piece for piece in side if piece[1]]) for side in sides]
+    return [_visible_pieces([(kind, text) for kind, text in side if text]) for side in sides]
 
 
 def _visible_pieces(side: list[Piece]) -> list[Piece]:
     """Show a changed space as a symbol if it is all that changed there, or stands at an end of the whole text."""
+    # `visible` marks the spaces at both ends of a text. Where it must not, pad that end with a dot, and cut that off.
     shown = []
     for place, (kind, text) in enumerate(side):
-        before = "." if kind == SAME or place > 0 else ""  # a dot keeps the space beside it from being marked
+        before = "." if kind == SAME or place > 0 else ""
         after = "." if kind == SAME or place < len(side) - 1 else ""
         padded = visible(before + text + after, spaces=kind != SAME and text.isspace())
         shown.append((kind, padded[len(before) : len(padded) - len(after)]))

@@ -24,8 +24,8 @@ from dqx_heal.review.typed_values import broken_rule
 from dqx_heal.review.value_answers import AnswersRecorded, answer_values, take_back_value_answer
 from dqx_heal.web.browser_memory import Notice
 from dqx_heal.web.cause import cause_frame, find_cause, leave_settled_cause
-from dqx_heal.web.keeping import PLAYBOOK_LOCK
 from dqx_heal.web.plain_words import ASKED_AGAIN, NOT_YET
+from dqx_heal.web.playbook_page import PLAYBOOK_LOCK
 from dqx_heal.web.shown_rows import WEAK_SCORE, describe_decision, input_text
 from dqx_heal.web.visit import Visit, go_to, url
 
@@ -63,7 +63,7 @@ def values(visit: Visit) -> Response:
     presenter = _ValuePresenter(
         mask, answers, _decisions_by_value(view, column, open_decisions), _values_sent_back(visit, view, column)
     )
-    changes = site.of_decisions(view, "rule changes", lambda: rule_changes(view, snapshot, mask))
+    changes = site.cached_until_any_change(view, "rule changes", lambda: rule_changes(view, snapshot, mask))
     return visit.page(
         "values",
         **cause_frame(visit, view, cause, open_decisions),
@@ -85,7 +85,7 @@ class _ValuePresenter:
     mask: Mask
     answers: GivenAnswers
     decided_rows: dict[str | None, list[dict[str, Any]]]  # by value: the decision about each of its named rows
-    typed_by_people: set[str | None]
+    sent_back: set[str | None]  # values that a person typed, and that failed the checks
 
     def line(self, flagged: FlaggedValue) -> dict[str, Any]:
         advice = flagged.advice
@@ -101,8 +101,8 @@ class _ValuePresenter:
             "may_be_right": may_be_right,
             "given": self.answers.for_value(flagged.column, flagged.value),
             "decided_rows": len(decisions),
-            "decision": decisions[0] if len(decisions) >= flagged.rows else None,
-            "was_sent_back": flagged.value in self.typed_by_people,
+            "decision": decisions[0] if len(decisions) >= flagged.rows else None,  # only if all its rows have one
+            "was_sent_back": flagged.value in self.sent_back,
         }
 
 
@@ -155,6 +155,7 @@ def save_values(visit: Visit) -> Response:
 
 
 def _read_form(visit: Visit, view: DatasetView) -> _Form:
+    """Read each value's inputs: `choice:ID` has what the person chose, and `value:ID` the replacement they typed."""
     signature = visit.text("signature")
     snapshot = visit.site.snapshot(view)
     by_id = {value_id(each): each for each in visit.site.values(view, signature)}

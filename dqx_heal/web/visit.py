@@ -16,6 +16,7 @@ from dqx_heal.web.shared_site import Site
 from dqx_heal.web.templating import TEMPLATES
 
 SHOWN_PREFIX = "shown:"  # each input NAME has a hidden input shown:NAME, which holds its initial text
+MAX_DIGITS = 9  # of a number in an address, so that it fits SQL's integers
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Visit:
     def back(self) -> str:
         """The page that a form came from if that is on this site, and the inbox otherwise."""
         address = self.text("back")
-        return address if address[:1] == "/" and address[1:2].isalpha() else "/"
+        is_on_this_site = address[:1] == "/" and address[1:2].isalpha()  # `//example.com` is not
+        return address if is_on_this_site else "/"
 
     def text(self, name: str) -> str:
         return str(self.fields.get(name, ""))
@@ -49,14 +51,15 @@ class Visit:
     def number(self, name: str, least: int = 1) -> int:
         """Return a whole number, such as a page. Anything else reads as `least`."""
         given = self.text(name)
-        return max(int(given), least) if given.isdecimal() and len(given) < 10 else least
+        return max(int(given), least) if given.isdecimal() and len(given) <= MAX_DIGITS else least
 
     def view(self) -> DatasetView:
         views = self.site.views()
         name = self.text("dataset")
         if name not in views:
             raise HTTPException(404, f"There is no dataset “{name}”.")
-        # Pin the journal first. `decide` must not know of a pass that is later than the rows which it reads.
+        # A remote table stays as it was at its first `stamp()` in this request, so ask for the journal's first.
+        # Otherwise a pass could close after we read the rows, and `decide` would record that the person saw it.
         views[name].tables.journal.records.table.stamp()
         return views[name]
 

@@ -15,7 +15,7 @@ from dqx_heal.web.shown_rows import cell_changes
 from dqx_heal.web.visit import Visit
 
 EXAMPLES = 6
-PLAYBOOK_LOCK = Lock()
+PLAYBOOK_LOCK = Lock()  # held from reading a playbook to writing it, so that two requests lose no edit
 
 
 def offer_entry(visit: Visit) -> Response:
@@ -30,17 +30,15 @@ def offer_entry(visit: Visit) -> Response:
         examples=_examples(visit, view, change),
         file=change.path.name,
         diff=diff,
-        seen=digest(change.after),
+        seen=digest(change.after),  # the form sends this back to `add_entry`
         back=visit.back,
     )
 
 
 def _examples(visit: Visit, view: DatasetView, change: Promotion) -> list[list[dict[str, Any]]]:
     """Return what the entry would make of values that people answered, and of other values that wait."""
-    sample = visit.site.learning(view).course.sample
-    rows = [*(row.cells for row in sample.waiting), *(answer.before for answer in sample.teaching.answers)]
     distinct = {}
-    for cells in rows:
+    for cells in visit.site.learning(view).known_cells():
         if after := change.result(cells):
             example = cell_changes(cells, after, Mask(view))
             distinct[repr(example)] = example
@@ -48,11 +46,12 @@ def _examples(visit: Visit, view: DatasetView, change: Promotion) -> list[list[d
 
 
 def add_entry(visit: Visit) -> Response:
-    """Write the entry, if it is still the one that the person saw."""
+    """Draft the entry again, and write it if the playbook would still read as it did on the page of the offer."""
     view = visit.view()
     with PLAYBOOK_LOCK:
         change, _ = _read_promotion(visit, view)
-        if digest(change.after) != visit.text("seen"):
+        offered_playbook_digest = visit.text("seen")
+        if digest(change.after) != offered_playbook_digest:
             raise StaleError("The standing rules, or what was learnt, have changed since. Nothing was saved.")
         change.write()
     does = ", and ".join(Mask(view).fix_in_words(fix) for fix in change.fixes)
@@ -60,6 +59,7 @@ def add_entry(visit: Visit) -> Response:
 
 
 def _read_promotion(visit: Visit, view: DatasetView) -> tuple[Promotion, str]:
+    """Draft the entry for the request's `lesson`, or else for its `signature`. Return it with its diff."""
     lesson_id = visit.text("lesson")
     change = lesson_promotion(view, lesson_id) if lesson_id else promotion(view, visit.text("signature"))
     diff = change.diff(Mask(view))
