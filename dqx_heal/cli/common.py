@@ -24,6 +24,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 HERE = Path()
 LONGEST_ID = 120  # characters; a longer word may be broken across lines
 COLUMN_GAP = 3
+TABLE_EDGES = 2  # Rich draws one space on either side
 
 # Row values are never read as Rich markup.
 out = Console(markup=False, highlight=False, emoji=False)
@@ -96,7 +97,7 @@ def _format_cell(value: Any) -> str:
 
 
 def _table_width(widths: list[int]) -> int:
-    return sum(widths) + COLUMN_GAP * len(widths) - 1
+    return sum(widths) + COLUMN_GAP * (len(widths) - 1) + TABLE_EDGES
 
 
 def _fit_widths(columns: list[list[str]]) -> list[int]:

@@ -80,6 +80,7 @@ def _as_line(group: "Progress") -> dict[str, object]:
         state = "too few rows to release; mark them one by one"
     else:
         state = f"needs {group.marks_needed} more right marks"
-    error = f"at most {math.ceil(1000 * group.error_bound) / 10:g}%" if group.marked else "unknown"
+    percent = math.ceil(1000 * group.error_bound) / 10 if group.marked else None  # rounded up to one decimal
+    error = "unknown" if percent is None else f"at most {percent:g}%"
     counts = {"rows": group.rows, "marked": group.marked, "wrong": group.wrong}
     return {"group": group.group, **counts, "error": error, "state": state}

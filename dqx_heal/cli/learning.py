@@ -1,4 +1,4 @@
-"""The commands of `dqx-heal review` that ask for answers, list what was learnt from them, and audit merged rows."""
+"""The commands of `dqx-heal review` that ask for answers, list lessons, audit merged rows and take a fix back."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -134,7 +134,7 @@ def audit(
         return
     blamed = []
     if marked_sheet:
-        is_right = {name: right for name, (_, right) in read_marked_lines(marked_sheet, encoding).items()}
+        is_right = {name: marked.is_right for name, marked in read_marked_lines(marked_sheet, encoding).items()}
         blamed = mark_merged_rows(view, is_right, who, why, replaces or ())
     _print_bounds(view, as_json)
     if as_json:

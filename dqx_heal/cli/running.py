@@ -1,4 +1,4 @@
-"""Commands that run the Dagster jobs, undo a run, or withdraw a delivery."""
+"""Commands that run the Dagster jobs, undo a run, withdraw a delivery, or start Dagster's UI."""
 
 import os
 import shutil

@@ -81,13 +81,14 @@ def _stop_at_end_of_input(stop: Callable[[], None]) -> None:
 
 
 def start_beside_dagster(project: Path, port: int, dagster_url: str) -> str:
-    """Start the app in a process of its own and return its URL. It ends with this process, even after an exec."""
+    """Start the app in a process of its own, which ends when this one does. Return its URL."""
     from dqx_heal.web.server import listen
 
     # A short token or a busy port should fail here, and not in a process that nobody waits for.
     _read_token()
     with listen("127.0.0.1", port) as trial:
         port = trial.getsockname()[1]
+    # We never write to this pipe, and keep it open when we become Dagster. When Dagster ends, the app's input closes.
     reading, writing = os.pipe()
     os.set_inheritable(writing, True)
     arguments = ["review", "serve", "--project", str(project), "--port", str(port), "--beside-dagster", dagster_url]
