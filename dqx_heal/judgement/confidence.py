@@ -9,7 +9,7 @@ from dqx_heal.judgement.thresholds import MAX_TRIALS
 
 @dataclass(frozen=True)
 class Trials:
-    """How often a method was tested on such a case, and how often it was right."""
+    """How often a method was tested on a case whose answer is known, and how often it was right."""
 
     right: int = 0
     total: int = 0
@@ -40,4 +40,4 @@ class Trials:
 
 
 def rounded_down(share: float) -> float:
-    return math.floor(share * 1000 + 1e-9) / 1000
+    return math.floor(share * 1000 + 1e-9) / 1000  # to three decimals; 1e-9 makes up for the error of floats

@@ -50,15 +50,12 @@ def released_fixes(sample: Sample, suggestions: Iterable[Suggestion], min_confid
     return fixes
 
 
-def _fixes_of_release(
-    release: Release, rows: Sequence[Sequence[Suggestion]], min_confidence: float
-) -> Iterator[RowFix]:
-    """Yield one change per row. All carry the release's id, so that one undo takes the whole group back."""
+def _fixes_of_release(release: Release, rows: Sequence[Sequence[Suggestion]], needed: float) -> Iterator[RowFix]:
+    """Yield one change for each row's suggestions. All carry the release's id, so that one undo takes them back."""
     columns = {column for chosen in rows for suggestion in chosen for column in suggestion.cells}
-    fixes = {
-        name: _tabled_fix(name, CONFIRMED_SAMPLE, columns).replace(known_as=release.id) for name in release.signatures
-    }
-    confidence = max(rounded_down(1 - release.error_bound), min_confidence)
+    signatures = release.signatures
+    fixes = {name: _tabled_fix(name, CONFIRMED_SAMPLE, columns).replace(known_as=release.id) for name in signatures}
+    confidence = max(rounded_down(1 - release.error_bound), needed)
     confirmed = SampleConfirmed(
         who=release.who, marked=release.marked, wrong=release.wrong, error_bound=release.error_bound
     )

@@ -1,7 +1,7 @@
 """Finds functional dependencies between columns, such as product -> category, and counts the votes of peers.
 
 The *determinant* is the left side of a dependency. Rows with the same cells in it form a *group*, and are each other's
-peers. Values are held as integer codes in NumPy arrays.
+peers. Values and groups are held as integer codes in NumPy arrays: a column `tea, coffee, tea` is `0, 1, 0`.
 """
 
 import math
@@ -60,7 +60,7 @@ class Dependencies:
     def __init__(self, rows: Sequence[TextRow]) -> None:
         self.rows = rows
         self.shuffled = np.random.default_rng(0).permutation(len(rows))
-        self.tie = cache(self._measure_association)
+        self.tie = cache(self._measure_association)  # returns an `Association`
         self.try_vote = cache(self._try_vote)
         self.values: Callable[[str], list[str]] = cache(self._list_values)
         self.codes: Callable[[Determinant], Codes] = cache(self._encode)
@@ -78,18 +78,19 @@ class Dependencies:
         """Return, for each row, how many rows of its group have a value in the column, and how many have its own."""
         groups = self.codes(determinant)
         values = self.codes((column,))
-        pairs, sizes = self._tallies(determinant, column)
-        stated = np.bincount(pairs // len(self.rows), sizes, minlength=len(self.rows)).astype(np.int64)
-        alike = np.append(sizes, 0)[pairs.searchsorted(groups * len(self.rows) + values)]
-        has_vote = (groups != EMPTY) & (values != EMPTY)
-        return stated[groups] * has_vote, alike * has_vote
+        pairs, counts = self._tallies(determinant, column)
+        votes_by_group = np.bincount(pairs // len(self.rows), counts, minlength=len(self.rows)).astype(np.int64)
+        own_pair = pairs.searchsorted(groups * len(self.rows) + values)
+        padded_counts = np.append(counts, 0)  # a row with an empty cell has no pair, and may point past the last one
+        has_vote = (groups != EMPTY) & (values != EMPTY)  # such a row gets 0 for both
+        return votes_by_group[groups] * has_vote, padded_counts[own_pair] * has_vote
 
     def group_of(self, determinant: Determinant, cells: TextRow) -> int:
         """Return the code of the rows that share these cells, or EMPTY if there are none."""
         return self._group_codes(determinant).get(tuple(map(cells.get, determinant)), EMPTY)
 
     def _list_values(self, column: str) -> list[str]:
-        """Return the column's distinct values. A value's place is its code."""
+        """Return the column's distinct values. A value's index in the list is its code."""
         return list(dict.fromkeys(value for row in self.rows if (value := row.get(column))))
 
     def _encode(self, columns: Determinant) -> Codes:
@@ -104,7 +105,7 @@ class Dependencies:
         return {tuple(map(self.rows[row].get, determinant)): code for code, row in pairs if code != EMPTY}
 
     def _tally(self, determinant: Determinant, column: str) -> tuple[Codes, Codes]:
-        """Return the pairs of a group and a value that occur, each as `group * rows + value`, and their counts."""
+        """Return the sorted pairs of a group and a value, and their counts. In 100 rows, 307 is group 3, value 7."""
         groups = self.codes(determinant)
         values = self.codes((column,))
         pairs = groups * len(self.rows) + values
@@ -121,15 +122,15 @@ class Dependencies:
         return Ballot(determinant, counts, max(counts, key=counts.__getitem__), sum(counts.values()))
 
     def _order_by_group(self, determinant: Determinant) -> Codes:
-        """Return the rows to measure on: group by group, and in a random order within each."""
+        """Return the indexes of the rows to measure on: group by group, and in a random order within each."""
         groups = self.codes(determinant)
         order: Codes = self.shuffled[groups[self.shuffled] != EMPTY]
         order = order[np.argsort(groups[order], kind="stable")]
         if len(order) <= MAX_MEASURED:
             return order
-        group, place, size = _places(groups[order])
+        group, position, size = _positions_in_groups(groups[order])
         per_group = max(MIN_MEASURED_PER_GROUP, MAX_MEASURED // (group[-1] + 1))
-        order = order[(size > 1) & (place < per_group)]
+        order = order[(size > 1) & (position < per_group)]  # too many rows: drop lone ones, and trim large groups
         return order[:MAX_MEASURED]
 
     def _rows_with_value(self, determinant: Determinant, column: str) -> Codes:
@@ -140,7 +141,7 @@ class Dependencies:
     def _measure_association(self, determinant: Determinant, column: str) -> Association:
         """Measure how well the determinant predicts the column.
 
-        Each row is compared with one other row of its group, so that a large group does not outweigh the rest.
+        Each row is compared only with the next row of its group, so that a large group does not outweigh the rest.
         """
         order = self._rows_with_value(determinant, column)
         group = self.codes(determinant)[order]
@@ -148,26 +149,30 @@ class Dependencies:
         is_pair = group[1:] == group[:-1]
         agreed_values = value[1:][(value[1:] == value[:-1]) & is_pair]
         agreement = len(agreed_values) / max(int(is_pair.sum()), 1)
-        if not len(agreed_values) or agreed_values.min() == agreed_values.max():
+        if not len(agreed_values) or agreed_values.min() == agreed_values.max():  # one shared value may be a default
             return Association(0.0, agreement)
         counts = np.bincount(value)
-        by_chance = float((counts * (counts - 1)).sum() / (len(value) * (len(value) - 1)))
+        by_chance = float((counts * (counts - 1)).sum() / (len(value) * (len(value) - 1)))  # that any two rows agree
+        # Luck gives so much agreement with a chance of at most exp(-pairs * divergence): Chernoff's bound.
         is_real = agreement > by_chance and is_pair.sum() * _divergence(agreement, by_chance) > -math.log(CHANCE)
         return Association((agreement - by_chance) / (1 - by_chance) if is_real else 0.0, agreement)
 
-    def _try_vote(self, determinant: Determinant, column: str, voters: int, new_in: str | None = None) -> Trials:
+    def _try_vote(self, determinant: Determinant, column: str, voters: int, one_row_per: str | None = None) -> Trials:
         """Test the vote: hide each row's cell, and see whether `voters` unanimous rows of its group get it right.
 
-        For a row whose value in the column `new_in` is new, the voters must differ from the hidden row in it too.
+        The voters are the next rows of the group, in a circle: in a group of A, B and C, those of B are C, A, C...
+        With `one_row_per="sku"`, no voter has the hidden row's sku. That tests the vote for a sku that we never saw.
         """
         order = self._rows_with_value(determinant, column)
-        if new_in:
-            entities = _combine(self.codes(determinant)[order], self.codes((new_in,))[order])
-            order = order[np.sort(np.unique(entities, return_index=True)[1])]
+        if one_row_per:
+            subgroups = _combine(self.codes(determinant)[order], self.codes((one_row_per,))[order])
+            order = order[np.sort(np.unique(subgroups, return_index=True)[1])]  # the first row of each
         value = self.codes((column,))[order]
-        group, place, size = _places(self.codes(determinant)[order])
-        group_start = np.arange(len(order)) - place
-        votes = [value[group_start + (place + 1 + turn % np.maximum(size - 1, 1)) % size] for turn in range(voters)]
+        group, position, size = _positions_in_groups(self.codes(determinant)[order])
+        group_start = np.arange(len(order)) - position
+        peers = np.maximum(size - 1, 1)  # at least 1, to divide by; a lone row's trial is dropped below
+        rows_ahead = [1 + voter % peers for voter in range(voters)]  # from 1 to `peers`, so never the row itself
+        votes = [value[group_start + (position + ahead) % size] for ahead in rows_ahead]
         is_unanimous = (size > 1) & np.all([vote == votes[0] for vote in votes], axis=0)
         independent = int(np.minimum(np.bincount(group[is_unanimous]), TRIALS_PER_GROUP).sum())
         return Trials(int((is_unanimous & (votes[0] == value)).sum()), int(is_unanimous.sum()), independent)
@@ -175,12 +180,13 @@ class Dependencies:
 
 def _combine(first: Codes, second: Codes) -> Codes:
     """Return one code for each combination, and EMPTY where a part is empty."""
-    pairs = np.unique(first * (second.max(initial=0) + 2) + second, return_inverse=True)[1]
+    codes_of_second = len(range(EMPTY, second.max(initial=0) + 1))  # as a multiplier, it keeps all combinations apart
+    pairs = np.unique(first * codes_of_second + second, return_inverse=True)[1]
     return np.where((first == EMPTY) | (second == EMPTY), EMPTY, pairs)
 
 
-def _places(sorted_groups: Codes) -> tuple[Codes, Codes, Codes]:
-    """Return each row's group, its place in the group, and the group's size."""
+def _positions_in_groups(sorted_groups: Codes) -> tuple[Codes, Codes, Codes]:
+    """Return each row's group, its position in it, and its size. `5 5 8` gives `0 0 1`, `0 1 0` and `2 2 1`."""
     _, first, group, sizes = np.unique(sorted_groups, return_index=True, return_inverse=True, return_counts=True)
     return group, np.arange(len(sorted_groups)) - first[group], sizes[group]
 

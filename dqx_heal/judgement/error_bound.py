@@ -26,7 +26,7 @@ class Bound:
 def bound_in_rounds(wrong: int, marked: int) -> float:
     """Return a bound on the error rate that holds although people mark in rounds, and stop when it suits them.
 
-    Each number of errors is one chance to stop too early. So each gets a share of the risk, and the shares add up to 1.
+    They may stop at 0 errors, at 1, at 2... So these split the risk: 1/2, 1/3, 1/12, 1/36..., which adds up to 1.
     """
     share = {0: 1 / 2, 1: 1 / 3}.get(wrong) or 1 / (6 * wrong * (wrong - 1))
     return _exact_bound(wrong, marked, 1 - share * (1 - CONFIDENCE))

@@ -32,6 +32,8 @@ _ONLY_IN_ORDER = {DAY_FIRST: f"^[^0-9]*{_DAY_PAST_12}{_MONTH}", MONTH_FIRST: f"^
 
 
 class LocalFormats:
+    """A change *chooses* a format: `04/05/2026` to `2026-05-04` takes the day first. Another cell may *object*."""
+
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self._formats_by_country = cache(self._find_formats_by_country)
@@ -69,12 +71,9 @@ class LocalFormats:
             names = ["", *self._texts_of(other)]
             countries[other] = tuple(name for name in names if not self._country_objects(other, name, column, chosen))
         others = set(self.sample.columns) - {column} if chosen in OTHER_ORDER else ()
-        dated = [
-            other
-            for other in others
-            if self._holds_dates(other) and not self._always_uses_order(other, OPPOSITE[chosen])
-        ]
-        return OtherCells(one_of=countries, unlike=dict.fromkeys(sorted(dated), _ONLY_IN_ORDER[OPPOSITE[chosen]]))
+        date_columns = filter(self._holds_dates, others)
+        telling = [other for other in date_columns if not self._always_uses_order(other, OPPOSITE[chosen])]
+        return OtherCells(one_of=countries, unlike=dict.fromkeys(sorted(telling), _ONLY_IN_ORDER[OPPOSITE[chosen]]))
 
     def _texts_of(self, column: str) -> list[str]:
         waiting = (row.cells.get(column) for row in self.sample.waiting)
@@ -106,10 +105,8 @@ class LocalFormats:
         """Return the currency of the commonest country, or None if its rows carry the sign as a foreign one."""
         [(country, _)] = self.sample.good_values(country_column).counts.most_common(1)
         currency, own_sign = _currency_of(country)
-        theirs = (
-            row.cells.get(column) or "" for row in self.sample.waiting if row.cells.get(country_column) == country
-        )
-        return None if sign not in own_sign and any(sign in value for value in theirs) else currency
+        its_rows = (row.cells for row in self.sample.waiting if row.cells.get(country_column) == country)
+        return None if sign not in own_sign and any(sign in (row.get(column) or "") for row in its_rows) else currency
 
     def find_doubt_from_answers(self, column: str, before: str, after: str) -> Reason | None:
         """Return the doubt about a reading, if a person read such a value of this column the other way."""
@@ -154,7 +151,7 @@ class LocalFormats:
         return sum(bool(registers.countries().code_of(value)) for value in counts) >= NEARLY_ALL * len(counts)
 
     def _find_formats_by_country(self, country_column: str, column: str) -> dict[str | None, set[str | None]]:
-        """Return the formats that each country's values show. A good number or date may have been rewritten."""
+        """Return the formats by country code. Good values count only for padding: they may have been rewritten."""
         formats = defaultdict[str | None, set[str | None]](set)
         padded = [cells for cells in self.sample.trusted if re.fullmatch(r"0\d+", cells.get(column) or "")]
         flagged = [row.cells for row in self.sample.waiting if column in self.sample.flagged(row.violations)]
@@ -166,6 +163,7 @@ class LocalFormats:
 
 
 def _shown_format(text: str) -> str | None:
+    """Return the format that the text proves, as `25/01/2026` proves that the day comes first."""
     return needed.name if (needed := needed_convention(tidy(text))) else None
 
 

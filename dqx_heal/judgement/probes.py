@@ -13,7 +13,7 @@ from dqx_heal.judgement.sample import Failing, Sample, Trial, WaitingRow
 from dqx_heal.judgement.suggest.guess import FlaggedColumn
 from dqx_heal.judgement.suggest.moves import moves_for
 from dqx_heal.judgement.suggest.reformatting import chains_for
-from dqx_heal.judgement.suggestions import CellsToTry, ColumnRanking, failing_cases
+from dqx_heal.judgement.suggestions import CellsToTry, ColumnRanking, DoubtedMove, failing_cases
 from dqx_heal.judgement.vetoes import ChangeBasis
 from dqx_heal.judgement.weighing import TYPO, Candidate, Change, Judge, as_rival, is_mapping
 from dqx_heal.judgement.witnesses.peer_polls import PeerPolls
@@ -22,15 +22,15 @@ from dqx_heal.judgement.witnesses.stated_units import drop_stated_units
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import PEERS, Diagnosis, Fix, RowFix
 from dqx_heal.model.reasons.peer_evidence import SeveralCellsMayBeWrong
-from dqx_heal.model.reasons.reason import Reason, combine
+from dqx_heal.model.reasons.reason import combine
 from dqx_heal.model.steps import AnyStep, MapValues
 from dqx_heal.model.suggestion import Suggestion
 from dqx_heal.model.violation import Signature
 
 MOVE = "shift"  # the method of a fix that moves a value to another column
 _MAX_COLUMNS = 3  # that are searched for one signature
-_MAX_REMEMBERED = 3
-_MAX_RIVALS = 3
+_MAX_REMEMBERED = 3  # fixes of earlier passes that are tried again, per signature
+_MAX_RIVALS = 3  # doubted fixes that a person is offered, per signature
 _CLOSE_SECOND = 0.5  # of the best score
 
 
@@ -51,7 +51,7 @@ class Probing:
 
     def __init__(self, sample: Sample, needed: float, remembered: Sequence[Fix] = (), infers: bool = True) -> None:
         self.sample = sample
-        self.course = Course(sample, needed, in_heal=True)
+        self.course = Course(sample, needed, in_heal=True)  # all the lessons from people's answers
         self.fixes: list[Fix] = []  # those that apply to a value in any row
         self._judge = Judge(sample, needed)
         self._remembered = remembered
@@ -173,9 +173,8 @@ class Probing:
         if not sure:
             return
         determinants = Counter(vote.determinant for _, votes in sure for vote in votes)
-        fix = _fix(rule, PEERS).replace(
-            tabled=True, tabled_columns=columns, determinant=determinants.most_common(1)[0][0]
-        )
+        [(commonest, _)] = determinants.most_common(1)
+        fix = _fix(rule, PEERS).replace(tabled=True, tabled_columns=columns, determinant=commonest)
         for row, votes in sure:
             if fix.id not in row.tried:
                 cells: TextRow = {vote.column: vote.value for vote in votes}
@@ -185,7 +184,7 @@ class Probing:
     def _sure_votes(self, rule: Signature, row: WaitingRow, columns: Sequence[str]) -> list[Vote]:
         """Return the votes that may merge. If there are none, keep the doubted ones for `_suggest`.
 
-        Several empty cells may be filled at once. But where a cell has a value, it may be the only wrong one.
+        Peers may fill an empty `city` and `zip` at once. If either has a value, both wait: it may be the right one.
         """
         vetoes = self._judge.vetoes
         votes = {
@@ -211,15 +210,13 @@ class Probing:
     # What is left
 
     def _suggest(self, trial: Trial, settled: Sequence[RowFix]) -> list[Suggestion]:
+        """Suggest what a trusted origin states. For other rows, rank the guesses, after one trial of them all."""
         settled_cells = {(row_fix.row_id, column) for row_fix in settled for column in row_fix.cells}
         suggestions: list[Suggestion] = []
         rankings = []
         for rule in self._rules:
-            rows = [
-                row
-                for row in self._open_rows(self.sample, rule)
-                if not any((row.row_id, column) in settled_cells for column in rule.columns)
-            ]
+            rows = self._open_rows(self.sample, rule)
+            rows = [row for row in rows if not any((row.row_id, column) in settled_cells for column in rule.columns)]
             by_origin = self.course.suggestions_by_origin(rule, rows, self._judge.vetoes)
             suggestions += by_origin.values()
             rows = [row for row in rows if row.row_id not in by_origin]
@@ -228,9 +225,8 @@ class Probing:
             for column in rule.columns[:_MAX_COLUMNS]:
                 flagged = FlaggedColumn(self.sample, self._judge.witnesses(rule.id, column), self.course)
                 votes = self._doubted_votes[rule.id, column]
-                rankings.append(
-                    ColumnRanking(flagged, rows, self._polls, votes, self._doubted_moves(rule, column, rows))
-                )
+                moves = self._doubted_moves(rule, column, rows)
+                rankings.append(ColumnRanking(flagged, rows, self._polls, votes, moves))
         cases: dict[str, set[CellsToTry]] = defaultdict(set)
         for ranking in rankings:
             cases[ranking.column.name] |= ranking.cases_to_try()
@@ -238,18 +234,16 @@ class Probing:
         suggestions += [each for ranking in rankings for each in ranking.suggestions(failed, self._judge.vetoes)]
         return sorted(suggestions, key=lambda suggestion: -suggestion.score)
 
-    def _doubted_moves(
-        self, rule: Signature, column: str, rows: Sequence[WaitingRow]
-    ) -> dict[str, tuple[TextRow, Reason]]:
+    def _doubted_moves(self, rule: Signature, column: str, rows: Sequence[WaitingRow]) -> dict[str, DoubtedMove]:
         """Return, by row, the cells that a move would give it and why that move may not merge."""
-        moves: dict[tuple[str | None, ...], tuple[TextRow, Reason]] = {}  # by the cells before the move
+        moves: dict[tuple[str | None, ...], DoubtedMove] = {}  # by the cells before the move; the first candidate wins
         for candidate in reversed(self._candidates[rule.id]):
             if candidate.fix.method != MOVE or column not in candidate.fix.steps:
                 continue
             for change in candidate.changes:
                 if change.passes:
                     new_cells = dict(zip(candidate.fix.columns, change.after, strict=True))
-                    moves[tuple(change.failing.cells.values())] = new_cells, change.verdict.reason
+                    moves[tuple(change.failing.cells.values())] = DoubtedMove(new_cells, change.verdict.reason)
         return {row.row_id: move for row in rows if moves and (move := moves.get(tuple(row.cells.values())))}
 
     def _diagnoses(self, suggestions: Sequence[Suggestion]) -> Iterator[Diagnosis]:
@@ -257,13 +251,13 @@ class Probing:
 
         Each is limited to the values for which it gives our first suggestion, or a close second.
         """
-        best_scores: dict[tuple[str, str], float] = {}
-        top_changes = set()
+        best_scores: dict[tuple[str, str], float] = {}  # by row and signature; the suggestions come best first
+        top_changes = set()  # of (signature, cells before, cells after)
         for guess in (suggestion for suggestion in suggestions if suggestion.cells):
             if guess.score >= _CLOSE_SECOND * best_scores.setdefault((guess.row_id, guess.signature), guess.score):
                 top_changes.add((guess.signature, tuple(guess.before.values()), tuple(guess.cells.values())))
         for name, candidates in self._candidates.items():
-            rivals: dict[frozenset[object], tuple[int, Fix]] = {}  # by the values that each is for
+            rivals: dict[frozenset[object], tuple[int, Fix]] = {}  # (rows covered, fix), by the values that it is for
             for each in candidates:
                 changes = [c for c in each.changes if (name, tuple(c.before), tuple(c.after)) in top_changes]
                 if changes and not is_mapping(each.fix):

@@ -26,6 +26,7 @@ from dqx_heal.values.numbers import as_number
 MAX_CELL = 2000  # characters; a longer cell is never sampled, and waits for a person
 _MAX_OLDER_VALUES = 200  # of rows that already wait, beyond twice the number of new values
 _LARGEST = 1e300  # bounds are written into SQL, which has no literal for infinity
+_FILLER = re.compile(r"\D*(0+|9{3,})|-\d+|\D+")  # `C-000`, `999`, `-1`, `GUEST`
 
 NumberRange = tuple[float, float]
 Trial = Callable[[Sequence[TextRow]], list[frozenset[str]]]  # returns the row-level violations of each of these rows
@@ -95,14 +96,13 @@ class GoodValues:
         """Tell whether the value says "missing", or is out of line with a column of identifiers, as `GUEST` or 0 is."""
         if is_missing_marker(value):
             return True
-        usual_shape, values = self._usual_shape
-        if "9" not in usual_shape or values < max(MIN_VALUES_IF_UNNAMED, len(self.counts) / 2):
-            return False
-        return self.shapes[shape(value)] < MIN_PEERS or bool(re.fullmatch(r"\D*(0+|9{3,})|-\d+|\D+", value))
+        return self._holds_identifiers and (self.shapes[shape(value)] < MIN_PEERS or bool(_FILLER.fullmatch(value)))
 
     @cached_property
-    def _usual_shape(self) -> tuple[str, int]:
-        return next(iter(self.shapes.most_common(1)), ("", 0))
+    def _holds_identifiers(self) -> bool:
+        """Tell whether at least half of the distinct values share a shape with digits, as `C-17` and `C-204` do."""
+        usual_shape, values = next(iter(self.shapes.most_common(1)), ("", 0))
+        return "9" in usual_shape and values >= max(MIN_VALUES_IF_UNNAMED, len(self.counts) / 2)
 
     def spread(self, most: int) -> list[str]:
         """Return at most so many values, each about as often as its share of the rows."""
@@ -137,7 +137,7 @@ class Sample:
     never_infer: frozenset[str] = frozenset()
     lacks_rows: frozenset[str] = frozenset()  # signatures with more rows than were sampled
     healed_before: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column, values as they came
-    only_against: Mapping[str, Sequence[str]] = field(default_factory=dict)  # likewise, but may only hold a fix back
+    only_against: Mapping[str, Sequence[str]] = field(default_factory=dict)  # likewise, but never support a guess
 
     def flagged(self, violations: Sequence[str]) -> set[str]:
         """Return the columns that these violations flag."""

@@ -20,7 +20,7 @@ from dqx_heal.model.suggestion import Mark, Release, Suggestion
 _TOP_BAND = f"of any kind, score from {max(SCORE_BANDS):g}"
 _WORTH_SAMPLING = 0.1  # rows that a mark may be expected to release. Below this, marks go to the likeliest rows
 _SOURCES = {"peers": "other rows", "trust": "a trusted origin", "model": "the model"}  # or else the cell's text
-_SCORE_IS_WORTH = 5  # marks, when we estimate which group will pass
+_SCORE_IS_WORTH = 5  # so many marks, as evidence of a group's error rate
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,7 @@ class Group:
 
     @cached_property
     def sample(self) -> list[Mark]:
-        """Return the marks that count: all that say wrong, and the others up to the first unmarked row."""
-        return self._sample_before(0)
+        return self._marks_that_count(further_marks=0)
 
     @property
     def wrong(self) -> int:
@@ -82,10 +81,10 @@ class Group:
     @cached_property
     def marks_needed(self) -> int | None:
         """Return how many more rows must be marked right for a release, or None if no row would be left by then."""
-        most = len(self.waiting) + len(self.marks)
-        size = next(size for size in count() if size >= most or bound_in_rounds(self.wrong, size) <= self.max_error)
-        enough = (more for more in range(len(self.waiting)) if more + len(self._sample_before(more)) >= size)
-        return next(enough, None) if size < most else None
+        rows = len(self.waiting) + len(self.marks)
+        needed = next(size for size in count() if size >= rows or bound_in_rounds(self.wrong, size) <= self.max_error)
+        enough = (more for more in range(len(self.waiting)) if more + len(self._marks_that_count(more)) >= needed)
+        return next(enough, None) if needed < rows else None
 
     @cached_property
     def rows_per_mark(self) -> float:
@@ -104,8 +103,9 @@ class Group:
     def _turns(self) -> list[str]:
         return [digest(mark.suggestions[0].row_id) for mark in self.marks]
 
-    def _sample_before(self, place: int) -> list[Mark]:
-        first_unmarked = self.waiting[place].turn
+    def _marks_that_count(self, further_marks: int) -> list[Mark]:
+        """Return every "wrong", and each "right" that no unmarked row would precede after so many further marks."""
+        first_unmarked = self.waiting[further_marks].turn
         turns = zip(self.marks, self._turns, strict=True)
         return [mark for mark, turn in turns if not mark.is_right or turn < first_unmarked]
 
@@ -126,10 +126,10 @@ class Groups:
         self._candidates = sorted(candidates, key=lambda row: row.turn)
         self._marks = list(marks)
         spent = {row_id for release in released for row_id in release.sampled_row_ids}
-        members = {member for release in released for member in release.members}
+        released_ids = {suggestion_id for release in released for suggestion_id in release.members}
         waiting = defaultdict(list)
         for row in self._candidates:
-            if not members or not all(suggestion.id in members for suggestion in row.suggestions):
+            if not released_ids or not all(suggestion.id in released_ids for suggestion in row.suggestions):
                 for name in row.groups:
                     waiting[name].append(row)
         marked: dict[str, list[Mark]] = defaultdict(list)
@@ -139,7 +139,7 @@ class Groups:
                     marked[name].append(mark)
         groups = [Group(name, rows, marked[name], max_error) for name, rows in waiting.items()]
         if any(group.name != _TOP_BAND and group.waiting == waiting.get(_TOP_BAND) for group in groups):
-            groups = [group for group in groups if group.name != _TOP_BAND]  # it has one source only
+            groups = [group for group in groups if group.name != _TOP_BAND]  # it only repeats a group of one source
         self.groups = sorted(groups, key=lambda group: (-group.rows_per_mark, group.name))
 
     def rows_to_mark(self, most: int) -> list[UnmarkedRow]:
@@ -151,7 +151,7 @@ class Groups:
         return list({row.row_id: row for row in (*promising, *likeliest)}.values())[:most]
 
     def _marks_for_values(self) -> Iterator[tuple[float, Sequence[UnmarkedRow]]]:
-        """Yield the rows whose marks would teach a lesson for their value, with the rows that each may settle."""
+        """Yield (rows settled per mark, rows to mark) by value. Two marks on ten `shiped` rows may settle eight."""
         marked_right = defaultdict(list)
         for mark in self._marks:
             for suggestion in mark.suggestions:
@@ -167,12 +167,11 @@ class Groups:
                 yield chance * (len(rows) - needed) / needed, rows[:needed]
 
     def releases(self) -> list[Release]:
-        """Return a release for each group whose error is within the limit."""
+        """Return a release for each group whose error is within the limit, unless the top band's covers it."""
         releasable = [group for group in self.groups if group.marks_needed == 0]
         in_top_band = {row.row_id for group in releasable if group.name == _TOP_BAND for row in group.waiting}
-        return [
-            _release(each) for each in releasable if each.name == _TOP_BAND or each.waiting[0].row_id not in in_top_band
-        ]
+        distinct = (each for each in releasable if each.name == _TOP_BAND or each.waiting[0].row_id not in in_top_band)
+        return list(map(_release, distinct))
 
 
 def _release(group: Group) -> Release:

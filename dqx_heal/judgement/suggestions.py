@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from dqx_heal.judgement.confidence import rounded_down
 from dqx_heal.judgement.lessons.course import Course
@@ -27,15 +28,20 @@ from dqx_heal.model.suggestion import RULE_OUT_OF_DATE, Suggestion
 from dqx_heal.settings.probe_settings import Probes
 from dqx_heal.values.missing import is_missing_marker
 
-PER_VIOLATION = 3
+PER_VIOLATION = 3  # suggested values
 MOVED = "moved"  # the kind of a suggestion that moves a value between two columns
-CellsToTry = tuple[tuple[str, str | None], ...]  # the cells that a rule reads, after a change
+CellsToTry = tuple[tuple[str, str | None], ...]  # a *case*: each (column, value) that a rule reads, the changed first
+
+
+class DoubtedMove(NamedTuple):
+    new_cells: TextRow
+    doubt: Reason
 
 
 class ColumnRanking:
     """Ranks the guesses for one column's waiting cells. Put `cases_to_try` to a trial, then call `suggestions`.
 
-    `votes` are the peers' doubted votes by row, and `moves` the new cells that moving the value would give a row.
+    By row id, `votes` are the peers' votes and `moves` the moves to another column that were too doubtful to merge.
     """
 
     def __init__(
@@ -44,7 +50,7 @@ class ColumnRanking:
         rows: Sequence[WaitingRow],
         polls: PeerPolls,
         votes: Mapping[str, Vote] | None = None,
-        moves: Mapping[str, tuple[TextRow, Reason]] | None = None,
+        moves: Mapping[str, DoubtedMove] | None = None,
     ) -> None:
         self.column = column
         self.rows = rows
@@ -105,8 +111,8 @@ class ColumnRanking:
             return scorer.explain(None, 0, shares, [], of_peers)
         guesses += [guess for value in of_peers for guess in near_spellings.compare(seen, value)]
         guesses = [doubted(guess, seen, self.column) for guess in guesses]
-        if row.row_id in self._moves and (left := self._moves[row.row_id][0].get(self._name)):
-            guesses.append(Guess(left, MOVED, 1))
+        if row.row_id in self._moves and (moved_in := self._moves[row.row_id].new_cells.get(self._name)):
+            guesses.append(Guess(moved_in, MOVED, cost=1))
         cheapest = {(guess.value, guess.kind): guess for guess in sorted(guesses, key=lambda guess: -guess.cost)}
         alike = self._count_rows_like(seen)
         return scorer.explain(seen, alike if alike >= MIN_ROWS_FOR_NEW_RULE else 0, shares, cheapest.values(), of_peers)
@@ -124,12 +130,11 @@ class ColumnRanking:
 
     def _suggestion(self, row: WaitingRow, option: Scored, vetoes: Vetoes) -> Suggestion | None:
         vote = self._votes.get(row.row_id)
-        if option.kind == AS_IT_STANDS:
+        if option.kind == AS_IT_STANDS:  # this cell is right, so another cell is wrong, or else the rule
             if vote and vote.column != self._name and vote.column in self._signature.read:
                 cells: TextRow = {vote.column: vote.value}
-                return suggest_cells(
-                    row, self._signature, cells, UNRELATED, option.score, _reason_for_vote(vote), vetoes
-                )
+                why = _reason_for_vote(vote)
+                return suggest_cells(row, self._signature, cells, UNRELATED, option.score, why, vetoes)
             return self._rule_out_of_date(row, option)
         if option.kind == MOVED:
             cells, why = self._moves[row.row_id]
@@ -155,7 +160,7 @@ class ColumnRanking:
     def _rule_out_of_date(self, row: WaitingRow, option: Scored) -> Suggestion | None:
         rows = self._count_rows_like(option.value)
         is_about_one_cell = len(self._signature.read) <= 1 and not self._signature.contextual
-        if not is_about_one_cell or rows < MIN_ROWS_FOR_NEW_RULE or option.score < 0.5:
+        if not is_about_one_cell or rows < MIN_ROWS_FOR_NEW_RULE or option.score < 0.5:  # likelier wrong than right
             return None
         return Suggestion(
             row_id=row.row_id,
@@ -170,11 +175,7 @@ class ColumnRanking:
 
 def _worth_showing(options: Sequence[Scored]) -> list[Scored]:
     """Return the options that score enough, and the best one that comes from the cell's own text."""
-    shown = [
-        option
-        for place, option in enumerate(options)
-        if option.score >= MIN_SCORE or (place == 0 and option.kind != UNRELATED)
-    ]
+    shown = [each for each in options if each.score >= MIN_SCORE or (each is options[0] and each.kind != UNRELATED)]
     first_guess = next((option for option in options if option.kind not in (UNRELATED, AS_IT_STANDS)), None)
     if first_guess and first_guess not in shown:
         shown.append(first_guess)
@@ -198,11 +199,9 @@ def likely_values(sample: Sample, signature: str, column: str, values: Iterable[
     rule = sample.signatures[signature]
     flagged = FlaggedColumn(sample, Witnesses(sample, rule, column), Course(sample, needed=1))
     distinct = list(dict.fromkeys(values))
-    rows = [
-        next(iter(sample.waiting_with(column, value)), WaitingRow("", {column: value}, (), ())) for value in distinct
-    ]
+    rows = [(sample.waiting_with(column, value) or [WaitingRow("", {column: value}, (), ())])[0] for value in distinct]
     ranking = ColumnRanking(flagged, rows, PeerPolls(sample, Probes(), {}))
-    unlisted = {case for case in ranking.cases_to_try() if rule.allowed and case[0][1] not in rule.allowed}
+    unlisted = {case for case in ranking.cases_to_try() if rule.allowed and dict(case)[column] not in rule.allowed}
     return {
         value: [o.value for o in options if o.value != value and o.score >= MIN_SCORE][:PER_VIOLATION]
         for value, options in zip(distinct, ranking.rank(unlisted), strict=True)

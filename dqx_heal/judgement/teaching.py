@@ -17,4 +17,4 @@ class Teaching:
     value_answers: Sequence[ValueAnswer] = ()
     marks: Sequence[Mark] = ()
     releases: Sequence[Release] = ()
-    learnt: Sequence[Lesson] = ()  # saved by the last heal: the lessons that take its rows to judge
+    learnt: Sequence[Lesson] = ()  # saved by the last heal, because only a heal has enough rows to judge them

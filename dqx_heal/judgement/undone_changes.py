@@ -32,19 +32,17 @@ class UndoneChanges:
 
     def __init__(self, refused: Sequence[Fix]) -> None:
         self._by_kind = {_kind_of(*change): fix.id for fix in refused for change in fix.examples}
-        self._dropped_from_numbers: dict[str, dict[str, str]] = defaultdict(dict)  # by column and text, the fix
+        self._dropped_by_column: dict[str, dict[str, str]] = defaultdict(dict)  # text cut from a number: fix id
         for fix in refused:
             for column, before, after in fix.examples:
                 dropped = "".join(sorted(removed_characters(before, after).elements()))
                 if dropped and re.search(r"\d", after or "") and not re.search(r"\d", dropped):
-                    self._dropped_from_numbers[column][dropped] = fix.id
+                    self._dropped_by_column[column][dropped] = fix.id
 
     def find_fix(self, column: str, before: str | None, after: str | None) -> str | None:
         """Return the id of a fix that made a change of this kind, or took the same text away from a number."""
         if not self._by_kind:
             return None
         removed = removed_characters(before, after)
-        dropping_the_same = (
-            fix for text, fix in self._dropped_from_numbers[column].items() if Counter(text) <= removed
-        )
+        dropping_the_same = (fix for text, fix in self._dropped_by_column[column].items() if Counter(text) <= removed)
         return self._by_kind.get(_kind_of(column, before, after)) or next(dropping_the_same, None)

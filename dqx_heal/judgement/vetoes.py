@@ -2,7 +2,7 @@
 
 An inference never:
 1. changes a column under `never_infer`, or a cell that gives other cells their meaning;
-2. turns a mark for "missing", a placeholder date, or the label of what may be a total into a value;
+2. turns a text for "missing", a placeholder date, or the label of what may be a total into a value;
 3. regroups digits, except through a named format;
 4. goes against the row's own cells;
 5. goes against a person's answer, mark or undo, whatever steps make the change.
@@ -43,7 +43,7 @@ class ChangeBasis(Enum):
 
     LOSSLESS = auto()  # the same value, respelt
     READING = auto()  # a guess at what the cell's text means
-    PEERS = auto()  # other rows, whose witness has weighed the row's own cells
+    PEERS = auto()  # the vote of other rows, which has already taken the rest of this row into account
     LEARNT = auto()  # answers about other rows
     GIVEN = auto()  # a person's word for this value or form
 
@@ -122,6 +122,7 @@ class Vetoes:
     def was_overruled(self, row: WaitingRow, determinant: Sequence[str] | None, column: str, value: str) -> bool:
         """Tell whether people saw this cell in rows with the same peers, and none of them gave it the peers' value.
 
+        Say peers vote `tea` for TEA-010. A person who kept `gifts` in one such row overrules them in all with `gifts`.
         Without a determinant, the rows must share every cell that predicts the column.
         """
         stated = row.cells.get(column)
@@ -134,7 +135,7 @@ class Vetoes:
             answer
             for answer in self._answers_by_cell[column, stated]
             if all(answer.before.get(name) == row.cells.get(name) and not answer.changed(name) for name in determinant)
-            if stated or not answer.rejected
+            if stated or not answer.rejected  # to reject a row says nothing about its empty cell
         ]
         return bool(answers) and all(answer.rejected or answer.after.get(column) != value for answer in answers)
 
@@ -143,21 +144,18 @@ class Vetoes:
     def _against_cell(self, column: str, before: str, after: str, basis: ChangeBasis) -> Reason | None:
         if column in self.sample.never_infer:
             return vetoed.NeverInferred(column=column)
-        if tidy(before) == after:
+        if tidy(before) == after:  # only the spacing changes
             return None
-        if (
-            basis in (ChangeBasis.READING, ChangeBasis.PEERS)
-            and self._gives_meaning(column)
-            and not _is_same_unit(before, after)
-        ):
+        is_our_guess = basis in (ChangeBasis.READING, ChangeBasis.PEERS)
+        if is_our_guess and self._gives_meaning(column) and not _is_same_unit(before, after):  # `USD` to `EUR`
             return vetoed.GivesOtherCellsMeaning(column=column)
-        if basis is ChangeBasis.PEERS or not (before and after):
+        if basis is ChangeBasis.PEERS or not (before and after):  # the vetoes below are about reading a text as a value
             return None
         if is_missing_marker(before, self.sample.good_values(column).counts) or is_placeholder_date(before):
             return vetoed.SaysItIsMissing(value=Cell(column=column, value=before))
         if basis is not ChangeBasis.READING:
             return None
-        if _regroups_digits(tidy(before), after):
+        if _regroups_digits(tidy(before), after):  # `2 or 3` to `23`
             return vetoed.RegroupsDigits()
         return self._local_formats.find_doubt_from_answers(column, before, after)
 
@@ -172,30 +170,30 @@ class Vetoes:
     # Veto 4: the rest of the row
 
     def _find_contradicting_cell(self, row: WaitingRow, column: str, after: str) -> str | None:
+        """Return the column that speaks against the change: a currency, a country, or one that predicts the value."""
         before = row.cells.get(column) or ""
         flagged = self.sample.flagged(row.violations)
         currency = self._currency_column
         stated = row.cells.get(currency) if currency and currency != column else None
         if stated and not all(states_unit(stated, sign) for sign in _dropped_currencies(before, after)):
-            return currency
+            return currency  # `$5` to `5`, in a row that says `EUR`
         for other in self._country_columns:
             country = registers.countries().code_of(row.cells.get(other) or "") if after.startswith("+") else None
             if country and identifiers.contradicts_country(before, after, country):
-                return other
+                return other  # a phone number gets another country's prefix
         if _adds_content(before, after):
             for other in self._determinants(column):
                 peers = self.sample.dependencies.ballot((other,), column, row.cells)
                 if not peers or peers.size < MIN_PEERS or other in flagged:
                     continue
                 if not any(same_value(after, value) for value in peers.counts):
-                    return other
+                    return other  # `te` to `tea`, though no other row of this sku says `tea`
         return self._local_formats.find_objecting_cell(row, column, after)
 
     def _find_reliable_determinants(self, column: str) -> list[str]:
-        ties = {
-            other: self.sample.dependencies.tie((other,), column) for other in self.sample.columns if other != column
-        }
-        return [other for other, tie in ties.items() if tie.strength >= IMPLIES and tie.agreement >= RELIABLE]
+        others = (other for other in self.sample.columns if other != column)
+        associations = {other: self.sample.dependencies.tie((other,), column) for other in others}
+        return [name for name, each in associations.items() if each.strength >= IMPLIES and each.agreement >= RELIABLE]
 
     @cached_property
     def _doubted_texts(self) -> dict[str, set[str]]:
@@ -214,11 +212,8 @@ class Vetoes:
     @cached_property
     def _country_columns(self) -> list[str]:
         """Return the columns that hold countries, if some column holds international phone numbers."""
-        commonest = {
-            column: value
-            for column in self.sample.columns
-            for value, _ in self.sample.good_values(column).counts.most_common(1)
-        }
+        counts = {column: self.sample.good_values(column).counts for column in self.sample.columns}
+        commonest = {column: value for column in counts for value, _ in counts[column].most_common(1)}
         if not any(value.startswith("+") for value in commonest.values()):
             return []
         return [column for column, value in commonest.items() if registers.countries().code_of(value)]
@@ -230,24 +225,25 @@ class Vetoes:
         for fix in self.teaching.refused:
             columns = [column for column in fix.columns if column in changes]
             if columns and fix.method in VOTED and basis is ChangeBasis.PEERS:
-                return PERSON_REFUSED
+                return PERSON_REFUSED  # a vote on this column was undone, and this is another
             if fix.method == STATED_UNIT and any(_dropped_units(cells.get(c), changes[c]) for c in columns):
-                return vetoed.LikeAnUndoneFix(fix_id=fix.id)
+                return vetoed.LikeAnUndoneFix(fix_id=fix.id)  # both drop a unit
             if not columns or not fix.steps or not set(fix.columns) <= set(cells):
                 continue
             undone = apply_steps(fix.steps, cells)
             if undone != cells and all(same_value(undone[column], changes[column]) for column in columns):
-                return PERSON_REFUSED
+                return PERSON_REFUSED  # the undone steps would give this very result
             for column in columns:
                 removed = removed_characters(cells[column], undone[column])
                 if removed and removed <= removed_characters(cells[column], changes[column]):
-                    return vetoed.LikeAnUndoneFix(fix_id=fix.id)
+                    return vetoed.LikeAnUndoneFix(fix_id=fix.id)  # they would remove `€`, and so does this change
         for column, after in changes.items():
             if fix_id := self._undone.find_fix(column, cells.get(column), after):
                 return vetoed.LikeAnUndoneFix(fix_id=fix_id)
         return None
 
     def _was_answered_otherwise(self, column: str, before: str | None, after: str | None, basis: ChangeBasis) -> bool:
+        """Tell whether people said otherwise. An answer for the value decides, else those for rows, else the marks."""
         if (column, before) in self._value_answers:
             return self._value_answers[column, before] != after
         if not before or basis is ChangeBasis.LOSSLESS:
@@ -314,11 +310,8 @@ def _regroups_digits(before: str, after: str) -> bool:
     new_groups = digit_groups(after)
     if groups == new_groups or "".join(groups) != "".join(new_groups):
         return False
-    numbers = [
-        number
-        for text in (before, *(split.core for split in splits(before)))
-        for number in numbers_by_mark(text).values()
-    ]
+    without_affixes = [split.core for split in splits(before)]
+    numbers = [number for text in (before, *without_affixes) for number in numbers_by_mark(text).values()]
     moments = {reading.moment for reading in date_readings(before).values()}
     is_same_date = any(reading.moment in moments for reading in date_readings(after).values())
     return not (as_number(after) in numbers or is_same_date or identifiers.is_valid_identifier(after))
@@ -326,6 +319,5 @@ def _regroups_digits(before: str, after: str) -> bool:
 
 def _adds_content(before: str, after: str) -> bool:
     """Tell whether the result has letters or digits that the cell does not state. Zeros may be padding."""
-    return any(
-        character.isalnum() and character != "0" for character in Counter(folded(after)) - Counter(folded(before))
-    )
+    added = Counter(folded(after)) - Counter(folded(before))
+    return any(character.isalnum() and character != "0" for character in added)

@@ -21,7 +21,7 @@ from dqx_heal.model.scope import Forms, joined
 from dqx_heal.model.shapes import letters_of
 
 TYPO = "nearest"  # the method of a fix that maps values to the known ones that are spelt most like them
-_SPACING = (s.Trim, s.CollapseSpaces)
+_SPACING = (s.Trim, s.CollapseSpaces)  # a fix of these steps alone is safe for a value of any form
 _KEEPS_CONTENT = (*_SPACING, s.Case, s.Strip, s.ReformatDate, s.ReformatNumber, s.Move, s.Swap)
 
 
@@ -35,7 +35,7 @@ class Change:
     row: TextRow  # all the sampled cells, after the change
     verdict: Verdict
     basis: ChangeBasis
-    passes: bool = False
+    passes: bool = False  # the checks; set by `put_to_trial`
 
     @property
     def subject(self) -> tuple[object, ...]:
@@ -126,17 +126,20 @@ class Judge:
     def choose(self, candidates: Sequence[Candidate]) -> list[tuple[Candidate, list[Change]]]:
         """Give each sampled value to the best of one signature's candidates that may merge it."""
         offers = []
-        for place, candidate in enumerate(candidates):
+        for position, candidate in enumerate(candidates):
             for change in candidate.changes:
                 if change.passes and change.verdict.confidence >= self.needed:
-                    offers.append(((*_precedence(self.sample, candidate, change), place), change))
+                    offers.append(((*_precedence(self.sample, candidate, change), position), change))
         offers.sort(key=lambda offer: offer[0], reverse=True)  # the best comes last, and replaces the others
         winners = set({change.subject: change for _, change in offers}.values())
         won = [(candidate, [change for change in candidate.changes if change in winners]) for candidate in candidates]
         return [(candidate, changes) for candidate, changes in won if changes]
 
     def limit(self, candidate: Candidate, accepted: Sequence[Change]) -> Fix:
-        """Return the fix for the accepted values, and for unsampled ones of a form in which none was refused."""
+        """Return the fix for the accepted values, and for unsampled ones of a form in which none was refused.
+
+        A general verdict on `€4.50` covers an unsampled `€7.25`, unless it would then cover a refused `€9.99` too.
+        """
         fix = candidate.fix
         taken = {joined(change.before) for change in accepted}
         refused = [change for change in candidate.changes if joined(change.before) not in taken]
@@ -172,12 +175,11 @@ class Judge:
     def beyond_the_sample(self, fix: Fix, accepted: Sequence[Change]) -> Fix | None:
         """Return the fix in a form that is safe for unsampled rows too, or None if each row must be looked at.
 
-        A veto may depend on a row's other cells, so the fix may be limited to rows whose other cells agree.
+        Say it reads `04/05/2026` day first, and the country `US` objects. `except_rows` names only the sampled rows
+        from there. So if some rows were not sampled, the fix gets a condition: the countries that do not object.
         """
-        guesses = [
-            change for change in accepted if change.basis is not ChangeBasis.GIVEN and not change.verdict.general
-        ]
-        could_be_vetoed = guesses and any(self.vetoes.may_depend_on_row(column) for column in fix.columns)
+        has_guesses = any(change.basis is not ChangeBasis.GIVEN and not change.verdict.general for change in accepted)
+        could_be_vetoed = has_guesses and any(self.vetoes.may_depend_on_row(column) for column in fix.columns)
         was_vetoed = fix.except_rows and any(change.basis is ChangeBasis.READING for change in accepted)
         if not ((could_be_vetoed or was_vetoed) and fix.signature in self.sample.lacks_rows):
             return fix

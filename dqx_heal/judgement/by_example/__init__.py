@@ -2,6 +2,7 @@
 
 An example is a value (`before`) and a person's answer for it (`after`). A program is a chain of playbook steps that
 turns every example's value into its answer. Each has a cost, and the cheapest is taken for the one that was meant.
+A *mark* in this package is a character that is no letter or digit, such as a comma or a space.
 
 | Module | Job |
 |---|---|

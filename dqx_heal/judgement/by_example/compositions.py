@@ -91,12 +91,12 @@ def find_compositions(
     if end not in from_start:
         return None
 
-    to_end = {end: 0.0}
+    to_end = {end: 0.0}  # the cost of the cheapest way on from each node
     for node in sorted(set(edges) - {end}, reverse=True):
         costs = (cost + to_end.get(next_node, math.inf) for cost, next_node, _ in edges[node])
         to_end[node] = min(costs, default=math.inf)
 
-    kept: dict[Node, list[Edge]] = {}
+    kept: dict[Node, list[Edge]] = {}  # the edges on some path within `slack` of the cheapest
     for node in sorted(edges):
         for edge in edges[node]:
             _, next_node, _ = edge
@@ -142,17 +142,17 @@ def _edges_from(
     node: Node, picks_by_first_characters: dict[Texts, PicksByTexts], befores: Texts, afters: Texts
 ) -> Iterator[GroupedEdge]:
     """Yield the picks, and then the constant texts, with which every answer goes on from this node."""
-    unwritten = [after[place:] for after, place in zip(afters, node, strict=True)]
+    unwritten = [after[offset:] for after, offset in zip(afters, node, strict=True)]
     for texts, same_picks in picks_by_first_characters.get(tuple(rest[:1] for rest in unwritten), {}).items():
         if all(map(str.startswith, unwritten, texts)):
-            next_node = tuple(place + len(text) for place, text in zip(node, texts, strict=True))
+            next_node = tuple(offset + len(text) for offset, text in zip(node, texts, strict=True))
             yield same_picks[0].cost, next_node, same_picks
     shared = commonprefix(unwritten)[:MAX_CONSTANT_LENGTH]  # noqa: RUF071 (these are no paths)
     for length in range(1, len(shared) + 1):
         text = shared[:length]
         if len(set(afters)) == 1 and text[-1].isalnum():  # one answer cannot show that a word is constant
             return
-        yield _constant_cost(text, befores), tuple(place + length for place in node), text
+        yield _constant_cost(text, befores), tuple(offset + length for offset in node), text
 
 
 def _constant_cost(text: str, befores: Texts) -> float:

@@ -17,9 +17,9 @@ _OUTPUT_FIELDS = "yyyy yy MMMM MMM MM M dd d EEEE EEE HH H hh h mm ss SSS a".spl
 # Where the examples do not show whether a number is padded, formats that match these are the less likely.
 _UNUSUAL_FORMATS = (
     r"\bMM\b.*\bd\b|\bd\b.*\bMM\b|\bdd\b.*\bM\b|\bM\b.*\bdd\b",  # one padded and one not
-    r"MMM.*dd|dd MMM",
-    r"hh|\bH\b",
-    r"y-M-|-d\b|\bd-MMM|yM(?!M)|Md(?!d)",
+    r"MMM.*dd|dd MMM",  # `May 04`
+    r"hh|\bH\b",  # `09:30 PM`, or `9:30` on the 24-hour clock
+    r"y-M-|-d\b|\bd-MMM|yM(?!M)|Md(?!d)",  # `2026-5-4`, `4-May`, `202654`
 )
 _CLEANING_STEPS = (
     RegexpReplace(pattern=r"(?i)\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "),
@@ -37,6 +37,7 @@ def date_programs(befores: Texts, afters: Texts) -> Iterator[Program]:
     for to_format in sorted(set(by_example[0]).intersection(*by_example[1:])):
         unusual = sum(bool(re.search(pattern, to_format)) for pattern in _UNUSUAL_FORMATS)
         for from_formats in _choose_input_formats([formats[to_format] for formats in by_example]):
+            # One plain format costs 2. Each further input format, unusual output and quoted word makes it less likely.
             cost = 1.6 + 0.4 * len(set(from_formats)) + 0.7 * unusual + to_format.count("'")
             for case_cost, case_steps in _CASE_STEPS:
                 steps = (*cleaning, *_reformat_steps(from_formats, to_format), *case_steps)

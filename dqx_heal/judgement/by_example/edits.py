@@ -65,7 +65,7 @@ def edit_programs(befores: Texts, afters: Texts) -> Iterator[Program]:
                     longer = Program(program.cost + cost, (*program.steps, step))
                     nearer.append(_Attempt(new_distance, longer, results))
         nearer.sort(key=lambda attempt: (attempt.distance, attempt.program.cost))
-        for attempt in nearer[: 4 * BEAM_WIDTH]:
+        for attempt in nearer[: 4 * BEAM_WIDTH]:  # wider than the beam: a near miss may only lack a prefix or suffix
             yield from fit_to_answers(attempt.program, befores, afters)
         beam = [attempt for attempt in nearer if attempt.distance][:BEAM_WIDTH]
 

@@ -96,9 +96,8 @@ class Examples:
 
     @cached_property
     def _gained_digits(self) -> set[int]:
-        return {
-            count_digits(after) - count_digits(before) for before, after in zip(self.befores, self.afters, strict=True)
-        }
+        pairs = zip(self.befores, self.afters, strict=True)
+        return {count_digits(after) - count_digits(before) for before, after in pairs}
 
     def keeps_what_answers_keep(self, value: str, result: str) -> bool:
         """Tell whether the result keeps every digit if the answers all do, and likewise every letter."""
@@ -108,7 +107,7 @@ class Examples:
         """Tell whether the result has the words that all answers add, and only rearranges if they only do that."""
         if len(self.afters) > 1 and not all(word in result for word in self._added_words):
             return False
-        answers_only_rearrange = len(self._kept_kinds) == 2
+        answers_only_rearrange = len(self._kept_kinds) == 2  # they keep both the digits and the letters
         repeats_digits = self._gained_digits == {0} and count_digits(result) > count_digits(value)
         return not answers_only_rearrange or (self.keeps_what_answers_keep(value, result) and not repeats_digits)
 

@@ -15,6 +15,7 @@ _COST_BY_POWER_OF_TEN = {0: 0, 2: 1, -2: 1, 3: 1, -3: 1, 6: 1.2, -6: 1.2, 1: 1.5
 # By decimal mark and thousands separator
 _COST_BY_MARKS = {(".", ""): 0, (".", ","): 0.6, (",", ""): 0.6, (",", "."): 0.7, (",", " "): 1.2, (".", " "): 1.2}
 _MAX_PADDED_WIDTH = 20
+_BASE_COST = 1.2  # a little more than a plain edit
 
 
 def number_programs(befores: Texts, afters: Texts) -> Iterator[Program]:
@@ -26,7 +27,7 @@ def number_programs(befores: Texts, afters: Texts) -> Iterator[Program]:
         if parse_cost and numbers == run_all(extract, befores):  # no example shows a decimal comma
             continue
         for write_cost, write in _writing_steps(numbers, afters):
-            program = Program(1.2 + extract_cost + parse_cost + write_cost, extract + parse + write)
+            program = Program(_BASE_COST + extract_cost + parse_cost + write_cost, extract + parse + write)
             yield from fit_to_answers(program, befores, afters)
 
 
@@ -34,13 +35,13 @@ def _writing_steps(numbers: Texts, afters: Texts) -> Iterator[tuple[float, Steps
     """Yield the steps that may write the numbers as the answers have them, with their costs."""
     if not all(map(WriteNumber(places=0).reads, numbers)):
         return
-    yield 0.3, ()
+    yield 0.3, ()  # the number as it was parsed
     decimal_places = {len(match[1]) for after in afters if (match := re.search(r"[.,](\d{1,9})\D*$", after))}
     for places, power, (decimal, group) in product(sorted({0, *decimal_places}), _COST_BY_POWER_OF_TEN, _COST_BY_MARKS):
         step = WriteNumber.model_validate({"places": places, "power": power, "decimal": decimal, "group": group})
         cost = _COST_BY_POWER_OF_TEN[power] + _COST_BY_MARKS[decimal, group]
         if step.text(numbers[0]).rstrip("0.,").lstrip("-") in afters[0]:  # a quick test, on the first example only
             yield cost, (step,)
-            yield cost + 0.8, (step, ReformatNumber())
+            yield cost + 0.8, (step, ReformatNumber())  # and then without trailing zeros
             if 0 < len(afters[0]) <= _MAX_PADDED_WIDTH:
                 yield cost + 1, (step, Pad(op="pad_left", width=len(afters[0])))

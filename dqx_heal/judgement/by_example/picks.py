@@ -18,7 +18,7 @@ from dqx_heal.model.steps import LetterCase, recased
 PatternsWithCosts = Iterator[tuple[float, str]]
 MAX_MARKS = 8
 MAX_KEYWORDS = 3
-MAX_PLACE = 8  # how many tokens, or characters, are counted from an end of the value
+MAX_POSITION = 8  # how many tokens, or characters, are counted from an end of the value
 MAX_SLICE = 16  # characters
 MAX_ALIKE = 20  # picks that give the same texts
 MAX_SPAN_COST = 2.6
@@ -131,17 +131,17 @@ def _token_patterns(befores: Texts, afters: Texts) -> PatternsWithCosts:
 
 
 def _token_picks(befores: Texts, afters: Texts) -> Iterator[PossiblePick]:
-    """Yield each token by its place from the start and from the end, and all tokens of one kind joined."""
+    """Yield each token by its position from the start and from the end, and all tokens of one kind joined."""
     separators = sorted({"", *re.findall(r"[\W_]{1,3}", afters[0])})
     for cost, pattern in _token_patterns(befores, afters):
         by_example = _match_texts(pattern, befores)
         fewest = min(map(len, by_example))
-        for index in range(min(fewest, MAX_PLACE)):
-            place_cost = 0.8 + 0.15 * index if index else 0
+        for index in range(min(fewest, MAX_POSITION)):
+            position_cost = 0.8 + 0.15 * index if index else 0
             from_start = tuple(tokens[index] for tokens in by_example)
-            yield PossiblePick(cost + place_cost, from_start, {"pattern": pattern, "at": index + 1})
+            yield PossiblePick(cost + position_cost, from_start, {"pattern": pattern, "at": index + 1})
             from_end = tuple(tokens[-index - 1] for tokens in by_example)
-            yield PossiblePick(cost + place_cost + 0.25, from_end, {"pattern": pattern, "at": -index - 1})
+            yield PossiblePick(cost + position_cost + 0.25, from_end, {"pattern": pattern, "at": -index - 1})
         if fewest and max(map(len, by_example)) > 1:
             for separator in separators:
                 joined = tuple(map(separator.join, by_example))
@@ -188,12 +188,12 @@ def _span_ends(befores: Texts) -> PatternsWithCosts:
             yield 1.9, rf"([^{escaped}]*{escaped}[^{escaped}]*{escaped}[^{escaped}]+)"
     for word in _keywords(befores):
         yield 1.0, rf"(.+?)\s?{escape_regex(word)}"
-    for dropped in range(1, min(*map(len, befores), MAX_PLACE)):
+    for dropped in range(1, min(*map(len, befores), MAX_POSITION)):
         yield 1.6, rf"(.+).{{{dropped}}}$"
 
 
 def _span_patterns(befores: Texts, folded_afters: Texts) -> PatternsWithCosts:
-    """Yield each start with each end. If the answers lack what follows a start, it only gets the rest of the value."""
+    """Yield each start with each end. If the answers lack a start's next two characters, its span runs to the end."""
     ends = list(_span_ends(befores))
     for cost, start in _span_starts(befores):
         openings = [texts[0][:2] if texts else "" for texts in _match_texts(f"{start}(.+)", befores)]
@@ -208,7 +208,7 @@ def _span_patterns(befores: Texts, folded_afters: Texts) -> PatternsWithCosts:
 def _span_picks(befores: Texts, folded_afters: Texts) -> Iterator[PossiblePick]:
     """Yield the spans that are in the answers, and those that run to the value's end, since a slice of one may be."""
     for cost, pattern in _span_patterns(befores, folded_afters):
-        if not _is_bounded(pattern):
+        if not _is_safe_regex(pattern):
             continue
         texts = tuple(match[1] if (match := compiled(pattern).search(before)) else "" for before in befores)
         if pattern.endswith("(.+)") or _are_in_answers(texts, folded_afters):
@@ -216,8 +216,7 @@ def _span_picks(befores: Texts, folded_afters: Texts) -> Iterator[PossiblePick]:
 
 
 @lru_cache(maxsize=4096)
-def _is_bounded(pattern: str) -> bool:
-    """Tell whether a step would accept the pattern."""
+def _is_safe_regex(pattern: str) -> bool:
     try:
         return bool(require_safe_regex(pattern))
     except ValueError:

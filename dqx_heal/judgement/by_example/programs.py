@@ -41,7 +41,7 @@ class Program:
 
 def run(steps: Steps, value: str) -> str | None:
     """Return the value after the steps, or None if they expect a date or a number and get something else."""
-    read_a_date = []
+    read_a_date = []  # by each date step. There may be one per format, so it is enough that one succeeds
     for step in steps:
         if isinstance(step, ReformatDate):
             read_a_date.append(_is_sure_date(step, value))

@@ -17,7 +17,7 @@ from dqx_heal.model.patterns import MAX_REGEX_INPUT
 from dqx_heal.model.steps import CollapseSpaces, Trim
 
 MAX_EXAMPLES = 200
-MAX_EXPLANATIONS = 60  # that are run on a value
+MAX_PROGRAMS = 60  # that are run on a value
 SLACK = 2.5  # a program that costs this much more than the cheapest is still considered
 LEAD = 0.45  # how much cheaper a program must be than any that gives another result
 CAREFUL_LEAD = 1.0
@@ -33,9 +33,9 @@ class Transform:
     def __init__(self, examples: Sequence[tuple[str, str]]) -> None:
         befores, afters = zip(*examples, strict=True)
         self.examples = Examples(befores, afters)
-        explanations = sorted(_find_explanations(befores, afters), key=lambda explanation: explanation.cost)
-        self.cost = explanations[0].cost if explanations else 0.0
-        self.explanations = [explanation for explanation in explanations if explanation.cost <= self.cost + SLACK]
+        programs = sorted(_find_programs(befores, afters), key=lambda program: program.cost)
+        self.cost = programs[0].cost if programs else 0.0
+        self.programs = [program for program in programs if program.cost <= self.cost + SLACK]
 
     def predict(self, value: str, careful: bool = False) -> Prediction | None:
         """Return what the value should become, or None if the programs disagree or it is too unlike the examples.
@@ -58,7 +58,7 @@ class Transform:
         return best if best.parses_value or self._is_plausible(value, best, careful) else None
 
     def _breaks_the_only_outline(self, value: str) -> bool:
-        """Tell whether the examples all have one outline, and the value has another."""
+        """Tell whether the examples all have one outline, as `Doe, Jane` has `a, a`, and the value has another."""
         return len(self.examples.outlines) == 1 and outline(value) not in self.examples.outlines
 
     def _is_plausible(self, value: str, best: Prediction, careful: bool) -> bool:
@@ -79,13 +79,8 @@ class Transform:
         return True
 
     def _rank_predictions(self, value: str) -> list[Prediction]:
-        """Return the predictions of the programs, cheapest first."""
-        predictions = [
-            self._penalise(value, prediction)
-            for explanation in self.explanations[:MAX_EXPLANATIONS]
-            for prediction in explanation.predict(value)
-        ]
-        return sorted(predictions, key=lambda prediction: prediction.cost)
+        predictions = (each for program in self.programs[:MAX_PROGRAMS] for each in program.predict(value))
+        return sorted((self._penalise(value, each) for each in predictions), key=lambda prediction: prediction.cost)
 
     def _penalise(self, value: str, prediction: Prediction) -> Prediction:
         """Raise the cost of a prediction whose result is unlike the answers."""
@@ -104,18 +99,18 @@ class Transform:
         return replace(prediction, cost=prediction.cost + penalty)
 
 
-def _find_explanations(befores: Texts, afters: Texts) -> list[FittingPrograms]:
-    explanations: list[FittingPrograms] = [*edit_programs(befores, afters)]
+def _find_programs(befores: Texts, afters: Texts) -> list[FittingPrograms]:
+    programs: list[FittingPrograms] = [*edit_programs(befores, afters)]
     if not all(befores + afters):  # only an edit can start from, or end in, an empty text
-        return explanations
-    explanations += [*number_programs(befores, afters), *date_programs(befores, afters)]
+        return programs
+    programs += [*number_programs(befores, afters), *date_programs(befores, afters)]
     for cost, preparation in _preparations(befores, afters):
-        best_cost = min((explanation.cost for explanation in explanations), default=math.inf)
+        best_cost = min((program.cost for program in programs), default=math.inf)
         if preparation and best_cost <= cost + SLACK:  # there is little for a preparation to gain
             continue
         if compositions := find_compositions(preparation, cost, befores, afters, SLACK, best_cost):
-            explanations.append(compositions)
-    return explanations
+            programs.append(compositions)
+    return programs
 
 
 def _preparations(befores: Texts, afters: Texts) -> Iterator[tuple[float, Steps]]:
@@ -139,7 +134,7 @@ def _learn_by_layout(examples: Sequence[tuple[str, str]]) -> dict[str | None, Tr
     usable = [pair for pair in dict.fromkeys(examples) if max(map(len, pair)) <= MAX_REGEX_INPUT]
     if not usable:
         return {}
-    if (whole := Transform(usable)).explanations:
+    if (whole := Transform(usable)).programs:
         return {None: whole}
     groups: dict[str | None, list[tuple[str, str]]] = {}
     for pair in usable:

@@ -32,7 +32,7 @@ _ValuesTaught = dict[str, ValueLesson]  # the lesson for each flagged value
 
 
 class Course:
-    """All the lessons of a dataset: those about values, and those about which origin to trust.
+    """A *course* is all the lessons of a dataset: those about values, and those about which origin to trust.
 
     Only a heal (`in_heal`) has the rows to test a lesson against peers. Other callers reuse the last heal's result.
     """
@@ -46,7 +46,7 @@ class Course:
         self.lessons_for = cache(self._find_lessons_for)
 
     def on(self, sample: Sample) -> "Course":
-        """Return the course for a sample with more rows. The lessons about values stay as they are."""
+        """Return the lessons for a sample with more rows. Those about values stay, and trust is worked out anew."""
         if sample is self.sample:
             return self
         course = Course(replace(sample, teaching=self.sample.teaching), self.needed, self.in_heal)
@@ -70,7 +70,10 @@ class Course:
         return [self._tested_against_peers(each) for each in chain.from_iterable(learnt)]
 
     def _taught_again(self, taught: ValueLesson, answers: Sequence[Answer]) -> ValueLesson:
-        """Return a withdrawn lesson as the answers since then teach it, if they do. Earlier ones no longer count."""
+        """Return a withdrawn lesson as later answers alone teach it, if they do. Otherwise return `taught`.
+
+        Two answers teach it on Monday, and it is withdrawn on Tuesday. An answer on Wednesday is then its first.
+        """
         since = self.sample.teaching.decided_since.get(taught.lesson.id, frozenset())
         later = [answer for answer in answers if answer.decision_id in since]
         again = self._learn(later, [taught.lesson.column]) if later else []
@@ -94,9 +97,7 @@ class Course:
     @property
     def judged_by_rows(self) -> list[Lesson]:
         """Return the lessons that a heal saves, since other callers lack the rows to judge them."""
-        return [
-            each for each in self.lessons if each.kind == "trust" or isinstance(each.why, evidence.MostPeersDisagree)
-        ]
+        return [lesson for lesson in self.lessons if lesson.kind == "trust" or _is_doubted_by_peers(lesson)]
 
     def unless_refused(self, lesson: Lesson) -> Lesson:
         """Return the lesson, as withdrawn or suspended if a person has said so."""
@@ -112,25 +113,25 @@ class Course:
     def _tested_against_peers(self, taught: ValueLesson) -> ValueLesson:
         """Return the lesson, as unconfirmed if the peers of most rows that it would change have another value.
 
-        Two answers may agree only because their rows are about one thing.
+        Two answers may turn `misc` into `tea` only because both rows are for one sku. Other skus' peers reveal that.
         """
         lesson = taught.lesson
         column = lesson.column
         if lesson.status != "active":
             return taught
         if not self.in_heal:
-            doubted = (each for each in self.sample.teaching.learnt if isinstance(each.why, evidence.MostPeersDisagree))
+            doubted = filter(_is_doubted_by_peers, self.sample.teaching.learnt)
             saved = (each for each in doubted if (each.id, each.answers) == (lesson.id, lesson.answers))
             return replace(taught, lesson=next(saved, lesson))
         subject = subject_of(self.sample, column)
         if not subject or self.sample.dependencies.tie((subject,), column).strength < IMPLIES:
             return taught
-        agreeing = {}
+        agreeing = {}  # by flagged value and subject (such as the sku): whether a peer has the lesson's result
         for value in filter(taught.steps_for, self.sample.flagged_counts(column)):
             for row in self.sample.waiting_with(column, value):
                 if peers := self.sample.dependencies.ballot((subject,), column, row.cells):
                     agreeing[value, row.cells[subject]] = taught.result(value) in peers.counts
-        if len(agreeing) > 1 and 2 * sum(agreeing.values()) < len(agreeing):
+        if len(agreeing) > 1 and sum(agreeing.values()) < len(agreeing) / 2:
             return replace(taught, lesson=lesson.with_status("unconfirmed", evidence.MostPeersDisagree(column=subject)))
         return taught
 
@@ -162,7 +163,7 @@ class Course:
                 value, first = next(iter(taught.items()))
                 yield _candidate(signature, first.steps_for(value) or (), taught, judge)
             rarer = [
-                (value, each) for taught in groups[MAX_FIXES:] for value, each in taught.items() if each.settles(value)
+                (value, each) for rare in groups[MAX_FIXES:] for value, each in rare.items() if each.settles(value)
             ]
             for is_given in (True, False):
                 if taught := {value: each for value, each in rarer if each.is_given == is_given}:
@@ -210,6 +211,10 @@ class Course:
             if settling := [each for each in self.lessons_for(column, value) if each.settles(value)]:
                 cells[column] = settling[0].result(value)
         return cells
+
+
+def _is_doubted_by_peers(lesson: Lesson) -> bool:
+    return isinstance(lesson.why, evidence.MostPeersDisagree)
 
 
 def _candidate(

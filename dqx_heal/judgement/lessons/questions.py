@@ -13,9 +13,9 @@ from dqx_heal.judgement.thresholds import AGREEING_ANSWERS
 from dqx_heal.model.base import TextRow
 from dqx_heal.values.missing import is_missing_marker
 
-VALUE = "value"
-LAYOUT = "layout"
-DISPUTE = "dispute"  # rows about one thing disagree
+VALUE = "value"  # the cells all say `shiped`
+LAYOUT = "layout"  # `ORD-12` and `ORD-345` are both `a-9`
+DISPUTE = "dispute"  # the rows are about one thing, such as a flight, and its trusted rows disagree
 _ENOUGH_ANSWERS = {VALUE: AGREEING_ANSWERS, LAYOUT: AGREEING_ANSWERS + 1, DISPUTE: 1}
 _CHANCE_TO_SETTLE = {VALUE: 1.0, LAYOUT: 0.5, DISPUTE: 1.0}
 
@@ -55,14 +55,13 @@ class Asking:
         flagged = {row.row_id: sample.flagged(row.violations) for row in sample.waiting}
         self._subjects = {column: subject_of(sample, column) for column in set().union(*flagged.values())}
         self._open_columns = {row.row_id: flagged[row.row_id] - set(course.changes(row)) for row in sample.waiting}
-        self._traits = {
-            row.row_id: list(self._traits_of(row.cells, self._open_columns[row.row_id])) for row in sample.waiting
-        }
+        cells = {row.row_id: row.cells for row in sample.waiting}
+        self._traits = {row_id: list(self._traits_of(cells[row_id], self._open_columns[row_id])) for row_id in cells}
         self._rows_with_trait: dict[SharedTrait, set[str]] = defaultdict(set)
         for row_id, traits in self._traits.items():
             for trait in traits:
                 self._rows_with_trait[trait].add(row_id)
-        # A row with two open cells is half settled by each.
+        # A cell is open if it is flagged and no lesson settles it. A row with two open cells is half settled by each.
         self._weights = {
             trait: sum(1 / len(self._open_columns[each]) for each in ids)
             for trait, ids in self._rows_with_trait.items()
@@ -81,7 +80,7 @@ class Asking:
             chosen.append(self._ask_about(row))
             self._count_as_answered(row.cells, self._open_columns[row.row_id])
             asked_values.update(self._values_of(row))
-            left = [other for other in left if other is not row and not self._repeats(other, asked_values)]
+            left = [other for other in left if other is not row and not self._is_covered_by(other, asked_values)]
         return chosen
 
     def _needs_an_answer(self, row: WaitingRow) -> bool:
@@ -90,7 +89,8 @@ class Asking:
     def _values_of(self, row: WaitingRow) -> set[SharedTrait]:
         return {trait for trait in self._traits[row.row_id] if trait.kind == VALUE}
 
-    def _repeats(self, row: WaitingRow, asked_values: set[SharedTrait]) -> bool:
+    def _is_covered_by(self, row: WaitingRow, asked_values: set[SharedTrait]) -> bool:
+        """Tell whether each open cell of the row has a value that we already ask about."""
         values = self._values_of(row)
         return bool(values) and values <= asked_values and len(values) == len(self._open_columns[row.row_id])
 

@@ -56,7 +56,8 @@ class TransformReach:
         results = [after for _, after in self.shown]
         if len(self.good.numbers) < MIN_GOOD_NUMBERS or any(as_number(result) is None for result in results):
             return None
-        return GoodValues(self.good.counts + Counter(results * (1 + len(self.good.numbers) // 50))).bounds(SAME_SCALE)
+        copies = 1 + len(self.good.numbers) // 50  # of each answer, since `bounds` cuts off the outermost hundredth
+        return GoodValues(self.good.counts + Counter(results * copies)).bounds(SAME_SCALE)
 
     # Words
 
@@ -112,8 +113,10 @@ class TransformReach:
     def _drops_other_digits(self, value: str, result: str) -> bool:
         """Tell whether it drops other digits than the answers do. Dropping `+00:00` says nothing about `+09:00`."""
         lost = _lost_digits(value, result)
-        shown = self._lost_digits
-        return shown[lost] < AGREEING_ANSWERS and (len(shown) < MANY_ANSWERS if lost else len(shown) == 1)
+        if self._lost_digits[lost] >= AGREEING_ANSWERS:
+            return False
+        # Many different losses show that any digits may go. To lose none is odd only if all answers lose the same.
+        return len(self._lost_digits) < MANY_ANSWERS if lost else len(self._lost_digits) == 1
 
     def _doubts_about_number(self, value: str, result: str) -> Iterator[Reason]:
         if (number := as_number(result)) is None:
@@ -157,6 +160,7 @@ class TransformReach:
         return {moment.year for text in known if (moment := self._moment(text))}
 
     def _is_clearly_the_century(self, year: int) -> bool:
+        """Tell whether the year is over twice as near to the known years as it would be a century earlier or later."""
         low = min(self._years, default=year)
         high = max(self._years, default=year)
         distance, *others = (max(low - each, each - high, 0) for each in (year, year - 100, year + 100))
@@ -164,7 +168,7 @@ class TransformReach:
 
     @cached_property
     def _has_one_order(self) -> bool:
-        """Tell whether two answers read in one order only, and no answer or waiting value needs the other."""
+        """Tell whether two answers prove day first (or month first), and no answer or waiting value needs the other."""
         answered = [conventions_giving(before, after, [self._date_format or ""]) for before, after in self.shown]
         telling = [orders[0] for orders in answered if len(orders) == 1]
         alike = [each for each in self.sample.flagged_counts(self.column) if layout(each) == layout(self.shown[0][0])]

@@ -27,7 +27,7 @@ class RivalReadings:
     def doubt(self, value: str, steps: Steps) -> Reason | None:
         """Return a doubt if the value has two readings, and enough witnesses need the one that the steps do not take.
 
-        A lone number such as `1,25` may have lost a digit, so one is never enough.
+        One `01/25/2026` is enough, unless several dates need the day first. One `1,25` never is: it may lack a digit.
         """
         formats = tuple(step.to_format for step in steps if isinstance(step, ReformatDate))
         if not (assumed := assumed_convention(tidy(value), apply_to_value(steps, value) or "", formats)):

@@ -2,6 +2,7 @@
 
 Say several websites report one flight's departure. The flight is the *thing*, and its column the *subject*. Each
 website is an *origin*. Origins copy each other, so a value is only as good as the best origin that states it.
+In the code, `origin` is the column that names the websites, and a `source` is one of them.
 """
 
 import math
@@ -34,16 +35,16 @@ _OTHER_COLUMNS_ARE_WORTH = 4  # answers, for an origin's record in one column
 
 def subject_of(sample: Sample, column: str) -> str | None:
     """Return the seldom flagged column that best tells which rows are about one thing, as far as this column goes."""
-    ties = {name: sample.dependencies.tie((name,), column).strength for name in _dependable(sample) if name != column}
-    return max((name for name in ties if ties[name] >= GROUPS), key=ties.__getitem__, default=None)
+    others = (name for name in _seldom_flagged(sample) if name != column)
+    strengths = {name: sample.dependencies.tie((name,), column).strength for name in others}
+    return max((name for name in strengths if strengths[name] >= GROUPS), key=strengths.__getitem__, default=None)
 
 
 def origins_in(sample: Sample) -> list[str]:
-    return [name for name in _dependable(sample) if 1 < len(sample.good_values(name).counts) <= _MAX_ORIGINS]
+    return [name for name in _seldom_flagged(sample) if 1 < len(sample.good_values(name).counts) <= _MAX_ORIGINS]
 
 
-def _dependable(sample: Sample) -> list[str]:
-    """Return the columns that are seldom flagged."""
+def _seldom_flagged(sample: Sample) -> list[str]:
     flagged = Counter(name for row in sample.waiting for name in sample.flagged(row.violations))
     return [name for name in sample.columns if flagged[name] <= _MAX_FLAGGED * len(sample.waiting)]
 
@@ -68,7 +69,7 @@ class Claims:
         for (thing, source), values in stated.items():
             if thing and source and len(values) == 1 and (value := values.pop()):
                 self.about[thing][source] = value
-        # None where the answers about a thing differ.
+        # By thing, the value that people gave, or None if their answers differ.
         self.truths = {thing: values.pop() if len(values) == 1 else None for thing, values in answered.items()}
         self.was_right: dict[str, dict[str, bool]] = defaultdict(dict)  # by origin and thing
         for thing, truth in self.truths.items():
@@ -97,7 +98,7 @@ class Trust:
     def __init__(self, claims: Claims, all_claims: Sequence[Claims]) -> None:
         self.claims = claims
         self._others = [other for other in all_claims if other is not claims]
-        self._may_replace = any(
+        self._may_replace = any(  # people have corrected stated values, and not only filled empty cells
             answer.before.get(each.column) and answer.changed(each.column)
             for each in all_claims
             for answer in each.answers
@@ -169,11 +170,12 @@ class Trust:
         best = reliability[source]
         rivals = [other for other in values if values[other] != values[source]]
         rival = max(map(reliability.__getitem__, rivals), default=0)
-        is_far_ahead = best >= TRUSTED_ORIGIN and best * (1 - rival) >= ODDS_OVER_RIVAL * rival * (1 - best)
+        has_far_better_odds = best * (1 - rival) >= ODDS_OVER_RIVAL * rival * (1 - best)  # odds are p / (1 - p)
+        is_far_ahead = best >= TRUSTED_ORIGIN and has_far_better_odds
         return source if is_far_ahead and all(self._was_ever_wrong(other, thing) for other in rivals) else None
 
     def _reliability(self, source: str, without: str | None) -> float:
-        """Estimate the origin's accuracy here, with its record in other columns as the prior. Skip `without`."""
+        """Estimate the origin's accuracy here, with other columns as the prior. Leave out the thing `without`."""
         here = self.claims.record(source, without)
         elsewhere = sum((other.record(source, without) for other in self._others), Trials())
         weight = min(_OTHER_COLUMNS_ARE_WORTH, elsewhere.total + 1)
@@ -186,15 +188,11 @@ class Trust:
 def trusts(sample: Sample, answers: Sequence[Answer], columns: Sequence[str]) -> Iterator[Trust]:
     """Yield a `Trust` for each column. The origin is the column that best separates right rows from wrong ones."""
     subjects = {column: subject for column in columns if (subject := subject_of(sample, column))}
-    options = [
-        [
-            Claims(sample, answers, column, subject, origin)
-            for column, subject in subjects.items()
-            if origin not in (column, subject)
-        ]
-        for origin in (origins_in(sample) if subjects else ())
-    ]
-    best = max(options, key=_log_odds, default=[])
+    claims_by_origin = []
+    for origin in origins_in(sample) if subjects else ():
+        usable = [(column, subject) for column, subject in subjects.items() if origin not in (column, subject)]
+        claims_by_origin.append([Claims(sample, answers, column, subject, origin) for column, subject in usable])
+    best = max(claims_by_origin, key=_log_odds, default=[])
     if _log_odds(best) >= math.log(ORIGINS_DIFFER):
         yield from (Trust(claims, best) for claims in best if claims.truths)
 

@@ -75,7 +75,7 @@ def mapping_lesson(column: str, value: str, result: str | None) -> ValueLesson:
 
 
 def mappings(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
-    """Yield a lesson for each answered value, except a wrong number or a missing mark, which differ by row."""
+    """Yield a lesson for each answered value, unless rows may differ: a wrong number, or `N/A` given a value."""
     typos = Typos(sample, column)
     for value, about_value in _group_answers(answers, column, by=str).items():
         first = next((answer for answer in about_value if not answer.rejected and answer.changed(column)), None)
@@ -84,15 +84,12 @@ def mappings(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator
             continue
         agreeing = [each for each in about_value if not each.rejected and (each.after.get(column) or None) == result]
         is_typo = result is not None and typos.nearest(value) == result and is_slip(value, result, typos.good)
-        support = _count_distinct(agreeing) + (is_typo and _count_rows(sample, column, value) <= FEW_ROWS)
+        spelling_agrees = is_typo and _count_rows(sample, column, value) <= FEW_ROWS  # it counts as one more answer
+        support = _count_distinct(agreeing) + spelling_agrees
         taught = mapping_lesson(column, value, result)
         lesson = _with_status(taught.lesson, agreeing, support, [each for each in about_value if each not in agreeing])
-        if (
-            lesson.status == "active"
-            and support < MANY_ANSWERS
-            and result
-            and _may_be_placeholder(value, result, typos)
-        ):
+        rests_on_few_answers = lesson.status == "active" and support < MANY_ANSWERS
+        if rests_on_few_answers and result and _may_be_placeholder(value, result, typos):
             lesson = lesson.with_status("unconfirmed", evidence.MayDifferByRow())
         yield replace(taught, lesson=lesson)
 
@@ -160,7 +157,7 @@ def _with_status(lesson: Lesson, agreeing: Sequence[Answer], support: int, again
 
 
 def _may_be_placeholder(value: str, result: str, typos: Typos) -> bool:
-    """Tell whether it is a bare mark, or stands for digits that it lacks, as `TBD`, `0000-00-00` and `x5` do."""
+    """Tell whether it is only punctuation, or stands for digits that it lacks, as `TBD`, `0000-00-00` and `x5` do."""
     if all(unicodedata.category(character)[0] in "PZ" for character in value):
         return True
     is_measure = not typos.allowed and (not letters_of(result) or bool(date_formats(result)))
@@ -184,49 +181,43 @@ def _changed_pairs(answers: Sequence[Answer], column: str) -> tuple[AnsweredPair
 
 
 def _transform_lesson(sample: Sample, column: str, answers: list[Answer], learnt: Transform) -> ValueLesson | None:
+    """Return the lesson for one layout. An answer agrees with the transform, merely fits its steps, or is against."""
     example = learnt.examples.befores[0]
     prediction_of = cache(lambda value: learnt.predict(value, careful=True))
     if not (simplest := prediction_of(example)):
         return None
-    predictions = [(answer, prediction_of(answer.before[column] or "")) for answer in answers if not answer.rejected]
-    agreeing = [
-        answer for answer, prediction in predictions if prediction and prediction.result == answer.after.get(column)
-    ]
-    explained = [
-        answer
-        for answer, prediction in predictions
-        if not prediction and apply_steps({column: simplest.steps}, answer.before)[column] == answer.after.get(column)
-    ]
-    against = [answer for answer, _ in predictions if answer not in agreeing + explained]
+    steps = {column: simplest.steps}
+    predicted = [(answer, prediction_of(answer.before[column] or "")) for answer in answers if not answer.rejected]
+    agreeing = [answer for answer, guess in predicted if guess and guess.result == answer.after.get(column)]
+    unpredicted = [answer for answer, guess in predicted if not guess]
+    fitting = [each for each in unpredicted if apply_steps(steps, each.before)[column] == each.after.get(column)]
+    against = [answer for answer, _ in predicted if answer not in agreeing + fitting]
+    # Two answers for one value count once. A transform that guesses digits needs one answer more.
     support = min(_count_distinct(agreeing), len(_changed_pairs(agreeing, column))) - _guesses_digits(example, simplest)
-    says = evidence.ValuesBecome(
-        before=Cell(column=column, value=example), after=Cell(column=column, value=simplest.result)
-    )
+    before, after = (Cell(column=column, value=value) for value in (example, simplest.result))
     lesson = Lesson(
         id=lesson_id("transform", column, layout(example)),
         kind="transform",
         column=column,
-        says=says,
+        says=evidence.ValuesBecome(before=before, after=after),
         steps=simplest.steps,
         where=layout_pattern(layout(example)),
     )
     rivals = RivalReadings(sample, column)
-    reach = TransformReach(sample, column, _changed_pairs(agreeing + explained, column))
+    reach = TransformReach(sample, column, _changed_pairs(agreeing + fitting, column))
 
     def steps_for(value: str) -> Steps | None:
         return prediction.steps if (prediction := prediction_of(value)) else None
 
     @cache
     def doubt(value: str) -> Reason | None:
-        prediction = prediction_of(value)
-        if not prediction:
+        if not (prediction := prediction_of(value)):
             return None
         beyond_reach = reach.doubt(value, prediction.result, prediction.parses_value)
         return beyond_reach or rivals.doubt(value, prediction.steps)
 
-    return ValueLesson(
-        _with_status(lesson, agreeing, support, against), steps_for, reach.is_general, reach.bounds, doubt
-    )
+    lesson = _with_status(lesson, agreeing, support, against)
+    return ValueLesson(lesson, steps_for, reach.is_general, reach.bounds, doubt)
 
 
 def _guesses_digits(before: str, prediction: Prediction) -> bool:

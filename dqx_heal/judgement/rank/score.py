@@ -1,6 +1,7 @@
 """Weighs each guess for a cell against the others, against "the cell is right", and against "none of these".
 
 P(what we see | value) is a mixture of kinds of damage. Their shares are fitted on the column's own flagged cells.
+`shiped` may be `shipped` with a typo, a new status that is right as it stands, or noise in place of any value.
 """
 
 import math
@@ -52,15 +53,15 @@ class Scorer:
     ) -> list[Explanation]:
         """List the explanations for one cell, with weights that ignore how common each kind of damage is.
 
-        `seen` is None for a missing value. `others` come from other rows alone. Noise does not repeat itself, so
-        `recurrences` speak for the cell as it stands.
+        `seen` is the cell, or None if it is missing. `others` are values that only other rows suggest. `recurrences`
+        counts the waiting rows with such a cell: noise does not repeat itself, so they speak for the cell as it stands.
         """
         noise = log_chance_as_noise(seen) if seen else 0
-        explanations: list[tuple[str | None, str, float]] = []
+        explanations: list[tuple[str | None, str, float]] = []  # as `Explanation`, with the weight's logarithm
         priors = {value: self._log_prior(value, shares) for value in others}
         for value, kind, cost, _, fit in guesses:
             priors[value] = self._log_prior(value, shares)
-            weight = priors[value] - cost * math.log(ALPHABET)
+            weight = priors[value] - cost * math.log(ALPHABET)  # each unit of cost is one character typed at random
             explanations += [(value, kind, weight + _log(fit)), (None, kind, weight + _log(1 - fit))]
         if seen and recurrences:
             explanations.append((seen, AS_IT_STANDS, noise + math.log(recurrences * shares.left_open)))
@@ -68,7 +69,7 @@ class Scorer:
             explanations.append((seen, AS_IT_STANDS, logaddexp(_log(shares.of(seen)), self._model.log_chance(seen))))
         if any(guess.cost <= _EXACT_READING and guess.fit == 1 for guess in guesses):
             noise += math.log(_NOISE_THAT_READS_WELL)
-        unguessed = max(1 - sum(map(math.exp, priors.values())), shares.of_none / 2)
+        unguessed = max(1 - sum(map(math.exp, priors.values())), shares.of_none / 2)  # the floor keeps it above 0
         explanations += [(value, UNRELATED, prior + noise) for value, prior in priors.items()]
         if seen and (seen.isupper() or seen.islower() or seen.istitle()):
             unguessed += shares.left_open  # it may be a word that no suggester knows, such as `CXL`

@@ -26,7 +26,7 @@ _ROWS_PER_BATCH = 1000
 
 @dataclass(frozen=True)
 class Shares:
-    """The outcome of the vote for one row."""
+    """The outcome of the vote for one row: each value's share of the total weight."""
 
     vote: "WeightedVote"
     extra_weights: dict[str, float]  # beyond the weight of 1 that every row has
@@ -53,7 +53,7 @@ class Shares:
 class _Voters:
     """For each of some rows, a few of the trusted rows that share a cell with it."""
 
-    rows: Codes  # [row, voter]
+    rows: Codes  # [row, voter]: the voter's index among the rows that have a value
     shares_cell: NDArray[np.bool_]  # [row, voter, column]
     stands_for: Floats  # [row, voter]: how many such rows it stands for, or 0 for padding
     rarity: Floats  # [row, column]: from 0 for a value that all rows have, to 1
@@ -72,8 +72,8 @@ class WeightedVote:
         voting = table.shuffled[table.codes((column,))[table.shuffled] != EMPTY]
         self._votes = table.codes((column,))[voting]
         self._cells = np.zeros((len(voting), len(self._related)), np.int64)
-        for place, name in enumerate(self._related):
-            self._cells[:, place] = table.codes((name,))[voting]
+        for position, name in enumerate(self._related):
+            self._cells[:, position] = table.codes((name,))[voting]
         self._order = np.argsort(self._cells, axis=0, kind="stable")
         self._sorted_cells = np.take_along_axis(self._cells, self._order, axis=0)
 
@@ -97,22 +97,22 @@ class WeightedVote:
             voters = self._voters(np.array([[self._table.group_of((c,), row) for c in self._related] for row in batch]))
             weights = voters.extra_weights(self._constant, self._by_rarity)
             for votes, row_weights in zip(self._votes[voters.rows], weights, strict=True):
-                codes, places = np.unique(votes[row_weights > 0], return_inverse=True)
-                sums = np.bincount(places, row_weights[row_weights > 0]).tolist()
+                codes, code_of_voter = np.unique(votes[row_weights > 0], return_inverse=True)
+                sums = np.bincount(code_of_voter, row_weights[row_weights > 0]).tolist()
                 extra = {self._values[code]: weight for code, weight in zip(codes.tolist(), sums, strict=True)}
                 yield Shares(self, extra, without_peers + sum(sums))
 
     def _voters(self, cells: Codes) -> _Voters:
-        """Take the first few rows of each shared cell's group. Their order is random, so they are a fair sample."""
+        """Draw a few rows that share each of `cells` ([row, column]). If 20 of 100 are drawn, each stands for 5."""
         sizes = np.zeros(cells.shape, np.int64)
         rows = np.zeros((*cells.shape, _VOTERS_PER_CELL), np.int64)
-        turns = np.arange(_VOTERS_PER_CELL)
+        draws = np.arange(_VOTERS_PER_CELL)
         for column in range(cells.shape[1]):
             first = self._sorted_cells[:, column].searchsorted(cells[:, column], "left")
             last = self._sorted_cells[:, column].searchsorted(cells[:, column], "right")
             sizes[:, column] = np.where(cells[:, column] == EMPTY, 0, last - first)
-            rows[:, column] = self._order[np.minimum(first[:, None] + turns, len(self._votes) - 1), column]
-        is_voter = (turns < sizes[:, :, None]).reshape(len(cells), -1)
+            rows[:, column] = self._order[np.minimum(first[:, None] + draws, len(self._votes) - 1), column]
+        is_voter = (draws < sizes[:, :, None]).reshape(len(cells), -1)
         rows = rows.reshape(len(cells), -1)
         shares_cell = (self._cells[rows] == cells[:, None, :]) & (cells != EMPTY)[:, None, :]
         sizes = np.maximum(sizes, 1)
@@ -131,6 +131,7 @@ class WeightedVote:
         others_with_value = self._counts[self._votes[hidden]] - 1
 
         def loss_and_slope(parameters: Floats) -> tuple[float, Floats]:
+            """The loss is -log(the right value's share). Parameters: constants, rarity weights, log(weight of none)."""
             constant, by_rarity = np.split(parameters[:-1], 2)
             none = math.exp(parameters[-1])
             weights = voters.extra_weights(constant, by_rarity)
