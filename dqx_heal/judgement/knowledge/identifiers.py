@@ -30,7 +30,7 @@ class Scheme:
 
 def scheme_of(good: Sequence[str]) -> tuple[Scheme, Trials] | None:
     """Return the first scheme under which the good values are valid, and laid out as it lays them out."""
-    if not all(count_digits(value) >= MIN_DIGITS for value in good[:5]):
+    if not all(count_digits(value) >= MIN_DIGITS for value in good[:5]):  # a quick way out for most columns
         return None
     tried = good[:MAX_TRIALS]
     for scheme in (*_phone_schemes(good), *_check_digit_schemes(good)):
@@ -62,8 +62,8 @@ def _write_luhn(lengths: set[int], value: str) -> str | None:
 def _phone_schemes(good: Sequence[str]) -> Iterator[Scheme]:
     numbers = [_parse_phone(value, None) for value in good]
     codes = {number.country_code or 0 for number in numbers if number}
-    at_home = len(codes) == 1 and len(good) >= MIN_NATIONAL_NUMBERS
-    region = phonenumbers.region_code_for_country_code(min(codes)) if at_home else None
+    is_one_country = len(codes) == 1 and len(good) >= MIN_NATIONAL_NUMBERS  # so `+` may be left out
+    region = phonenumbers.region_code_for_country_code(min(codes)) if is_one_country else None
     for layout in _LAYOUTS if codes else ():
         yield Scheme("phone numbers", partial(_write_phone, region, layout))
 

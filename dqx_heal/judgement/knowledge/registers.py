@@ -36,11 +36,11 @@ def _index_by_name(names: CodesWithNames) -> dict[str, set[str]]:
 
 @dataclass(frozen=True)
 class Register:
-    """A list of things. `spellings` are the ways in which a column may write each of them, by its code."""
+    """A list of things, such as countries. `spellings` are the ways in which a column may write them."""
 
     title: str
     hints: tuple[str, ...]  # words that a column of these is named with
-    spellings: Mapping[str, Mapping[str, str]]
+    spellings: Mapping[str, Mapping[str, str]]  # {"alpha_3": {"GB": "GBR", ...}, "name": {...}}
     other_names: Callable[[], CodesWithNames] = tuple
     signs: Callable[[], CodesWithNames] = tuple  # slow to gather, so only a sign is looked up among them
 
@@ -113,7 +113,7 @@ def _states() -> list[Register]:
 
 
 def _states_of(country: str, states: list[Any]) -> Register:
-    short = {state.code: state.code[3:] for state in states if state.code[3:].isalpha()}
+    short = {state.code: state.code[3:] for state in states if state.code[3:].isalpha()}  # `US-CA` is `CA`
     spellings = {
         "short code": short,
         "code": _attribute_by_code(states, "code", "code"),
@@ -194,7 +194,7 @@ def register_of_both(name: str, other: str) -> str | None:
 
 @dataclass(frozen=True)
 class Spelling:
-    """One way to write a register's things."""
+    """One way to write a register's things, such as three-letter country codes in lower case."""
 
     register: Register
     texts: Mapping[str, str]  # by code

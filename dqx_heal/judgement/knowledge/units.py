@@ -50,7 +50,7 @@ def units_of(text: str) -> frozenset[str]:
     lower = word.casefold()
     meanings = exact.get(word) or folded.get(lower) or (len(word) > 2 and folded.get(lower.removesuffix("s")))
     if not meanings and re.fullmatch("[b-df-hj-np-tv-z]{3,}", lower):
-        without_vowels = re.compile("[a-z]*".join(lower))
+        without_vowels = re.compile("[a-z]*".join(lower))  # `pct` matches `percent`
         meanings = {unit for name in folded if without_vowels.fullmatch(name) for unit in folded[name]}
     return frozenset(meanings or ()) if word else frozenset()
 
@@ -59,7 +59,7 @@ def are_other_units(a: str, b: str) -> bool:
     """Tell whether each text is the exact symbol of a unit, and not of the same one: a megabit is no megabyte."""
     exact = _index()[0]
     if a[1:] == b[1:] and a[1:] in exact and {a[:1], b[:1]} in _CASED_PREFIXES:
-        return a in exact or b in exact
+        return a in exact or b in exact  # `mW` and `MW`
     return a in exact and b in exact and exact[a].isdisjoint(exact[b])
 
 
@@ -67,7 +67,7 @@ def conversion_factor(source: str, target: str) -> float | None:
     """Return how many of the target make one of the source, such as 0.001 for `mass-gram` and `mass-kilogram`."""
     from scipy import constants  # slow to import
 
-    first, second = _PREFIXED.fullmatch(source), _PREFIXED.fullmatch(target)
+    first, second = _PREFIXED.fullmatch(source), _PREFIXED.fullmatch(target)  # groups: quantity, SI prefix, unit
     if not first or not second or first[1] != second[1]:
         return None
     sizes: dict[str | None, float] = {**vars(constants), "meter": 1, "second": 1, None: 1}
@@ -78,7 +78,7 @@ def conversion_factor(source: str, target: str) -> float | None:
 
 
 def is_currency(text: str) -> bool:
-    return any(unit.isupper() for unit in units_of(text))
+    return any(unit.isupper() for unit in units_of(text))  # a currency is listed as `EUR`, and a unit as `mass-gram`
 
 
 def is_sign_of(sign: str, currency: str) -> bool:
@@ -87,6 +87,7 @@ def is_sign_of(sign: str, currency: str) -> bool:
 
 
 def words_of(name: str) -> list[str]:
+    """Return the words and signs of a column's name: `netPrice_€` has `net`, `Price` and `€`."""
     return re.findall(r"[^\W\d_]+|[^\w\s.()\[\]/-]", re.sub(r"([a-z]{2})([A-Z])", r"\1 \2", name))
 
 
@@ -99,6 +100,6 @@ def units_named_in(column: str) -> list[frozenset[str]]:
     """Return one entry per unit that the name states. A short word inside a name, such as `in`, is no unit."""
     words = words_of(column)
     if "per" in map(str.lower, words):
-        return []
+        return []  # a `price_per_kg` is not in kilograms
     telling = [word for word in words[:-1] if len(word) > 3] + words[-1:]
     return list(filter(None, map(units_of, telling)))

@@ -59,17 +59,17 @@ def count_known_words(text: str, column: FlaggedColumn) -> int:
 
 
 class _Index:
-    """The words of some values."""
+    """Finds values by their words, their initials, or their number of letters."""
 
     def __init__(self, values: Iterable[str]) -> None:
         self.words = {value: words for value in values if 0 < len(words := _words(value)) <= _MAX_WORDS}
-        self.by_length: dict[int, dict[str, str]] = defaultdict(dict)  # the values by their letters
-        self.by_initials = defaultdict(list)
+        self.by_length: dict[int, dict[str, str]] = defaultdict(dict)  # {2: {"ny": "NY"}}
+        self.by_initials = defaultdict(list)  # {"uk": ["United Kingdom"]}
         self._by_word: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))  # by first letter
         for value, words in self.words.items():
             self.by_length[sum(map(len, words))]["".join(words)] = value
             if len(words) > 1:
-                self.by_initials[_initials(words)].append(value)
+                self.by_initials["".join(word[0] for word in words)].append(value)
             for word in filter(str.isalpha, words):
                 self._by_word[word[0]][word].append(value)
         self.values_with = lru_cache(maxsize=20_000)(self._find_values_with)
@@ -116,10 +116,6 @@ def _base_letter(character: str) -> str:
     return match[1].lower() if match else character
 
 
-def _initials(words: list[str]) -> str:
-    return "".join(word[0] for word in words)
-
-
 def _word_cost(word: str, known: str) -> float | None:
     """Return what it costs to write the known word like this, or None if nobody would."""
     if word == known:
@@ -136,10 +132,10 @@ def _word_cost(word: str, known: str) -> float | None:
 
 
 def _match(words: list[str], known_words: list[str], index: _Index) -> tuple[float, float]:
-    """Pair each word with the known word that it fits best, longest first. Return the cost and the fit.
+    """Pair each word with the known word that it fits best, longest first. Return the `Guess`'s cost and fit.
 
-    A word without a partner is noise. It spoils the fit if it is a word of another known value. Among noise,
-    a word of two or three letters may have found its partner by chance. Noise in front may qualify the rest.
+    The fit is the share of the known words that were paired. A word without a partner is noise: it costs its length
+    plus a space, and lowers the fit if it is a word of another known value.
     """
     unpaired = list(known_words)
     total = 0.0
@@ -154,7 +150,7 @@ def _match(words: list[str], known_words: list[str], index: _Index) -> tuple[flo
             loose_pairs += len(word) < MIN_WORD and word != known and not (len(word) > 2 and known.startswith(word))
         else:
             noise.append(word)
-    paired = len(known_words) - len(unpaired) - (loose_pairs / 2 if noise else 0)
+    paired = len(known_words) - len(unpaired) - (loose_pairs / 2 if noise else 0)  # short words may pair by chance
     fit = paired / (len(known_words) + index.count_known(noise))
-    is_qualified = words[0] in noise and words[0].isalpha()
+    is_qualified = words[0] in noise and words[0].isalpha()  # noise in front may change the meaning: `not paid`
     return total + _WORD_LEFT_OUT * len(unpaired), min(fit, POOR_FIT) if is_qualified else fit

@@ -43,7 +43,7 @@ def guesses_for(value: str | None, column: FlaggedColumn) -> list[Guess]:
 
 
 def doubted(guess: Guess, value: str, column: FlaggedColumn) -> Guess:
-    """Lower the fit of a guess that drops another unit, or what stands before a word."""
+    """Lower the fit of a guess that drops another unit (`750 g` to 750 kilograms), or the `un` of `unpaid`."""
     if guess.kind in ("library", LESSON):
         return guess
     fit_of_unit = POOR_FIT if quantities.drops_unit(value, guess.value, column) else 1

@@ -16,7 +16,7 @@ _CHUNK = re.compile(r"""[^\s<>()\[\]",;]*[^\W_]""")
 _MAX_TOKENS = 60  # of the cell
 _MAX_TOKENS_OF_VALUE = 6
 _MAX_GUESSES = 6
-_USUAL_REMARK = 3  # distinct values
+_USUAL_REMARK = 3  # a remark beside so many distinct values is a habit, and cheap to drop
 
 
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
@@ -49,13 +49,13 @@ def _likely_parts(text: str, column: FlaggedColumn) -> Iterator[tuple[str, str]]
                 yield part, known[folded(part)]
             elif column.signature.describes_form and not column.signature.allowed and _is_code_like(part, column):
                 yield part, part
-    if column.signature.describes_form and (marks := column.prepared(_find_shared_marks)):
+    if column.signature.describes_form and (signs := column.prepared(_find_shared_punctuation)):
         chunks = (match[0] for match in _CHUNK.finditer(text))
-        yield from ((chunk, chunk) for chunk in chunks if chunk != text and marks <= set(chunk))
+        yield from ((chunk, chunk) for chunk in chunks if chunk != text and signs <= set(chunk))
 
 
-def _find_shared_marks(column: FlaggedColumn) -> set[str]:
-    """Return the marks that every value of a column of free forms has, as addresses have `@` and a point."""
+def _find_shared_punctuation(column: FlaggedColumn) -> set[str]:
+    """Return the signs that every value of a free-form column has, as email addresses have `@` and a point."""
     if column.signature.allowed or column.good.numbers or column.good.is_code or not column.known:
         return set()
     return set.intersection(*(set(_TOKEN.sub("", value)) for value in column.known))

@@ -14,7 +14,7 @@ _FIRST_WORD = r"^[^\s,;|]+[\s,;|]+"
 
 
 def moves_for(sample: Sample, signature: str, column: str) -> list[Move | Swap]:
-    """Return the steps that suit most of the waiting rows."""
+    """Return the few moves and swaps that suit the most waiting rows. A value must resemble its destination's."""
     rows: Counter[Move | Swap] = Counter()
     for row in sample.waiting:
         if signature in row.open and (value := row.cells.get(column)):

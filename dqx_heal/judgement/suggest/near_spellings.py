@@ -32,13 +32,13 @@ def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
 
 
 def compare(value: str, candidate: str) -> Iterator[Guess]:
-    """Yield the ways in which the value could be a mistyped form of the candidate."""
+    """Yield how the value could be a mistyped candidate. The more such mistakes there are, the more one costs."""
     edits = edit_distance(value, candidate)
     if edits <= _most_edits(value):
-        ways_to_err = 2 * len(candidate) * ALPHABET
+        ways_to_err = 2 * len(candidate) * ALPHABET  # any character, put in or written over, at any place
         yield Guess(candidate, "near_spelling", edits * math.log(ways_to_err, ALPHABET))
     if edits > 1 and sorted_letters(value) == sorted_letters(candidate):
-        yield Guess(candidate, "shuffled", math.lgamma(len(candidate) + 1) / math.log(ALPHABET))
+        yield Guess(candidate, "shuffled", math.lgamma(len(candidate) + 1) / math.log(ALPHABET))  # n! orders
 
 
 def _never_repeats(column: FlaggedColumn) -> bool:
@@ -46,8 +46,9 @@ def _never_repeats(column: FlaggedColumn) -> bool:
 
 
 def _most_edits(value: str) -> int:
-    return (len(value) + 1) // 3
+    return (len(value) + 1) // 3  # about one for every three characters
 
 
 def _index(column: FlaggedColumn) -> tuple[list[str], dict[str, str]]:
+    """Return the known values without case, and the first known value for each set of letters."""
     return [folded(value) for value in column.known], {sorted_letters(value): value for value in reversed(column.known)}

@@ -12,7 +12,7 @@ from dqx_heal.model.reasons.reason import Cell
 from dqx_heal.model.reasons.suggested import Abbreviates, HasMagnitude, HasOtherUnit
 from dqx_heal.values.numbers import as_number, magnitude_readings, notation_readings, numbers_by_mark
 
-_COST_OF_A_DIGIT = 0.7
+_COST_OF_A_DIGIT = 0.7  # in characters typed at random, like every cost
 
 
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:

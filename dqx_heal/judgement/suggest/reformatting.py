@@ -48,7 +48,7 @@ def _cost(value: str, result: str) -> float:
     lost = Counter(folded(value)) - Counter(folded(result))
     dropped = sum(map(str.isalnum, lost.elements()))
     regroups = len(digit_groups(value)) != len(digit_groups(result)) and not numbers_by_mark(value)
-    return _COST_OF_A_FORMAT + dropped + _COST_OF_REGROUPING * regroups
+    return _COST_OF_A_FORMAT + dropped + _COST_OF_REGROUPING * regroups  # each lost letter or digit costs 1
 
 
 def chains_for(values: Sequence[str], witnesses: Witnesses) -> list[Reformatting]:
@@ -126,7 +126,7 @@ def _names_something(affix: str) -> bool:
 
 
 def _affixes(values: Sequence[str], witnesses: Witnesses) -> Iterator[Reformatting]:
-    by_affix: dict[tuple[bool, str], list[Split]] = defaultdict(list)
+    by_affix: dict[tuple[bool, str], list[Split]] = defaultdict(list)  # by (is a prefix, its text)
     for value in values:
         for split in splits(tidy(value)):
             if _names_something(split.affix):
@@ -140,14 +140,14 @@ def _affixes(values: Sequence[str], witnesses: Witnesses) -> Iterator[Reformatti
 
 
 def _layouts(values: Sequence[str], witnesses: Witnesses) -> Iterator[Reformatting]:
-    """Remove the separators, then put back those that all the good values have."""
+    """Remove the separators, then put back those that all the good values have: `AB 123` becomes `AB-123`."""
     shapes = witnesses.good.exact_shapes
-    parts = re.split(r"([-\s._/()]+)", next(iter(shapes)) if len(shapes) == 1 else "")
+    parts = re.split(r"([-\s._/()]+)", next(iter(shapes)) if len(shapes) == 1 else "")  # `AA`, `-`, `999`
     if values and 1 < len(parts) <= _MAX_LAYOUT_PARTS and max(map(len, parts)) < _MAX_WIDTH:
         group_numbers = iter(range(1, _MAX_LAYOUT_PARTS + 1))
-        pattern = "".join(f"(.{{{len(part)}}})" for part in parts[::2] if part)
+        pattern = "".join(f"(.{{{len(part)}}})" for part in parts[::2] if part)  # `(.{2})(.{3})`
         layout = "".join(part if i % 2 or not part else f"${next(group_numbers)}" for i, part in enumerate(parts))
-        yield _REMOVE_SEPARATORS, s.RegexpReplace(pattern=f"^{pattern}$", replacement=layout)
+        yield _REMOVE_SEPARATORS, s.RegexpReplace(pattern=f"^{pattern}$", replacement=layout)  # with `$1-$2`
     elif any(re.search(SEPARATOR, value) and not numbers_by_mark(value) for value in values):
         yield (_REMOVE_SEPARATORS,)
 

@@ -1,7 +1,4 @@
-"""Judges dropping an affix: a unit or a label before or after a value, as in `€14`, `5 kg` or `Room 12`.
-
-That many values carry it is no evidence by itself.
-"""
+"""Judges dropping an affix: a unit or a label before or after a value, as in `€14`, `5 kg` or `Room 12`."""
 
 import re
 from collections import Counter
@@ -47,7 +44,7 @@ class Split(NamedTuple):
 
 
 def splits(value: str) -> list[Split]:
-    """Return the ways to part a tidy value into text that may be a unit or a label, and the rest."""
+    """Return the ways to part a value into one affix and the rest: `€` and `14`, or `ORD-` and `12`."""
     options = []
     if (match := _AROUND_A_NUMBER.fullmatch(value)) and not match["suffix"].startswith((".", ",")):
         prefix = (match["label"] or "") + match["symbol"]
@@ -63,18 +60,15 @@ def _is_symbol(text: str) -> bool:
 
 
 class AffixWitness:
-    """Judges the affixes of one column.
-
-    `healed_before` are values that earlier passes healed. `currency_column` names each row's own currency.
-    """
+    """Judges the affixes of one column. That many values carry one is no evidence by itself."""
 
     def __init__(
         self,
         column: str,
         values: Sequence[str],
         good: GoodValues,
-        healed_before: Sequence[str] = (),
-        currency_column: str | None = None,
+        healed_before: Sequence[str] = (),  # values that earlier passes healed, as they came
+        currency_column: str | None = None,  # the column that names each row's own currency, if any
     ) -> None:
         self.column = column
         self.good = good
@@ -91,18 +85,18 @@ class AffixWitness:
         affix = split.affix
         unit = Cell(column=self.column, value=affix)
         if self._repeats_the_name(split) and not self._may_be_negative(split):
-            return self._judge_label(unit, as_number(result))
+            return self._judge_label(unit, as_number(result))  # `Room 12` under `room_no`
         if self.named_scale and not self._is_the_named_scale(split) and (is_currency(affix) or _is_symbol(affix)):
-            return Verdict(evidence.UnitContradictsName(unit=unit))
+            return Verdict(evidence.UnitContradictsName(unit=unit))  # `€14` under `price_cents`
         if units_of(affix) == units_of("%") and self._holds_fractions:
-            return self._judge_percent_of_fraction(affix, as_number(result))
+            return self._judge_percent_of_fraction(affix, as_number(result))  # `5%` among 0.1 and 0.25
         if self._is_the_named_unit(split) or self._is_the_named_scale(split):
-            return self._judge_named_unit(unit, as_number(result))
+            return self._judge_named_unit(unit, as_number(result))  # `5 kg` under `weight_kg`
         if self.named_units and units_of(affix):
-            return Verdict(evidence.UnitContradictsName(unit=unit))
+            return Verdict(evidence.UnitContradictsName(unit=unit))  # `5 lb` under `weight_kg`
         if not _is_symbol(affix) or (self.currency_column and is_currency_sign(affix)):
-            return Verdict(evidence.UnitMayMatter(unit=unit))
-        return self._judge_by_other_values(affix, as_number(result))
+            return Verdict(evidence.UnitMayMatter(unit=unit))  # `5 kg` under `weight`, or `€14` among currencies
+        return self._judge_by_other_values(affix, as_number(result))  # `€14` under `price`
 
     def _repeats_the_name(self, split: Split) -> bool:
         """Tell whether the prefix repeats the column's name, as in `Room 12` under `room` or `room_no`.
@@ -127,6 +121,7 @@ class AffixWitness:
         if not split.prefix.endswith("-") or self._holds_identifiers:
             return False
         numbers = self.good.numbers
+        # Rooms 100 to 120 lie five times their span above zero, and floors 1 to 9 far less than NEAR times.
         return len(numbers) < MIN_GOOD_NUMBERS or numbers[0] <= NEAR * (numbers[-1] - numbers[0])
 
     @cached_property
@@ -134,10 +129,7 @@ class AffixWitness:
         return bool(self.good.numbers) and fmean(abs(number) <= 1 for number in self.good.numbers) >= NEARLY_ALL
 
     def _judge_percent_of_fraction(self, sign: str, number: float | None) -> Verdict:
-        """Judge dropping `%` in a column of fractions, where `0.5%` may be 0.005.
-
-        The sign may go only if many values carry it, and a hundredth of the number would be out of range.
-        """
+        """Among fractions `0.5%` may be 0.005. So `%` goes only if many values have it, and 0.005 is out of range."""
         is_habit = sum(split.affix == sign for split in self.splits) >= MANY_WITNESSES
         if not is_habit or number is None or is_inside(number / 100, self.good.bounds()):
             return Verdict(evidence.UnitMayMatter(unit=Cell(column=self.column, value=sign)))
@@ -151,7 +143,7 @@ class AffixWitness:
 
     def _is_the_named_unit(self, split: Split) -> bool:
         units = units_of(split.affix)
-        is_degrees = split.affix.casefold() == f"°{self._last_word}"
+        is_degrees = split.affix.casefold() == f"°{self._last_word}"  # `20°C` under `temp_c`
         return bool(units) and (is_degrees or (len(self.named_units) == 1 and units <= self.named_units[0]))
 
     def _is_the_named_scale(self, split: Split) -> bool:
@@ -165,7 +157,7 @@ class AffixWitness:
     def _judge_named_unit(self, unit: Cell, number: float | None) -> Verdict:
         spellings = self._spellings_of_named_unit
         if spellings and not frozenset.intersection(*map(units_of, spellings)):
-            return self._several_units(spellings)
+            return self._several_units(spellings)  # no single unit fits all the spellings
         bounds = self.good.bounds(NEAR if unit.value == "%" else SAME_SCALE)
         if not is_inside(number, bounds):
             return Verdict(evidence.FarFromGoodValues())
@@ -181,7 +173,7 @@ class AffixWitness:
         unit = Cell(column=self.column, value=symbol)
         cores = [numbers_by_mark(split.core) for split in self.splits if split.affix == symbol]
         readings = [[core[mark] for core in cores if mark in core] for mark in OTHER_MARK]
-        numbers = max(filter(self._fit_unscaled, readings), key=len, default=None)
+        numbers = max(filter(self._fit_unscaled, readings), key=len, default=None)  # under the best decimal mark
         if not numbers:
             return Verdict(evidence.UnitMayMatter(unit=unit))
         bounds = self.good.bounds()

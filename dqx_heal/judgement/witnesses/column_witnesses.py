@@ -28,8 +28,8 @@ from dqx_heal.values.numbers import as_number
 class Witnesses:
     """The witnesses for one column under one rule. `damage` is what peers have confirmed in the table.
 
-    `also` are further values that count as healed before. A second `Witnesses` gets the sample's `only_against`
-    values that way, and the lower of the two verdicts stands.
+    Some earlier values, such as those that people fixed, may hold a change back but never vouch for it (the sample's
+    `only_against`). So a second `Witnesses` gets them as `also`, and the lower of the two verdicts stands.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Witnesses:
             return Verdict.lossless(evidence.OnlySpacing())
         verdict = self._explain(without_idle_marks(before), tidy(after), named_formats)
         if not verdict.confidence and self.typos.damage and (as_typo := self.typos.verdict(before, after)).confidence:
-            verdict = as_typo  # a slip may move a separator, or look like a unit
+            verdict = as_typo  # a typo may move a separator, or look like a unit
         if not verdict.confidence:
             return self.libraries.verdict(before, after) or verdict
         if self.signature.describes_form:
@@ -89,12 +89,13 @@ class Witnesses:
         return Verdict(evidence.UnknownResult())
 
     def _explain(self, layers: list[str], after: str, named_formats: Sequence[str]) -> Verdict:
-        """Return the verdict of the first witness that recognises the change. See `without_idle_marks` for `layers`."""
+        """Return the first witness's verdict. `layers` is the value as quotes and the like come off: `'ab'`, `ab`."""
         if after in layers:
+            # Among numbers with decimals, `12.` may have been `12.50`.
             lost_its_point = after.isdigit() and f"{after}." in layers and any("." in v for v in self.good.counts)
             return Verdict(MayHaveLostDecimals()) if lost_its_point else Verdict.lossless(evidence.OnlyIdleMarks())
         if after.replace("-", MINUS, 1) in layers and as_number(after) is not None:
-            return Verdict.lossless(evidence.OnlyIdleMarks())
+            return Verdict.lossless(evidence.OnlyIdleMarks())  # a typographic minus became a plain one
         for layer in layers:
             if after.lower() == layer.lower() and len(after) == len(layer):
                 return self._judge_case(layer, after)
@@ -111,11 +112,11 @@ class Witnesses:
     def _judge_case(self, before: str, after: str) -> Verdict:
         verdict = self.letter_case.verdict(before, after)
         if not self.good.is_closed or not verdict.confidence:
-            return verdict
+            return verdict  # the rest is for columns with a fixed set of values
         if after not in self.known:
             return Verdict(evidence.UnknownResult())
         trials = self._known_in_other_case.get(exact_shape(before))
-        if len(before) < MIN_WORD and trials and trials.wrong:  # then some of the others match by chance
+        if len(before) < MIN_WORD and trials and trials.wrong:  # if `xq` is no known code, `de` may be `DE` by chance
             measured = Verdict.measured(evidence.CodesKnownInOtherCase(), trials, general=False)
             return replace(measured, confidence=rounded_down(trials.accuracy))
         return replace(verdict, general=False)
@@ -134,7 +135,7 @@ class Witnesses:
             if split.core == after:
                 return self.affixes.verdict(split, after)
             if number_verdict := self.numbers.verdict(split.core, after):
-                return self.affixes.verdict(split, after).along_with(number_verdict)
+                return self.affixes.verdict(split, after).along_with(number_verdict)  # `€12,50` to `12.50`
         return None
 
     def _judge_separators(self, before: str, after: str) -> Verdict | None:
@@ -142,7 +143,7 @@ class Witnesses:
         if not verdict:
             return None
         if self.good.counts and self.dates.column_format:
-            return Verdict(NotTheSameDate())
+            return Verdict(NotTheSameDate())  # in a column of dates, only the date witness may move separators
         changes_case = list(filter(str.isalpha, before)) != list(filter(str.isalpha, after))
         return verdict.along_with(self.letter_case.verdict(before, after)) if changes_case else verdict
 

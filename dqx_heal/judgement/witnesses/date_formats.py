@@ -24,13 +24,13 @@ _MARGIN_YEARS_OF_ONE_DATE = 50  # the fewer good dates there are, the less they 
 
 
 def format_of_all(values: Collection[str]) -> str | None:
-    """Return the only usual format that writes all these values, if there is one."""
+    """Return the usual format that writes all these values, or None if two orders of day and month do."""
 
     def writes_all(pattern: str) -> bool:
         return all((at := parse_date(value, pattern)) and format_date(at, pattern) == value for value in values)
 
     usual = date_formats(next(iter(values), ""))
-    padded = [re.sub(r"(?<![dMH])([dMH])(?![dMH])", r"\1\1", pattern) for pattern in usual]
+    padded = [re.sub(r"(?<![dMH])([dMH])(?![dMH])", r"\1\1", pattern) for pattern in usual]  # d/M to dd/MM
     fitting = list(filter(writes_all, dict.fromkeys([*padded, *usual])))
     return fitting[0] if len(set(map(_fields, fitting))) == 1 else None
 
@@ -44,19 +44,19 @@ def _guesses_a_part(source: str, target: str, may_drop_time: bool) -> bool:
     """Tell whether going from one format to the other would drop or make up anything."""
     read = _fields(source)
     written = _fields(target)
-    swallows_words = bool(re.search("'[^']*'", source.replace("'T'", "")))
+    swallows_words = bool(re.search("'[^']*'", source.replace("'T'", "")))  # quoted text in a format is skipped
     has_odd_order = re.sub("[^yMd]", "", read) not in ("dMy", "Mdy", "yMd", re.sub("[^yMd]", "", written))
-    guesses = "X" in read or ("y" in read and "yyyy" not in source) or ("h" in source and "a" not in source)
+    drops_zone = "X" in read
+    guesses_century = "y" in read and "yyyy" not in source
+    guesses_am_or_pm = "h" in source and "a" not in source
+    guesses = drops_zone or guesses_century or guesses_am_or_pm
     dropped = set(read) - set(written) - set("HmsS" if may_drop_time else "")
-    made_up = set(written) - set(read) - set("sS" if "m" in read else "")
+    made_up = set(written) - set(read) - set("sS" if "m" in read else "")  # `10:30` may become `10:30:00`
     return swallows_words or has_odd_order or guesses or bool(dropped or made_up)
 
 
 class DateFormat:
-    """Judges the dates of one column.
-
-    `values` are the failing ones, and `healed_before` those that earlier passes healed in this column.
-    """
+    """Judges the dates of one column. `values` fail now, and `healed_before` were healed by earlier passes."""
 
     def __init__(
         self, signature: Signature, values: Sequence[str], good: GoodValues, healed_before: Sequence[str] = ()
@@ -111,21 +111,18 @@ class DateFormat:
             return Verdict(evidence.FarFromGoodValues())
         order = {"dM": DAY_FIRST, "Md": MONTH_FIRST}.get(_fields(source)[:2])
         if self._date_evidence.may_be_year_day_month(before):
-            return Verdict(evidence.DateOrderUnknown())
-        if not order or "MMM" in source:
+            return Verdict(evidence.DateOrderUnknown())  # `2026/04/05`, where others are like `2026/25/03`
+        if not order or "MMM" in source:  # the year comes first, or the month has a name
             return Verdict.proven(evidence.OneReading(), general=not self._date_evidence.separators_of_year_day_month)
         readings = date_readings(before)
-        if order not in readings:
+        if order not in readings:  # only a format that the fix names reads it so
             return Verdict(evidence.DateOrderUnknown())
         if len({reading.moment for reading in readings.values()}) == 1:
-            return Verdict.proven(evidence.OneReading(), general=False)
-        return self._order_verdict(order, readings[order].separator)
+            return Verdict.proven(evidence.OneReading(), general=False)  # `25/03/2026`, or `03/03/2026`
+        return self._order_verdict(order, readings[order].separator)  # `03/04/2026`
 
     def _judge_order(self, order: str, separator: str) -> Verdict:
-        """Judge reading dates day first or month first. The column's unambiguous dates must prove that order.
-
-        The confidence grows with each date that has only this order, and each that then lies near the good dates.
-        """
+        """Judge reading dates day first or month first. The column's unambiguous dates must prove that order."""
         good_days = [moment.date().isoformat() for moment in self._good_moments]
         shown = DateEvidence.of([*good_days, *self._all_values])
         if shown.proven_order(separator) != order:
@@ -135,7 +132,7 @@ class DateFormat:
             return Verdict.proven(reason)  # as ingestion would read it
         alike = [date_readings(value) for value in self._all_values]
         alike = [readings for readings in alike if order in readings and readings[order].separator == separator]
-        trials = Trials.of(True for readings in alike if OTHER_ORDER[order] not in readings)
+        trials = Trials.of(True for readings in alike if OTHER_ORDER[order] not in readings)  # as `25/03/2026`
         trials += Trials.of(self.is_near_good_dates(readings[order].moment) for readings in alike)
         return Verdict.measured(reason, trials)
 
@@ -151,6 +148,7 @@ class DateFormat:
         return sorted(filter(None, map(self._read_good, self.good.counts)))
 
     def is_near_good_dates(self, moment: datetime) -> bool:
+        """Tell whether it lies beyond the good dates by no more than their own span plus a margin of years."""
         if not self._good_moments:
             return True
         first = self._good_moments[0]
@@ -166,6 +164,7 @@ class DateFormat:
 
     @cached_property
     def _source_never_pads(self) -> bool:
+        """Tell whether some date has two lone digits, as `2026-3-5` has. One alone may be a slip."""
         return any(len(re.findall(r"(?<![\d:])\d(?!\d)", value)) > 1 and date_formats(value) for value in self.values)
 
     def _may_lack_a_digit(self, before: str, after: str) -> bool:

@@ -29,9 +29,9 @@ class _Matches:
     """The failing keys that meet parents under one spelling, with their numbers of rows."""
 
     spelling: str
-    one_parent: Counter[Key]
-    several_parents: Counter[Key]
-    untidy_parent: Counter[Key]  # one parent, which is not itself spelt this way
+    one_parent: Counter[Key]  # in capitals: ` c1` finds `C1`
+    several_parents: Counter[Key]  # it finds both `C1` and `c1`
+    untidy_parent: Counter[Key]  # it finds only `c1`, which `C1` would still not equal
 
 
 def judge_foreign_key(
@@ -90,7 +90,7 @@ def _match(spelling: str, children: Counter[Key], parents: Collection[Key]) -> _
 
 
 def _judge_spelling(signature: Signature, matches: _Matches, parents: Collection[Key], total: int) -> Fix | Diagnosis:
-    """Limit the fix to the keys in which letter case means nothing."""
+    """Limit the fix to the keys in which letter case means nothing (the `sure` ones)."""
     spelling = matches.spelling
     reason = evidence.MatchesOneParent(spelling=spelling, share=matches.one_parent.total() / total)
     if spelling == TRIMMED:
@@ -107,6 +107,7 @@ def _judge_spelling(signature: Signature, matches: _Matches, parents: Collection
         doubt = next(iter(doubts.values()))
         rival = _fix(signature, spelling, confidence=0, evidence=doubt)
         return Diagnosis(signature=signature.id, reason=doubt, rivals=[rival])
+    # A form, such as `a99` to `A99`, covers unsampled keys too, unless a doubted key has it. Other keys are listed.
     sure_forms = {forms[child] for child in sure} - {forms[child] for child in doubts}
     values = sorted(joined(child) for child in sure if forms[child] not in sure_forms)
     scope = Forms(changes=sorted(sure_forms)) if sure_forms else None

@@ -20,14 +20,14 @@ Pair = tuple[str, str]  # a flagged value, and the value that its peers have
 
 
 def addition(value: str, original: str) -> str | None:
-    """Return the sign, mark or word that the value has before or after the original. One more letter is a slip."""
+    """Return the sign or word that the value adds: ` jr` in `Smith Jr`. A single added letter is a slip instead."""
     extra = folded(value).replace(folded(original), "", 1)
     is_addition = folded(original) in folded(value) and extra and (len(extra) > 1 or not extra.isalnum())
     return extra if is_addition else None
 
 
 def overwriting_character(value: str, original: str) -> str | None:
-    """Return the one character that stands in place of others, as a scanner or a broken encoding leaves it."""
+    """Return the one character that stands for all that differ, as after a bad scan: `x` in `Bxstxn` for `Boston`."""
     if len(value) != len(original):
         return None
     written = {seen for seen, meant in zip(value, original, strict=True) if seen != meant}
@@ -35,10 +35,7 @@ def overwriting_character(value: str, original: str) -> str | None:
 
 
 def names_another_thing(value: str, original: str) -> str | None:
-    """Return the standard list in which the two name different things, as Iran and Iraq do.
-
-    Short codes do not count, since nearly any slip in one gives another.
-    """
+    """Return the standard list that has both, as Iran and Iraq. Not for short codes: most slips give another code."""
     return register_of_both(tidy(value), original) if len(original) >= MIN_WORD else None
 
 
@@ -56,7 +53,7 @@ def is_slip(value: str, original: str, good: GoodValues) -> bool:
     if addition(value, original) or _is_another_number(seen, meant, good):
         return False
     most_edits = 1 + len(meant) // LETTERS_PER_SLIP
-    if character := overwriting_character(seen, meant):
+    if character := overwriting_character(seen, meant):  # a letter may cover a third of it, and a sign like `?` half
         most_edits = max(most_edits, len(meant) // (3 if character.isalnum() else 2))
     is_close = edit_distance(value, original) <= most_edits or is_scrambled(value, original)
     return is_close and not names_another_thing(value, original)
@@ -67,18 +64,19 @@ def is_garbled(value: str, original: str, good: GoodValues) -> bool:
     seen = folded(value)
     meant = folded(original)
     if seen == meant or (as_number(seen) is not None and "." in meant and as_number(seen) == as_number(meant)):
-        return len(meant) >= MIN_WORD or tidy(value) == original or "." in meant
+        return len(meant) >= MIN_WORD or tidy(value) == original or "." in meant  # in a short code, case may matter
     if not is_slip(value, original, good) or len(meant) < MIN_WORD:
         return False
     if is_scrambled(value, original) and edit_distance(value, original) > 2:
-        return True
+        return True  # `tsonBo` for `Boston`
     edits = Levenshtein.editops(meant, seen)
     if as_number(meant) is not None and not good.is_code:
-        return all(0 < edit.dest_pos < len(seen) - 1 for edit in edits)
+        return all(0 < edit.dest_pos < len(seen) - 1 for edit in edits)  # `12x50`, but `1250k` may be meant
     if not (overwriting_character(seen, meant) or "a").isalnum():
-        return True
+        return True  # `Bo?ton`
     if seen.replace(meant, "", 1).isdigit() and not good.is_code:
-        return False
+        return False  # `Gold2` may be the next after `Gold`
+    # No edit may touch a short word: `Plan B` is no garbled `Plan A`.
     short_words = [word.span() for word in re.finditer(r"[^\W\d_]+", meant) if len(word[0]) < MIN_WORD]
     return not any(start <= e.src_pos < end + (e.tag == "insert") for e in edits for start, end in short_words)
 
@@ -91,18 +89,16 @@ def could_be_a_name(value: str, original: str) -> bool:
 
 
 def _is_another_number(value: str, original: str, good: GoodValues) -> bool:
+    """Tell whether it is well formed but has other digits: `Room 13` for `Room 12`."""
     if good.is_code and len(value) != len(original) and len(original) >= MIN_WORD:
-        return False
+        return False  # where all codes have one length, another length is damage
     is_alike = as_number(value) is not None or shape(value) == shape(original)
     has_other_digits = digit_groups(value) != digit_groups(original) or "." in value + original
     return is_alike and bool(digit_groups(value)) and has_other_digits
 
 
 class Damage:
-    """How this table's cells get damaged, learnt by comparing flagged values with those of their peers.
-
-    A column's `strays` are the flagged values that peers contradict, if it has many of them.
-    """
+    """How this table's cells get damaged, learnt by comparing flagged values with those of their peers."""
 
     def __init__(self, pairs: Mapping[str, Collection[Pair]], good: Mapping[str, GoodValues]) -> None:
         self.pairs = pairs
@@ -111,11 +107,12 @@ class Damage:
 
         characters = Counter(overwriting_character(*pair) for pair in garbled).most_common(1)
         character, self.overwritten_values = characters[0] if characters else (None, 0)
+        # The usual overwriting character, if one explains half of all garbled values.
         self.character = character if self.overwritten_values >= max(MIN_SAME_DAMAGE, len(garbled) / 2) else None
 
         slips = {column: {pair[0] for pair in pairs[column] if is_slip(*pair, good[column])} for column in pairs}
         self.columns_with_many_slips = {column for column in slips if len(slips[column]) >= MIN_COMMON_DAMAGE}
-        strays = {column: {value for value, _ in pairs[column]} for column in pairs}
+        strays = {column: {value for value, _ in pairs[column]} for column in pairs}  # values that peers contradict
         self.strays = {column: values for column, values in strays.items() if len(values) >= MIN_COMMON_DAMAGE}
         scrambled = {value for value, original in garbled if is_scrambled(value, original)}
         self._scrambling_is_common = len(scrambled) >= MIN_COMMON_DAMAGE
@@ -132,7 +129,7 @@ class Damage:
             return True
         if not self.character or overwriting_character(value, original) != self.character:
             return False
-        keeps_half = 2 * edit_distance(value, original) <= len(original) + 1
+        keeps_half = 2 * edit_distance(value, original) <= len(original) + 1  # half of the characters, rounded down
         return keeps_half and as_number(value) is None and not names_another_thing(value, original)
 
 

@@ -68,7 +68,7 @@ class Libraries:
         alphabets = self._alphabets | _alphabets_of(character for character in value if character in mended)
         if not _alphabets_of(mended) <= (alphabets or {"LATIN"}):
             return None
-        garbled = mended
+        garbled = mended  # repeat the wrong decoding: if that gives the value back, no byte was guessed
         for _ in range(_MAX_WRONG_DECODINGS):
             data = garbled.encode()
             garbled = data.decode("sloppy-windows-1252")
@@ -87,7 +87,7 @@ class Libraries:
         results = set(filter(None, texts))
         has_several_registers = len({spelling.register.hints for spelling in self.spellings}) > 1
         if len(results) != 1 or (has_several_registers and not all(texts)):
-            return None
+            return None  # the lists that fit the column must all know it, and agree
         result = results.pop()
         if self._may_abbreviate_another(value, result):
             return None

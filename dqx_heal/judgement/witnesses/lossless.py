@@ -45,35 +45,31 @@ def _case_styles(value: str) -> frozenset[str]:
     return frozenset(style for style, text in styles.items() if text == value)
 
 
-def _is_word(value: str) -> bool:
-    return sum(map(str.isalpha, value)) >= MIN_WORD and not digit_groups(value)
-
-
 class CaseWitness:
     """Judges a change of letter case, by whether case distinguishes anything among a column's known values."""
 
     def __init__(self, known: Collection[str], holds_standard_codes: bool = False) -> None:
         self.known = known
         self.holds_standard_codes = holds_standard_codes
-        self.shared_styles = _case_styles("").intersection(*map(_case_styles, known))
+        self.shared_styles = _case_styles("").intersection(*map(_case_styles, known))  # "" is in every style
         self.has_values_that_differ_only_in_case = len({value.casefold() for value in known}) < len(known)
 
     def verdict(self, before: str, after: str) -> Verdict:
-        is_word = _is_word(before)
+        is_word = sum(map(str.isalpha, before)) >= MIN_WORD and not digit_groups(before)
         if self.has_values_that_differ_only_in_case or self._is_cased_on_purpose(before, after, is_word):
             return Verdict(evidence.CaseMayMatter())
         has_one_case = after in (after.upper(), after.lower())
         if not has_one_case and after not in self.known:
-            return Verdict(evidence.CapitalsUnknown())
+            return Verdict(evidence.CapitalsUnknown())  # `MCDONALD` may be `Mcdonald` or `McDonald`
         if has_one_case and self.shared_styles & _case_styles(after):
-            return Verdict.lossless(evidence.OnlyCase(), general=not self._is_symbol(before))
+            return Verdict.lossless(evidence.OnlyCase(), general=not self._is_symbol(before))  # `nl` among `DE`, `FR`
         if after in self.known and (is_word or self.shared_styles & _case_styles(after)):
-            return Verdict.lossless(evidence.OnlyCase(), general=False)
+            return Verdict.lossless(evidence.OnlyCase(), general=False)  # `BOSTON`, where `Boston` is known
         return Verdict(evidence.CaseMayMatter())
 
     @cached_property
     def _holds_only_codes(self) -> bool:
-        """Tell whether no known value can be read aloud, as `YES` can."""
+        """Tell whether no known value has a syllable (a vowel between two other characters), as `YES` has."""
         return not any(re.search("[^aeiou][aeiou][^aeiou]", value.lower()) for value in self.known)
 
     def _is_symbol(self, value: str) -> bool:
@@ -82,11 +78,12 @@ class CaseWitness:
 
     def _is_cased_on_purpose(self, before: str, after: str, is_word: bool) -> bool:
         if not (before.islower() or before.isupper()) and are_other_units(before, after):
-            return True
+            return True  # `Mb` is not `MB`
         if self._is_symbol(before) and after.isupper() and self._holds_only_codes:
-            return True
+            return True  # `Co` is not `CO`
         if all(map(_case_styles, re.split(r"[\W_]+", before))):
-            return False
+            return False  # each word is in a plain style
+        # Mixed case, as in `aB12x`, is meant, unless it is a known word with a slip of the shift key: `bOSTON`.
         is_mistyped = is_word and after in self.known and (before[1:].isupper() or len(before) > MIN_WORD)
         return not (self.shared_styles and is_mistyped)
 
@@ -100,14 +97,14 @@ def judge_separators(before: str, after: str, good: GoodValues, known: Collectio
         return None
     groups = digit_groups(before)
     if groups != digit_groups(after):
-        return Verdict(RegroupsDigits())
+        return Verdict(RegroupsDigits())  # `12-34` to `1234`
     may_be_a_number = len("".join(groups)) < _MIN_CODE_DIGITS or {as_number(before), as_number(after)} != {None}
     if len(groups) == 2 and re.search(r"\d\W+\d", before) and may_be_a_number:
-        return Verdict(evidence.SeparatorsMayMatter())
+        return Verdict(evidence.SeparatorsMayMatter())  # `1-2` to `1.2`
     if groups and len(good.exact_shapes) <= _MAX_LAYOUTS and exact_shape(after) in good.exact_shapes:
-        return Verdict.lossless(evidence.OnlySeparators())
+        return Verdict.lossless(evidence.OnlySeparators())  # `AB 123` to `AB-123`, among such codes
     spellings = (before, _CAMEL_CASE_BREAK.sub(" ", before))
     keeps_words = letter_groups(after.casefold()) in (letter_groups(text.casefold()) for text in spellings)
     if keeps_words and after in known and len(content) >= MIN_WORD and content.isalnum():
-        return Verdict.lossless(evidence.OnlySeparators(), general=False)
+        return Verdict.lossless(evidence.OnlySeparators(), general=False)  # `on-hold` to a known `on_hold`
     return Verdict(evidence.SeparatorsMayMatter())

@@ -24,6 +24,7 @@ from dqx_heal.values.numbers import COMMA, OTHER_MARK, POINT, as_number, number_
 _NEIGHBOURHOOD = 3  # good numbers within this factor of a result are its neighbours
 _MIN_NEIGHBOURS = 0.1  # the share of the good numbers that a reading must have as neighbours
 _MORE_NEIGHBOURS = 5  # and how many times as many as the other reading
+_AMBIGUOUS_PER_WITNESS = 4  # one value like `12,5` may settle so many like `1,234`
 
 
 class NumberFormat:
@@ -33,7 +34,7 @@ class NumberFormat:
         self.signature = signature
         self.good = good
         self.bounds = good.bounds()
-        self.readings = {
+        self.readings = {  # by value and decimal mark: {"1,234": {".": 1234.0, ",": 1.234}}
             value: numbers for value in values if not value.isdigit() and (numbers := numbers_by_mark(value))
         }
         self._values_needing = cache(self._count_values_needing)
@@ -56,7 +57,7 @@ class NumberFormat:
         if result is None:
             return None
         if self.bounds and before.isdigit() and re.fullmatch(rf"{before}\.0+", after):
-            return self._judge_added_decimals(before, after)
+            return self._judge_added_decimals(before, after)  # `12` to `12.00`
         marks = [
             mark for mark in self.readings.get(before, ()) if number_readings(before)[mark].value == Decimal(after)
         ]
@@ -64,14 +65,14 @@ class NumberFormat:
             return None
         is_ambiguous = len(set(self.readings[before].values())) > 1
         if as_number(before) is not None and not is_ambiguous:
-            return self._judge_trailing_zeros(before, after)
+            return self._judge_trailing_zeros(before, after)  # `12.50` to `12.5`
         proven = self._proof.read(before) if self._proof else None
         if proven and Decimal(proven) == Decimal(after):
             return Verdict.proven(evidence.NumberFormatFits(), bounds=self._accepted_range)
         if is_ambiguous and self._decimal_mark(COMMA if COMMA in before else POINT) != marks[0]:
-            return Verdict(evidence.DecimalMarkUnknown())
+            return Verdict(evidence.DecimalMarkUnknown())  # `1,234`, and the column does not prove this reading
         if proven == IN_DOUBT and not self.bounds:
-            return Verdict(evidence.DecimalMarkUnknown())
+            return Verdict(evidence.DecimalMarkUnknown())  # ingestion doubts it, and too few good numbers can tell
         if self._may_be_a_list(before, result, marks[0], is_ambiguous):
             return Verdict(evidence.MayBeAList())
         if not is_inside(result, self._accepted_range):
@@ -99,7 +100,10 @@ class NumberFormat:
         return sum(list(numbers) == [mark] for numbers in self.readings.values())
 
     def _settle_decimal_mark(self, separator: str) -> str | None:
-        """Return the decimal mark of values such as `1,234`, which hold this separator once."""
+        """Return the decimal mark of values such as `1,234`, which hold this separator once.
+
+        Either only one reading lies among the good numbers, or enough other values (witnesses) can be read only so.
+        """
         ambiguous = [numbers for value, numbers in self.readings.items() if len(numbers) == 2 and separator in value]
         neighbours = {mark: self._share_of_neighbours([numbers[mark] for numbers in ambiguous]) for mark in OTHER_MARK}
         for mark, other in OTHER_MARK.items():
@@ -108,12 +112,13 @@ class NumberFormat:
             fits_alone = neighbours[mark] >= max(_MIN_NEIGHBOURS, _MORE_NEIGHBOURS * neighbours[other])
             if fits_alone and against <= max(witnesses, len(ambiguous) / MANY_WITNESSES):
                 return mark
-            has_witnesses = witnesses >= max(MIN_WITNESSES, len(ambiguous) / 4) and not against
+            has_witnesses = witnesses >= max(MIN_WITNESSES, len(ambiguous) / _AMBIGUOUS_PER_WITNESS) and not against
             if has_witnesses and neighbours[mark] >= neighbours[other]:
                 return mark
         return None
 
     def _share_of_neighbours(self, results: Sequence[float]) -> float:
+        """Return the share of the good numbers that lie near a result, on average."""
         if not self.bounds:
             return 0
         good = self.good.numbers
@@ -127,14 +132,12 @@ class NumberFormat:
         )
 
     def _try_on_good_values(self, value: str, result: float, mark: str) -> Trials:
-        """Count the good numbers that favour this reading over the value's other one.
-
-        For `12,50`, those with two decimals do. For `44,000`, those that are nearer to 44000 than to 44.
-        """
+        """Count the good numbers that favour this reading over the value's other one."""
         reading = number_readings(value)[mark]
-        if len(self.readings[value]) == 1 and not reading.group_separator:
+        if len(self.readings[value]) == 1 and not reading.group_separator:  # for `12,50`, those with two decimals
             places = len(reading.plain.partition(".")[2])
             return Trials(self._good_by_places[places], self._good_by_places.total()) if places > 1 else Trials()
+        # For `44,000`, those that are nearer to 44000 than to 44 by ratio, so above the geometric mean of the two.
         rival = abs(self.readings[value].get(OTHER_MARK[mark]) or float(re.findall(r"\d+", value)[0]))
         below = bisect_left(self._good_sizes, math.sqrt(abs(result) * rival))
         return Trials(len(self._good_sizes) - below if abs(result) > rival else below, len(self._good_sizes))
@@ -155,8 +158,9 @@ class NumberFormat:
         return self.good.bounds(SAME_SCALE) if is_settled else self.bounds
 
     def _may_be_a_list(self, value: str, result: float, mark: str, is_ambiguous: bool) -> bool:
-        if mark not in value:
+        if mark not in value:  # read as thousands: `101,102` may be two codes
             return self._all_look_like_lists or not (self.bounds or is_ambiguous)
+        # Read as a fraction: among whole numbers, a lone `1,2` may be 1 and 2.
         good_are_whole = bool(self.bounds) and all(number.is_integer() for number in self.good.numbers)
         return good_are_whole and not result.is_integer() and self._values_needing(mark) < MIN_WITNESSES
 
@@ -167,7 +171,7 @@ class NumberFormat:
         return are_alike and len(self.readings) < MANY_WITNESSES
 
     def _judge_trailing_zeros(self, before: str, after: str) -> Verdict:
-        if len(after) < len(before) and re.search(r"\.[1-9]0$", before):
+        if len(after) < len(before) and re.search(r"\.[1-9]0$", before):  # `1.10` to `1.1`
             return self._verdict_on_padding
         return Verdict.lossless(evidence.OnlyTrailingZeros())
 
@@ -210,6 +214,7 @@ class LeadingZeros:
         return Counter(len(value.lstrip("0")) for value in self.good.counts if value[0] == "0" and value.isdigit())
 
     def _fits(self, value: str) -> bool:
+        """Pad `123` if `0123` is known and such codes are usual. One of the two will do, unless `1234` is known."""
         padded = value.zfill(self.width)
         is_known = padded in self.good.counts
         is_usual = min(self._padded_by_length[len(value)], len(self.short_values)) >= MIN_GOOD_NUMBERS

@@ -1,4 +1,8 @@
-"""Chooses a row's peers. Several columns may predict a cell, and the one most often right on good rows leads."""
+"""Chooses a row's peers. Several columns may predict a cell, and the one most often right on good rows leads.
+
+A *determinant* is the columns that peers share, such as `sku`. A *ballot* counts their values, such as 97 times `tea`.
+A determinant's *strength* is 1 if its rows always share a value, and 0 if they do no more often than any two rows.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +36,7 @@ class PeerPoll:
 
     column: str
     cells: TextRow
-    flagged: Collection[str]
+    flagged: Collection[str]  # the columns of the row that fail a check
     ballots: Sequence[Ballot]  # one for each determinant that other rows share
     lead: Ballot  # the surest of them
     stated: str  # the cell's own value, or "" if it is missing
@@ -40,10 +44,7 @@ class PeerPoll:
 
 
 class PeerPolls:
-    """Finds the columns that predict each column, and collects the ballots for a cell.
-
-    `declared` has the determinants that the project names for a column, in place of those found in the data.
-    """
+    """Collects the ballots for a cell. Determinants that the project has `declared` replace those found in the data."""
 
     def __init__(self, sample: Sample, settings: Probes, declared: Mapping[str, Sequence[str]]) -> None:
         self.sample = sample
@@ -69,7 +70,7 @@ class PeerPolls:
             is_anchor = is_unflagged and ballot.determinant == self.anchor(column)
             is_reliable = is_agreed and trials.accuracy >= RELIABLE
             confidence = min(trials.confidence, ballot.share(ballot.value))
-            return is_anchor, is_reliable, is_agreed, is_unflagged, confidence, ballot.support
+            return is_anchor, is_reliable, is_agreed, is_unflagged, confidence, ballot.support  # compared in this order
 
         ballots = self.ballots(column, cells)
         if not ballots:
@@ -112,7 +113,7 @@ class PeerPolls:
         return list(self.declared.get(column) or related[:_MAX_RELATED])
 
     def _find_determinants(self, column: str) -> list[Determinant]:
-        """Return the columns that predict this one, and the pairs that leave under half the error of either alone."""
+        """Return the columns that predict this one, and pairs that halve the error: strength 0.6 becomes over 0.8."""
         alone = {other: self.strength((other,), column) for other in self.related(column)}
         pairs = [
             pair
@@ -139,5 +140,5 @@ class PeerPolls:
         if len(self.table.values(column)) < MANY_VALUES or any(tie.agreement >= RELIABLE for tie in ties.values()):
             return None
         backwards = {other: self.strength((column,), other) for other in ties if ties[other].strength >= DETERMINES}
-        best = max(backwards, key=backwards.__getitem__, default="")
+        best = max(backwards, key=backwards.__getitem__, default="")  # the time also tells the flight
         return (best,) if backwards.get(best, 0) >= DETERMINES else None

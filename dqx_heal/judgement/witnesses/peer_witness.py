@@ -101,7 +101,7 @@ class PeerWitness:
                 continue
             ballots = self.polls.decisive(self.polls.ballots(column, poll.cells), column)
             independent = [ballot for ballot in ballots if poll.column not in ballot.determinant]
-            against = [b for b in independent if b.share(poll.cells.get(column)) < SELDOM and b.share(b.value) > 0.5]
+            against = [ballot for ballot in independent if _contradicts(ballot, poll.cells.get(column))]
             if 2 * len(against) > len(independent):
                 best = max(against, key=lambda ballot: ballot.support)
                 doubt = evidence.OtherCellMayBeWrong(column=column)
@@ -111,8 +111,8 @@ class PeerWitness:
     def _trials(self, poll: PeerPoll) -> Trials:
         """Return how often a vote like this one is right on trusted rows.
 
-        If the row has a new value in another strong determinant, the vote is also tested on rows that differ from their
-        voters there, and the worse result counts.
+        Say the peers share `brand`, but `sku` predicts as well and this row's `sku` is new. The vote is then also
+        tested with voters of another `sku` than the hidden row's, and the worse result counts.
         """
         determinant = poll.lead.determinant
         options = [self.polls.trials(poll.lead, poll.column)]
@@ -142,10 +142,10 @@ class PeerWitness:
         if poll.stated and (doubt := self._may_be_true(poll, signature, is_garbled, backers)):
             yield doubt
 
-        # Two cells must back the value, and two more for each objector that no check flags.
+        # The value needs two cells for it, one more for each flagged objector, and two for each unflagged one.
         objectors = self._objectors(poll, backers)
         unflagged_objectors = [column for column in objectors if column not in poll.flagged]
-        support = backers + (is_garbled or not poll.stated)
+        support = backers + (is_garbled or not poll.stated)  # a garbled or empty cell counts for it too
         is_outvoted = support < 2 + len(objectors) + len(unflagged_objectors)
         if unflagged_objectors and (is_outvoted or not poll.stated):
             yield evidence.CellPointsElsewhere(column=unflagged_objectors[0])
@@ -153,11 +153,12 @@ class PeerWitness:
         if is_outvoted or rests_on_flagged_cell:
             yield evidence.OtherCellMayBeWrong(column=lead.determinant[0])
 
-        if backers < 2 and not is_garbled and lead.support < MANY_WITNESSES:
+        if backers < 2 and not is_garbled and lead.support < MANY_WITNESSES:  # orders of `GUEST` are no peers
             for column in lead.determinant:
                 if self.sample.good_values(column).may_be_placeholder(poll.cells[column] or ""):
                     yield evidence.SharedValueMayBePlaceholder(value=Cell(column=column, value=poll.cells[column]))
 
+        # Several backers prove little in a column of few values, which may be a habit, such as a usual way to pay.
         is_no_habit = len(self.table.values(poll.column)) >= MANY_VALUES or (poll.stated and _relates_cells(signature))
         has_second_witness = (is_garbled and len(lead.value) >= MIN_WORD) or (backers > 1 and is_no_habit)
         if not (has_second_witness or self._is_anchored(poll)):
@@ -175,6 +176,7 @@ class PeerWitness:
         is_reliable = trials.accuracy >= RELIABLE
         if not is_reliable and trials.wrong > 1:
             yield evidence.PeersOftenWrong()
+        # Two rows disagree if either is mistaken, so half as many rows are mistaken as pairs disagree.
         mistaken_rows = (1 - self.table.tie(lead.determinant, poll.column).agreement) / 2 if is_reliable else 0
         if 1 - lead.share(lead.value) > FAR_MORE * mistaken_rows:
             yield evidence.PeersTooFew()
@@ -188,7 +190,7 @@ class PeerWitness:
             if self.polls.strength(ballot.determinant, column) >= DETERMINES and ballot.share(value) > 0.5:
                 backers.append(ballot.determinant)
         implied_columns = self.polls.predicted_by((column,), IMPLIES) if poll.stated else []
-        for other in implied_columns:
+        for other in implied_columns:  # such as a postcode that goes with the voted city, and not the stated one
             beside_value = self.table.ballot((column,), other, {column: value})
             beside_stated = self.table.ballot((column,), other, {column: poll.stated})
             cell = poll.cells.get(other)
@@ -209,8 +211,8 @@ class PeerWitness:
             if len(ballot.determinant) == 1 and ballot.share(lead.value) < SELDOM
             if self.polls.strength(ballot.determinant, poll.column) >= min_strength
         ]
-        objectors += self._unexpected_cells(poll, lead.determinant, 1)
-        objectors += self._unexpected_cells(poll, (poll.column,), IMPLIES)
+        objectors += self._unexpected_cells(poll, lead.determinant, 1)  # unlike the peers
+        objectors += self._unexpected_cells(poll, (poll.column,), IMPLIES)  # unlike rows with the value
         among_peers = {column: self.table.ballot(lead.determinant, column, poll.cells) for column in objectors}
         return [column for column, usual in among_peers.items() if not usual or usual.share(poll.cells[column]) <= 0.5]
 
@@ -266,6 +268,7 @@ class PeerWitness:
         return 0 < len(self.sample.waiting_with(column, value)) <= self._most_rows_of_a_stray(column)
 
     def _count_most_rows_of_a_stray(self, column: str) -> int:
+        """Allow FAR_MORE times the rows of the median stray, or a tenth of all strays' rows if that is more."""
         rows = sorted(len(self.sample.waiting_with(column, value)) for value in self.damage.strays.get(column, ()))
         return max(FAR_MORE * rows[len(rows) // 2], sum(rows) // 10) if rows else 0
 
@@ -276,21 +279,21 @@ class PeerWitness:
         is_known = stated in poll.good.counts
         waiting_peers = self._waiting_rows.ballot(poll.lead.determinant, poll.column, poll.cells)
         if waiting_peers and FAR_MORE * (waiting_peers.counts.get(stated, 1) - 1) >= poll.lead.support:
-            return evidence.OthersStateItToo()
+            return evidence.OthersStateItToo()  # one other waiting peer states it for every three that vote
         if is_garbled:
             return None
         if not is_known and edit_distance(stated, value) > 1 and self._is_near_a_good_value(poll.column, stated):
-            return evidence.MoreLikeAnotherValue()
+            return evidence.MoreLikeAnotherValue()  # one edit from a good value, and further from the peers'
         relates_cells = _relates_cells(signature)
         if not relates_cells and (things := garbling.names_another_thing(stated, value)):
-            return NamesAnotherThing(things=things)
+            return NamesAnotherThing(things=things)  # `Iran`, where peers say `Iraq`
         if not is_known and garbling.addition(stated, value):
-            return evidence.AdditionMayMatter()
+            return evidence.AdditionMayMatter()  # `Smith Jr`, where peers say `Smith`
         is_amount = as_number(tidy(stated)) is not None and as_number(value) is not None and not poll.good.is_code
         if is_amount and (not is_known or not relates_cells or stated.lstrip("-") == value.lstrip("-")):
-            return evidence.StatesItsOwnNumber()
+            return evidence.StatesItsOwnNumber()  # a price of 13, where peers say 12
         if relates_cells or not any(map(str.isalnum, stated)) or self._is_out_of_place(poll, signature, backers):
-            return None
+            return None  # the rule compares cells, or the value is only signs, or it is out of place
         is_short_slip = garbling.is_slip(stated, value, poll.good) and not garbling.is_garbled(stated, value, poll.good)
         return evidence.ShortWordsConfuse() if is_short_slip else evidence.MayBeTrue()
 
@@ -303,8 +306,8 @@ class PeerWitness:
             return True
         is_alone = len(self.sample.waiting_with(poll.column, stated)) == 1
         may_be_a_new_code = poll.good.is_code and exact_shape(stated) in poll.good.exact_shapes
-        names_one_thing = poll.lead.determinant[0] in self.polls.predicted_by((poll.column,), IMPLIES)
-        return bool(signature.allowed) and backers > 2 and is_alone and names_one_thing and not may_be_a_new_code
+        implies_determinant = poll.lead.determinant[0] in self.polls.predicted_by((poll.column,), IMPLIES)
+        return bool(signature.allowed) and backers > 2 and is_alone and implies_determinant and not may_be_a_new_code
 
     def _is_near_a_good_value(self, column: str, stated: str) -> bool:
         known = self.table.values(column)[:MAX_KNOWN]
@@ -313,6 +316,10 @@ class PeerWitness:
     @cached_property
     def _waiting_rows(self) -> Dependencies:
         return Dependencies([row.cells for row in self.sample.waiting])
+
+
+def _contradicts(ballot: Ballot, value: str | None) -> bool:
+    return ballot.share(value) < SELDOM and ballot.share(ballot.value) > 0.5
 
 
 def _relates_cells(signature: Signature) -> bool:

@@ -17,7 +17,7 @@ from dqx_heal.values.numbers import as_number
 
 _FOLDS = 5
 _CLOSE = 1.5  # two columns of numbers overlap easily, so a number must lie closer than usual to one's range
-_MAX_SHARE_AT_HOME = 0.2  # of the rows with a value, that have nothing wrong with the destination
+_MAX_SHARE_AT_HOME = 0.2  # if more of a value's rows have a sound destination cell, it belongs in the source
 
 
 class Resemblance(IntEnum):
@@ -32,7 +32,7 @@ class Resemblance(IntEnum):
 def likeness(value: str, good: GoodValues) -> Resemblance:
     if value in good.counts:
         return Resemblance.KNOWN
-    if (number := as_number(value)) is not None and 2 * len(good.numbers) > len(good.counts):
+    if (number := as_number(value)) is not None and 2 * len(good.numbers) > len(good.counts):  # mostly numbers
         return Resemblance.SAME_LAYOUT if is_inside(number, good.bounds(_CLOSE)) else Resemblance.SAME_KIND
     if exact_shape(value) in good.exact_shapes:
         return Resemblance.SAME_LAYOUT
@@ -58,18 +58,18 @@ class Shift:
     def verdict(self, before: TextRow, after: TextRow) -> Verdict:
         value = before.get(self.source) or ""
         displaced = (before.get(self.destination) or "").strip()
-        left = after.get(self.source) or ""
+        left = after.get(self.source) or ""  # what the source holds afterwards
         moved = after.get(self.destination) or ""
         if sorted(re.sub(r"[\s,;|]", "", value + displaced)) != sorted(re.sub(r"[\s,;|]", "", left + moved)):
-            return Verdict(evidence.MovesTooMuch())
+            return Verdict(evidence.MovesTooMuch())  # the two cells must keep all characters but separators
         is_at_home = folded(value) in self._values_at_home or self._stays_in_other_rows(value)
         if is_at_home or not _belongs(moved, self.there, self.here):
             return Verdict(evidence.MayBelongWhereItIs(column=self.source))
-        if displaced and not (_belongs(left, self.here, self.there) and left.strip() == displaced):
+        if displaced and not (_belongs(left, self.here, self.there) and left.strip() == displaced):  # a swap
             return Verdict(evidence.MayBelongWhereItIs(column=self.destination))
         if not displaced and not self._may_fill_empty_cell(moved, left):
             return Verdict(evidence.MayBelongWhereItIs(column=self.source))
-        is_told_by_shape = (
+        is_told_by_shape = (  # then unsampled values of this form may move too
             as_number(moved) is None
             and not likeness(moved, self.here)
             and not (likeness(left, self.there) if displaced else left and moved.isalpha())
@@ -95,14 +95,12 @@ class Shift:
 
     @cached_property
     def _values_at_home(self) -> set[str]:
+        """Return the good values that are at least as common in the source as in the destination."""
         return {value.casefold() for value, rows in self.here.counts.items() if rows >= self.there.counts[value]}
 
     @cached_property
     def trials(self) -> Trials:
-        """Test `likeness` on good values: it should send the destination's there, and leave the source's alone.
-
-        The values are tried a fifth at a time, against the other four fifths.
-        """
+        """Test `likeness` by cross-validation: it should send the destination's good values there, and no others."""
         theirs = self.there.spread(_FOLDS * MAX_TRIALS)
         ours = self.here.spread(_FOLDS * MAX_TRIALS)
         right = wrong = 0

@@ -65,7 +65,7 @@ def drop_stated_units(
         if any(states_unit(row.cells.get(name), split.affix) for row, split in measures)
     ]
     if len(unit_columns) != 1:
-        return
+        return  # no column states these units, or several do
     [(unit_column, trials)] = unit_columns
     good = sample.good_values(column)
     values = [*sample.failing_values(signature.id, column), *(split.core for _, split in measures)]
@@ -84,6 +84,7 @@ def drop_stated_units(
 
 
 def _suits_the_name(column: str, affix: str) -> bool:
+    """Tell whether the name allows the unit: `weight_kg` does not allow `lb`, nor `price_cents` `€`."""
     if is_currency(affix) and scale_named_in(column):
         return False
     return all(units_of(affix) <= units for units in units_named_in(column))

@@ -50,8 +50,9 @@ class Typos:
         anagrams = self._by_letters.get(sorted_letters(value), [])
         closest = self._closest(value)
         if len(anagrams) != 1 or folded(value) == folded(anagrams[0]) or len(letters_of(value)) < MIN_WORD:
-            return closest
-        return None if closest and closest != anagrams[0] and edit_distance(value, closest) <= 1 else anagrams[0]
+            return closest  # no single known word has these letters in another order
+        has_close_rival = closest and closest != anagrams[0] and edit_distance(value, closest) <= 1
+        return None if has_close_rival else anagrams[0]
 
     @cached_property
     def _by_letters(self) -> dict[str, list[str]]:
@@ -69,7 +70,7 @@ class Typos:
             return None
         template, edits, _ = closest[0]
         if edits > len(template) // 3 or (closest[1:] and closest[1][1] - edits < TYPO_MARGIN):
-            return None
+            return None  # over a third of it differs, or the runner-up is nearly as close
         numbers = re.findall(_NUMBER, value)
         if len(numbers) != len(re.findall(_NUMBER, template)):
             return None
@@ -90,7 +91,7 @@ class Typos:
             reason = evidence.SameDamageElsewhere(
                 character=Cell(column=self.column, value=character), values=self.damage.overwritten_values
             )
-            return Verdict.measured(reason, self._overwriting_trials, general=False)
+            return Verdict.measured(reason, self._overwriting_trials, general=False)  # `Bxstxn`, where `x` is usual
         is_stray = self._is_rare_typo(before) and not self._recurs_beyond_chance(before, after)
         if self.damage.typos_are_common and (self.allowed or self.good.is_closed) and is_stray:
             return Verdict.measured(evidence.TyposAreCommon(), self._typo_trials, general=False)
@@ -117,17 +118,14 @@ class Typos:
 
     @cached_property
     def _typo_trials(self) -> Trials:
-        """Test that true new values are rare beside the typos.
-
-        A flagged value counts against if it recurs and is no rare typo, or if its peers name another than the nearest.
-        """
+        """Test that the column's flagged values are typos, and seldom true new values."""
         peers_value = dict(self.damage.pairs.get(self.column, ())) if self.damage else {}
         outcomes = []
         for value, rows in self.sample.flagged_counts(self.column).most_common(MAX_KNOWN):
             if self._is_rare_typo(value):
-                outcomes.append(peers_value.get(value) in (None, self.nearest(value)))
+                outcomes.append(peers_value.get(value) in (None, self.nearest(value)))  # unless peers name another
             elif rows >= MIN_ROWS_FOR_NEW_RULE and not is_missing_marker(value) and value not in self.good.counts:
-                outcomes.append(False)
+                outcomes.append(False)  # it recurs and is no typo, so it may be a true new value
         return Trials.of(outcomes)
 
     @cached_property
