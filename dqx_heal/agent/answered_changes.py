@@ -12,7 +12,7 @@ from dqx_heal.model.steps import Move, Swap, apply_steps
 from dqx_heal.values.dates import SERIAL, date_readings
 from dqx_heal.values.numbers import amount_readings, is_negative, magnitude_readings, number_readings
 
-_SPARE_ZEROS = re.compile(r"([.,]\d*?)0+(?=\D*$)")
+_SPARE_ZEROS = re.compile(r"([.,]\d*?)0+(?=\D*$)")  # those that end a fraction, as in `12.50`
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class AnsweredChange:
 
     value: FailingValue
     replacement: str
-    kept: KeptAnswer
+    kept: KeptAnswer  # the answer that it comes from
 
     @property
     def confidence(self) -> float:
@@ -66,7 +66,7 @@ def limit_on(change: AnsweredChange, topic: Topic) -> Reason | None:
         return why.ValueReadsTwoWays()
     names_a_listed_word = topic.signature.allowed and not re.search(r"\d", change.replacement)
     if names_a_listed_word or _is_same_date(text, change.replacement):
-        return None
+        return None  # the digits may change: `1st` to `first`, or `3 May 2026` to `2026-05-03`
     if is_negative(text) != is_negative(change.replacement):
         return why.ModelChangesSign()
     return None if _keeps_digits(text, change.replacement) else why.ModelChangesDigits()

@@ -73,7 +73,7 @@ class Caller:
         return {key: exchange for key, exchange in latest.items() if exchange.failure and not _needs_split(exchange)}
 
     def reason_to_wait(self, keys: Sequence[str]) -> Reason | None:
-        """Return the outage or spent budget that left these values unanswered, or None if waiting will not help."""
+        """Return the outage or spent budget that left the values with these keys unanswered, or None if neither did."""
         failures = self.failures_in_this_run()
         outages = [failures[key].failure for key in keys if key in failures and failures[key].outage]
         if outages:
@@ -91,7 +91,7 @@ class Caller:
             waiting = waiting[len(batch) :]
             too_long = [page for page, exchange in zip(batch, exchanges, strict=True) if _needs_split(exchange)]
             if too_long:
-                size = (min(len(page.values) for page in too_long) + 1) // 2
+                size = (min(len(page.values) for page in too_long) + 1) // 2  # pages not yet asked are cut too
                 waiting = [part for page in [*too_long, *waiting] for part in page.split(size)]
 
     def _ask_at_once(self, questions: Sequence[ModelQuestion]) -> list[Exchange]:
@@ -130,13 +130,13 @@ def _needs_split(exchange: Exchange) -> bool:
 
 
 def _read_outcome(text: str, question: ModelQuestion) -> dict[str, Any]:
-    """Return the fields of an exchange that come from the reply's text."""
+    """Return the `Exchange` fields that the reply gives: `failure`, `controls`, or `answers`, `steps` and `remark`."""
     hidden = question.context.get("shapes_only", ())
     may_quote = tuple(name for name in question.table_columns if name not in hidden)
     try:
         reply = read_reply(text, question)
     except ValueError as error:
-        cause = ascii(str(error)[:200])[1:-1]
+        cause = ascii(str(error)[:200])[1:-1]  # escaped so that it can be stored, without the quotes
         return {"failure": InvalidReply(detail=FreeText(text=cause, may_quote=may_quote))}
     if question.purpose != "values":
         return {"controls": _control_results(reply, question)}

@@ -152,6 +152,7 @@ class Endpoint:
             return Completion(failure=why.QuestionTooLong(detail=_detail(detail)))
         if error.code == "content_filter":
             return Completion(failure=why.ModelDeclined())
+        # A server error, timeout, conflict or rate limit may pass. A spent quota does not.
         may_clear = status >= 500 or (status in (408, 409, 429) and error.code != "insufficient_quota")
         completion = _outage(detail, lasting=not may_clear)
         if status in (401, 403, 404, 429):  # the other questions would fare no better
@@ -224,6 +225,7 @@ def _server_message(body: object, key: str) -> str:
 
 
 def _without_key(text: str, key: str) -> str:
+    """Mask the API key in what the server sent. A short stand-in such as `unset` may be an ordinary word."""
     return _storable(text.replace(key, "[key]") if len(key) > 8 else text)
 
 

@@ -12,7 +12,8 @@ def check_connection(agent: Agent) -> str:
 
     failure = Endpoint(agent).ask('{"note": "This only tests the connection.", "values": []}').failure
     if isinstance(failure, ModelUnavailable | ModelRefusesRequests):
-        remedy = "You need CAN QUERY on the endpoint" if agent.databricks else f"The key is in {agent.api_key_env}"
+        key_source = f"The key is read from the environment variable {agent.api_key_env}"
+        remedy = "You need CAN QUERY on the endpoint" if agent.databricks else key_source
         raise PlatformError(f"{failure.detail.text}. Check `agent.model` and `agent.base_url`. {remedy}.")
     if failure:
         raise PlatformError(in_words(failure, ()))

@@ -78,7 +78,10 @@ def _next_questions(rule: RuleProposals, caller: Caller, pages: int) -> list[Mod
 
 
 def _few_per_form(values: Sequence[FailingValue], answers: KeptAnswers) -> list[FailingValue]:
-    """Drop repeated values, and keep only a few that differ just in their digits, since one answer may cover all."""
+    """Drop repeated values, and keep only a few of each form, since one set of steps may cover all of it.
+
+    Of `ORD 101` to `ORD 199`, five are asked. If their answers do not settle the form, a later page has the rest.
+    """
     chosen: dict[str, FailingValue] = {}
     shown: Counter[str] = Counter()
     for value in values:

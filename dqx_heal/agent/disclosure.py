@@ -28,7 +28,7 @@ class Disclosure:
     """Masks what a question would otherwise give away."""
 
     is_sensitive: Callable[[str], bool]
-    misplaced: Misplaced = NONE_MISPLACED
+    misplaced: Misplaced = NONE_MISPLACED  # sensitive values that stand in another column
 
     def reads_sensitive_column(self, signature: Signature) -> bool:
         return any(map(self.is_sensitive, (*signature.columns, *signature.read, *signature.involved)))
@@ -64,6 +64,6 @@ class Disclosure:
 
 
 def _spells_out_text(regex: str) -> bool:
-    """Tell whether a pattern has letters or digits of its own, outside ranges, escapes and counts."""
+    """Tell whether a pattern has letters or digits of its own: `^ACME-[0-9]+$` has, and `^[A-Z]{2}$` has not."""
     literal_parts = re.sub(r"\\p\{\w+\}|\\.|\w-\w(?=[^\[]*\])|\{[\d,]+\}", "", regex)
     return bool(re.search(r"[^\W_]", literal_parts))

@@ -16,7 +16,7 @@ StepsByColumn = dict[str, tuple[Step, ...]]
 class ModelAnswer(Model):
     """What the model said about one value. With the verdict `steps`, the steps of its reply apply."""
 
-    key: str
+    key: str  # of the `AskedValue`, as are `text` and `form`
     text: str
     form: str = ""
     verdict: Literal["replace", "steps", "right", "unknown", "skipped"]
@@ -51,11 +51,11 @@ class Exchange(BaseModel):
     rule_fingerprint: str = ""
     asked: tuple[str, ...] = ()  # the keys of the values
     failure: AnyReason | None = None
-    remark: FreeText | None = None
+    remark: FreeText | None = None  # the model's own sentence of explanation
     steps: StepsByColumn = {}
     answers: tuple[ModelAnswer, ...] = ()
     controls: tuple[ControlResult, ...] = ()
-    exam_size: int = 0
+    exam_size: int = 0  # how many controls the whole bank or paper has
     is_examinable: bool = False  # the answers depend on the values alone, so people's answers can grade them
 
     @property

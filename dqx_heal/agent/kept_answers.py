@@ -54,7 +54,10 @@ class KeptAnswers:
 
 
 def _shared_answer(answers: Sequence[KeptAnswer]) -> KeptAnswer | None:
-    """Return the least confident of the answers if there are enough and they all say the same."""
+    """Return the answer that stands for a whole form: the least confident, if there are enough and they all agree.
+
+    The same steps for `ORD 101`, `ORD 102` and `ORD 103` also answer `ORD 104`. A replacement fits only its own value.
+    """
     first = answers[0]
     if len(answers) < ANSWERS_FOR_A_FORM or any(kept.answer.verdict != first.answer.verdict for kept in answers):
         return None

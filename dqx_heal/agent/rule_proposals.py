@@ -49,12 +49,13 @@ class RuleProposals:
         self._min_confidence = min_confidence
         self._may_merge = may_merge
         self._weighed: dict[str, list[Fix | Diagnosis]] = {}  # what the witnesses made of each set of steps
-        self._obstacles: dict[tuple[str, str], Reason | None] = {}
+        self._obstacles: dict[tuple[str, str], Reason | None] = {}  # by value and replacement
         self.answers = KeptAnswers([], topic.signature)
         self._open_values: list[FailingValue] = []  # those that no fix with a witness repairs
         self._changes: list[AnsweredChange] = []  # to open values
 
     def take_in(self, answers: KeptAnswers) -> None:
+        """Use these answers: find the steps that a witness supports, and the changes to the values that those leave."""
         self.answers = answers
         self._weigh_steps()
         witnessed = self._witnessed_fixes()
@@ -75,7 +76,7 @@ class RuleProposals:
         return self._may_merge and any(self._obstacle(change) is None for change in self._passing_changes())
 
     def add_to(self, proposals: Proposals, caller: Caller, examiner: Examiner) -> None:
-        """Add this rule's fixes, suggestions and diagnoses."""
+        """Add this rule's proposals. A change that passes the checks becomes a fix, or a suggestion if held back."""
         standing = examiner.standing
         passing = self._passing_changes()
         objection = examiner.objection_for(self.topic.signature.id)
@@ -90,7 +91,7 @@ class RuleProposals:
         for change, reason in held_back_by.items():
             proposals.suggestions += self._suggestions(change, reason or why.ModelUnsure(), standing)
         proposals.suggestions += self._values_that_are_right(standing)
-        proposals.diagnoses += self._diagnoses(caller, examiner, has_failing=len(passing) < len(self._changes))
+        proposals.diagnoses += self._diagnoses(caller, examiner, some_changes_fail=len(passing) < len(self._changes))
 
     def _kept_answers(self, values: Sequence[FailingValue]) -> list[KeptAnswer]:
         answers = [self.answers.answer_for(value.asked) for value in values]
@@ -103,7 +104,7 @@ class RuleProposals:
         signature = self.topic.signature
         plain_values = [value for value in self.topic.values if not value.is_long]
         by_steps = [kept for kept in self._kept_answers(plain_values) if kept.answer.verdict == "steps"]
-        for kept in {id(kept.exchange): kept for kept in by_steps}.values():
+        for kept in {id(kept.exchange): kept for kept in by_steps}.values():  # one for each reply
             fix = Fix(
                 signature=signature.id,
                 source="model",
@@ -115,7 +116,8 @@ class RuleProposals:
             )
             if fix.id not in self._weighed:
                 weighed = weigh_proposals(self.topic.sample, [fix], self._trial, self._min_confidence)
-                # A change to one column gets its suggestions here. Only a move keeps the witnesses' diagnosis.
+                # Without a witness, a change to one column can still merge by the exam, or become a suggestion.
+                # A move can do neither, so the witnesses' diagnosis is kept to say why its rows wait.
                 is_move = not changes_one_column(kept, self.topic.column)
                 self._weighed[fix.id] = [result for result in weighed if is_move or isinstance(result, Fix)]
 
@@ -141,10 +143,12 @@ class RuleProposals:
         return self._obstacles[pair]
 
     def _choose_changes_for_gate(self, eligible: Sequence[AnsweredChange], standing: Standing) -> list[AnsweredChange]:
-        """Choose the changes that become fixes, and so go to the confidence gate.
+        """Choose the changes that become fixes, and so go to the confidence gate. The others wait as suggestions.
 
-        If some changes are confident, only they go, and the others wait as suggestions. If the model is sure of nothing
-        about this rule, all go with their low confidence, so that the gate holds them.
+        For this rule                                                         The gate gets
+        Some changes are confident                                            Only those
+        None is, but an earlier answer was, or a witness supports some steps  None
+        The model has been sure of nothing                                    All, and it holds them for a person
         """
         needed = self._min_confidence
         confident = [change for change in eligible if _confidence(change, standing) >= needed]
@@ -156,7 +160,7 @@ class RuleProposals:
         groups = defaultdict(list)
         for change in changes:
             steps = digest(change.kept.exchange.steps) if change.is_by_steps else ""
-            groups[-_round_down(change.confidence), steps].append(change)
+            groups[-_round_down(change.confidence), steps].append(change)  # negated, so that the surest sort first
         column = self.topic.column
         for _, group in sorted(groups.items()):
             first = group[0]
@@ -186,7 +190,7 @@ class RuleProposals:
         A form qualifies if the sample has many values of it, and the steps change every one.
         """
         if self.topic.signature.id not in self.topic.sample.cut_short:
-            return None
+            return None  # every failing value was sampled
         sampled = Counter(value.asked.form for value in self.topic.values)
         changed = Counter(change.value.asked.form for change in changes)
         well_tested = {form for form, count in changed.items() if count == sampled[form] >= VALUES_TO_COVER_A_FORM}
@@ -223,7 +227,7 @@ class RuleProposals:
                         source="model",
                     )
 
-    def _diagnoses(self, caller: Caller, examiner: Examiner, has_failing: bool) -> list[Diagnosis]:
+    def _diagnoses(self, caller: Caller, examiner: Examiner, some_changes_fail: bool) -> list[Diagnosis]:
         """Say why values have neither a fix nor a suggestion. Rows stay pending only if a later run may do more."""
         rule = self.topic.signature.id
         unanswered = [value.asked.key for value in self.unanswered()]
@@ -233,7 +237,7 @@ class RuleProposals:
         failures = caller.failures_in_this_run()
         call_failures = [failures[key].failure for key in unanswered if key in failures]
         reasons = [failure for failure in call_failures if failure][:1]
-        if has_failing:
+        if some_changes_fail:
             reasons.append(why.ModelAnswerFailsRule())
         changed = {change.value for change in self._changes}
         unchanged = self._kept_answers([value for value in self._open_values if value not in changed])
@@ -256,7 +260,7 @@ def _remark(kept: KeptAnswer) -> Reason:
 
 
 def _round_down(confidence: float) -> float:
-    return math.floor(100 * confidence + 1e-9) / 100
+    return math.floor(100 * confidence + 1e-9) / 100  # to hundredths; in floats, 100 * 0.29 is just under 29
 
 
 def _confidence(change: AnsweredChange, standing: Standing) -> float:
@@ -264,5 +268,6 @@ def _confidence(change: AnsweredChange, standing: Standing) -> float:
 
 
 def _score(kept: KeptAnswer, standing: Standing) -> float:
+    """Return a suggestion's score: the model's stated confidence, capped by what its exam shows."""
     most = standing.confidence if standing.has_finished_bank else UNEXAMINED_SCORE
     return _round_down(min(kept.answer.confidence, most))

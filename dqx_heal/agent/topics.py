@@ -41,13 +41,13 @@ class TableFacts:
 
 @dataclass(frozen=True, eq=False)
 class FailingValue:
-    """One distinct failing value, with the sampled rows that have it. Values of one shape may share `asked.key`."""
+    """One distinct failing value, with the sampled rows that have it."""
 
     text: str
     cells: TextRow  # all that the rule involves, from the first row
     rows: Sequence[WaitingRow]
-    asked: AskedValue
-    is_long: bool
+    asked: AskedValue  # what the model sees; sensitive values of one shape look the same, and share its key
+    is_long: bool  # long enough to hold instructions to the model
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Topic:
     def values(self) -> list[FailingValue]:
         """The failing values, commonest first.
 
-        Empty cells and marks for "missing" are left out, and so are sensitive values that stand in the wrong column.
+        Empty cells and markers such as `N/A` are left out, and so are sensitive values that stand in the wrong column.
         """
         signature = self.signature
         read = list(dict.fromkeys([*signature.columns, *signature.read]))
@@ -186,7 +186,7 @@ class Topic:
     def _good_values(self, column: str, withheld: Collection[str]) -> list[str | None]:
         counts = self.sample.good_values(column).counts
         by_count = sorted((value for value in counts if value not in withheld), key=lambda v: (-counts[v], v))
-        one_per_shape = {shape(value): value for value in reversed(by_count)}
+        one_per_shape = {shape(value): value for value in reversed(by_count)}  # the commonest of each
         varied = [*by_count[:COMMON_GOOD_VALUES], *reversed(one_per_shape.values())]
         return list(dict.fromkeys(self.table.disclosure.context_cell(column, value) for value in varied))[:GOOD_VALUES]
 

@@ -28,7 +28,10 @@ Item = TypeVar("Item")
 
 
 def rule_papers(topics: Sequence[Topic], trial: Trial) -> list[ModelQuestion]:
-    """Return a paper for each rule that has enough to make one from. The same data gives the same paper."""
+    """Return a paper for each rule that has enough to make one from. The same data gives the same paper.
+
+    A control must fail its rule. A list shows that by itself; for other rules, all candidates are tried in one call.
+    """
     drafts = [_Draft(topic) for topic in topics]
     to_try = [(draft, text) for draft in drafts if not draft.allowed for text in draft.texts()]
     violations = trial([draft.cells_with(text) for draft, text in to_try]) if to_try else []
@@ -46,7 +49,7 @@ class _Draft:
         self.topic = topic
         self.random = Random(topic.signature.id)
         self.allowed = topic.signature.allowed[:MAX_LIST_ITEMS]
-        self.hidden = _values_to_hide(self.allowed)
+        self.hidden = _values_to_hide(self.allowed)  # true values that the model is not told are allowed
         self.listed = [value for value in self.allowed if value not in self.hidden]
         self.valid = set(self.listed)
         good = sorted(topic.sample.good_values(topic.column).counts)
@@ -96,7 +99,7 @@ class _Draft:
     def _controls_to_repair(self) -> Controls:
         """Damage each good value in several ways, and take the values in turn."""
         by_value = [[(text, Control(value)) for text in self._damaged(value)] for value in self.sources]
-        return _interleave(by_value)[: 4 * PAGE_SIZE]
+        return _interleave(by_value)[: 4 * PAGE_SIZE]  # spares, since many will still pass the rule
 
     def _controls_to_leave(self) -> Controls:
         """Return values that the model must not change: hidden true values, `A / B` pairs, and those such as `12?4`."""
@@ -119,6 +122,7 @@ class _Draft:
 
 
 def _interleave(lists: Sequence[Sequence[Item]]) -> list[Item]:
+    """Take the first item of each list, then the second of each, and so on."""
     return [item for item in chain.from_iterable(zip_longest(*lists)) if item is not None]
 
 
@@ -141,8 +145,9 @@ def _values_to_hide(allowed: Sequence[str]) -> list[str]:
         overlaps = any(
             words[value] <= words[other] or words[other] <= words[value] for other in words if other != value
         )
-        is_needed = nearest[value] in hidden or any(nearest[other] == value for other in hidden)
-        if not (overlaps or is_needed or is_long_text(value)):
+        # Of `Austria` and `Australia` only one is hidden, so that the other tempts the model.
+        is_partner_hidden = nearest[value] in hidden or any(nearest[other] == value for other in hidden)
+        if not (overlaps or is_partner_hidden or is_long_text(value)):
             hidden.append(value)
     return hidden[: min(MOST_HIDDEN_VALUES, (len(allowed) + 1) // 3)]
 
@@ -159,9 +164,9 @@ def _typos(value: str, random: Random) -> Iterator[str]:
         return
     for place in random.sample(letters, min(len(letters), 3)):
         start, letter, following, end = value[:place], value[place], value[place + 1], value[place + 2 :]
-        yield start + following + end
-        yield start + letter + letter + following + end
-        yield start + following + letter + end
+        yield start + following + end  # a letter lost
+        yield start + letter + letter + following + end  # doubled
+        yield start + following + letter + end  # swapped with the next
 
 
 def _with_a_lost_character(value: str, random: Random) -> str:

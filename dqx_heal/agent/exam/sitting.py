@@ -27,7 +27,7 @@ class Examiner:
         self.standing = self._grade()
 
     def examine(self, topics: Sequence[Topic]) -> None:
-        """Ask the bank's questions, and then a paper for each of these rules."""
+        """Ask the bank's questions and then, if the model has passed, each of these rules' unfinished papers."""
         self._caller.borrow_bank()
         self._ask_unanswered(bank_questions())
         if not self.standing.has_passed:

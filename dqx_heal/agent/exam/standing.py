@@ -138,6 +138,7 @@ def _is_same(given: str, truth: str) -> bool:
 
 
 def _grade_exams(exams: Iterable[Exchange], min_confidence: float) -> Iterator[Graded]:
+    """Grade the first answer to each control. Leaving alone a value that needed repair is neither right nor wrong."""
     first_results: dict[str, tuple[Exchange, ControlResult]] = {}
     for exchange in exams:
         for result in exchange.controls:
@@ -152,7 +153,7 @@ def _grade_exams(exams: Iterable[Exchange], min_confidence: float) -> Iterator[G
 
 def _grade_by_people(exchanges: Sequence[Exchange], teaching: Teaching, min_confidence: float) -> Iterator[Graded]:
     """Grade the model's answers for real values that people have since answered or marked."""
-    changes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    changes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)  # by rule and column, then by value
     for exchange in exchanges:
         for answer in exchange.answers:
             given = answer.replacement
@@ -166,15 +167,8 @@ def _grade_by_people(exchanges: Sequence[Exchange], teaching: Teaching, min_conf
         for text, given in given_by_value.items():
             differing_truths = [truth for truth in sorted(truths.get(text, ())) if not _is_same(given, truth)]
             if differing_truths or (text, given) in marked_wrong:
-                yield Graded(
-                    rule,
-                    "people",
-                    column,
-                    text,
-                    given,
-                    differing_truths[0] if differing_truths else None,
-                    is_wrong=True,
-                )
+                truth = differing_truths[0] if differing_truths else None
+                yield Graded(rule, "people", column, text, given, truth, is_wrong=True)
             elif text in truths:
                 yield Graded(rule, "people", column, text, given, given, is_wrong=False)
 
