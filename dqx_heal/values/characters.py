@@ -5,7 +5,7 @@ import unicodedata
 
 MAX_LENGTH = 100  # a longer text is no number or date
 
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # the wide forms of `!` to `~` in East Asian text
 _TYPOGRAPHIC = {ord("\N{MINUS SIGN}"): ord("-"), ord("\N{RIGHT SINGLE QUOTATION MARK}"): ord("'")}
 _TO_ASCII = _FULL_WIDTH | _TYPOGRAPHIC
 

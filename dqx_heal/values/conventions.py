@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dqx_heal.model.date_patterns import parse_date
 from dqx_heal.values.characters import in_ascii
 from dqx_heal.values.dates import OTHER_ORDER, SERIAL, date_readings
-from dqx_heal.values.numbers import OTHER_MARK, number_readings, numbers_by_mark
+from dqx_heal.values.numbers import COMMA, OTHER_MARK, POINT, number_readings, numbers_by_mark
 
 OPPOSITE = OTHER_ORDER | OTHER_MARK
 _NUMBER = re.compile(r"\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?")
@@ -42,14 +42,17 @@ def needed_convention(text: str) -> Convention | None:
 
 
 def conventions_giving(before: str, after: str, date_formats: Sequence[str] = ()) -> list[Convention]:
-    """Return the conventions under which the first text means the second, which may be in one of these formats."""
+    """Return the conventions under which `before` means `after`, which may be a date in one of these formats.
+
+    `03/04/2026` means `2026-04-03` if the day is first, and `1,500` means `1.500` if the comma is the decimal mark.
+    """
     moments = [moment for pattern in date_formats if (moment := parse_date(after, pattern))]
     moments = moments or [reading.moment for reading in date_readings(after).values()]
     days = [(moment.month, moment.day) for moment in moments]
-    number = [float(reading.plain) for reading in number_readings(_only_number(after)).values()][
-        :1
-    ]  # a point goes first
-    return [convention for convention, meaning in meanings(before).items() if meaning in (*days, *number)]
+    readings = number_readings(_only_number(after))
+    as_written = readings.get(POINT) or readings.get(COMMA)  # as a result, `1.500` is one and a half
+    number = float(as_written.plain) if as_written else None
+    return [convention for convention, meaning in meanings(before).items() if meaning in (*days, number)]
 
 
 @lru_cache(maxsize=20_000)

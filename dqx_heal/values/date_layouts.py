@@ -8,6 +8,7 @@ from dqx_heal.model.date_patterns import MONTHS
 
 MAX_LENGTH = 40
 
+# The orders in which fields may stand, as `field_letters` writes them. `a` is AM or PM, and `S` parts of a second.
 _DAY_ORDERS = ("", "yMd", "dMy", "Mdy", "My", "yM", "Md", "dM", "M")
 _TIME_ORDERS = ("", "Hm", "Hms", "HmsS", "ha", "hma", "hmsa")
 _ORDERS = {

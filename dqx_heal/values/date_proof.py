@@ -36,7 +36,7 @@ class DateEvidence(Model):
     witnesses: dict[str, dict[str, int]] = {}  # by separator and order: dates like `25/03/2026`, with one reading
     ambiguous: dict[str, int] = {}  # by separator: dates like `03/04/2026`, with two
     after_the_year: dict[str, dict[str, int]] = {}  # like `witnesses`, for `2026/25/03` and `2026/03/25`
-    spans: dict[str, Span] = {}  # of the dates with one reading, and of the ambiguous ones under each order
+    spans: dict[str, Span] = {}  # UNMISTAKABLE for the dates with one meaning, and each order for the ambiguous ones
 
     @classmethod
     def of(cls, values: Iterable[str] | Mapping[str, int]) -> Self:
@@ -89,16 +89,19 @@ class DateEvidence(Model):
         )
 
     def proven_order(self, separator: str) -> str | None:
-        """Return DAY_FIRST or MONTH_FIRST, if the dates with this separator prove it."""
+        """Return DAY_FIRST or MONTH_FIRST, if the dates with this separator prove it.
+
+        A witness is a date with one reading, such as `25/03/2026`. All witnesses must show the same order.
+        """
         orders = self.witnesses.get(separator, {})
         if len(orders) != 1:
             return None
         [(order, witnesses)] = orders.items()
         if witnesses < MANY_WITNESSES and self._gives_shorter_span(OTHER_ORDER[order]):
-            return None
+            return None  # the ambiguous dates lie closer together in the other order, so these may be strays
         ambiguous = self.ambiguous.get(separator, 0)
         if witnesses < MIN_WITNESSES:
-            return order if witnesses >= ambiguous + self.iso else None
+            return order if witnesses >= ambiguous + self.iso else None  # a lone witness settles one other date
         has_enough_witnesses = AMBIGUOUS_PER_WITNESS * witnesses >= ambiguous
         return order if has_enough_witnesses or self._gives_shorter_span(order) else None
 
@@ -164,24 +167,25 @@ class DateProof:
     def plain_pattern(self) -> str:
         """Return the pattern of the cells that a cast reads rightly as they are."""
         in_doubt = self.column.separators_of_year_day_month | self._history.separators_of_year_day_month
-        return "^$" if "-" in in_doubt else ISO_PATTERN
+        return "^$" if "-" in in_doubt else ISO_PATTERN  # beside `2026-25-03`, no date is safe
 
     @cached_property
     def _history(self) -> DateEvidence:
         return self.column + self.earlier
 
     def _proves(self, way: str, separator: str, has_one_meaning: bool) -> bool:
+        """Return whether a date may be read this way. This delivery decides if it can, and else all deliveries do."""
         if way == UNMISTAKABLE:
             return True
         if way == SERIAL:
-            return self.serials_count_from_1900 and 2 * self.column.serial > self.column.total
+            return self.serials_count_from_1900 and 2 * self.column.serial > self.column.total  # most are like `46023`
         if self.column.is_mostly_iso(separator):
             return False  # a stray is damage, which the heal judges and records
         orders_seen = self.column.witnesses.get(separator, {})
         if set(orders_seen) == {DAY_FIRST, MONTH_FIRST}:
-            return False
+            return False  # it has both `25/03/2026` and `03/25/2026`
         if has_one_meaning:
-            return True
+            return True  # `25/03/2026`, or `03/03/2026`
         if orders_seen.get(way, 0) >= MIN_WITNESSES and self.column.proven_order(separator) == way:
             return True
         return self._history.proven_order(separator) == way

@@ -133,7 +133,7 @@ def _pattern(match: re.Match[str], original: str, moment: datetime) -> str | Non
     """Return the text's pattern, such as `d/M/yyyy` for `25/03/2026`, or None if that would read it differently."""
     if match["weekday"] or match["zone"] or match["fraction"]:
         return None
-    is_compact = match.end("year") == match.start("month")
+    is_compact = match.end("year") == match.start("month")  # `20260325`
     month_name = "MMM" if len(match["month"]) == 3 else "MMMM"
     month_number = "MM" if is_compact else "M"
     letters = {
@@ -162,13 +162,14 @@ def _from_serial(text: str) -> datetime | None:
     """Read a spreadsheet's number of days since 1900. Return None unless its fraction may be whole seconds."""
     days = Decimal(text.replace(",", "."))
     seconds = days * _SECONDS_A_DAY
-    rounding = _SECONDS_A_DAY / 2 * 10 ** int(days.as_tuple().exponent)
+    rounding = _SECONDS_A_DAY / 2 * 10 ** int(days.as_tuple().exponent)  # half of the last digit, in seconds
     if abs(seconds - round(seconds)) > max(rounding, 0.001):
         return None
     return _SERIAL_START + timedelta(seconds=round(seconds))
 
 
 def _is_one_instant(moment: datetime, zone: str) -> bool:
+    """Return False for a time that a zone like `Europe/Paris` skips or repeats when its clocks change."""
     if "/" not in zone or zone not in _zone_names():
         return True
     local = moment.replace(tzinfo=ZoneInfo(zone))

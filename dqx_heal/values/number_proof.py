@@ -99,13 +99,13 @@ class NumberEvidence(Model):
         if self.witnesses(OTHER_MARK[mark]):
             return False
         if self.proves_grouping(OTHER_MARK[mark]):
-            return True
+            return True  # `1.250,75` or many like `1.250.000` prove the comma
         fractions = self.decimals.get(mark, 0)
         if mark == POINT:
-            return fractions > 0
+            return fractions > 0  # one `1.5` will do, since lists are not written so
         is_grouped_too = bool(self.grouped_decimals)
         is_half_of_the_column = 2 * fractions >= self.total
-        is_common = self._is_common(fractions) and self.pairs < fractions
+        is_common = self._is_common(fractions) and self.pairs < fractions  # and not all could be lists
         return fractions > 0 and (is_grouped_too or is_half_of_the_column or is_common)
 
     def _is_common(self, count: int) -> bool:
@@ -156,6 +156,7 @@ class NumberProof:
         return self.column + self.earlier
 
     def _proves_mark(self, mark: str) -> bool:
+        """Return whether this column or the others prove the mark, while no value in its history needs the other."""
         if self._history.witnesses(OTHER_MARK[mark]):
             return False
         if self.column.proves_mark(mark) or self._history.proves_mark(mark):
@@ -169,13 +170,15 @@ class NumberProof:
         """Return whether a text with one reading is that number, and not a list or a stray of another convention."""
         separator = reading.group_separator
         if reading.has_fraction:
-            return self._proves_mark(mark) if COMMA in in_ascii(text) else True
+            return self._proves_mark(mark) if COMMA in in_ascii(text) else True  # `1,2` may be a list
         if separator in ("", "'"):
-            return True
+            return True  # `1200` or `1'200`
         if separator in OTHER_MARK and self._history.witnesses(separator):
-            return False
+            return False  # `1,234,567`, where the comma is the decimal mark
         if self._proves_grouping(separator):
             return True
+        # An unproven `1 200` must be about as long as the whole numbers: one digit more at most, and none more if
+        # they are many and of one length, as codes are.
         longest_whole = max(self._history.whole, default=0)
         may_be_codes = len(self._history.whole) == 1 and self._history.whole[longest_whole] >= MANY_WITNESSES
         is_of_the_usual_size = reading.whole_digits <= longest_whole + (0 if may_be_codes else 1)
@@ -192,7 +195,7 @@ class NumberProof:
             return as_fraction
         if self._groups_thousands(mark):
             return as_thousands
-        return IN_DOUBT if mark == POINT else None
+        return IN_DOUBT if mark == POINT else None  # a cast would accept `1.500`, and refuses `1,500` by itself
 
     def _groups_thousands(self, separator: str) -> bool:
         if self._history.witnesses(separator) or (separator == POINT and self.format_uses_point):
@@ -204,6 +207,7 @@ class NumberProof:
 
     @cached_property
     def _comma_starts_decimals(self) -> bool:
+        """The comma is proven, and values like `12,5` are more than strays beside those like `1,500`."""
         fractions = self._history.decimals.get(COMMA, 0)
         return self._proves_mark(COMMA) and STRAY_RATIO * fractions >= self._history.ambiguous
 
@@ -214,11 +218,11 @@ class NumberProof:
         if not (evidence.witnesses(POINT) or evidence.witnesses(COMMA)):
             if self.format_uses_point and not self.has_quoted_numbers:
                 return True
-            evidence = self.other_columns
+            evidence = self.other_columns  # this column shows nothing
         points = evidence.witnesses(POINT)
         commas = evidence.witnesses(COMMA)
         if commas and STRAY_RATIO * commas >= points:
-            return False
+            return False  # the decimal commas are more than strays
         return not self._may_be_thousands or STRAY_RATIO * points >= self._history.ambiguous
 
     @property

@@ -24,6 +24,7 @@ _INDIAN_GROUPS = r"[1-9]\d?(?:,\d\d)+,\d{3}"  # 12,34,567
 
 
 def _grammar(decimal_mark: str) -> re.Pattern[str]:
+    """Return the pattern of a number with this decimal mark. The other mark, a space or `'` may group thousands."""
     groups = rf"[1-9]\d{{0,2}}(?P<separator>[{OTHER_MARK[decimal_mark]} '])\d{{3}}(?:(?P=separator)\d{{3}})*"
     if decimal_mark == POINT:
         groups += f"|{_INDIAN_GROUPS}"
@@ -111,13 +112,14 @@ def notation_readings(text: str, as_share: bool = False) -> list[Decimal]:
     A number in a usual spelling gives none. With `as_share`, `45%` gives 0.45.
     """
     text = in_ascii(text)
-    plain = re.sub(r"^(?=[.,]\d)", "0", text)
-    plain = re.sub(r"(?<=\d)([.,])[-\u2013\u2014]+$", r"\g<1>0", plain)
+    plain = re.sub(r"^(?=[.,]\d)", "0", text)  # `.30` to `0.30`
+    plain = re.sub(r"(?<=\d)([.,])[-\u2013\u2014]+$", r"\g<1>0", plain)  # `980.-` to `980.0`
     plain = _with_minus_in_front(plain)
     if mixed := re.fullmatch(r"(\d{1,9}) (\d\d?)/([1-9]\d?)", text):
         plain = f"{int(mixed[1]) + int(mixed[2]) / int(mixed[3]):.6f}"
     is_share = as_share and text.endswith("%")
-    if not (is_share or plain != text or re.fullmatch(r"\(.+\)|-?\d[.,]\d+[eE][-+]?\d+", text)):
+    has_brackets_or_exponent = re.fullmatch(r"\(.+\)|-?\d[.,]\d+[eE][-+]?\d+", text)
+    if not (is_share or plain != text or has_brackets_or_exponent):
         return []
     numbers = [number for number in amount_readings(plain).values() if abs(number.adjusted()) < _MAX_DIGITS]
     return [number / 100 if is_share else number for number in numbers]
