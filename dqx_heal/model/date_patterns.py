@@ -10,7 +10,7 @@ from dqx_heal.model.sql_quoting import literal
 MAX_DATE_PATTERN = 100
 MONTHS = "January February March April May June July August September October November December".split()
 WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
-_FIELDS = {
+_FIELDS = {  # each field of a pattern, with a regular expression for the texts that it reads
     "yyyy": "(?!0000)[0-9]{4}",
     "yy": "[0-9]{2}",
     "MMMM": "|".join(MONTHS),
@@ -32,7 +32,8 @@ _FIELDS = {
     "a": "AM|PM",
 }
 _ONLY_WRITTEN = ("EEEE", "EEE")
-_ANY_WIDTH = ("M", "d", "H", "h", "SSS", "SSSSSS")
+_ANY_WIDTH = ("M", "d", "H", "h", "SSS", "SSSSSS")  # these read a varying number of digits
+# A token is quoted text, a field (one letter, repeated) or a separator: `dd'T'H:mm` has dd, 'T', H, : and mm.
 _TOKEN = re.compile(r"'[A-Za-z]+'(?!')|([A-Za-z])\1*|[-/.,: ]")
 
 

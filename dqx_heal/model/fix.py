@@ -15,17 +15,17 @@ from dqx_heal.model.steps import Move, Step, Swap, apply_steps, to_playbook_form
 from dqx_heal.model.tie_break import DedupeKeepLatest
 
 Source = Literal["playbook", "probe", "model", "memory", "person"]
-INFERRED = ("probe", "model", "memory")
+INFERRED = ("probe", "model", "memory")  # "memory" is a model's fix that merged before, used again without asking
 
 # The values of `Fix.method` that other code needs to tell apart.
 REJECT_ROWS = "reject_rows"
-DEDUPE = "dedupe_keep_latest"
-DEDUPE_LOST = "dedupe_lost"
-DEDUPE_TIED = "dedupe_tied"
-PEERS = "peers"
-PEER_FILL = "fill_from_peers"
-MARKED_RIGHT = "marked_right"
-CONFIRMED_SAMPLE = "confirmed_sample"
+DEDUPE = "dedupe_keep_latest"  # on a row: the playbook's tie-break keeps this duplicate
+DEDUPE_LOST = "dedupe_lost"  # it keeps another duplicate
+DEDUPE_TIED = "dedupe_tied"  # it cannot choose
+PEERS = "peers"  # a probe took the value from similar rows
+PEER_FILL = "fill_from_peers"  # a playbook entry did
+MARKED_RIGHT = "marked_right"  # a person confirmed the row's suggestion
+CONFIRMED_SAMPLE = "confirmed_sample"  # a person confirmed a sample of such suggestions (see `Release`)
 VOTED = (PEERS, PEER_FILL, TRUST)  # these copy a value from other rows
 LEARNT = (LESSON, TRUST, CONFIRMED_SAMPLE)  # a person is their source, but nobody has seen each row
 
@@ -69,16 +69,11 @@ class Fix(Model):
     @model_validator(mode="before")
     @classmethod
     def _read_older_formats(cls, stored: Any) -> Any:
-        """Format 1 made ids from fields that are gone. Formats 1 and 2 named a fix's lesson only in its evidence."""
         if not isinstance(stored, dict):
             return stored
-        if "may_drop" in stored:
-            known_as = digest({name: value for name, value in stored.items() if name not in _NOT_IN_ID})[:10]
-            stored = {name: value for name, value in stored.items() if name in cls.model_fields}
-            stored["known_as"] = known_as
-        if stored.get("method") in (LESSON, TRUST) and isinstance(stored.get("evidence"), str):
-            stored = {"lesson_ids": re.findall(r"lesson ([0-9a-f]{8}):", stored["evidence"])} | stored
-        return stored
+        if "may_drop" in stored:  # a field that only format 1 had
+            stored = _with_format_1_id(stored)
+        return _with_lesson_ids_from_evidence(stored)
 
     @cached_property
     def id(self) -> str:
@@ -125,6 +120,19 @@ class Fix(Model):
         chains = {column: [to_playbook_form(step) for step in chain] for column, chain in self.steps.items()}
         changes = chains or self.fill
         return json.dumps(changes, ensure_ascii=False) if changes else self.method
+
+
+def _with_format_1_id(stored: dict[str, Any]) -> dict[str, Any]:
+    """Drop the fields that only format 1 had. They were part of the fix's id, so keep that id in `known_as`."""
+    known_as = digest({name: value for name, value in stored.items() if name not in _NOT_IN_ID})[:10]
+    return {name: value for name, value in stored.items() if name in Fix.model_fields} | {"known_as": known_as}
+
+
+def _with_lesson_ids_from_evidence(stored: dict[str, Any]) -> dict[str, Any]:
+    """Fill in `lesson_ids` for a fix of format 1 or 2, which named its lesson only in a sentence."""
+    if stored.get("method") in (LESSON, TRUST) and isinstance(stored.get("evidence"), str):
+        return {"lesson_ids": re.findall(r"lesson ([0-9a-f]{8}):", stored["evidence"])} | stored
+    return stored
 
 
 class RowFix(Model):

@@ -8,6 +8,8 @@ from dqx_heal.model.reasons.lesson_evidence import FromLesson
 from dqx_heal.model.reasons.reason import AnyReason, NoReason, Reason
 from dqx_heal.model.steps import Step
 
+# A lesson says what one value means (mapping), how values of one form are rewritten (transform), which origin to
+# believe when rows disagree (trust), or that an undone fix must not be made again (refusal).
 Kind = Literal["mapping", "transform", "trust", "refusal"]
 LessonStatus = Literal["active", "unconfirmed", "suspended", "withdrawn"]
 

@@ -43,7 +43,11 @@ class Misplaced(Model):
     def updated(
         self, sensitive: Collection[str], good: Sequence[TextRow], quarantined: Sequence[TextRow]
     ) -> "Misplaced":
-        """Return a copy that adds the forms found in these rows, and drops those that are now usual in a column."""
+        """Return a copy that adds the forms found in these rows, and drops those that are now usual in a column.
+
+        A distinctive form of a sensitive column, such as `999-9999`, is suspect in every other column. A common one,
+        such as `Aa Aa`, is suspect only in a column to which a quarantined row shows that it has moved.
+        """
         columns = {name: _GoodCells([row[name] for row in good]) for name in (good[0] if good else ())}
         sensitive_cells = {name: cells for name, cells in columns.items() if name in sensitive}
         distinctive = {form for cells in sensitive_cells.values() for form in cells.forms if _is_distinctive(form)}
@@ -71,7 +75,14 @@ class _GoodCells:
 def _moved_forms(
     name: str, good: _GoodCells, sensitive_cells: dict[str, _GoodCells], rows: Sequence[TextRow]
 ) -> Iterator[str]:
-    """Yield the forms of the column's cells that changed places with a sensitive cell, or left it empty."""
+    """Yield the forms of this column's cells that seem to have come from a sensitive column.
+
+    With `person` sensitive, both of these rows yield `Aa Aa` for `city`, if no good row has the city Ann Lee:
+
+        person  city     Because
+        Leeds   Ann Lee  Swapped: Leeds is a good city, and one word is not a usual form in `person`
+        (null)  Ann Lee  Moved: `person` is empty, and its good values have the form of Ann Lee
+    """
     for row in rows:
         if not row.get(name) or row[name] in good.values:
             continue

@@ -12,6 +12,7 @@ _CLASSES = {
 }
 _CLASS = "|".join(map(re.escape, _CLASSES))
 _LITERAL = r"(?:[\w /#:@-]|\\[^\w|])+"
+# One part of a pattern: a class with its count, such as `[A-Z]{2}`, `\d{1,3}` or `\d+`, or else fixed text.
 _PART = re.compile(rf"(?P<kind>{_CLASS})(?:\{{(?P<least>\d+)(?:,(?P<most>\d+))?\}}|(?P<any>\+))?|(?P<text>{_LITERAL})")
 MAX_PARTS = 6  # beyond these, the words are harder to read than an example
 

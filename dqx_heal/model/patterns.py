@@ -21,12 +21,12 @@ _ESCAPE = r"\\p\{L[ul]?\}|\\u[0-9a-fA-F]{4}|\\."
 _ATOM = re.compile(rf"{_ESCAPE}|\[\^?\]?(?:\\.|[^\]\\])*\]", re.S)
 # Allowed: \d \s \w and their capitals, \t \n \r, \p{L}, \uXXXX except surrogates, and escaped punctuation.
 _ALLOWED_ESCAPE = re.compile(r"\\(?:[dDsSwWtnr]|p\{.*|u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|\W)")
-_IN_PYTHON = {
+_IN_PYTHON = {  # Java's meaning of each, written for Python. Java knows more line endings than \n
     ".": r"[^\n\r\x85\u2028\u2029]",
     "$": r"(?=(?:\r\n|(?<!\r)\n|[\r\x85\u2028\u2029])?\Z)",
     r"\b": r"(?u:\b)",
 }
-_REPLACEMENT = re.compile(r"\\(.)|\$([0-9]+)|([^\\$])", re.S)
+_REPLACEMENT = re.compile(r"\\(.)|\$([0-9]+)|([^\\$])", re.S)  # an escape, a group's number or a plain character
 
 
 def require_safe_regex(pattern: str) -> str:

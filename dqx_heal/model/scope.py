@@ -93,6 +93,7 @@ class Forms(Model):
 
     @property
     def _droppable(self) -> str:
+        """A pattern for what a guarded fix may drop. With `with_letters`, the form has already fixed the letters."""
         return "[^0-9]+" if self.with_letters else "[^0-9A-Za-z]+"
 
     def _content(self, cells: Cells) -> str:

@@ -56,6 +56,7 @@ def stratum_of(value: str | None) -> tuple[object, ...]:
     """Return a key that separates values which could need different fixes.
 
     It has the value's form, its unit, and whether each of its first two numbers is too large to be a month.
+    So `5 kg` and `5 lb` get different keys, and so do `13/02/2026` and `11/02/2026`.
     """
     text = value or ""
     numbers = digit_groups(text)

@@ -91,7 +91,12 @@ def suggestions_of(row: Mapping[str, Any]) -> list[Suggestion]:
 def first_choices(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
     """Of one row's suggestions, pick the best for each violation.
 
-    Skip those that change nothing, and those that set a cell which a better one has set.
+    Skip those that change nothing, and those that set a cell which a better one has set:
+
+        Score  Violation        Sets         Outcome
+        0.9    country_allowed  country=GB   Chosen
+        0.8    country_format   country=UK   Skipped, since country is set. This violation is still open
+        0.7    country_format   country=GB   Not needed: the first does the same, and so settles this violation too
     """
     chosen = []
     new_cells = TextRow()

@@ -9,18 +9,18 @@ from dqx_heal.model.reasons.reason import Reason
 
 # The violations that dqx_heal itself raises. It also raises COLUMN_type and NAME_constraint.
 DUPLICATE_KEY = "duplicate_key"
-KEY_TAKEN = "key_taken"
+KEY_TAKEN = "key_taken"  # a fix gave the row the key of another row
 KEY_MISSING = "key_missing"
 ORDER_UNKNOWN = "order_unknown"
 UPDATE_NEEDS_APPROVAL = "update_needs_approval"
 DELETED_FROM_TARGET = "deleted_from_target"
-LEFT_FILTER = "left_filter"
-STALE_TRANSFORM = "stale_transform"
+LEFT_FILTER = "left_filter"  # the fixed row passes only because a rule's filter no longer selects it
+STALE_TRANSFORM = "stale_transform"  # a fix changed the input of a computed column that cannot be computed again
 UNDONE = "undone"  # the row was merged, and a person took it back
 
-# Approving one of these lets the row overwrite what the target has under its key: another row, or a deletion.
+# Approving a row with one of these overwrites the target's row that has the same key.
 OVERWRITING = (ORDER_UNKNOWN, UPDATE_NEEDS_APPROVAL)
-REPLACING = (*OVERWRITING, DELETED_FROM_TARGET)
+REPLACING = (*OVERWRITING, DELETED_FROM_TARGET)  # or it brings back a key that someone deleted from the target
 
 # The violations that no fix can clear, each with the reason that the person reads.
 FOR_A_PERSON: dict[str, Reason] = {

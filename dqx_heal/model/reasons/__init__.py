@@ -3,7 +3,8 @@
 A reason is a kind with fields. Code may look at the kind and the fields, and never at the sentence.
 
 To add a reason, add a subclass of `Reason` to the module here for its subject, with a `kind` that never changes and
-a `sentence`. Put each value from a user's table in a `Cell`, so that `in_words` can mask it.
+a `sentence`. So that `in_words` can hide sensitive values, put each value from a user's table in a `Cell`, and any
+text that may quote one, such as a model's words or an error message, in a `FreeText`.
 """
 
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""Why a sheet asks a person about a row."""
+"""Why a waiting row was chosen as one of those most worth asking a person about (see `review.asking`)."""
 
 from dqx_heal.model.reasons.reason import Reason
 

@@ -1,4 +1,4 @@
-"""What speaks for or against another spelling of a value: spacing, marks, letter case, typos and standard names."""
+"""What speaks for or against another spelling of a value: spacing, punctuation, case, typos, standard names."""
 
 from dqx_heal.model.reasons.reason import AnyReason, Cell, Reason
 

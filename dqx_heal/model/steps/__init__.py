@@ -1,10 +1,10 @@
 """The one vocabulary of transforms, shared by playbooks, probes, the model and reviewers.
 
 To add a transform:
-1. Write a class in the module here for its kind. Give it an `op` and two methods that do the same: `text`, in Python,
-   for judging a sample, and `sql`, for Spark. `sql` gets an expression that is cheap to repeat and may be null. A
-   step that does not apply to a value leaves it as it is. The class's docstring is shown to the model.
+1. Subclass `OneCellStep` in the module here for its kind. Give it an `op`, and the methods `text` and `sql`. The
+   class's docstring is shown to the model.
 2. Add it to `ValueStep` below, to the table in docs/playbooks.md, and to the cases in `test_steps.py`.
+3. Add its `op` to `_WORDS` in review/step_wording.py. Otherwise people read "rewrite COLUMN by a pattern".
 """
 
 from collections.abc import Mapping, Sequence

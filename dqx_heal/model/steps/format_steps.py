@@ -11,13 +11,13 @@ from pydantic import AfterValidator, Field, model_validator
 from dqx_heal.model.date_patterns import date_pattern, format_date, parse_date, parse_date_sql, readable_date_pattern
 from dqx_heal.model.patterns import first_match, has_match_sql, number_pattern, replace_matches, replace_sql
 from dqx_heal.model.sql_quoting import literal
-from dqx_heal.model.steps.base_step import BaseStep
+from dqx_heal.model.steps.base_step import OneCellStep
 
-_SPARE_ZEROS = r"\.0+$|(\.\d*[1-9])0+$"
+_SPARE_ZEROS = r"\.0+$|(\.\d*[1-9])0+$"  # replaced by its group, it turns 12.00 into 12 and 12.50 into 12.5
 _PLAIN_NUMBER = r"\A-?[0-9]{1,15}(\.[0-9]{1,9})?(?![\s\S])"
 
 
-class ReformatDate(BaseStep):
+class ReformatDate(OneCellStep):
     """Read a date or time as `from_format` and write it as `to_format` (Spark patterns such as d/M/yyyy)."""
 
     op: Literal["reformat_date"] = "reformat_date"
@@ -32,7 +32,7 @@ class ReformatDate(BaseStep):
         return f"coalesce(date_format({parse_date_sql(value, self.from_format)}, {literal(self.to_format)}), {value})"
 
 
-class ReformatNumber(BaseStep):
+class ReformatNumber(OneCellStep):
     """Read a number whose decimal mark is `decimal`, and write it plainly: 1.234,50 becomes 1234.5."""
 
     op: Literal["reformat_number"] = "reformat_number"
@@ -50,7 +50,7 @@ class ReformatNumber(BaseStep):
         return f"IF({has_match_sql(number_pattern(self.decimal), value)}, {plain}, {value})"
 
 
-class WriteNumber(BaseStep):
+class WriteNumber(OneCellStep):
     """Write a plain number times 10 to the `power`, rounded to `places`, with these `decimal` and `group` marks."""
 
     op: Literal["write_number"] = "write_number"

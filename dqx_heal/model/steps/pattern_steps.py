@@ -17,11 +17,11 @@ from dqx_heal.model.patterns import (
     replacement_pieces,
 )
 from dqx_heal.model.sql_quoting import literal
-from dqx_heal.model.steps.base_step import BaseStep, Regex
+from dqx_heal.model.steps.base_step import BaseStep, OneCellStep, Regex
 from dqx_heal.model.steps.text_steps import LetterCase, Pad, change_case_sql, recased
 
 
-class RegexpReplace(BaseStep):
+class RegexpReplace(OneCellStep):
     """Replace each match of `pattern` with `replacement`, in which $1 is the first group."""
 
     op: Literal["regexp_replace"] = "regexp_replace"
@@ -41,7 +41,7 @@ class RegexpReplace(BaseStep):
         return f"IF({is_short_sql(value)}, {replaced}, {value})"
 
 
-class RegexpExtract(BaseStep):
+class RegexpExtract(OneCellStep):
     """Keep `group` of the first match of `pattern`. Without a match the value stays."""
 
     op: Literal["regexp_extract"] = "regexp_extract"
@@ -83,7 +83,9 @@ class Pick(BaseStep):
         return self
 
     def text(self, value: str) -> str | None:
-        texts = [match[match.re.groups] or "" for match in matches(self.pattern, value)]
+        """Return the part, or None if the value lacks it. `Compose` then leaves the whole value as it is."""
+        group = compiled(self.pattern).groups  # 1, or 0 for the whole match
+        texts = [match[group] or "" for match in matches(self.pattern, value)]
         if self.join is not None:
             part = self.join.join(texts)
         elif abs(self.at) <= len(texts):
@@ -110,7 +112,7 @@ class Pick(BaseStep):
         return f"IF({part} = '', NULL, {part})"
 
 
-class Compose(BaseStep):
+class Compose(OneCellStep):
     """Write `parts` in turn. Each is a text, or {"pattern": ..., "at": 1}: that match of the pattern in the value."""
 
     op: Literal["compose"] = "compose"

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from dqx_heal.model.patterns import SPACE, SPACES, any_of, compiled, replace_matches, replace_sql
 from dqx_heal.model.sql_quoting import literal
-from dqx_heal.model.steps.base_step import BaseStep
+from dqx_heal.model.steps.base_step import OneCellStep
 
 Affixes = Annotated[
     tuple[Annotated[str, Field(min_length=1)], ...],
@@ -16,7 +16,7 @@ Affixes = Annotated[
 LetterCase = Literal["lower", "upper", "title"]
 
 
-class Trim(BaseStep):
+class Trim(OneCellStep):
     """Remove white space from both ends."""
 
     op: Literal["trim"] = "trim"
@@ -28,7 +28,7 @@ class Trim(BaseStep):
         return f"btrim({value}, {literal(SPACES)})"
 
 
-class CollapseSpaces(BaseStep):
+class CollapseSpaces(OneCellStep):
     """Turn each run of white space into one space."""
 
     op: Literal["collapse_spaces"] = "collapse_spaces"
@@ -40,7 +40,7 @@ class CollapseSpaces(BaseStep):
         return replace_sql(value, f"{SPACE}+", " ")
 
 
-class Case(BaseStep):
+class Case(OneCellStep):
     """Change the letter case."""
 
     op: LetterCase
@@ -52,7 +52,7 @@ class Case(BaseStep):
         return change_case_sql(value, self.op)
 
 
-class Pad(BaseStep):
+class Pad(OneCellStep):
     """Pad with `fill` to `width` characters. A longer value stays as it is."""
 
     op: Literal["pad_left", "pad_right"]
@@ -70,7 +70,7 @@ class Pad(BaseStep):
         return f"IF(length({value}) BETWEEN 1 AND {self.width}, {padded}, {value})"
 
 
-class Strip(BaseStep):
+class Strip(OneCellStep):
     """Remove `text` (one spelling or a list), in any letter case, with the spaces beside it."""
 
     op: Literal["strip_prefix", "strip_suffix"]
@@ -88,7 +88,7 @@ class Strip(BaseStep):
         return replace_sql(value, self._pattern(), "")
 
 
-class MapValues(BaseStep):
+class MapValues(OneCellStep):
     """Replace whole values by `mapping`, an object from the wrong value to the right one."""
 
     op: Literal["map_values"] = "map_values"
