@@ -18,12 +18,18 @@ _JSON |= {"timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"}
 _DAY = r"^\s*(\d{4}|[-+]\d{4,6})-\d\d?-\d\d?"
 _CLOCK = r"([ T]\d\d?(:\d\d?(:\d\d?(\.\d{0,6}0*)?)?)?)?"
 _UTC = r"Z|UTC|GMT|[-+]00(:?00)?"
-_PLACE = r"[A-Z][a-z]+/[\w/+-]+"  # such as Europe/London
-_ZONE = rf"{_UTC}|(UTC|GMT)?[-+]\d\d?(:?\d\d)?|{_PLACE}"  # not BST or CST, which name several
+_ZONE_NAME = r"[A-Z][a-z]+/[\w/+-]+"  # such as Europe/London
+_ZONE = rf"{_UTC}|(UTC|GMT)?[-+]\d\d?(:?\d\d)?|{_ZONE_NAME}"  # not BST or CST, which name several
 # Spark's JSON parser reads a number through a double, which loses digits. So before parsing, we turn each number into
-# a string that starts with this mark. We call the result marked JSON.
+# a string that starts with this mark. We call the result marked JSON: `{"a": 1.50}` gives `{"a": "MARK1.50"}`.
 _MARK = "\ufdd0#\ufdd1"
+# Group 1 skips whole strings and all else that starts no number. Group 2 is the number after that.
 _NEXT_NUMBER = r"""\G((?:"(?:[^"\\]++|\\.)*+"|[^"\d-])*+)(-Infinity|-?\d[\d.eE+-]*+)"""
+
+_FLOAT_DIGITS = 6  # a FLOAT keeps any number of this many digits
+_DOUBLE_DIGITS = 15  # and so does a DOUBLE
+_DOUBLE_PRINTED_DIGITS = 17  # a program that prints a DOUBLE in full writes up to this many
+_SPREADSHEET_EXPONENT = 11  # from 1E+11 on, a spreadsheet shows a number rounded, with an exponent
 
 
 class AnyNumber(T.DoubleType):
@@ -134,37 +140,49 @@ def _is_exact(text: Column, value: Column, kind: T.DataType) -> Column | None:
 
 
 def _utc_clock_time(moment: Column) -> Column:
+    """Return what a clock in UTC shows at this moment. A cast would use the session's time zone."""
     return F.expr("TIMESTAMP_NTZ'1970-01-01'") + F.unix_micros(moment) * F.expr("INTERVAL '0.000001' SECOND")
 
 
 def _is_one_instant(text: Column, value: Column) -> Column:
-    """Return false for a time that a clock change in its zone skipped or repeated. Spark would just pick one."""
-    place = F.regexp_extract(text, rf"({_PLACE})\s*$", 1)
-    as_written = F.regexp_replace(text, rf" ?{_PLACE}\s*$", "").try_cast("timestamp_ntz")
+    """Return false for a time that a clock change in its zone skipped or repeated. Spark would just pick one.
+
+    In Europe/London, 01:30 on 29 March 2026 never happened: the clock at `value` shows 02:30. On 25 October it
+    happened twice: the clock shows it at `value`, and again 60 minutes later. A few zones change by 30 minutes.
+    """
+    zone = F.regexp_extract(text, rf"({_ZONE_NAME})\s*$", 1)
+    as_written = F.regexp_replace(text, rf" ?{_ZONE_NAME}\s*$", "").try_cast("timestamp_ntz")
 
     def clock_shows_it(minutes_later: int) -> Column:
         moment = _utc_clock_time(value) + F.expr(f"INTERVAL {minutes_later} MINUTES")
-        return F.convert_timezone(F.lit("UTC"), place, moment) == as_written
+        return F.convert_timezone(F.lit("UTC"), zone, moment) == as_written
 
     shown_once = clock_shows_it(0) & ~clock_shows_it(30) & ~clock_shows_it(60)
-    return F.when(text.contains("/") & value.isNotNull() & (place != ""), shown_once).otherwise(True)
+    return F.when(text.contains("/") & value.isNotNull() & (zone != ""), shown_once).otherwise(True)
 
 
 def _exponent_fits(text: Column, scale: int) -> Column:
-    """Tell whether a number with an exponent fits. A spreadsheet's rounding of a long id, `5.01235E+12`, does not."""
+    """Tell whether a number with an exponent fits a DECIMAL with `scale` decimals.
+
+    `1.5E-3` needs four decimals. `5.01235E+12` never fits, since it is how a spreadsheet rounds a long id: its last
+    digits are lost. Nor does `1.2E+5` fit a type without decimals, which is more likely to hold ids.
+    """
     exponent = F.regexp_extract(text, r"^\s*[-+]?[\d.]+[eE]([-+]?\d{1,3})\s*$", 1).try_cast("int")
     decimals_written = F.length(F.regexp_extract(text, r"\.(\d*)[eE]", 1))
     decimals_needed = F.length(F.regexp_extract(text, r"\.(\d*?)0*[eE]", 1))
-    rounded = text.rlike(r"[eE]\+") & (exponent > decimals_written) & (exponent >= (11 if scale else 0))
-    return ((decimals_needed - exponent <= scale) | text.rlike(r"^\s*[-+]?[0.]+[eE]")) & ~rounded
+    least_suspect_exponent = _SPREADSHEET_EXPONENT if scale else 0
+    may_be_rounded = text.rlike(r"[eE]\+") & (exponent > decimals_written) & (exponent >= least_suspect_exponent)
+    is_zero = text.rlike(r"^\s*[-+]?[0.]+[eE]")
+    return ((decimals_needed - exponent <= scale) | is_zero) & ~may_be_rounded
 
 
 def _float_is_exact(text: Column, value: Column, kind: T.DataType) -> Column:
     """Accept a number that has no more digits than the type always keeps, or that is the stored value's own text."""
     single = isinstance(kind, T.FloatType)
-    is_short = text.rlike(rf"^-?[\d.]{{1,{6 if single else 15}}}$")
+    is_short = text.rlike(rf"^-?[\d.]{{1,{_FLOAT_DIGITS if single else _DOUBLE_DIGITS}}}$")
     is_nan_or_infinity = text.rlike(r"(?i)^\s*[-+]?(nan|inf|infinity)\s*$")
     is_number = text.rlike(r"^\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*$")
+    # Out of range, 1e999 would become infinity and 1e-999 zero.
     in_range = (F.abs(value) != float("inf")) & ((value != 0) | ~text.rlike(r"^[^eE]*[1-9]"))
     if single:
         digits_kept = text.try_cast("double").isin(value.cast("string").cast("double"), value.cast("double"))
@@ -172,7 +190,9 @@ def _float_is_exact(text: Column, value: Column, kind: T.DataType) -> Column:
         digits = F.length(F.regexp_replace(F.regexp_replace(text, r"[eE].*|\D", ""), "^0+|0+$", ""))
         whole = text.rlike(r"^\s*[-+]?\d+(\.0*)?\s*$")
         as_whole = value.try_cast("decimal(38,0)") == text.try_cast("decimal(38,0)")
-        digits_kept = (digits <= 15) | F.when(whole, as_whole).otherwise(digits <= 17) | (value.cast("string") == text)
+        # A long whole number may be an id, so it must be kept exactly. A long fraction may be a printed DOUBLE.
+        long_number_kept = F.when(whole, as_whole).otherwise(digits <= _DOUBLE_PRINTED_DIGITS)
+        digits_kept = (digits <= _DOUBLE_DIGITS) | long_number_kept | (value.cast("string") == text)
     return is_short | is_nan_or_infinity | (is_number & in_range & digits_kept)
 
 
@@ -188,7 +208,10 @@ def _converts_part_by_part(kind: T.DataType) -> bool:
 
 
 def _compute_once(value: Column, body: Callable[[Column], Column]) -> Column:
-    """Return `body(value)`, with `value` computed once however often `body` uses it."""
+    """Return `body(value)`, with `value` computed once however often `body` uses it.
+
+    Spark has no `let`, but it computes a lambda's argument only once. So this maps `body` over an array of one.
+    """
     return F.transform(F.array(value), lambda bound: body(bound))[0]
 
 

@@ -128,7 +128,7 @@ def widens(old: T.DataType, new: T.DataType) -> bool:
         return _INTEGERS.index(old) < _INTEGERS.index(new)
     if isinstance(new, T.DecimalType):
         if old in _INTEGERS:
-            old = T.DecimalType(20 if old == T.LongType() else 10, 0)
+            old = T.DecimalType(20 if old == T.LongType() else 10, 0)  # the digits that Delta demands for an integer
         if not isinstance(old, T.DecimalType):
             return False
         return new.scale >= old.scale and new.precision - new.scale >= old.precision - old.scale

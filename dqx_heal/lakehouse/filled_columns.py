@@ -99,7 +99,11 @@ def from_ddl(ddl: str, columns: list[str], defaults: dict[str, str]) -> Filled:
 
 
 def _column_definitions(ddl: str, columns: list[str]) -> Iterator[tuple[str, list[Token]]]:
-    """Yield each column's name with the tokens that define it."""
+    """Yield each column's name with the tokens that define it.
+
+    Commas alone do not separate them, as `a STRUCT<x: INT, b: INT>, b INT` shows. So a definition starts where the
+    next name of `columns` follows a comma, and no colon follows it.
+    """
     tokens = _column_list(ddl)
     starts: list[int] = []
     for index, token in enumerate(tokens[:-1]):

@@ -55,6 +55,7 @@ def _shortest_single(value: float) -> str:
 
 
 def _as_single(value: float) -> float:
+    """Round to a 32-bit float. Past the largest one, give infinity."""
     return float(struct.unpack("f", struct.pack("f", value))[0]) if abs(value) < 3.40282356e38 else math.inf
 
 

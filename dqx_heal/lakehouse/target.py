@@ -52,9 +52,12 @@ class Target:
         return F.to_json(self._key_parts())
 
     def near(self, keys: DataFrame) -> DataFrame:
-        """Return the rows whose key is in `keys.key`, and perhaps more: it compares hashes, to avoid a shuffle."""
+        """Return the rows whose key is in `keys.key`, and perhaps more: it compares hashes, to avoid a shuffle.
+
+        `keys.key` is JSON text, as `key_text` gives it.
+        """
         parts = F.from_json("key", "array<string>")
-        if len(self.key) == 1:  # a text in which nothing is escaped needs no parser
+        if len(self.key) == 1:  # `["A7"]` needs no slow JSON parser: just cut two characters off each end
             has_no_escapes = F.col("key").startswith('["') & ~F.col("key").contains("\\")
             parts = F.when(has_no_escapes, F.expr("array(substring(key, 3, length(key) - 4))")).otherwise(parts)
         hashes = keys.select(F.xxhash64(parts).alias("__hash")).hint("broadcast")

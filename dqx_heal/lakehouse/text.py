@@ -78,7 +78,7 @@ def with_barrier(rows: DataFrame, name: str, value: Column) -> DataFrame:
 
 
 def present(texts: Sequence[Column]) -> Column:
-    """Return an array of the texts that are not null."""
+    """Return an array of the texts that are neither null nor empty."""
     return F.array_remove(F.array(*[F.coalesce(text, F.lit("")) for text in texts]), "") if texts else names([])
 
 

@@ -19,6 +19,7 @@ Value = TypeVar("Value")
 CACHE_BYTES = 100_000_000
 MAX_ANSWER_BYTES = 4_000_000  # a longer answer to a query is not cached
 TYPICAL_BYTES = 500_000  # assumed of a value whose size the caller does not give
+_SMALL_ENTRY_BYTES = 1000  # of a stamp, or of an answer without its key and rows
 _NOT_COMPUTED: Any = object()
 
 
@@ -118,7 +119,7 @@ class CachedBackend:
             return self.backend.stamp()
         if marker is self._pinned_marker:
             return cast(tuple[Stamp | None], marker)[0]
-        return remembered(("stamp", self.backend.location, marker), self.backend.stamp, size=1000)
+        return remembered(("stamp", self.backend.location, marker), self.backend.stamp, size=_SMALL_ENTRY_BYTES)
 
     def query(self, sql: str, tables: Mapping[str, "CachedBackend"], values: Mapping[str, Any]) -> Iterator[Row]:
         markers = tuple((name, table.backend.location, table.change_marker()) for name, table in tables.items())
@@ -136,7 +137,7 @@ class CachedBackend:
 def _yield_and_cache(key: Hashable, key_size: int, rows: Iterator[Row]) -> Iterator[Row]:
     """Yield the rows, and cache them if they are few and were all read. Pickling gives each caller a copy."""
     pickled_rows = []
-    size = key_size + 1000
+    size = key_size + _SMALL_ENTRY_BYTES
     for row in rows:
         if size <= MAX_ANSWER_BYTES:
             pickled_rows.append(pickle.dumps(row))

@@ -67,4 +67,4 @@ def last_data_version(latest_commits: Callable[[int], list[Commit]]) -> int:
                 return entry.version
         if len(history) < limit:  # the log no longer holds that commit
             return history[-1].version
-        limit *= 30
+        limit *= 30  # in large steps, since each look at a remote history is a query

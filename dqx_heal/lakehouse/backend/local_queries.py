@@ -44,12 +44,14 @@ def query(sql: str, tables: Mapping[str, tuple[str, DeltaTable]], values: Mappin
 
 
 def _parameter_sql(name: str, value: object) -> str:
+    """Write `:name` as DuckDB's `$name`. A list becomes a subquery, so that it can follow IN."""
     return f"(SELECT unnest(${name}))" if isinstance(value, list) else f"${name}"
 
 
 def _table_sql(cursor: duckdb.DuckDBPyConnection, name: str, location: str, table: DeltaTable) -> str:
     """Return SQL that reads the table: from its files where that is safe, which is quicker, or else through Arrow."""
     paths = tuple(paths_of(table))
+    # DuckDB would take `a*b` in a path for a pattern, and a parent folder `a=b` for one more partition column.
     looks_like_pattern = re.search(r"[][*?\\]", location)
     looks_like_partition = table.metadata().partition_columns and "=" in location
     if paths and is_ours(table) and not looks_like_pattern and not looks_like_partition:

@@ -42,15 +42,18 @@ class LocalLock:
 class Lease:
     """A lock kept in a one-row table, which names the holder and when the lock expires by the cluster's clock.
 
-    Only conditional updates change the row. A thread renews the lease while it is held, so it outlasts any pass but
-    not its process. `acquire` is called again before every write, which stops a run that stalled past its lease.
+    A run takes it with an UPDATE that matches only if the lease is its own or has expired, and then reads the row to
+    see who won. A thread renews it after each quarter of its time, so a live run keeps it and a dead one loses it.
+
+    `acquire` is called again before every write. If half the time has passed without a renewal, the run may have
+    stalled while another took over. So `acquire` then renews the lease itself, and raises if it cannot.
     """
 
     def __init__(self, table: Backend, sql_name: str, wait_seconds: float, holder: str) -> None:
         self.table = table
         self.sql_name = sql_name
         self.wait_seconds = wait_seconds
-        self.holder = holder.encode().hex()
+        self.holder = holder.encode().hex()  # needs no quoting in SQL
         self.renewed_at: float | None = None  # None while this run does not hold the lease
         self._released = threading.Event()
         self._guard = threading.Lock()

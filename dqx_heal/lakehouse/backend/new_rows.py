@@ -20,9 +20,9 @@ UNREADABLE = (PySparkException, Py4JJavaError, DeltaError, OSError)
 def commits_after(table: Backend, version: int) -> list[Commit]:
     """Return the commits after this version that the log still holds, oldest first."""
     history = table.commits(1)
-    while history[-1].version > version + 1:
+    while history[-1].version > version + 1:  # a loop, because a commit that lands meanwhile shifts the window
         longer = table.commits(history[0].version - version)
-        if len(longer) == len(history):
+        if len(longer) == len(history):  # the log holds no older ones
             break
         history = longer
     return [commit for commit in reversed(history) if commit.version > version]
@@ -37,17 +37,25 @@ def was_overwritten(table: Backend, seen: Stamp | None, now: Stamp) -> bool:
 
 def read_since(table: Backend, seen: Stamp | None, now: Stamp) -> DataFrame:
     """Return at least the rows that were added after `seen`. Where the table cannot tell, that is all of them."""
-    if now.version == UNVERSIONED:
+    if now.version == UNVERSIONED:  # a view's stamp says only whether anything changed
         return table.read().limit(0) if seen == now else table.read()
     last = _last_version_with_same_rows(table, now.version)
     rows = table.read(last)
     if not unless_refused(lambda: rows.schema):  # a row filter or a mask forbids time travel
         return table.read()
-    if seen is None or seen.table_id != now.table_id or seen.version > last:
+    if seen is None or seen.table_id != now.table_id or seen.version > last:  # not the history that the caller read
         return rows
-    if seen.version >= now.version:
+    if seen.version >= now.version:  # no commit has changed data since
         return rows.limit(0)
-    first = _last_version_with_same_rows(table, seen.version)
+    return _added_between(table, rows, _last_version_with_same_rows(table, seen.version), last)
+
+
+def _added_between(table: Backend, rows: DataFrame, first: int, last: int) -> DataFrame:
+    """Keep those of `rows`, the table at version `last`, that are in files which version `first` did not have.
+
+    After appends or an overwrite, all of those count as new. But a DELETE of one row copies the rest of its file to
+    a new one, so after such commits the copies are left out. If version `first` has been cleaned up, more rows stay.
+    """
     try:
         in_new_files = rows.where(table.not_in_version(last, first))
         in_new_files.schema  # noqa: B018 (Spark Connect analyses a plan only on request)
@@ -63,7 +71,10 @@ def read_since(table: Backend, seen: Stamp | None, now: Stamp) -> DataFrame:
 
 
 def _last_version_with_same_rows(table: Backend, version: int) -> int:
-    """Return the last version that has the same rows as this one. Upkeep may have deleted the earlier ones' files."""
+    """Return the last version that has the same rows as this one.
+
+    If version 5 is an append, 6 an OPTIMIZE and 7 a VACUUM, then 5 gives 7. The files of 5 may be gone by now.
+    """
     for commit in commits_after(table, version):
         if commit.changes_data or commit.version != version + 1:
             break
@@ -72,7 +83,10 @@ def _last_version_with_same_rows(table: Backend, version: int) -> int:
 
 
 def _without_moved_rows(in_new_files: DataFrame, in_removed_files: DataFrame) -> DataFrame:
-    """Leave out the rows that a compaction, delete or update only copied from old files into new ones."""
+    """Leave out the rows that a compaction, delete or update only copied from old files into new ones.
+
+    Equal rows are counted: if the removed files had a row twice and the new files have it three times, one is new.
+    """
     types = {field.name: field.dataType for field in in_new_files.schema}
     old_names = set(in_removed_files.columns)
     old_values = [column(name).cast(kind).alias(name) for name, kind in types.items() if name in old_names]

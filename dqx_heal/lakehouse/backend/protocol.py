@@ -9,8 +9,8 @@ from deltalake import Transaction
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import types as T
 
-Row = dict[str, Any]
-Session = Callable[[], SparkSession]
+Row = dict[str, Any]  # one row of any table or query, by column name. It is not PySpark's Row
+Session = Callable[[], SparkSession]  # a function, so that Spark starts only if something needs it
 Properties = Mapping[str, str]
 WriteMode = Literal["append", "overwrite"]
 

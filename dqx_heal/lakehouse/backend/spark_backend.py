@@ -306,6 +306,7 @@ def _without_defaults(rows: DataFrame) -> DataFrame:
     with_default = {field.name for field in rows.schema if "CURRENT_DEFAULT" in field.metadata}
     if not with_default:
         return rows
+    # `coalesce` of one column keeps its values, but makes a new column without the metadata that holds the default.
     values = {name: F.coalesce(quoted(name)) if name in with_default else F.col(quoted(name)) for name in rows.columns}
     return rows.select(*[value.alias(name) for name, value in values.items()])
 

@@ -3,6 +3,9 @@
 Each pair of a column name and a type is stored in a column of its own, named by their digest. So any name can be
 stored, and a type can change without a file being rewritten. In a DataFrame, the user's columns are called `c0`, `c1`
 and so on. We call those names slots. They never clash with our own columns.
+
+Our column `arrival` is a number that rises from one append to the next. In `rows` and `replaced` it is the number of
+the pass. In `overwritten`, which is written outside any pass, it is the time in microseconds.
 """
 
 from collections import defaultdict
@@ -22,7 +25,7 @@ from dqx_heal.model.base import TextRow, digest
 
 RAW = "raw"  # a map from column name to the text of each cell that does not fit its type
 COLUMN_NAME = "dqx_heal.column"  # in a stored column's metadata: the user's name for it
-_SINCE = "dqx_heal.since"  # in a stored column's metadata: the pass that first wrote it
+_SINCE = "dqx_heal.since"  # in a stored column's metadata: the `arrival` of the append that added it
 
 Conversion = Callable[[T.StructField, T.DataType], Column]
 
@@ -47,8 +50,8 @@ class Archive:
     def __init__(self, table: Table) -> None:
         self.table = table
 
-    def append(self, rows: DataFrame, types: Types, pass_no: int) -> None:
-        records.append_rows(self.table, to_stored_columns(rows, types, pass_no))
+    def append(self, rows: DataFrame, types: Types, arrival: int) -> None:
+        records.append_rows(self.table, to_stored_columns(rows, types, arrival))
 
     def read(self, types: Types, convert: Conversion = convert_through_text) -> DataFrame:
         """Return our columns, and the user's in slots with the given types."""
@@ -76,14 +79,14 @@ class Archive:
         return False
 
 
-def to_stored_columns(rows: DataFrame, types: Types, pass_no: int) -> DataFrame:
-    """Give the slots the names that the table stores them under, and add `arrival`, the pass that writes the rows."""
+def to_stored_columns(rows: DataFrame, types: Types, arrival: int) -> DataFrame:
+    """Give the slots the names that the table stores them under, and add the column `arrival`."""
     our_columns = [name for name in rows.columns if name not in {*slots(types).values(), "arrival"}]
     user_columns = [
-        F.col(slot).alias(_stored_name(name, types[name]), metadata={COLUMN_NAME: name, _SINCE: str(pass_no)})
+        F.col(slot).alias(_stored_name(name, types[name]), metadata={COLUMN_NAME: name, _SINCE: str(arrival)})
         for name, slot in slots(types).items()
     ]
-    return rows.select(*our_columns, F.lit(pass_no).cast("long").alias("arrival"), *user_columns)
+    return rows.select(*our_columns, F.lit(arrival).cast("long").alias("arrival"), *user_columns)
 
 
 def _stored_name(name: str, kind: T.DataType) -> str:
@@ -93,7 +96,13 @@ def _stored_name(name: str, kind: T.DataType) -> str:
 def _read_column(name: str, kind: T.DataType, fields: list[T.StructField], convert: Conversion) -> Column:
     """Read one of the user's columns from the `fields` that have held it.
 
-    A text that did not fit an earlier type is tried again with the present one.
+    Say `quantity` was an INT in pass 1, and has been a DOUBLE since pass 2:
+
+        arrival  INT field  DOUBLE field  RAW     Is read as
+        1        2                                2.0, converted
+        1                                 "2.5"   2.5: the text did not fit an INT, so it is tried as a DOUBLE
+        2                   3.5                   3.5
+        2                                 "many"  null: the text has been tried as a DOUBLE already
     """
     current = next((field for field in fields if field.name == _stored_name(name, kind)), None)
     values = [F.col(current.name)] if current else [F.lit(None).cast(kind)]
@@ -101,12 +110,16 @@ def _read_column(name: str, kind: T.DataType, fields: list[T.StructField], conve
     if not earlier_fields:
         return values[0]
     values += [convert(field, kind) for field in earlier_fields]
-    has_earlier_type = F.col("arrival") < int(current.metadata[_SINCE]) if current else F.lit(True)
-    return F.coalesce(*values, from_text(F.when(has_earlier_type, F.col(RAW)[name]), kind))
+    predates_this_type = F.col("arrival") < int(current.metadata[_SINCE]) if current else F.lit(True)
+    text_to_retry = F.when(predates_this_type, F.col(RAW)[name])
+    return F.coalesce(*values, from_text(text_to_retry, kind))
 
 
 def stored_row_as_text(values: Mapping[str, Any], fields: list[T.StructField]) -> TextRow:
-    """Return a stored row, read without Spark, as text under the user's column names."""
+    """Return a stored row, read without Spark, as text under the user's column names.
+
+    A column that changed type has several fields, of which a row fills one at most.
+    """
     cells: TextRow = {}
     for field in fields:
         name = field.metadata[COLUMN_NAME]

@@ -18,6 +18,9 @@ def rows_that_may_hold(
 
     The result can hold too many rows, because SQL casts more freely than we do and cannot look into a struct. So
     the caller must compare each row's text after reading it.
+
+    A cell that a fix has changed is compared in the state's `patch`. Any other is compared as it was delivered: in
+    RAW if it did not fit its type, and else in the typed fields that have held the column (see `archive`).
     """
     all_fields = queue.rows.fields() if queue.has_rows() else []
     fields = [field for field in all_fields if field.metadata[COLUMN_NAME] == column]
@@ -43,7 +46,7 @@ def rows_that_may_hold(
     sql = f"SELECT row_id, key FROM ({matches}) matches {order}"
     text_list = {"texts": list(wanted.values())} if wanted else {}
     parameters = {"column": column, **text_list, **wanted, **values}
-    used = {name: value for name, value in parameters.items() if f":{name}" in sql}
+    used = {name: value for name, value in parameters.items() if f":{name}" in sql}  # DuckDB refuses any other
     return _keys_by_id(stream_over({"states": queue.table, "original": queue.rows.table}, sql, used))
 
 

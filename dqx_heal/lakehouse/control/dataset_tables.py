@@ -107,7 +107,8 @@ class Tables:
         self.withdrawn = control("withdrawn")  # the `_row_key` of each row that a corrected file no longer has
         self.written = control("written")  # a hash of each row that our gate wrote to the target
         self.overwritten = Archive(control("overwritten"))  # the target's rows that our gate replaced or removed
-        self.withdrawn_merges = control("withdrawn_merges")  # withdrawn rows that had merged under a rival's time
+        # Rows of withdrawn deliveries that had merged under another `_ingested_at` (see `medallion.version_order`).
+        self.withdrawn_merges = control("withdrawn_merges")
         self.leaving = Scratch(control("leaving"))  # the rows that the latest withdrawal takes out of the target
         self.returning = Scratch(control("returning"))  # and the rows that may take their place
         self.profiles = control("profiles")  # statistics of each delivery, and what was unusual about it

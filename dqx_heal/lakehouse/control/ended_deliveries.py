@@ -13,7 +13,9 @@ class DeliveryWithdrawn(Note):
     delivery: datetime  # its `_ingested_at` in Bronze
     who: str
     why: str = ""
-    repeat: int = 0  # above zero when it is done again, because an undo has put withdrawn rows back
+    # Say a heal replaces a row of Monday's file, the file is withdrawn, and then the heal is undone. That puts Monday's
+    # row back, so the last withdrawal is run again, with the next `repeat`.
+    repeat: int = 0
 
 
 class WithdrawalFinished(Note):

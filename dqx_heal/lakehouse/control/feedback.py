@@ -1,4 +1,4 @@
-"""What people said about our own work: audit marks, undone fixes and withdrawn lessons. Appending needs no lock."""
+"""What people said about our merges, fixes, suggestions and lessons. Appending needs no lock."""
 
 from collections.abc import Sequence
 
@@ -7,13 +7,13 @@ import pyarrow as pa
 from dqx_heal.lakehouse.backend.tables import Row, Table
 from dqx_heal.lakehouse.control.records import MOMENT, Records, now
 
-# The kinds of entry
-RIGHT = "right"
-WRONG = "wrong"
-FIX_UNDONE = "undone"
-WITHDRAWN = "withdrawn"
+# The kinds of entry, and what the `subject` of each is. `healing.propose.confirmations` adds kinds for suggestions.
+RIGHT = "right"  # a merged row, by its review id, that a person audited
+WRONG = "wrong"  # the same
+FIX_UNDONE = "undone"  # a fix's id
+WITHDRAWN = "withdrawn"  # a lesson's id, or the subject of an earlier entry that a person takes back
 
-# `subject` is a merged row's review id, a fix's id or a lesson's id. `fixes` is JSON: the fixes concerned.
+# `fixes` is JSON: the fixes concerned, or for the added kinds a `Mark`, `Release` or `ValueAnswer`.
 SCHEMA = pa.schema({"said_at": MOMENT, **dict.fromkeys("kind subject fixes who why".split(), pa.string())})
 
 

@@ -1,10 +1,15 @@
 """Stores people's decisions. They wait in an append-only inbox until a heal copies them to the `decisions` table.
 
-A decision goes through three states:
+A heal first appends a `take` entry, and then files the decisions before it, that is, copies them to `decisions`:
 
-1. waiting: a person posted it, and can still withdraw it.
-2. taken: a heal appended a `take` entry after it.
-3. filed: that heal copied it to the `decisions` table.
+    position  action    State of the decision
+    1         approve   filed, as number 1
+    2         take
+    3         reject    gone, and it gets no number
+    4         withdraw  (names the decision at 3)
+    5         edit      taken, as number 2: it can no longer be withdrawn
+    6         take      (this heal was killed before filing, so the next one files number 2)
+    7         retry     waiting, as number 3: the person can still withdraw it
 
 The inbox needs no lock. Every append has the next `position`, and succeeds only if nobody else used that position
 first. So all writers agree on one order, and each can check its entries against all earlier ones.
@@ -14,6 +19,7 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -35,11 +41,19 @@ DECISIONS = pa.schema(
 )
 # `seen` is a digest of what the person saw. In a `take` entry, `number` is that of the last decision taken.
 SCHEMA = pa.schema([*DECISIONS, ("position", pa.int64()), ("seen", pa.string())])
-# The last position of: any entry, a person's entry, a `take`, and a `take` whose decisions have been filed.
 _POSITIONS = """SELECT max(position) AS latest,
     max(CASE WHEN action <> :take THEN position END) AS posted,
     max(CASE WHEN action = :take THEN position END) AS taken,
     max(CASE WHEN action = :take AND number <= :filed THEN position END) AS filed FROM {table}"""
+
+
+class _LastPositions(NamedTuple):
+    """The result of `_POSITIONS`: the last position of each kind of entry, or 0 if there is none."""
+
+    latest: int  # any entry
+    posted: int  # a person's entry
+    taken: int  # a `take`
+    filed: int  # a `take` whose decisions have been filed
 
 
 @dataclass(frozen=True)
@@ -69,25 +83,25 @@ class Inbox:
         filed_count = sum(row["n"] for row in self.filed.table.query("SELECT count(*) AS n FROM {table}"))
         positions = self._last_positions(filed_count)
         entries = []
-        if positions["posted"] > positions["filed"]:
+        if positions.posted > positions.filed:
             window = "position > :start AND position <= :latest ORDER BY position, row_id"
-            entries = self.entries.where(window, start=positions["filed"], latest=positions["latest"])
+            entries = self.entries.where(window, start=positions.filed, latest=positions.latest)
         unfiled = [
             entry | {"number": number}
             for number, entry in enumerate(_decisions_not_withdrawn(entries), filed_count + 1)
         ]
         return State(
-            position=positions["latest"],
-            posted=positions["posted"],
+            position=positions.latest,
+            posted=positions.posted,
             filed=filed_count,
-            taken=[entry for entry in unfiled if entry["position"] < positions["taken"]],
-            waiting=[entry for entry in unfiled if entry["position"] > positions["taken"]],
+            taken=[entry for entry in unfiled if entry["position"] < positions.taken],
+            waiting=[entry for entry in unfiled if entry["position"] > positions.taken],
         )
 
-    def _last_positions(self, filed_count: int) -> dict[str, int]:
+    def _last_positions(self, filed_count: int) -> _LastPositions:
         rows = self.entries.table.query(_POSITIONS, take=TAKE, filed=filed_count)
         row = rows[0] if rows else {}
-        return {name: row.get(name) or 0 for name in ("latest", "posted", "taken", "filed")}
+        return _LastPositions(*(row.get(name) or 0 for name in _LastPositions._fields))
 
     def decisions(self, after: int = 0, state: State | None = None) -> list[Row]:
         """Return the decisions numbered above `after` that were not withdrawn, taken or not, oldest first."""
@@ -97,7 +111,10 @@ class Inbox:
         return [*filed, *(entry for entry in (*state.taken, *state.waiting) if entry["number"] > after)]
 
     def post(self, entries_for: Callable[[State], Sequence[Row]]) -> State:
-        """Append the entries that `entries_for` returns for the current state. If someone wrote first, ask it again."""
+        """Append the entries that `entries_for` returns for the current state, and return that state.
+
+        If someone else wrote first, wait a random moment, read the new state and call `entries_for` again.
+        """
         for attempt in range(MAX_TRIES):
             state = self.state()
             entries = [{"decided_at": now(), **entry} for entry in entries_for(state)]
@@ -106,10 +123,10 @@ class Inbox:
             time.sleep(random.uniform(0, min(0.02 * 2**attempt, 1)))
         raise BusyError("Too many people are deciding at once. Nothing was recorded; try again.")
 
-    def take(self, carried_over: Callable[[list[Row]], list[Row]]) -> State:
-        """Move the waiting decisions to the `decisions` table. It needs a writer, and is safe to repeat."""
+    def take(self, amend: Callable[[list[Row]], list[Row]]) -> State:
+        """Move the waiting decisions to the `decisions` table, as `amend` returns them. It is safe to repeat."""
         state = self.post(lambda current: [{"action": TAKE, "number": current.total}] if current.waiting else [])
-        self.filed.append(carried_over([*state.taken, *state.waiting]))
+        self.filed.append(amend([*state.taken, *state.waiting]))
         return state
 
 

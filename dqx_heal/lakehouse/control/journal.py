@@ -21,11 +21,12 @@ SCHEMA = pa.schema(
     }
 )
 
+_ANY_MODE = "%"  # as a pattern for LIKE
 # All notes of the last pass, and the latest note of each kind and mode.
 _RECENT = """SELECT kind, mode, pass_no, body FROM (
-    SELECT *, row_number() OVER (PARTITION BY kind, mode ORDER BY pass_no DESC, noted_at DESC) AS place,
+    SELECT *, row_number() OVER (PARTITION BY kind, mode ORDER BY pass_no DESC, noted_at DESC) AS recency,
         max(pass_no) OVER () AS last_pass FROM {table}
-) notes WHERE place = 1 OR pass_no = last_pass ORDER BY pass_no, noted_at"""
+) notes WHERE recency = 1 OR pass_no = last_pass ORDER BY pass_no, noted_at"""
 
 
 class Note(BaseModel):
@@ -68,18 +69,18 @@ class Journal:
     def all(self, kind: type[N], since_pass: int = 0) -> Sequence[N]:
         """Return the notes of this kind, oldest first."""
         recent = self._recent_notes()
-        if recent and since_pass >= recent[-1]["pass_no"]:
+        if recent and since_pass >= recent[-1]["pass_no"]:  # only the last pass is wanted, and it is cached
             rows = [row for row in recent if row["kind"] == kind.kind and row["pass_no"] >= since_pass]
         else:
             condition = "kind = :kind AND pass_no >= :since ORDER BY pass_no, noted_at"
             rows = self.records.where(condition, kind=kind.kind, since=since_pass)
         return [kind.model_validate_json(row["body"]) for row in rows]
 
-    def latest(self, kind: type[N], mode: str = "%") -> N | None:
+    def latest(self, kind: type[N], mode: str = _ANY_MODE) -> N | None:
         """Return the last note of this kind, from a pass of this mode or, by default, of any."""
         recent = self._recent_notes()
         if recent is not None:
-            rows = [row for row in recent if row["kind"] == kind.kind and mode in ("%", row["mode"])]
+            rows = [row for row in recent if row["kind"] == kind.kind and mode in (_ANY_MODE, row["mode"])]
         else:
             condition = "kind = :kind AND mode LIKE :mode ORDER BY pass_no DESC, noted_at DESC LIMIT 1"
             rows = self.records.where(condition, kind=kind.kind, mode=mode)

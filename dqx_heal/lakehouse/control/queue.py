@@ -3,6 +3,12 @@
 The states are partitioned by `shelf`. Shelf 0 holds the states that the next pass handles. A pass moves the states
 that it settles to the shelf with its own number. That takes one atomic overwrite of two partitions, however long the
 history is. A row that arrived after the last settled pass has no stored state yet, and counts as pending.
+
+    Event                                  The row's state
+    Pass 4 appends the row to `rows`       None is stored. It is made up on reading, as pending
+    Pass 4 ends, and the row is escalated  On shelf 4
+    Pass 6 takes a person's decision       On shelf 0, as pending
+    Pass 6 ends, and the row is merged     On shelf 6
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -215,9 +221,7 @@ class Queue:
     def count_by_cells(self, columns: Sequence[str], where: str, **values: object) -> Iterator[tuple[TextRow, int]]:
         """Count the rows that match `where` by the present text of some columns. Add up the groups that repeat."""
         if self.stored_format() == 1:
-            for row in self.read_full_rows(where, **values):
-                cells = patched(row["original"], row["patch"] or {})
-                yield {name: cells.get(name) for name in columns}, 1
+            yield from self._count_by_cells_in_format_1(columns, where, values)
             return
         if not self.has_rows():
             return
@@ -232,6 +236,14 @@ class Queue:
             patch = {entry["key"]: entry["value"] for entry in group["patch"] or ()}
             cells = patched(stored_row_as_text(group | {RAW: raw}, fields), patch)
             yield {name: cells.get(name) for name in columns}, group["n"]
+
+    def _count_by_cells_in_format_1(
+        self, columns: Sequence[str], where: str, values: dict[str, object]
+    ) -> Iterator[tuple[TextRow, int]]:
+        """Format 1 has no typed columns to group by, so each row is a group of one."""
+        for row in self.read_full_rows(where, **values):
+            cells = patched(row["original"], row["patch"] or {})
+            yield {name: cells.get(name) for name in columns}, 1
 
     def read_full_rows(self, where: str = "true", **values: object) -> Iterator[Row]:
         """Return states, each with its row as text in `original`, and the target's earlier row in `replaced`.
@@ -259,7 +271,10 @@ class Queue:
         return list(rows.values())
 
     def _all_states_sql(self) -> tuple[str, dict[str, Table]]:
-        """Return a subquery with a state for every row, and the tables that it reads."""
+        """Return a subquery with a state for every row, and the tables that it reads.
+
+        It is the stored states, and a `_FIRST_STATE` for each row that arrived after the last pass and has none.
+        """
         stored_columns = self._stored_columns()
         columns = ", ".join(name if name in stored_columns else f"NULL AS {name}" for name in SCHEMA.names)
         if "original" in stored_columns:  # format 1 kept the rows in this table too
@@ -270,7 +285,7 @@ class Queue:
             return f"({stored_states})", {"states": self.table}
         first_state = ", ".join(f"{_FIRST_STATE.get(name, 'NULL')} AS {name}" for name in SCHEMA.names)
         new_states = f"SELECT {first_state} FROM {{rows}} WHERE arrival > {last_pass}"
-        if not self.table.exists():
+        if not self.table.exists():  # no state was ever stored
             return f"({new_states})", {"rows": self.rows.table}
         new_states += " AND row_id NOT IN (SELECT row_id FROM {states} WHERE shelf = 0)"
         return f"({new_states} UNION ALL {stored_states})", {"states": self.table, "rows": self.rows.table}
@@ -288,6 +303,7 @@ class Queue:
         if self.replaced.table.exists():
             archives["replaced"] = self.replaced
             source += f" LEFT JOIN (SELECT * FROM {{replaced}} WHERE {narrow}) replaced ON replaced.row_id = s.row_id"
+            # A row that was merged, undone and merged again has replaced twice. Take the copy from its last pass.
             source += " AND replaced.arrival = s.pass_no AND s.action = 'update'"
         return _read_joined(source, tables, archives, where, values)
 

@@ -69,7 +69,7 @@ def retry_on_expired_session(work: Callable[[], Result]) -> Result:
 
 def _has_expired(spark: SparkSession) -> bool:
     try:
-        spark.sql("SELECT 1")
+        spark.sql("SELECT 1")  # needs no action: over Connect, `sql` itself sends the statement to the server
     except PySparkException as error:
         if not is_expiry(error):
             raise
