@@ -49,7 +49,11 @@ def adapt_rule(rule: Rule, types: Types, own_references: Collection[str]) -> Ada
 
 
 def _compare_as_number(rule: Rule, types: Types) -> Adapted:
-    """Make a rule that compares a text column with numbers read that column as a number."""
+    """Make a rule that compares a text column with numbers read that column as a number.
+
+    For a text `price`, `is_in_range` from 1 to 100 then runs on `try_cast(price AS DOUBLE)`. The rule stays as it is
+    if it checks anything but a bare text column, or if a limit is no number, such as a date or another column.
+    """
     column_sql = rule.column_sql[0]
     columns = [name for name in text_columns(types) if column_sql.lower() in (name.lower(), quoted(name).lower())]
     limits = [rule.arguments[name] for name in LIMITS if rule.arguments.get(name) is not None]

@@ -68,7 +68,7 @@ class ApprovedChecks:
     rule_set: RuleSet
     types: Types
     key: tuple[str, ...]
-    reference: Callable[[str], DataFrame]
+    reference: Callable[[str], DataFrame]  # reads the reference table of this name
     reference_names: tuple[str, ...]
 
     @property
@@ -139,7 +139,7 @@ class ApprovedChecks:
 
         It leaves out DQX's messages, so that Spark can compile the checks. That is several times as fast as `apply`.
         """
-        simple = [rule for rule in rules if rule.function == "foreign_key" or not isinstance(rule.dqx, DQDatasetRule)]
+        simple = [rule for rule in rules if _has_plain_condition(rule)]
         others = [rule for rule in rules if rule not in simple]
         failed_others = names([])
         if others:
@@ -178,6 +178,11 @@ class ApprovedChecks:
         """Return DQX's fingerprint of each rule, both as it was written and as we run it."""
         as_written = [rule.dqx for rule in self.rules]
         return [rule.rule_fingerprint for rule in (*as_written, *self.rule_set.engine.rules)]
+
+
+def _has_plain_condition(rule: Rule) -> bool:
+    """Tell whether `Engine.failure_conditions` can run the rule. All others go through DQX's own engine."""
+    return rule.function == "foreign_key" or not isinstance(rule.dqx, DQDatasetRule)
 
 
 def _own_signature(name: str, function: str, columns: tuple[str, ...], **arguments: str) -> Signature:

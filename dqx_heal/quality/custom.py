@@ -50,13 +50,18 @@ def check_functions(project: Project) -> Functions:
     functions: Functions = {function.__name__: function for function in (is_zero, is_nan, is_in_exclusive_range)}
     for module in project.custom_checks:
         for name, value in _members(project, module).items():
-            defined_in = getattr(value, "__module__", None) or ""
-            if not callable(value) or name not in CHECK_FUNC_REGISTRY or defined_in.startswith("databricks."):
+            if not _is_users_check(name, value):
                 continue
             if resolve_check_function(name, fail_on_missing=False):
                 raise SettingsError(f"{module}: DQX would use its own {name} instead of yours; rename it.")
             functions[name] = value
     return functions
+
+
+def _is_users_check(name: str, value: object) -> bool:
+    """Tell whether a module's member is a registered check, and not one that it only imported from DQX."""
+    defined_in = getattr(value, "__module__", None) or ""
+    return callable(value) and name in CHECK_FUNC_REGISTRY and not defined_in.startswith("databricks.")
 
 
 def _members(project: Project, module: str) -> dict[str, Any]:

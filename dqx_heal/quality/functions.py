@@ -48,6 +48,7 @@ FLAGGED = ("column", "columns", "col_name", "column1", "column2", "merge_columns
 LISTS = ("allowed", "forbidden")
 LIMITS = ("limit", "min_limit", "max_limit", "value")
 NAMES_COLUMNS = ("expression", "group_by", "country_column", "time_column")
+# These hold a constant or a column.
 MAY_NAME_COLUMNS = ("curr_date", "curr_timestamp", "base_timestamp", "reference_geometry", "resolution", "distance")
 READ = (*NAMES_COLUMNS, *LISTS, *LIMITS, *MAY_NAME_COLUMNS)  # SQL that may read other columns
 QUERY = "query"

@@ -17,17 +17,18 @@ def uniform(results: Column, kind: T.DataType) -> Column:
         return F.transform(F.map_keys(results), lambda name: _result({"name": name}))
     if not (isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.StructType)):
         raise ChecksError(f"The errors column is a {kind.simpleString()}, which is not how DQX writes it.")
-    field_names = kind.elementType.names
-    if _FIELDS.items() <= {field.name: field.dataType.simpleString() for field in kind.elementType}.items():
+    stored_types = {field.name: field.dataType.simpleString() for field in kind.elementType}
+    if _FIELDS.items() <= stored_types.items():
         return results
+    return F.transform(results, lambda result: _from_older_struct(result, stored_types))
 
-    def upgraded(result: Column) -> Column:
-        fields = {name: result[name] for name in field_names}
-        if "col_name" in fields:  # DQX 0.3 and 0.4
-            fields.setdefault("columns", F.array(result["col_name"]))
-        return _result(fields)
 
-    return F.transform(results, upgraded)
+def _from_older_struct(result: Column, field_names: Collection[str]) -> Column:
+    """Convert a result that lacks some of `_FIELDS`, or has them in other types."""
+    fields = {name: result[name] for name in field_names}
+    if "col_name" in fields:  # DQX 0.3 and 0.4
+        fields.setdefault("columns", F.array(result["col_name"]))
+    return _result(fields)
 
 
 def _result(fields: dict[str, Column]) -> Column:

@@ -12,6 +12,8 @@ from dqx_heal.sources.names import plain
 
 DIALECT = "databricks"
 DOUBLE_DIGITS = 15  # a double tells apart all numbers of this many digits
+_DECIMAL_DIGITS = 38  # the most that a DECIMAL can have
+_BIGINT_DIGITS = 20  # Spark compares a BIGINT as a DECIMAL of this many
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ)
 
 
@@ -93,16 +95,22 @@ def _number(node: exp.Expr) -> Decimal | None:
 
 
 def as_number(sql: str, limits: Collection[Decimal]) -> str:
-    """Return SQL that reads text as a number, exactly enough to be compared with these limits. A word becomes null."""
+    """Return SQL that reads text as a number, exactly enough to be compared with these limits. A word becomes null.
+
+    A DOUBLE will do for a limit such as 100. But it cannot tell 9007199254740993 from 9007199254740992, so such a
+    limit gets a DECIMAL. A number too large for that DECIMAL is read as its largest value, with the same sign.
+    """
     as_double = f"try_cast({sql} AS DOUBLE)"
     digits = max((len(f"{limit:f}".lstrip("-0.").replace(".", "")) for limit in limits), default=0)
     whole_digits = max((limit.adjusted() + 1 for limit in limits), default=0)
-    if digits <= DOUBLE_DIGITS or whole_digits > 38:
+    if digits <= DOUBLE_DIGITS or whole_digits > _DECIMAL_DIGITS:
         return as_double
-    whole_digits = min(max(whole_digits + 1, 20), 38)  # Spark gives a BIGINT 20 digits
+    # One more digit than the limits have, so that the largest value lies beyond them.
+    whole_digits = min(max(whole_digits + 1, _BIGINT_DIGITS), _DECIMAL_DIGITS)
     largest = f"{'9' * whole_digits}BD"
     out_of_range = f"CASE WHEN {as_double} > 0 THEN {largest} WHEN {as_double} < 0 THEN -{largest} END"
-    return f"coalesce(try_cast({sql} AS DECIMAL(38, {38 - whole_digits})), {out_of_range})"
+    decimal_type = f"DECIMAL({_DECIMAL_DIGITS}, {_DECIMAL_DIGITS - whole_digits})"
+    return f"coalesce(try_cast({sql} AS {decimal_type}), {out_of_range})"
 
 
 def _compared_with(operand: exp.Expr) -> list[exp.Expr]:
