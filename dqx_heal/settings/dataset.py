@@ -167,7 +167,11 @@ class Dataset(Model):
 def _linked_columns(
     columns: Collection[str], renames: Collection[tuple[str, str]], transforms: Collection[tuple[str, str]]
 ) -> list[str]:
-    """Return the columns that one rename or transform links to any of `columns`."""
+    """Return the columns that one rename or transform links to any of `columns`.
+
+    `domain: split(email, '@')[1]` links `email` to `domain`, and `domain` back to `email`, its only input.
+    `label: concat(name, city)` links `name` to `label`, but `label` to neither input.
+    """
     lowered = {name.lower() for name in columns}
     linked: list[str] = []
     for old_name, new_name in renames:

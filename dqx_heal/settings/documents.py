@@ -28,7 +28,7 @@ class TextLoader(yaml.CSafeLoader):
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} appears twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
-            if key.value != "<<":
+            if key.value != "<<":  # YAML's key for merging in another mapping
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 

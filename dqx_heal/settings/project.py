@@ -38,7 +38,7 @@ class Watch(Model):
 class Discovery(Model):
     """Makes a dataset of each quarantine table that matches `pattern`. `{name}` stands for what the `*` matched."""
 
-    pattern: str = Field(pattern=r"^[^*]*\*[^*/.]*$")
+    pattern: str = Field(pattern=r"^[^*]*\*[^*/.]*$")  # one `*`, in the last part of the name
     target: str
     key: Names = ()
     checks: str | ChecksTable | None = None
@@ -85,7 +85,10 @@ class Project(Model):
         return reference if ":/" in reference else str(self.root / Path(reference).expanduser())
 
     def locate(self, reference: str) -> str:
-        """Resolve a table reference. Words joined by dots are a catalog name, and anything else is a path."""
+        """Resolve a table reference. Words joined by dots are a catalog name, and anything else is a path.
+
+        `main.silver.orders` is a name, unless the project's folder has a file or folder called that.
+        """
         is_name = re.fullmatch(r"[\w`*-]+(\.[\w`*-]+){1,2}", reference)
         return reference if is_name and not (self.root / reference).exists() else self.path(reference)
 
