@@ -18,6 +18,7 @@ LISTED_ITEMS = 20
 SENT = "sent"  # `items` has the keys of what was open when a digest was sent
 FAILED = "failed"  # `items` has the stage that failed
 _SCHEMA = pa.schema({"noted_at": MOMENT, "event": pa.string(), "items": pa.list_(pa.string())})
+# The last SENT event and those after it, or all events if no digest was ever sent.
 _SINCE_LAST_SENT = (
     "noted_at >= coalesce((SELECT max(noted_at) FROM {table} WHERE event = 'sent'), noted_at) ORDER BY noted_at"
 )
@@ -40,12 +41,13 @@ def send_digest(view: DatasetView, failed_stage: str | None = None, at: datetime
     at = at or now()
     log = _digest_log(view)
     if failed_stage and failed_stage not in _failures(log.where(_SINCE_LAST_SENT)):
+        # Just before `at`, so that a digest sent now comes after the failure, and the next one does not repeat it.
         log.append([{"noted_at": at - timedelta(microseconds=1), "event": FAILED, "items": [failed_stage]}])
     digest = _due_digest(view, at)
     if digest is None:
         return []
     remarks = send_alert(alerts, digest.text)
-    if len(remarks) < alerts.channel_count:
+    if len(remarks) < alerts.channel_count:  # at least one channel took it
         log.append([{"noted_at": at, "event": SENT, "items": digest.items}])
     return remarks
 
@@ -60,6 +62,7 @@ def _digest_log(view: DatasetView) -> Records:
 
 
 def _failures(events: list[Row]) -> dict[str, datetime]:
+    """Return the time of each failure, by the name of its stage."""
     return {event["items"][0]: event["noted_at"] for event in events if event["event"] == FAILED}
 
 

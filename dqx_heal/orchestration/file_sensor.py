@@ -23,8 +23,8 @@ from dqx_heal.sources.frames import list_files
 class _SourceState(NamedTuple):
     """What the cursor holds for one source: two hashes of its list of files."""
 
-    last_seen: str | None = None
-    last_handled: str | None = None
+    last_seen: str | None = None  # at the previous tick
+    last_handled: str | None = None  # when we last decided whether to ingest
 
 
 @dg.sensor(job_name="ingest", minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.STOPPED)
@@ -62,6 +62,7 @@ def _poll_source(view: DatasetView, state: _SourceState) -> tuple[_SourceState, 
 
 
 def _releases_held_files(view: DatasetView) -> bool:
+    """Tell whether a delivery that an incident kept in Bronze may now go through the gate."""
     return view.dataset.hold_doubted_deliveries and bool(deliveries_due(view))
 
 

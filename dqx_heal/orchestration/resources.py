@@ -20,7 +20,7 @@ from dqx_heal.lakehouse.session import is_expiry, retry_on_expired_session, star
 from dqx_heal.model.progress import announce
 from dqx_heal.model.stage_report import Report
 from dqx_heal.orchestration.catalogue import HEAL, INGEST, Stage
-from dqx_heal.orchestration.stage_runner import hide_values_in_errors, prepare_stage, run_and_tell
+from dqx_heal.orchestration.stage_runner import hide_values_in_errors, prepare_stage, run_with_digest
 from dqx_heal.settings.project import Project, load_project
 
 MODE_TAG = "dqx_heal/mode"
@@ -82,7 +82,7 @@ class HealResource(dg.ConfigurableResource):  # type: ignore[type-arg]
             return hide_values_in_errors(view.dataset, lambda: _run_stage(context, view, writer, stage))
 
         try:
-            return run_and_tell(view, writer, stage, run)
+            return run_with_digest(view, writer, stage, run)
         except Exception as error:
             if is_expiry(error):  # the view may have cached rows of the expired session, so the retry gets a new one
                 self._open_datasets[view.name] = replace(view), writer

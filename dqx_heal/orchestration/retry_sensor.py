@@ -29,7 +29,7 @@ class _Retry(NamedTuple):
 
 class _Cursor(BaseModel):
     since: float = 0  # when the latest run that we have seen ended
-    seen: list[str] = []  # the ids of the runs that the last tick listed
+    seen: list[str] = []  # the runs that the last tick listed. Listings overlap, so these are skipped in the next
     due: dict[str, _Retry] = {}  # by dataset
 
 
@@ -66,6 +66,7 @@ def _take_ended_runs(instance: dg.DagsterInstance, cursor: _Cursor) -> list[dg.D
 
 
 def _plan_retry(project: Project, run: dg.DagsterRun) -> _Retry | None:
+    """Return the retry that should follow this run, if any. The backoff doubles with each: 1, 2, 4... minutes."""
     name = run.tags.get(PARTITION_TAG, "")
     retries = int(run.tags.get(RETRY_TAG, 0))
     if name not in project.datasets or project.datasets[name].mode != "apply" or retries >= MAX_RETRIES:
@@ -82,7 +83,7 @@ def _retry_delay(view: DatasetView, run: dg.DagsterRun, backoff: float) -> float
     journal = view.tables.journal
     closed = journal.latest(Closed, "apply")
     if closed is None or closed.run_id != run.run_id or not closed.outcomes.get(PENDING):
-        return None
+        return None  # this run closed no pass, or its pass left no row pending
     if closed.outcomes[PENDING] > closed.deferred:  # some rows need only another pass, and not the model
         return 0
     outages = [call for call in journal.all(ModelCall) if call.run_id == run.run_id and call.outage]

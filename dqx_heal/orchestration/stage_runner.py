@@ -42,13 +42,14 @@ def prepare_stage(view: DatasetView, writer: Writer, stage: Stage) -> None:
         return
     if view.dataset.mode == "estimate" and writer.mode == "apply":
         raise SettingsError(f"{view.name} is only estimated until its `mode` is set to apply.")
-    if stage.name in ("bronze", "triaged_queue") and view.tables.target.exists():
+    if stage.name in ("bronze", "triaged_queue") and view.tables.target.exists():  # each is its job's first stage
         is_heal = stage.name == "triaged_queue" and view.tables.quarantine.exists()
-        require_mergeable(view.target, view.types if is_heal else None, is_heal and view.dataset.updates == "apply")
+        given = view.types if is_heal else None  # the rows' columns are known only from a quarantine
+        require_mergeable(view.target, given, updates=is_heal and view.dataset.updates == "apply")
     writer.fence()
 
 
-def run_and_tell(view: DatasetView, writer: Writer, stage: Stage, run: Callable[[], Report]) -> Report:
+def run_with_digest(view: DatasetView, writer: Writer, stage: Stage, run: Callable[[], Report]) -> Report:
     """Call `run`, which runs the stage. If that fails or ends a heal, send the dataset's digest."""
     if not view.dataset.alerts.digest or writer.mode != "apply" or stage is ESTIMATE:
         return run()

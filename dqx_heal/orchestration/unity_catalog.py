@@ -55,9 +55,9 @@ class Catalog:
         return content and f"{table.table_id} {table.updated_at} {content}"  # `updated_at` follows metadata only
 
     def _content_token(self, table: "TableInfo") -> str | None:
-        if table.pipeline_id:
+        if table.pipeline_id:  # a streaming table or materialised view changes only when its pipeline runs
             return self._last_finished_update(table.pipeline_id)
-        if table.view_definition:
+        if table.view_definition:  # a view changes with the tables that it reads, so it needs a token from each
             sources = table.view_dependencies.dependencies if table.view_dependencies else None
             names = [source.table.table_full_name if source.table else None for source in sources or ()]
             tokens = [self.change_token(name) if name else None for name in names]

@@ -2,7 +2,8 @@
 
 A *poll* of a dataset computes its fingerprint, and may need Spark. With remote Spark we first read a *change token*
 for each file and table behind the fingerprint, which needs no compute, and poll only if a token has changed.
-Some tables give no token. Their datasets are polled in *rounds*, which grow further apart while nothing changes.
+Some tables give no token. Their datasets are polled in *rounds*, which grow further apart while nothing changes:
+by default 30 seconds, then 60, 120 and so on, up to an hour. Any change starts that again from 15 seconds.
 """
 
 import time
@@ -36,10 +37,10 @@ UNKNOWN_LOCATION = "?"  # never gives a token, so whatever watches it is polled 
 class Poll(BaseModel):
     """The result of a dataset's latest poll."""
 
-    fingerprint: str | None = None
-    watched: list[str] = [UNKNOWN_LOCATION]
+    fingerprint: str | None = None  # a hash of all that a heal depends on, or None while there is no quarantine
+    watched: list[str] = [UNKNOWN_LOCATION]  # the files and tables behind the fingerprint
     tokens: str = ""  # a hash of the change tokens of `watched`
-    round: int = -1
+    round: int = -1  # the round in which it was made
 
 
 class WatchState(BaseModel):
@@ -52,7 +53,7 @@ class WatchState(BaseModel):
     last_tick: float = 0
     round: int = 0
     round_began: float = 0
-    quiet_rounds: int = 0
+    quiet_rounds: int = 0  # since the last change
 
 
 def watched_locations(view: DatasetView) -> list[str]:
@@ -117,7 +118,7 @@ class Watcher:
 
     def _start_round_if_due(self, now: float) -> None:
         watch = self.declared.watch
-        backoff = watch.interval_seconds * 2 ** min(self.state.quiet_rounds, 30)
+        backoff = watch.interval_seconds * 2 ** min(self.state.quiet_rounds, 30)  # capped against overflow
         if now - self.state.round_began >= min(backoff, watch.idle_seconds):
             self.state.round += 1
             self.state.round_began = now

@@ -8,7 +8,7 @@ from dqx_heal.errors import SettingsError
 from dqx_heal.model.stage_report import Report
 from dqx_heal.orchestration.catalogue import HEAL
 from dqx_heal.orchestration.daily_digest import send_digest
-from dqx_heal.orchestration.stage_runner import run_and_tell
+from dqx_heal.orchestration.stage_runner import run_with_digest
 from dqx_heal.orchestration.workflow.planning import plan_groups
 from dqx_heal_tests.incidents.generated_feeds import Orders, scaled, store_weeks
 from dqx_heal_tests.support.loopback import Server
@@ -77,9 +77,9 @@ def test_a_digest_that_could_not_be_sent_is_sent_later(store, sent, monkeypatch)
 def test_the_digest_follows_the_last_pass_of_a_heal(store, sent):
     store.heal([row(1)])
     with store.writer() as writer:
-        run_and_tell(store.view, writer, HEAL[-1], lambda: Report(counts={"ready for another pass": 1}))
+        run_with_digest(store.view, writer, HEAL[-1], lambda: Report(counts={"ready for another pass": 1}))
         assert sent() == []
-        run_and_tell(store.view, writer, HEAL[-1], Report)
+        run_with_digest(store.view, writer, HEAL[-1], Report)
     assert len(sent()) == 1
 
 

@@ -16,7 +16,7 @@ from dqx_heal.orchestration.stage_runner import (
     hide_values_in_errors,
     needs_another_pass,
     prepare_stage,
-    run_and_tell,
+    run_with_digest,
 )
 
 _STAGES_OF_MODE = {"apply": (*HEAL, GOLD), "dry-run": HEAL, "estimate": (ESTIMATE,)}
@@ -64,7 +64,7 @@ def _run_stages(dataset: DatasetView, stages: Sequence[Stage], mode: Mode, run_i
     reports = {}
     try:
         for stage in stages:
-            report = run_and_tell(view, writer, stage, partial(_run_stage, view, writer, stage))
+            report = run_with_digest(view, writer, stage, partial(_run_stage, view, writer, stage))
             reports[stage.name] = report
             print(f"{view.name}: {stage.name}: {report.summary}", flush=True)
             for check, cause in report.failed_checks.items():

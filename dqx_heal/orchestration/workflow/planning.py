@@ -59,7 +59,11 @@ def _find_parents(child: DatasetView, views: Sequence[DatasetView]) -> set[str]:
 
 
 def group_datasets(parents: Parents, busy: Collection[str]) -> list[list[str]]:
-    """Group the busy datasets with all their descendants, for which a parent's healed rows may be new work."""
+    """Group the busy datasets with all their descendants, for which a parent's healed rows may be new work.
+
+    Say `orders` checks against both `customers` and `products`, and only `customers` is busy. Then the one group is
+    `customers, orders`. If `products` is busy too, it joins that group, since `orders` must wait for both.
+    """
     due = set(busy)
     while children := {name for name in parents if name not in due and due & set(parents[name])}:
         due |= children
