@@ -164,11 +164,16 @@ def _entries_for(fix: Fix) -> list[Entry]:
     if fix.determinant:
         params = {"column": fix.columns[0], "determinant": list(fix.determinant)}
         return [{"strategy": "fill_from_peers", "params": params}]
+    if len(fix.columns) > 1 and (fix.only_values or fix.forms):
+        raise ReviewError(
+            f"This fix changes {' and '.join(fix.columns)} together, and only for some values. As a playbook entry it "
+            "would change any value. Write the entry yourself, with a `where` that says which rows it is for."
+        )
     entries = []
     for column, steps in fix.steps.items():
         if len(steps) == 1 and isinstance(steps[0], MapValues):  # a mapping names its own values
             mapping = dict(steps[0].mapping)
-            if len(fix.columns) == 1 and fix.only_values and not fix.forms:
+            if fix.only_values and not fix.forms:
                 mapping = {old: new for old, new in mapping.items() if old in fix.only_values}
             entries.append({"strategy": "standardize_value", "params": {"column": column, "mapping": mapping}})
             continue
@@ -186,8 +191,6 @@ def _form_condition(fix: Fix, column: str) -> str | None:
 
     A fix for `ORD-123` should also take `ORD-456`. Without a limit, the entry would be applied to any value.
     """
-    if len(fix.columns) > 1:
-        return None
     forms = [fix.forms, *_forms_of_listed_values(fix, column)]
     patterns = dict.fromkeys(each.pattern() for each in forms if each and each.changes)
     return " or ".join(_rlike_sql(column, pattern) for pattern in patterns) or None

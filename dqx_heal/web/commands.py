@@ -88,7 +88,7 @@ class LocalCommand:
     @property
     def lines(self) -> list[str]:
         """The output up to its first empty line. What follows is laid out for a terminal."""
-        summary = list(takewhile(lambda line: line not in ("", "Left alone"), tuple(self._output)))
+        summary = list(takewhile(bool, tuple(self._output)))
         return [*summary, *tuple(self._errors)] if self.failed else summary
 
 

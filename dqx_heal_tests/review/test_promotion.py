@@ -47,6 +47,15 @@ def test_letters_that_a_fix_keeps_are_no_part_of_the_form(tmp_path):
     assert covered(entry, ["xyz-9", "xy 9"]) == ["xyz-9"]
 
 
+def test_a_fix_for_some_values_of_several_columns_is_not_promoted_for_all(tmp_path):
+    store = Store(tmp_path).heal([row(1)])
+    fix = rival("pay_type", {"pay": ["upper"], "note": ["upper"]}, only_values=["x\x1fy"])
+    closed = store.view.tables.journal.latest(Closed).model_copy(update={"merged_by_fix": {fix.id: 10}})
+    store.tables.journal.add(Proposed(pass_no=1, stage="probe", fixes=[fix]), closed)
+    with pytest.raises(ReviewError, match="only for some values"):
+        promotion(store.view, "pay_type")
+
+
 def test_a_promoted_mapping_needs_no_condition(tmp_path):
     entry = approved_entry(tmp_path, [{"op": "map_values", "mapping": {"ten": "10"}}], ["ten"])
     assert ("where" in entry, entry["params"]["mapping"]) == (False, {"ten": "10"})
