@@ -86,7 +86,8 @@ def drop_copied_rows(
 ) -> DataFrame:
     """Drop the rows of a probable copy of an earlier file, where they would undo the owner's changes to the target.
 
-    Its rows whose order is in doubt stay, since they go to a person.
+    Say `monday.csv` delivered order 7, the owner deleted it, and `backup.csv` arrives with the same bytes. Order 7 must
+    not come back. Rows with ORDER_IN_DOUBT stay, since they go to a person.
     """
     copies = [delivery.ingested_at for delivery in due if history.may_be_a_copy(delivery)]
     if not (copies and _knows_what_we_wrote(view)):
@@ -116,7 +117,8 @@ def _settings_changed(history: DeliveryHistory, delivery: Delivery) -> bool:
 def delete_removed_rows(view: DatasetView, writer: Writer, due: Sequence[Delivery]) -> bool:
     """Delete from the target the rows that corrected files no longer have, and return whether there were any.
 
-    Their keys are kept in a table, so that no heal merges one that is still in the quarantine. Safe to repeat.
+    The table `withdrawn` keeps each one's ROW_KEY, and as FROM_DELIVERY the delivery that removed it, so that no heal
+    merges one that is still in the quarantine. That table is not about withdrawn deliveries. Safe to repeat.
     """
     corrections = [delivery for delivery in due if delivery.removes_rows and delivery.previous]
     if not corrections:

@@ -60,6 +60,7 @@ def may_involve_other_keys(view: DatasetView, rows: DataFrame, rules: Sequence[R
     """
     if not all(map(is_simple_uniqueness, rules)):
         return True
+    # BOOKKEEPING is true in these rows, and null in the target's, which `in_context` adds.
     all_rows = rows.select(*map(column, types), F.lit(True).alias(BOOKKEEPING))
     if view.tables.target.exists():
         all_rows = in_context(view, all_rows, _no_keys(view))
@@ -98,6 +99,7 @@ def recheck_landing_rows(
     The first check assumed that every delivered row replaces the stored one. With `keep_stored_rows`, none does.
     """
     key = RowExpressions(view.dataset, checks.types).key()
+    # BOOKKEEPING holds the key in the landing rows, and is null in the target's, which `in_context` adds.
     landing = results.where(F.col(LANDS)).select(*map(column, checks.types), key.alias(BOOKKEEPING))
     if view.tables.target.exists():
         replaced_keys = _no_keys(view) if keep_stored_rows else landing.select(F.col(BOOKKEEPING).alias("key"))

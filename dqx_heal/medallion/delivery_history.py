@@ -14,7 +14,10 @@ from dqx_heal.medallion.ingest_records import Delivery, FilePlace, FilesPlaced, 
 
 @dataclass(frozen=True)
 class DeliveryHistory:
-    """The deliveries in Bronze, and what is known about each file's name. Deliveries are known by `ingested_at`."""
+    """The deliveries in Bronze, and what is known about each file's name. Deliveries are known by `ingested_at`.
+
+    A file's *place* is a time that sorts it among the other files by how new its data is (see `file_places`).
+    """
 
     deliveries: dict[datetime, Delivery] = field(default_factory=dict)  # oldest first, without the withdrawn ones
     withdrawn: dict[datetime, Delivery] = field(default_factory=dict)
@@ -30,7 +33,7 @@ class DeliveryHistory:
         # Bronze says which deliveries exist. One without a note stands where it arrived.
         in_bronze = {one.ingested_at: planned.get(one.ingested_at, one) for one in _bronze_deliveries(view)}
         withdrawn_times = {*withdrawn_deliveries(view.tables.journal), *also_withdrawn} & set(in_bronze)
-        # A file's later content does not become older than other files because its earlier content is withdrawn.
+        # A file that was saved again may be newer than its place. That stays so when its `previous` is withdrawn.
         remaining = dict(in_bronze)
         for time, delivery in in_bronze.items():
             if delivery.previous in withdrawn_times:
@@ -55,7 +58,7 @@ class DeliveryHistory:
             return
         self.digests[event.source] = event.digest
         if event.ingested_at in self.withdrawn:
-            # A late row can get its file's place as its time. At the same place it would look withdrawn.
+            # A withdrawal knows late rows by their file's place. So the corrected file needs another one, just after.
             just_after = event.place + timedelta(microseconds=1)
             self.kept_places[event.source] = FilePlace(place=just_after, seen_at=event.seen_at)
         else:

@@ -18,9 +18,9 @@ CHANGED_KEY = "__heal_changed_key"
 def read_earlier_writes(view: DatasetView, history: DeliveryHistory, expressions: RowExpressions) -> DataFrame:
     """Return `key`, `hash`, `order` and `is_healed` of each row that we wrote, unless it was withdrawn or undone."""
     sequence_by = view.dataset.sequence_by
-    withdrawn = [*history.withdrawn]
-    withdrawn += [one.place for one in history.withdrawn.values() if not one.may_be_newer_than_its_place]
-    written = view.tables.written.read().where(F.col("hash").isNotNull() & ~in_deliveries(withdrawn))
+    withdrawn_times = [*history.withdrawn]  # a row has its delivery's time or, if it came late, its file's place
+    withdrawn_times += [one.place for one in history.withdrawn.values() if not one.may_be_newer_than_its_place]
+    written = view.tables.written.read().where(F.col("hash").isNotNull() & ~in_deliveries(withdrawn_times))
     if not sequence_by:
         order = expressions.order()
     else:  # `sequence_by` may have been set only now
@@ -37,7 +37,13 @@ def read_earlier_writes(view: DatasetView, history: DeliveryHistory, expressions
         order = position(F.coalesce(F.try_element_at("patch", F.lit(sequence_by)), delivered))
     else:
         order = F.unix_micros("delivered_at").cast("decimal(38,9)")
-    return by_the_gate.union(merged.select("merged_key", "merged_hash", order, F.lit(True)))
+    by_heals = merged.select(
+        F.col("merged_key").alias("key"),
+        F.col("merged_hash").alias("hash"),
+        order.alias("order"),
+        F.lit(True).alias("is_healed"),
+    )
+    return by_the_gate.union(by_heals)
 
 
 def find_keys_changed_by_others(view: DatasetView, history: DeliveryHistory, expressions: RowExpressions) -> DataFrame:
@@ -48,5 +54,6 @@ def find_keys_changed_by_others(view: DatasetView, history: DeliveryHistory, exp
     stored = view.tables.target.read().select(view.target.key_text().alias("key"), content.alias("hash"))
     ours = read_earlier_writes(view, history, expressions).select("key", "hash")
     as_we_wrote_them = stored.join(ours, ["key", "hash"], "left_semi")
+    # Of the other keys, one that is only in `stored` was added, one only in `ours` deleted, and one in both edited.
     changed = stored.union(ours).join(as_we_wrote_them, "key", "left_anti")
     return changed.select(F.col("key").alias(CHANGED_KEY))

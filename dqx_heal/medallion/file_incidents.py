@@ -73,12 +73,13 @@ def _count_rows_left_behind(
 ) -> dict[str, int]:
     """Count the rows that a faulty file left in the target, and that saving it again did not replace.
 
-    There is a count for each earlier content of the file that has an open incident: its keys that no later content has.
-    A key that is missing from a file is not deleted. In a dataset without a key it is, so nothing is left.
+    Say a file has orders 1 to 100 with prices in cents, and is saved again in euros with orders 1 to 90. A missing key
+    is not deleted, so 10 rows stay in cents. There is such a count for each earlier content that has an open incident,
+    by its id. A dataset without a key has none, since there a correction deletes the missing rows.
     """
     if view.dataset.is_keyless or delivery.previous is None:
         return {}
-    contents = [delivery]
+    contents = [delivery]  # all contents of the file, newest first
     while previous := contents[-1].previous:
         contents.append(history.deliveries[previous])
     with_incident = {each.at for one in feed.incidents() if one.status == "open" for each in one.deliveries}
@@ -90,12 +91,13 @@ def _count_rows_left_behind(
         return {}
     news = read_news(view, history, faulty)
     key = RowExpressions(view.dataset, checked_types(news)).key().alias(KEY)
-    later_rows = read_gate_rows(view, [content.ingested_at for content in contents[: contents.index(faulty[-1])]])
+    after_oldest_faulty = contents[: contents.index(faulty[-1])]
+    later_rows = read_gate_rows(view, [content.ingested_at for content in after_oldest_faulty])
     last_seen = later_rows.groupBy(key).agg(F.max(INGESTED_AT).alias("last_seen"))
     keys = news.select(key, DELIVERY).join(last_seen, KEY, "left")
     left_behind = keys.where(F.col("last_seen").isNull() | (F.col("last_seen") <= F.col(DELIVERY)))
-    counts = left_behind.groupBy(F.unix_micros(DELIVERY).cast("string")).count().collect()
-    return dict.fromkeys(map(_id_of, faulty), 0) | {row[0]: row[1] for row in counts}
+    counts = left_behind.groupBy(F.unix_micros(DELIVERY).cast("string").alias("id")).count().collect()
+    return dict.fromkeys(map(_id_of, faulty), 0) | {row["id"]: row["count"] for row in counts}
 
 
 def count_spellings(evidence: ColumnEvidence) -> dict[str, Tally]:
@@ -109,9 +111,9 @@ def count_spellings(evidence: ColumnEvidence) -> dict[str, Tally]:
         layouts[separator.join(["01", "01", "2026"])] += sum(by_order.values())
         for order, rows in by_order.items():
             orders["31/12/2026" if order == DAY_FIRST else "12/31/2026"] += rows
-    marks = Counter({f"12{mark}50": rows for mark, rows in evidence.numbers.decimals.items()})
+    decimal_marks = Counter({f"12{mark}50": rows for mark, rows in evidence.numbers.decimals.items()})
     # Unary plus drops the counts of zero.
-    tallies = {"date layout": +layouts, "date order": +orders, "decimal mark": +marks}
+    tallies = {"date layout": +layouts, "date order": +orders, "decimal mark": +decimal_marks}
     return {aspect: dict(tally.most_common()) for aspect, tally in tallies.items() if tally}
 
 

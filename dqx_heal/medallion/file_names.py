@@ -39,14 +39,16 @@ class FileName:
     """A file's name, read for what it says about order."""
 
     series: str  # the name without its numbers, which `day9.csv` and `day10.csv` share
-    dates: tuple[date, ...]  # its date in each layout that suits the whole series; empty if it has none
+    # Its date in each layout that suits the whole series: `01-04-2026` may be 1 April and 4 January. Empty if undated.
+    dates: tuple[date, ...]
     natural: str  # the name with its numbers padded, so that day9 sorts before day10
     moment: tuple[int, ...] = ()  # beside a date, the time of day; without one, the year and its month, week or quarter
 
     @property
     def sort_key(self) -> tuple[tuple[date, ...], int, tuple[int, ...], str]:
         """Sorts names into an order that contradicts no proven one."""
-        return self.dates[:1], self.natural.count("/"), self.moment, self.natural
+        folder_depth = self.natural.count("/")
+        return self.dates[:1], folder_depth, self.moment, self.natural
 
     def is_dated_before(self, other: "FileName") -> bool:
         """Whether both names say when they are from, and this one is the earlier however the dates are read."""
@@ -54,13 +56,13 @@ class FileName:
             return self.moment < other.moment
         if not (self.dates and other.dates):
             return False
-        if self.series == other.series:
+        if self.series == other.series:  # one series has one layout, so compare day-first with day-first, and so on
             return all(mine < theirs for mine, theirs in zip(self.dates, other.dates, strict=True))
         return max(self.dates) < min(other.dates)
 
     def looks_dated_before(self, other: "FileName") -> bool:
         """Like `is_dated_before`, but also compares the months or times of two series, which may count differently."""
-        has_earlier_moment = self.dates == other.dates and () < self.moment < other.moment
+        has_earlier_moment = self.dates == other.dates and bool(self.moment) and self.moment < other.moment
         return has_earlier_moment or self.is_dated_before(other)
 
     def is_before(self, other: "FileName") -> bool:
@@ -72,6 +74,7 @@ class FileName:
 
 def read_file_names(names: Collection[str]) -> dict[str, FileName]:
     """Read all names of a source together, since `31-03-2026` shows how its neighbour `01-04-2026` is meant."""
+    # The folders that all names share say nothing about order, and are left out.
     folders_by_depth = zip(*[name.split("/")[:-1] for name in names], strict=False)
     shared_depth = len(list(takewhile(lambda folders: len(set(folders)) == 1, folders_by_depth)))
     paths_by_series: dict[str, dict[str, str]] = defaultdict(dict)

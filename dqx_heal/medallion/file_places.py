@@ -22,8 +22,8 @@ from dqx_heal.settings.dataset import Dataset
 from dqx_heal.sources.files import File, unpacked_digest
 from dqx_heal.sources.formats import COMPRESSIONS, FORMAT_OF_SUFFIX
 
-# A backdated file takes this share of the gap between its neighbours, which leaves room for more like it.
-_SHARE_OF_GAP = 1000
+# A backdated file goes a thousandth of the way from its older neighbour to its newer one, leaving room for more.
+_PARTS_OF_GAP = 1000
 _TICK = timedelta(microseconds=1)
 
 
@@ -109,8 +109,9 @@ class FilePlacer:
     def _as_archived(self, delivery: Delivery) -> Delivery | None:
         """Place `archive/a.csv` by `a.csv`.
 
-        If `a.csv` gets overwritten, the archived file is probably a content of it that we never saw, and goes just
-        before it. Otherwise it is `a.csv` itself, edited and moved, provided that it has the same name.
+        Some producers archive `a.csv` and write a new one each day. If `a.csv` has been saved again, the archived file
+        is probably a content that we missed, and goes just before it. If not, and the name is the same, it is `a.csv`
+        itself, edited and moved.
         """
         original = self._find_archived_original(delivery.source)
         if original is None:
@@ -142,14 +143,17 @@ class FilePlacer:
 
     def _is_copy(self, name: str, twin: Delivery) -> bool:
         """Whether a file that has the same bytes as the delivery `twin` is only a copy, and should be skipped."""
-        if self._is_another_day(name, twin):
+        if self._is_another_day(name, twin):  # `day3.csv` may well equal `day1.csv`
             return False
+        # `monday (1).csv` is a copy of `monday.csv`. And withdrawn content must not return under another name.
         if _is_named_after(name, twin.source) or twin.ingested_at in self._history.withdrawn:
             return True
         latest = self._history.latest.get(name)
         if latest and latest.source == name:  # a file in its own right, which was saved again
             return False
-        return self._dataset.is_keyless or twin.ingested_at >= self._start
+        # The names say nothing, as with `backup.csv`. Arriving later, it may set values back on purpose, so it is read.
+        arrived_together = twin.ingested_at >= self._start
+        return self._dataset.is_keyless or arrived_together  # without a key, reading it would double the rows
 
     def _is_another_day(self, name: str, twin: Delivery) -> bool:
         """Whether the names say that two equal files are separate deliveries, as when a price goes 5, 6, 5."""
@@ -207,7 +211,7 @@ class FilePlacer:
     def _new_place_before(self, upper: datetime) -> datetime:
         """Reserve a place between `upper` and the place before it."""
         lower = max((place for place in self._places if place < upper), default=upper - timedelta(days=1))
-        place = min(lower + max((upper - lower) / _SHARE_OF_GAP, _TICK), upper - _TICK)
+        place = min(lower + max((upper - lower) / _PARTS_OF_GAP, _TICK), upper - _TICK)
         self._places.append(place)
         return place
 

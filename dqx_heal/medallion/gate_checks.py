@@ -42,8 +42,9 @@ class GatePass:
     def check(self, rows: DataFrame, row_count: int) -> DataFrame:
         """Return the rows with ERRORS, WARNINGS, LANDS and REPLACES."""
         hashes = self.repeated_keys.hashes
-        if hashes == []:
+        if hashes == []:  # no key repeats
             return self._check_lone_rows(rows)
+        # Checking the repeated keys apart needs a list of them, enough rows to pay, and no rule that compares all rows.
         if hashes is None or row_count < SPLIT_FROM_ROWS or self.cross_key_rules:
             return self._check_versions(rows)
         hashed = rows.withColumn(KEY, key_hash(self.view, rows))
@@ -121,7 +122,9 @@ class GatePass:
     def _current_row(self) -> Column:
         """The version that the target would hold after the earlier deliveries of this pass.
 
-        That is the newest so far, and of two equally new ones the first. A row whose order is null is never replaced.
+        Start from the target's row, or else from the first delivered one without errors. Only a greater order replaces
+        it. So if the target has version 1, and deliveries bring 3, 3 and 2, the last one meets the first 3. A row
+        whose order is null is never replaced.
         """
         stored = F.col(_STORED)
         if not self.repeated_keys.spans_deliveries:
@@ -129,6 +132,7 @@ class GatePass:
         earlier = Window.partitionBy(KEY).orderBy(_ARRIVAL).rangeBetween(Window.unboundedPreceding, -1)
         can_land = F.col(ERRORS).isNull() & ~F.col(_DUPLICATE)
         version = F.struct(F.col(_ORDER).alias("order"), self._expressions.content().alias("content")).alias("version")
+        # Structs compare field by field, so the leading fields choose the `version`.
         earliest = F.min(F.when(can_land, F.struct(_ARRIVAL, version))).over(earlier)["version"]
         newest = F.max(F.when(can_land, F.struct(_ORDER, -F.col(_ARRIVAL), version))).over(earlier)["version"]
         first = F.coalesce(stored, earliest)

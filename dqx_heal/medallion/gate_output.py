@@ -49,13 +49,18 @@ def store_results(writer: Writer, results: DataFrame, deliveries: Sequence[datet
 
 
 def load_results(view: DatasetView, checked: Checked) -> DataFrame:
+    """Read the rows in `gated` under their real column names."""
     rows = view.tables.gated.read()
-    rows = rows.toDF(*checked.columns) if checked.columns else rows
+    return _with_delivery_column(rows.toDF(*checked.columns) if checked.columns else rows)
+
+
+def _with_delivery_column(rows: DataFrame) -> DataFrame:
+    """Add DELIVERY to the results that a killed run of format 2 left without it."""
     return rows if DELIVERY in rows.columns else rows.withColumn(DELIVERY, F.col(INGESTED_AT))
 
 
 def count_results(view: DatasetView, checked: Checked) -> dict[datetime, Counter[str]]:
-    """Count the rows in `gated`, for each delivery."""
+    """Count the rows in `gated`, for each delivery. The counts have the names that _COUNTS_SQL gives them."""
     delivery = DELIVERY if DELIVERY in checked.columns else INGESTED_AT  # as a killed run of format 2 left it
     groups = view.tables.gated.query(_COUNTS_SQL.replace("{delivery}", delivery))
     return {
@@ -74,7 +79,8 @@ def deliver_results(
     """Write the rows in `gated` to where they belong, note that their deliveries passed, and return their counts."""
     progress = gate_progress(view)
     counts = count_results(view, checked)
-    # Delta skips a write whose number does not rise. A delivery that was held comes late, so it has its own name.
+    # Delta skips a transaction whose number is no higher than the last one of the same name. If Monday's file was held
+    # and passes after Tuesday's, its number is lower, so it needs a name of its own.
     number = to_micros(checked.until)
     name = f"dqx_heal/{view.name}/{number}" if checked.until in progress.held else f"dqx_heal/{view.name}"
     target_is_new = not view.tables.target.exists()

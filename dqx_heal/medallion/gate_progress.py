@@ -43,7 +43,7 @@ def deliveries_due(view: DatasetView) -> dict[datetime, int]:
     due = {time for time in row_counts if not progress.includes(time)}
     if due:
         due -= withdrawn_deliveries(view.tables.journal)
-    if due & set(progress.held):
+    if due & set(progress.held):  # it stays held while its incident is open, and for good once its file is replaced
         replaced = DeliveryHistory.load(view).replacements().values()
         due -= set(progress.held) & {*deliveries_to_hold(view), *replaced}
     return {time: row_counts[time] for time in sorted(due)}

@@ -14,11 +14,11 @@ from dqx_heal.lakehouse.text import BOOKKEEPING, Types, column, content_hash, fr
 from dqx_heal.medallion.ingest_records import Delivery
 from dqx_heal.settings.dataset import Dataset
 
-DELIVERY = "__heal_delivery"  # the row's `_ingested_at` in Bronze, which the gate may move to tell a version's order
+DELIVERY = "__heal_delivery"  # the row's `_ingested_at` in Bronze; it stays when `version_order` moves that column
 ORDER_IN_DOUBT = "__heal_order_in_doubt"  # another file has this key, and it is not known which row is newer
 LANDS = "__heal_lands"  # the row goes to the target
 REPLACES = "__heal_replaces"  # the target has a row with this key
-KEY = "__heal_key"
+KEY = "__heal_key"  # the row's key as one value, to join or group by
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

@@ -30,6 +30,7 @@ class Delivery(FilePlace):
 
     @property
     def may_be_newer_than_its_place(self) -> bool:
+        """Monday's file, saved again on Wednesday, keeps Monday's place. Yet its edits may be newer than Tuesday's."""
         return self.previous is not None or self.place_is_guess
 
 

@@ -45,7 +45,8 @@ def settle_older_versions(view: DatasetView, writer: Writer, checked: Checked, e
     if rows.where(was_deleted | is_behind_a_heal).isEmpty():
         return
     rows = add_behind_a_heal_error(rows, view.dataset, is_behind_a_heal)
-    # A quarantined row counts as having met the deleted one, so that a heal asks a person before it merges.
+    # The older version of a deleted row does not land. If it has errors, it goes to the quarantine with REPLACES, which
+    # records that the target held its key. A heal then finds the key gone, and asks a person before it merges the row.
     changes = {LANDS: F.col(LANDS) & ~was_deleted, REPLACES: F.col(REPLACES) | (was_deleted & ~is_clean)}
     store_results(writer, rows.withColumns(changes).select(*map(column, results.columns)), checked.deliveries)
 
@@ -56,6 +57,7 @@ def _may_have_older_versions(view: DatasetView) -> bool:
     # A withdrawal brings older versions back on purpose.
     if not (tables.written.exists() and tables.target.exists()) or unfinished_withdrawal(tables.journal):
         return False
+    # Without `sequence_by`, a row can be older only if its time was moved back, or a later delivery passed before it.
     is_late_or_was_held = f"({INGESTED_AT} < {DELIVERY} OR {INGESTED_AT} < :passed)"
     may_be_older = "true" if view.dataset.sequence_by else is_late_or_was_held
     values = {} if view.dataset.sequence_by else {"passed": gate_progress(view).until}

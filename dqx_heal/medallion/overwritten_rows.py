@@ -20,7 +20,8 @@ REPLACED_BY_HASH = "replaced_by_hash"  # the content of that row, if a heal wrot
 
 def keep_overwritten_rows(view: DatasetView, writer: Writer, new_rows: DataFrame) -> None:
     """Copy the target's rows that have the keys of `new_rows`. Call it before the write that replaces them."""
-    target = Target(view.tables.target, view.dataset.key, {})
+    # Not `view.target`, which remembers its schema. An earlier pass of the gate may have added columns.
+    target = Target(view.tables.target, view.dataset.key, lineage={})
     types = types_of(target.schema)
     replacers = new_rows.select(target.key_text().alias(KEY), F.col(INGESTED_AT).alias("__heal_replaced_by"))
     stored = target.near(replacers.select(F.col(KEY).alias("key"))).withColumn(KEY, target.key_text())
@@ -32,7 +33,7 @@ def keep_overwritten_rows(view: DatasetView, writer: Writer, new_rows: DataFrame
         F.lit(None).cast(TEXT_MAP).alias(archive.RAW),
         *[column(name).alias(slot) for name, slot in archive.slots(types).items()],
     )
-    writer.tables.overwritten.append(rows, types, to_micros(now()))
+    _append(writer, rows, types)
 
 
 def keep_rows_replaced_by_old_heals(view: DatasetView, writer: Writer, states: DataFrame, types: Types) -> None:
@@ -41,19 +42,30 @@ def keep_rows_replaced_by_old_heals(view: DatasetView, writer: Writer, states: D
         return
     rows = _read_replaced_by_old_heals(view, states, types).withColumn(archive.RAW, F.lit(None).cast(TEXT_MAP))
     if not rows.isEmpty():
-        writer.tables.overwritten.append(rows, types, to_micros(now()))
+        _append(writer, rows, types)
+
+
+def _append(writer: Writer, rows: DataFrame, types: Types) -> None:
+    """Append to `overwritten`. An archive orders its appends by pass number. The gate has none, so the clock serves."""
+    writer.tables.overwritten.append(rows, types, pass_no=to_micros(now()))
 
 
 def read_overwritten_rows(view: DatasetView, types: Types) -> DataFrame | None:
-    """Return the rows that the gate or a heal replaced: `key`, REPLACED_BY, REPLACED_BY_HASH, `arrival`, slots."""
+    """Return the rows that the gate or a heal replaced, with `key`, REPLACED_BY, REPLACED_BY_HASH and `arrival`.
+
+    Their cells are called c0, c1, ... `arrival` is greater for a later record of the same table. It is a pass number
+    in the heals' table `replaced`, and a time in microseconds in the gate's table `overwritten`.
+    """
     queue = view.tables.queue
     frames = []
     if view.tables.overwritten.table.exists():
-        frames.append(_select_common_columns(view.tables.overwritten.read(types), types))
+        by_the_gate = view.tables.overwritten.read(types)
+        frames.append(_select_common_columns(by_the_gate, types))
     if queue.replaced.table.exists():
-        frames.append(_read_replaced_by_old_heals(view, queue.states(), types))
+        by_old_heals = _read_replaced_by_old_heals(view, queue.states(), types)
+        frames.append(by_old_heals)
         by_heals = queue.replaced.read(types)
-        if REPLACED_BY in by_heals.columns:
+        if REPLACED_BY in by_heals.columns:  # heals write it since format 3
             by_heals = by_heals.where(F.col(REPLACED_BY).isNotNull()).withColumnRenamed("replaced_key", "key")
             frames.append(_select_common_columns(by_heals, types))
     return reduce(DataFrame.union, frames) if frames else None
@@ -65,9 +77,13 @@ def _read_replaced_by_old_heals(view: DatasetView, states: DataFrame, types: Typ
     if REPLACED_BY in replaced.columns:
         replaced = replaced.where(F.col(REPLACED_BY).isNull())
     replaced = replaced.select("row_id", "arrival", *archive.slots(types).values())
-    links = {"arrival": "pass_no", "key": "merged_key", REPLACED_BY: "delivered_at", REPLACED_BY_HASH: "merged_hash"}
-    updates = states.where(F.col("action") == UPDATE)
-    updates = updates.select("row_id", *[F.col(source).alias(name) for name, source in links.items()])
+    updates = states.where(F.col("action") == UPDATE).select(
+        "row_id",
+        F.col("pass_no").alias("arrival"),
+        F.col("merged_key").alias("key"),
+        F.col("delivered_at").alias(REPLACED_BY),
+        F.col("merged_hash").alias(REPLACED_BY_HASH),
+    )
     return _select_common_columns(updates.join(replaced, ["row_id", "arrival"]), types)
 
 

@@ -55,6 +55,7 @@ def withdraw_delivery(view: DatasetView, writer: Writer, delivery: Delivery, who
                 finish_earlier_work(view, writer)
             writer.note(DeliveryWithdrawn(delivery=delivery.ingested_at, who=who, why=why))
             finish_withdrawal(view, writer)
+        # An earlier undo skipped the healed rows that this delivery had replaced. They are back, so undo them now.
         if undo_returned_rows(view, writer):
             withdraw_restored_rows(view, writer)
 

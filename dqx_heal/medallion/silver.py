@@ -78,6 +78,7 @@ def to_silver_rows(dataset: Dataset, bronze_rows: DataFrame, contract: Types) ->
         contract = {**contract, ROW_KEY: T.StringType()}
     silver_names = {name: dataset.rename.get(name, name) for name in contract}
     texts = delivered_texts(bronze_rows, contract)
+    # Any text fits a text column, unless the reader doubted it, which it says in READ_AS.
     may_be_unfit = list(contract) if READ_AS in bronze_rows.columns else _typed_columns(contract)
     text_aliases = {name: f"{BOOKKEEPING}_{index}" for index, name in enumerate(may_be_unfit)}
     rows = without_other_lines(bronze_rows).select(

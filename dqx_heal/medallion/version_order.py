@@ -178,13 +178,13 @@ def _files_without_proven_order(
     history: DeliveryHistory, due: Sequence[Delivery], names: dict[str, FileName]
 ) -> list[Delivery]:
     """Return the files that arrived together with a due one, unless their names order them all."""
-    arrivals = {delivery.seen_at for delivery in due if delivery.previous is None}
-    files_by_arrival: dict[datetime, list[Delivery]] = defaultdict(list)
+    ingests = {delivery.seen_at for delivery in due if delivery.previous is None}
+    files_by_ingest: dict[datetime, list[Delivery]] = defaultdict(list)
     for delivery in sorted(history.deliveries.values(), key=lambda delivery: delivery.place):
-        if delivery.previous is None and delivery.seen_at in arrivals:
-            files_by_arrival[delivery.seen_at].append(delivery)
+        if delivery.previous is None and delivery.seen_at in ingests:
+            files_by_ingest[delivery.seen_at].append(delivery)
     unordered: list[Delivery] = []
-    for files in files_by_arrival.values():
+    for files in files_by_ingest.values():
         if not all(names[first.source].is_before(names[second.source]) for first, second in pairwise(files)):
             unordered += files
     return unordered

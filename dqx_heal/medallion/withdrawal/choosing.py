@@ -20,6 +20,7 @@ def find_delivery(view: DatasetView, file: str, at: str = "") -> Delivery:
         raise SettingsError(f"Your own job writes {view.name}, so dqx_heal cannot take a delivery out of it.")
     history = DeliveryHistory.load(view)
     name = _find_name(history, file.removeprefix(f"{view.project.root}/").removeprefix("./"))
+    # A withdrawal that was killed can be asked for again, which finishes it.
     interrupted = [one for time, one in history.withdrawn.items() if time == unfinished_withdrawal(view.tables.journal)]
     deliveries = [one for one in [*history.deliveries.values(), *interrupted] if one.source == name]
     if not deliveries:

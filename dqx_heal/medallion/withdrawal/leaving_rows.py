@@ -1,8 +1,16 @@
 """Works out which rows a withdrawal takes out of the target, and which rows they had replaced. It writes nothing.
 
-A row is known by its `key`, its `time` (the `_ingested_at`) and the `hash` of its content. Its time nearly always
-tells which delivery it came from. The exception is a row whose order was in doubt: it has the time of the other
-file's row with its key.
+A row is known by its `key`, its `time` (the `_ingested_at`) and the `hash` of its content. The target does not say
+which delivery a row came from, so we go by its time, which `version_order` may have moved. Say three deliveries have
+order 7:
+
+    Arrives  File                         The row's time  Which is
+    09:00    2026-03-03.csv               09:00           Its own arrival, as for nearly all rows
+    10:00    2026-03-02.csv               before 09:00    Its file's *place*: a time that sorts it before newer files
+    11:00    2026-03-02.csv, saved again  09:00           The first row's time: this edit may be older or newer
+
+The gate quarantines the third row. If a heal then merges it, it looks like a row of 3 March. So for a row that a heal
+merged under a moved time, we look up its key, time and hash instead.
 """
 
 from collections.abc import Iterable
@@ -10,7 +18,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import reduce
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from dqx_heal.healing.apply.target_rows import types_with_lineage
@@ -30,34 +38,38 @@ _IDENTITY = ["key", "time", "hash"]
 
 
 @dataclass(frozen=True)
-class WithdrawnRows:
-    """Tells the rows of withdrawn deliveries from all others."""
+class RowOrigins:
+    """Tells whether a row came from a withdrawn delivery."""
 
-    times: dict[datetime, datetime]  # each time that their rows can have, and the delivery that it means
-    exceptions: DataFrame | None  # rows whose time may mislead, each with the truth in `came_from_withdrawn`
+    withdrawn_times: dict[datetime, datetime]  # each time that such a row can have, and the delivery that it means
+    moved_merges: DataFrame | None  # `key`, `time`, `hash` and `came_from_withdrawn` of merges under a moved time
 
     @classmethod
-    def load(cls, view: DatasetView, history: DeliveryHistory) -> "WithdrawnRows":
+    def load(cls, view: DatasetView, history: DeliveryHistory) -> "RowOrigins":
+        def labelled(merges: DataFrame, *, came_from_withdrawn: bool) -> DataFrame:
+            return merges.select(*_IDENTITY, F.lit(came_from_withdrawn).alias("came_from_withdrawn"))
+
         frames = []
-        if view.tables.withdrawn_merges.exists():
-            frames.append(view.tables.withdrawn_merges.read().select(*_IDENTITY, F.lit(True)))
-        if (live := read_merges_at_moved_times(view, history.deliveries)) is not None:
-            frames.append(live.select(*_IDENTITY, F.lit(False)))
-        if (withdrawn := read_merges_at_moved_times(view, history.withdrawn)) is not None:
-            frames.append(withdrawn.select(*_IDENTITY, F.lit(True)))
+        if view.tables.withdrawn_merges.exists():  # saved by each withdrawal, before it clears the quarantine
+            frames.append(labelled(view.tables.withdrawn_merges.read(), came_from_withdrawn=True))
+        if (staying := read_merges_at_moved_times(view, history.deliveries)) is not None:
+            frames.append(labelled(staying, came_from_withdrawn=False))
+        if (being_withdrawn := read_merges_at_moved_times(view, history.withdrawn)) is not None:
+            frames.append(labelled(being_withdrawn, came_from_withdrawn=True))
         times = _times_in_target(history.withdrawn.values())
         if not frames:
             return cls(times, None)
-        merges = reduce(DataFrame.union, frames).toDF(*_IDENTITY, "withdrawn")
-        exceptions = merges.groupBy(*_IDENTITY).agg(F.bool_and("withdrawn").alias("came_from_withdrawn"))
-        return cls(times, fetch_if_few(exceptions))
+        # A row stays if a delivery that is not withdrawn has it too.
+        only_from_withdrawn = F.bool_and("came_from_withdrawn").alias("came_from_withdrawn")
+        moved_merges = reduce(DataFrame.union, frames).groupBy(*_IDENTITY).agg(only_from_withdrawn)
+        return cls(times, fetch_if_few(moved_merges))
 
-    def mark(self, rows: DataFrame) -> DataFrame:
-        """Add `is_withdrawn`."""
-        by_time = in_deliveries(self.times, "time").eqNullSafe(True)
-        if self.exceptions is None:
+    def add_is_withdrawn(self, rows: DataFrame) -> DataFrame:
+        """Add `is_withdrawn` to rows that have `key`, `time` and `hash`."""
+        by_time = in_deliveries(self.withdrawn_times, "time").eqNullSafe(True)
+        if self.moved_merges is None:
             return rows.withColumn("is_withdrawn", by_time)
-        rows = rows.join(self.exceptions, _IDENTITY, "left")
+        rows = rows.join(self.moved_merges, _IDENTITY, "left")
         return rows.withColumn("is_withdrawn", F.coalesce("came_from_withdrawn", by_time)).drop("came_from_withdrawn")
 
 
@@ -66,27 +78,33 @@ def _times_in_target(deliveries: Iterable[Delivery]) -> dict[datetime, datetime]
     times = {}
     for delivery in deliveries:
         times[delivery.ingested_at] = delivery.ingested_at
-        if not delivery.may_be_newer_than_its_place:
+        if not delivery.may_be_newer_than_its_place:  # else its late rows take another file's time, not its place
             times[delivery.place] = delivery.ingested_at
     return times
 
 
-def find_leaving_rows(view: DatasetView, withdrawn: WithdrawnRows) -> DataFrame:
-    """Return the withdrawn rows in the target. A row that a withdrawn file removed is listed too, without a hash."""
+def find_leaving_rows(view: DatasetView, origins: RowOrigins) -> DataFrame:
+    """Return `key`, `time` and `hash` of the target's rows that came from a withdrawn delivery.
+
+    In a dataset without a key, a corrected file deletes the rows that it no longer has. Withdrawing it must undo that,
+    so each deletion is listed too, with that delivery's time and no hash.
+    """
     time, content = F.col(INGESTED_AT).alias("time"), view.hash_of(column).alias("hash")
     stored = view.tables.target.read().select(view.target.key_text().alias("key"), time, content)
-    leaving = withdrawn.mark(stored).where("is_withdrawn").select(*_IDENTITY)
-    if view.tables.withdrawn.exists():
-        removed = view.tables.withdrawn.read().where(in_deliveries(withdrawn.times, FROM_DELIVERY))
-        leaving = leaving.union(removed.select(F.to_json(F.array(ROW_KEY)), FROM_DELIVERY, F.lit(None).cast("string")))
+    leaving = origins.add_is_withdrawn(stored).where("is_withdrawn").select(*_IDENTITY)
+    removed_keys = view.tables.withdrawn  # despite its name, it lists those deletions
+    if removed_keys.exists():
+        removed = removed_keys.read().where(in_deliveries(origins.withdrawn_times, FROM_DELIVERY))
+        key, no_hash = F.to_json(F.array(ROW_KEY)).alias("key"), F.lit(None).cast("string").alias("hash")
+        leaving = leaving.union(removed.select(key, F.col(FROM_DELIVERY).alias("time"), no_hash))
     return leaving.distinct()
 
 
-def trace_back(view: DatasetView, history: DeliveryHistory, withdrawn: WithdrawnRows, leaving: DataFrame) -> DataFrame:
+def trace_back(view: DatasetView, history: DeliveryHistory, origins: RowOrigins, leaving: DataFrame) -> DataFrame:
     """Follow each leaving row back through the rows that it replaced, to the first that was not withdrawn.
 
-    Return `key`, `since` (the time of the earliest withdrawn row on the way), and the restored row's slots and
-    `restored_time`. Those are null if the key was not in the target then.
+    Return `key`, `since` (the time of the earliest withdrawn row on the way), and the restored row: its cells, as
+    c0, c1, ..., and its `restored_time`. Those are null if the key was not in the target then.
 
     Say Wednesday's row replaced Tuesday's, which replaced Monday's, and both later files are withdrawn. Then Monday's
     row is restored, and `since` is Tuesday.
@@ -102,7 +120,7 @@ def trace_back(view: DatasetView, history: DeliveryHistory, withdrawn: Withdrawn
     overwritten = overwritten.withColumns({"restored_time": F.col(slot[INGESTED_AT]), "restored_hash": content})
     traced = []
     to_follow = leaving
-    for _ in history.withdrawn:  # each step passes a withdrawn delivery
+    for _ in history.withdrawn:  # a chain has at most one row of each withdrawn delivery
         replaced = _join_replaced_rows(to_follow, overwritten).select(
             "key",
             F.col("time").alias("since"),
@@ -110,7 +128,7 @@ def trace_back(view: DatasetView, history: DeliveryHistory, withdrawn: Withdrawn
             F.col("restored_time").alias("time"),
             F.col("restored_hash").alias("hash"),
         )
-        replaced = withdrawn.mark(replaced)
+        replaced = origins.add_is_withdrawn(replaced)
         restored = replaced.where("NOT is_withdrawn")
         traced.append(restored.selectExpr("key", "since", *slot.values(), "time AS restored_time"))
         to_follow = replaced.where("is_withdrawn").select(*_IDENTITY)
@@ -123,11 +141,25 @@ def _join_replaced_rows(rows: DataFrame, overwritten: DataFrame) -> DataFrame:
     """Join each row with the one that it replaced, if any. The owner may have edited it, so its hash need not match."""
     same_hash = (F.col(REPLACED_BY_HASH) == F.col("hash")).eqNullSafe(True)
     same_time = F.col(REPLACED_BY) == F.col("time")
-    # Formats 1 and 2 tell only when a healed row was last delivered.
-    is_delivered_again = same_hash & (F.col(REPLACED_BY) > F.col("time")) & (F.col("restored_time") < F.col("time"))
+    is_delivered_again = same_hash & _fits_record_of_old_heal()
     is_itself = F.col("restored_time").eqNullSafe(F.col("time")) & F.col("restored_hash").eqNullSafe(F.col("hash"))
     link = (F.col("replaced_key") == F.col("key")) & (same_time | is_delivered_again) & ~is_itself
     joined = rows.join(overwritten.withColumnRenamed("key", "replaced_key"), link, "left")
-    preferences = [same_time, same_hash, F.col(REPLACED_BY_HASH).isNull(), F.col("arrival")]
+    # Several records can fit, since rows of one key can share a time. Prefer, in this order, the record that:
+    preferences = [
+        same_time,  # names this row's time
+        same_hash,  # names this row's content
+        F.col(REPLACED_BY_HASH).isNull(),  # names no content, as the gate's do, over one that names other content
+        F.col("arrival"),  # was written last
+    ]
     best_first = Window.partitionBy("key").orderBy(*map(F.desc, preferences))
     return joined.withColumn("choice", F.row_number().over(best_first)).where("choice = 1")
+
+
+def _fits_record_of_old_heal() -> Column:
+    """Tell whether the row's time lies between the replaced row's and REPLACED_BY, as it may in formats 1 and 2.
+
+    There REPLACED_BY is when the healed row was last delivered. If Tuesday's row replaced Monday's, and came again on
+    Wednesday, the record says Wednesday, while the target says Tuesday.
+    """
+    return (F.col(REPLACED_BY) > F.col("time")) & (F.col("restored_time") < F.col("time"))

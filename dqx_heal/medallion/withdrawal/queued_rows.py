@@ -77,9 +77,13 @@ def read_merges_at_moved_times(view: DatasetView, deliveries: Collection[datetim
 def take_out_of_queue(view: DatasetView, writer: Writer, delivery: Delivery, left_keys: DataFrame) -> None:
     """Supersede the delivery's queued rows, and give another pass to the rows that had given way to them.
 
-    `left_keys` has `key` and `since` for the rows that have left the target. A row that another delivery has too goes
-    back to that delivery's time. Any other loses its time, so that it counts as new whenever it is delivered again.
-    A waiting row goes on waiting, since a person may have decided it. The next heal looks at it again.
+    `left_keys` has each `key` whose row has left the target, and `since`, the time of its earliest withdrawn row.
+
+    - A row that only this delivery had is superseded, unless it was rejected. Its `delivered_at` becomes 1970, so that
+      it counts as new whenever it is delivered again.
+    - A row that an earlier delivery had too gets that delivery's time back.
+    - A row that gave way to a withdrawn one, or whose merge the target has lost, is queued again.
+    - Any other waiting row goes on waiting, since a person may have decided it. The next heal looks at it again.
     """
     affected = to_state_schema(
         _read_affected_states(view, delivery, left_keys),
@@ -87,7 +91,7 @@ def take_out_of_queue(view: DatasetView, writer: Writer, delivery: Delivery, lef
         "gets_a_pass",
         is_settled=F.col("is_own") & F.col("other_delivery").isNull() & (F.col("status") != REJECTED),
         gets_a_pass=(_was_pushed_aside() | _has_lost_its_merge()).eqNullSafe(True),
-        # A later delivery that no heal has read yet must still count as news.
+        # The time only goes back. Moved forward, it would hide a later delivery that no heal has read yet.
         delivered_at=F.least("delivered_at", F.when(F.col("is_own"), F.col("other_delivery"))),
         stored_row=F.when(F.col("since").isNull(), F.col("stored_row")),
     )
@@ -108,7 +112,14 @@ def take_out_of_queue(view: DatasetView, writer: Writer, delivery: Delivery, lef
 
 
 def _read_affected_states(view: DatasetView, delivery: Delivery, left_keys: DataFrame) -> DataFrame:
-    """Return the states of the keys that left the target, or that the delivery had in the quarantine."""
+    """Return the states of the keys that left the target, or that the delivery had in the quarantine. They gain:
+
+    since                     As in `left_keys`, or null if the key's row did not leave the target
+    is_own                    Whether the withdrawn delivery had this very row
+    own_times                 The times of the withdrawn delivery's quarantined rows with this key
+    other_delivery            The row's time in another delivery that has it, if any
+    stored_hash, stored_time  Of the row that the target now holds for the key
+    """
     own_rows = read_quarantined_rows(view, delivery)
     own_times = own_rows.groupBy("key").agg(F.collect_set("delivered_at").alias("own_times"))
     others = _read_quarantine(view, f"NOT {_is_from(view, delivery)}")
@@ -141,9 +152,11 @@ def _has_lost_its_merge() -> Column:
     """
     delivered_at, stored_time, other_delivery = F.col("delivered_at"), F.col("stored_time"), F.col("other_delivery")
     is_not_stored = ~F.col("stored_hash").eqNullSafe(F.col("merged_hash"))
+    # The heal wrote nothing because the leaving row had its values, or else the target is back at an older row.
     relied_on_leaving_row = F.col("since").isNotNull() & ((F.col("action") == UNCHANGED) | (stored_time < delivered_at))
+    # Monday and Wednesday delivered this row, and the target has Tuesday's. Without Wednesday, this is the older one.
     is_now_older = F.col("is_own") & (other_delivery < delivered_at) & (other_delivery < stored_time)
-    has_left = delivered_at >= F.col("since")
+    has_left = delivered_at >= F.col("since")  # the withdrawal took the key back to before this row
     return (F.col("status") == MERGED) & (has_left | (is_not_stored & (relied_on_leaving_row | is_now_older)))
 
 

@@ -36,7 +36,7 @@ from dqx_heal.medallion.gate_rows import (
     small_frame,
 )
 from dqx_heal.medallion.ingest_records import Checked, Delivery
-from dqx_heal.medallion.withdrawal.leaving_rows import WithdrawnRows
+from dqx_heal.medallion.withdrawal.leaving_rows import RowOrigins
 from dqx_heal.medallion.withdrawal.queued_rows import delivery_in_quarantine, read_unmerged_keys
 
 TURN = "__heal_turn"  # returning rows face the gate in the order of this time
@@ -50,12 +50,12 @@ _RESTORED_TIME = "__heal_restored_time"  # the `_ingested_at` of its restored ro
 
 
 def find_returning_rows(
-    view: DatasetView, history: DeliveryHistory, delivery: Delivery, withdrawn: WithdrawnRows, traced: DataFrame
+    view: DatasetView, history: DeliveryHistory, delivery: Delivery, origins: RowOrigins, traced: DataFrame
 ) -> DataFrame:
     """Return the rows that face the gate, each with its TURN. `traced` is the result of `trace_back`."""
     restored = _select_restored_rows(view, traced)
     keys = _find_affected_keys(view, history, delivery, traced)
-    overtaken = _read_overtaken_rows(view, history, withdrawn, keys)
+    overtaken = _read_overtaken_rows(view, history, origins, keys)
     if overtaken is None:
         return restored
     shared_columns = [column(name) for name in overtaken.columns if name in restored.columns]
@@ -87,15 +87,15 @@ def _find_affected_keys(
         return leaving
     quarantined = read_unmerged_keys(view, delivery).join(leaving, "key", "left_anti")
     since, no_restored_time = F.lit(delivery.ingested_at), F.lit(None).cast("timestamp")
-    return leaving.union(quarantined.select("key", since, no_restored_time))
+    return leaving.union(quarantined.select("key", since.alias("since"), no_restored_time.alias("restored_time")))
 
 
 def _read_overtaken_rows(
-    view: DatasetView, history: DeliveryHistory, withdrawn: WithdrawnRows, keys: DataFrame
+    view: DatasetView, history: DeliveryHistory, origins: RowOrigins, keys: DataFrame
 ) -> DataFrame | None:
     """Read from Bronze the rows of these keys that reached the gate with the withdrawn row, or after it."""
     turns = _find_turns(view, [*history.deliveries, *history.withdrawn])
-    withdrawn_turns = {row_time: turns[delivery] for row_time, delivery in withdrawn.times.items()}
+    withdrawn_turns = {row_time: turns[delivery] for row_time, delivery in origins.withdrawn_times.items()}
     progress = gate_progress(view)
     checked_since = [
         delivery
@@ -105,7 +105,7 @@ def _read_overtaken_rows(
     if not checked_since:
         return None
     delivery_turns = small_frame(view.session(), [{DELIVERY: time, TURN: turn} for time, turn in turns.items()])
-    keys = _add_last_written_turn(view, withdrawn, keys, delivery_turns)
+    keys = _add_last_written_turn(view, origins, keys, delivery_turns)
     keys = _add_withdrawn_turn(view, keys, withdrawn_turns)
     keys = keys.selectExpr(f"key AS {KEY}", _WITHDRAWN_TURN, _LAST_WRITTEN_TURN, f"restored_time AS {_RESTORED_TIME}")
 
@@ -132,16 +132,18 @@ def _add_withdrawn_turn(view: DatasetView, keys: DataFrame, withdrawn_turns: dic
 
 
 def _add_last_written_turn(
-    view: DatasetView, withdrawn: WithdrawnRows, keys: DataFrame, delivery_turns: DataFrame
+    view: DatasetView, origins: RowOrigins, keys: DataFrame, delivery_turns: DataFrame
 ) -> DataFrame:
     """Add _LAST_WRITTEN_TURN, the last turn in which the gate wrote a row of the key that does not leave now.
 
-    That row is restored, or else the table's owner has deleted it. Either way, Bronze has nothing to add up to then.
+    Say the gate wrote Tuesday's row, and Wednesday's is withdrawn. Tuesday's is restored from its copy, or else the
+    table's owner has deleted it. Either way, no row that was checked on Tuesday or before may come back from Bronze.
     """
     if not view.tables.written.exists():
         return keys.withColumn(_LAST_WRITTEN_TURN, F.lit(None).cast("timestamp"))
+    # In `written`, a row that reached the target has a hash, and `stored_until` is the last delivery of its pass.
     writes = view.tables.written.read().where("hash IS NOT NULL").join(keys.select("key", "since"), "key")
-    does_not_leave_now = (F.col(INGESTED_AT) < F.col("since")) | ~in_deliveries(withdrawn.times)
+    does_not_leave_now = (F.col(INGESTED_AT) < F.col("since")) | ~in_deliveries(origins.withdrawn_times)
     writes = writes.where(does_not_leave_now).withColumnRenamed("stored_until", DELIVERY).join(delivery_turns, DELIVERY)
     last_turns = writes.groupBy("key").agg(F.max(TURN).alias(_LAST_WRITTEN_TURN))
     return keys.join(last_turns, "key", "left")

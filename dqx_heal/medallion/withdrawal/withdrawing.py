@@ -27,7 +27,7 @@ from dqx_heal.medallion.ingest_records import Delivery
 from dqx_heal.medallion.overwritten_rows import keep_rows_replaced_by_old_heals
 from dqx_heal.medallion.silver import read_gate_rows
 from dqx_heal.medallion.withdrawal import queued_rows
-from dqx_heal.medallion.withdrawal.leaving_rows import WithdrawnRows, find_leaving_rows, trace_back
+from dqx_heal.medallion.withdrawal.leaving_rows import RowOrigins, find_leaving_rows, trace_back
 from dqx_heal.medallion.withdrawal.returning_rows import RESTORED, TURN, find_returning_rows
 
 
@@ -55,9 +55,9 @@ def preview_withdrawal(view: DatasetView, delivery: Delivery) -> WithdrawalEffec
         return WithdrawalEffect()
     view.session()
     history = DeliveryHistory.load(view, also_withdrawn=[delivery.ingested_at])
-    withdrawn = WithdrawnRows.load(view, history)
-    leaving = find_leaving_rows(view, withdrawn)
-    returning = find_returning_rows(view, history, delivery, withdrawn, trace_back(view, history, withdrawn, leaving))
+    origins = RowOrigins.load(view, history)
+    leaving = find_leaving_rows(view, origins)
+    returning = find_returning_rows(view, history, delivery, origins, trace_back(view, history, origins, leaving))
     return WithdrawalEffect(
         in_target=leaving.where("hash IS NOT NULL").count(),
         earlier_versions=returning.select(view.target.key_text()).distinct().count(),
@@ -66,7 +66,7 @@ def preview_withdrawal(view: DatasetView, delivery: Delivery) -> WithdrawalEffec
 
 
 def target_has_withdrawn_rows(view: DatasetView, history: DeliveryHistory) -> bool:
-    return view.tables.target.exists() and not find_leaving_rows(view, WithdrawnRows.load(view, history)).isEmpty()
+    return view.tables.target.exists() and not find_leaving_rows(view, RowOrigins.load(view, history)).isEmpty()
 
 
 def finish_withdrawal(view: DatasetView, writer: Writer) -> None:
@@ -87,16 +87,16 @@ def _take_back(view: DatasetView, writer: Writer, asked: DeliveryWithdrawn) -> N
     """Store a plan unless there is one, then take the delivery out of the target, the queue and the quarantine."""
     history = DeliveryHistory.load(view)
     delivery = history.withdrawn[asked.delivery]
-    withdrawn = WithdrawnRows.load(view, history)
+    origins = RowOrigins.load(view, history)
     plan = view.tables.journal.latest(WithdrawalPlanned)
     if plan is None or (plan.delivery, plan.repeat) != (asked.delivery, asked.repeat):
-        columns = _store_plan(view, writer, history, delivery, withdrawn)
+        columns = _store_plan(view, writer, history, delivery, origins)
         plan = WithdrawalPlanned(delivery=asked.delivery, repeat=asked.repeat, columns=columns)
         writer.note(plan)
     leaving = view.tables.leaving.read()
     left_keys = leaving.groupBy("key").agg(F.min("since").alias("since"))
     _delete_from_target(view, writer, leaving)
-    _forget_writes(view, writer, withdrawn, left_keys)
+    _forget_writes(view, writer, origins, left_keys)
     _return_rows(view, writer, plan, view.tables.returning.read().toDF(*plan.columns))
     remember_stored_keys(view, writer, left_keys, gate_progress(view).until)
     if view.tables.queue.has_rows():
@@ -107,19 +107,23 @@ def _take_back(view: DatasetView, writer: Writer, asked: DeliveryWithdrawn) -> N
 
 
 def _store_plan(
-    view: DatasetView, writer: Writer, history: DeliveryHistory, delivery: Delivery, withdrawn: WithdrawnRows
+    view: DatasetView, writer: Writer, history: DeliveryHistory, delivery: Delivery, origins: RowOrigins
 ) -> list[str]:
-    """Store all that the later steps need of the present state, and return the real columns of `returning`."""
+    """Store what the later steps need and would destroy, so that a run after a kill does the same.
+
+    `leaving` gets `key`, `time`, `hash` and `since`. `returning` gets the rows that face the gate, under the names
+    c0, c1, ... Return their real names.
+    """
     if view.tables.queue.has_rows():
         merged = queued_rows.read_merged_states(view, delivery)
         remember_merged_keys(view, writer, merged)
         keep_rows_replaced_by_old_heals(view, writer, merged, types_with_lineage(view))
     if (merges := queued_rows.read_merges_at_moved_times(view, [delivery.ingested_at])) is not None:
         append_rows(writer.tables.withdrawn_merges, merges)
-    leaving = find_leaving_rows(view, withdrawn)
-    traced = trace_back(view, history, withdrawn, leaving)
+    leaving = find_leaving_rows(view, origins)
+    traced = trace_back(view, history, origins, leaving)
     writer.tables.leaving.write(leaving.join(traced.select("key", "since"), "key", "left"))
-    returning = find_returning_rows(view, history, delivery, withdrawn, traced)
+    returning = find_returning_rows(view, history, delivery, origins, traced)
     writer.tables.returning.write(returning.toDF(*[f"c{index}" for index in range(len(returning.columns))]))
     return returning.columns
 
@@ -132,19 +136,20 @@ def _delete_from_target(view: DatasetView, writer: Writer, leaving: DataFrame) -
     merge.merge(writer.tables.target, rows, merge.same(identity), "WHEN MATCHED THEN DELETE")
 
 
-def _forget_writes(view: DatasetView, writer: Writer, withdrawn: WithdrawnRows, left_keys: DataFrame) -> None:
+def _forget_writes(view: DatasetView, writer: Writer, origins: RowOrigins, left_keys: DataFrame) -> None:
     """Forget that the target held the leaving rows, or a heal would take their absence for the owner's deletion.
 
-    Also forget the rows that a withdrawn delivery removed, as a corrected file without a key does.
+    In a dataset without a key, also forget the deletions that a withdrawn correction of a file had made.
     """
-    times = ", ".join(f"{to_micros(time)}L" for time in withdrawn.times)
+    times = ", ".join(f"{to_micros(time)}L" for time in origins.withdrawn_times)
     if view.tables.written.exists():
-        is_no_other_row = f"(t.hash IS NULL OR unix_micros(t.{INGESTED_AT}) IN ({times}))"
-        since_then = f"t.key = s.key AND t.{INGESTED_AT} >= s.since AND {is_no_other_row}"
+        # An entry without a hash says only that the target held the key. One with a hash may be of a row that stays.
+        is_about_leaving_row = f"(t.hash IS NULL OR unix_micros(t.{INGESTED_AT}) IN ({times}))"
+        since_then = f"t.key = s.key AND t.{INGESTED_AT} >= s.since AND {is_about_leaving_row}"
         merge.merge(writer.tables.written, left_keys, since_then, "WHEN MATCHED THEN DELETE")
     if view.tables.withdrawn.exists():
-        removed = writer.tables.withdrawn
-        removed.execute(f"DELETE FROM {removed.sql_name} WHERE unix_micros({FROM_DELIVERY}) IN ({times})")
+        removed_keys = writer.tables.withdrawn
+        removed_keys.execute(f"DELETE FROM {removed_keys.sql_name} WHERE unix_micros({FROM_DELIVERY}) IN ({times})")
 
 
 def _return_rows(view: DatasetView, writer: Writer, plan: WithdrawalPlanned, returning: DataFrame) -> None:
