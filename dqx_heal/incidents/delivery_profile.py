@@ -43,8 +43,8 @@ class Magnitudes(Model):
 class ColumnProfile(Model):
     filled: int
     empty: int
-    values: Tally = {}
-    formats: Tally = {}
+    values: Tally = {}  # only the LISTED most frequent
+    formats: Tally = {}  # likewise, by `format_of`
     examples: dict[str, str] = {}  # a value of each format
     magnitudes: Magnitudes | None = None
     spellings: dict[str, Tally] = {}  # how the file wrote dates or numbers that ingestion then read, by aspect
@@ -117,7 +117,10 @@ def build_profile(
 
 
 def format_of(text: str) -> str:
-    """Return a value's format, in which the lengths of words and numbers do not count: `INV-2026-7` is `a-9-9`."""
+    """Return a value's format, in which the lengths of words and numbers do not count: `INV-2026-7` is `a-9-9`.
+
+    `31-12-2026` is `9-9-9`. To differ from that, `2026-12-31` is `9-9-9 from the year`.
+    """
     if as_number(text) is not None:
         return NUMBER_FORMAT
     if not any(character.isdigit() or character == "@" for character in text):
@@ -169,6 +172,7 @@ def _profile_rule(
     failing = [row for row in sample if name in row.failed_rules]
     if not failing:
         return rule
+    # By column: its most frequent value among the failing rows, and how many of them have it.
     top_values = {column: Counter(row.cells[column] for row in failing).most_common(1)[0] for column in counts}
     others = max(1, len(sample) - len(failing))
     shared = [

@@ -1,7 +1,12 @@
 """Compares each new delivery with a dataset's earlier ones, and groups the findings into incidents.
 
 A file that is saved again is a new delivery, which `replaces` the file's earlier content. If it corrects that content,
-the incident ends.
+the incident ends. Its `rows` are only the new and changed ones. If a file of 1000 rows is saved again:
+
+    With                   rows  unchanged_rows  _rows_changed  So it is
+    10 rows edited         10    990             10             A small correction, which is not compared
+    100 rows appended      100   1000            0              Compared, by those 100 rows
+    every price corrected  1000  0               1000           Compared, and it ends an incident about the prices
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -19,6 +24,9 @@ from dqx_heal.model.base import digest
 HISTORY = 30  # the latest deliveries that a new one is compared with
 LASTING = 6  # after this many deliveries a change is the new normal, unless their rows are still in doubt
 ID_LENGTH = 8
+MIN_EDITED_SHARE = 0.5  # of a delivery's `rows`; with fewer edits it mostly appends rows, which are a fair sample
+MIN_CORRECTED_SHARE = 0.5  # of the faulty rows, whose number is only estimated, so that we cannot ask for all
+_NO_SUBJECT: Subject = ("any", "")  # no finding is about it, so no incident shortens its history
 
 
 @dataclass
@@ -46,14 +54,15 @@ class Feed:
 
     def history_length(self) -> int:
         """Return how many deliveries the next one can be compared with, at most."""
-        return len(self._usual_deliveries(("any", ""), []))
+        return len(self._usual_deliveries(_NO_SUBJECT, incidents=[]))
 
     def examine(self, delivery: Examined, profile: Profile, identifiers: Sequence[str] = ()) -> Examined:
         """Compare a new delivery with the history, add it to the feed, and return it with its findings."""
         incidents = self.incidents()
         basis = Basis(profile, cache(lambda subject: self._usual_profiles(subject, incidents)), identifiers)
         findings = [] if self._is_small_correction(delivery) else find_changes(basis)
-        if not (delivery.unchanged_rows or profile.flagged_rows_only) and (size := find_changed_size(basis)):
+        counts_all_rows = not (delivery.unchanged_rows or profile.flagged_rows_only)
+        if counts_all_rows and (size := find_changed_size(basis)):
             findings.append(size)
         delivery = delivery.model_copy(update={"findings": self._assign_incidents(delivery, findings, incidents)})
         self.deliveries.append(delivery)
@@ -61,7 +70,7 @@ class Feed:
         return delivery
 
     def _successors(self) -> dict[str, Examined]:
-        """Map each delivery's id to the delivery that replaced it, skipping those that were withdrawn."""
+        """Map each delivery's id to its file's next content that has not been withdrawn."""
         successors: dict[str, Examined] = {}
         for delivery in reversed(self.deliveries):
             later = successors.get(delivery.id) if delivery.at in self.withdrawn else delivery
@@ -93,7 +102,7 @@ class Feed:
         if delivery.rows >= delivery.unchanged_rows:
             return False
         earlier = next((each for each in self.deliveries if each.id == delivery.replaces), None)
-        return earlier is None or _rows_changed(earlier, delivery) >= delivery.rows / 2
+        return earlier is None or _rows_changed(earlier, delivery) >= MIN_EDITED_SHARE * delivery.rows
 
     def _usual_profiles(self, subject: Subject, incidents: Sequence[Incident]) -> list[Profile]:
         ids = [delivery.id for delivery in self._usual_deliveries(subject, incidents)]
@@ -112,14 +121,13 @@ class Feed:
         }
         usual: list[Examined] = []
         for delivery in reversed(self.deliveries):
-            involved = {finding.incident for finding in delivery.findings if subject in _subjects(finding)}
+            its_incidents = {finding.incident for finding in delivery.findings if subject in _subjects(finding)}
             is_comparable = delivery.rows and not (subject == SIZE and delivery.unchanged_rows)
-            is_sound = involved <= new_normal and delivery.at not in self.withdrawn
+            is_sound = its_incidents <= new_normal and delivery.at not in self.withdrawn
             if is_comparable and is_sound and not self._is_small_correction(delivery):
                 usual.append(delivery)
-            if len(usual) == HISTORY or any(
-                (incident_id, delivery.id) in first_of_new_normal for incident_id in involved
-            ):
+            starts_new_normal = any((incident_id, delivery.id) in first_of_new_normal for incident_id in its_incidents)
+            if len(usual) == HISTORY or starts_new_normal:
                 break
         return usual[::-1]
 
@@ -149,7 +157,11 @@ def _subjects(finding: Finding) -> list[Subject]:
 
 
 def _continues(finding: Finding, incident: Incident) -> bool:
-    """Whether a finding shows the same change, in the same columns, as one of the incident's findings."""
+    """Whether a finding shows the same change, in the same columns, as one of the incident's findings.
+
+    It does if they share one of their `marks`, the labels of a change, such as `larger by 2 digits`. A failing rule is
+    labelled by its name, so it also continues a finding that made this rule fail.
+    """
     return any(
         set(finding.columns) == set(earlier.columns) and set(finding.marks) & {*earlier.marks, *earlier.rules}
         for earlier in incident.findings
@@ -176,9 +188,9 @@ def _later_contents(delivery: Examined, successors: Mapping[str, Examined]) -> l
 
 def _is_corrected(delivery: Examined, incident_id: str, later: Sequence[Examined]) -> bool:
     """Whether the file was saved again with enough rows changed to undo a finding. Adding rows corrects nothing."""
-    share = max(finding.share for finding in delivery.findings if finding.incident == incident_id)
+    faulty_share = max(finding.share for finding in delivery.findings if finding.incident == incident_id)
     changed = sum(_rows_changed(*pair) for pair in pairwise([delivery, *later]))
-    return bool(later) and changed >= share * delivery.rows / 2
+    return bool(later) and changed >= MIN_CORRECTED_SHARE * faulty_share * delivery.rows
 
 
 def _rows_left_behind(delivery: Examined, later: Sequence[Examined]) -> int:

@@ -20,10 +20,11 @@ class Finding(Model):
     rules: tuple[str, ...] = ()  # that fail more because of it
     share: float = 1.0  # of the delivery's rows that it touches
     reasons: tuple[AnyReason, ...]
-    # What a later finding must show to be the same change, such as the new values. The most telling comes first.
+    # Labels of the change, such as `larger by 2 digits` or the new values, the most telling first. A later finding that
+    # shares one is the same change. They have nothing to do with the marks that people give suggestions.
     marks: tuple[str, ...]
     group: str = ""  # findings of one delivery and kind that have the same group have one cause
-    incident: str = ""
+    incident: str = ""  # its id, which the feed assigns
 
 
 class Examined(Model):
@@ -34,7 +35,7 @@ class Examined(Model):
     at: datetime  # its `_ingested_at`, or when the run's first row counts as delivered
     until: datetime | None = None  # and when the run's last row does
     rows: int  # of a file that was saved again, only those that are new or changed
-    unchanged_rows: int = 0
+    unchanged_rows: int = 0  # that file's other rows
     replaces: str | None = None  # the id of the file's earlier content
     # By the id of an earlier content with an incident: how many of its rows the file now lacks. They stay loaded.
     left_behind: dict[str, int] = {}

@@ -16,6 +16,7 @@ from dqx_heal.lakehouse.control.ended_deliveries import withdrawn_deliveries
 from dqx_heal.lakehouse.control.records import MOMENT, Records, now
 from dqx_heal.settings.dataset import Dataset
 
+# `place` numbers the deliveries from 1. `delivery` is an Examined and `profile` a Profile, both as JSON.
 _PROFILES = pa.schema({"id": pa.string(), "place": pa.int64(), "delivery": pa.string(), "profile": pa.string()})
 _CLOSINGS = pa.schema({"incident": pa.string(), "who": pa.string(), "why": pa.string(), "closed_at": MOMENT})
 
@@ -30,6 +31,7 @@ def load_feed(tables: Tables) -> Feed:
     rows = profiles.query("SELECT delivery FROM {table} ORDER BY place")
     deliveries = [Examined.model_validate_json(row["delivery"]) for row in rows]
     any_findings = any(delivery.findings for delivery in deliveries)
+    # Newest first, so that of two closings of one incident the earlier ends up in the dict.
     closings = _closings(tables).where("true ORDER BY closed_at DESC") if any_findings else []
 
     def load_profiles(ids: Sequence[str]) -> dict[str, Profile]:

@@ -80,6 +80,7 @@ def _explain_failing_rules(changes: list[Finding], failing: list[Finding]) -> li
             continue
         change = changes[index]
         reasons = [reason for reason in rule.reasons if not isinstance(reason, FailingExample)]
+        # Every rule is listed, but only the first is described.
         changes[index] = change.model_copy(
             update={
                 "rules": change.rules + rule.rules,
@@ -93,4 +94,5 @@ def _explain_failing_rules(changes: list[Finding], failing: list[Finding]) -> li
 
 
 def _is_new_category_among(finding: Finding, shared_values: set[str]) -> bool:
+    """Whether the finding's commonest new value is one that failing rows share. Those are written `shop=Leeds`."""
     return finding.kind == "new_category" and f"{finding.columns[0]}={finding.marks[0]}" in shared_values

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from dqx_heal.incidents.causes.comparison_basis import Basis
 from dqx_heal.incidents.delivery_profile import MIN_VALUES, NEARLY_ALL, ColumnProfile, Tally
@@ -30,6 +31,9 @@ GROWTH_OF_A_NEW_VALUE = 50  # times its earlier share
 GROWTH_OF_A_NEW_NAME = 10  # less will do where an old name has gone, since the new one may have been a typo before
 MIN_KNOWN_SHARE = 0.6  # a column holds categories if this share of its values usually recurs
 MIN_KNOWN_SHARE_OF_A_LIST = 0.95  # at this share it is a fixed list, so any new value is worth reporting
+MIN_NEW_ROWS = 2  # a value that occurs once may be a typo
+MIN_REGULARITY = 0.8  # a value is regular if this share of the usual deliveries has it
+FALL_OF_A_GONE_VALUE = 10  # it has gone if it has at most a tenth of the rows that we expect
 SHOWN_VALUES = 3
 
 _CALENDAR_WORDS = {
@@ -39,15 +43,20 @@ _CALENDAR_WORDS = {
 }
 
 
+class Proportion(NamedTuple):
+    share: float
+    out_of: int  # the number of cells or rows
+
+
 def find_emptied_column(basis: Basis, name: str) -> Finding | None:
-    def empty_share(column: ColumnProfile) -> tuple[float, int]:
-        return column.empty / (column.empty + column.filled), column.empty + column.filled
+    def empty_share(column: ColumnProfile) -> Proportion:
+        return Proportion(column.empty / (column.empty + column.filled), column.empty + column.filled)
 
     share, cells = empty_share(basis.profile.columns[name])
     history = [empty_share(past) for past in basis.usual_columns(name)]
-    if not _has_risen(basis, (share, cells), history, MIN_RISE):
+    if not _has_risen(basis, Proportion(share, cells), history, MIN_RISE):
         return None
-    usual_share = fmean(past for past, _ in history)
+    usual_share = fmean(past.share for past in history)
     if 1 - share > MAX_STILL_FILLED * (1 - usual_share):
         return None
     reason = ColumnEmptied(column=name, share=share, usual_share=usual_share)
@@ -62,12 +71,12 @@ def find_default_value(basis: Basis, name: str) -> Finding | None:
         return None
     value = next(iter(column.values))
     pooled = pool([past.values for past in usual])
-    history = [(past.values.get(value, 0) / past.filled, past.filled) for past in usual]
-    if as_number(value) == 0:
+    history = [Proportion(past.values.get(value, 0) / past.filled, past.filled) for past in usual]
+    if as_number(value) == 0:  # a sound column may have had some zeros
         is_default = all(share < MIN_RISE for share, _ in history)
     else:
         is_default = all(share < STRAY_SHARE for share, _ in history) and not _is_next_in_a_series(value, pooled)
-    if not is_default or not _has_risen(basis, (_top_share(column), column.filled), history, MIN_RISE):
+    if not is_default or not _has_risen(basis, Proportion(_top_share(column), column.filled), history, MIN_RISE):
         return None
     reason = ColumnHoldsOneValue(column=name, value=Cell(column=name, value=value), share=_top_share(column))
     return Finding(kind="emptied", columns=(name,), share=reason.share, reasons=(reason,), marks=("emptied",))
@@ -80,7 +89,8 @@ def _top_share(column: ColumnProfile) -> float:
 def find_renamed_category(basis: Basis, name: str) -> Finding | None:
     """Find one value of a fixed list that has gone, while a new one has about its share and the others stay.
 
-    That shows even in a few rows, since chance would have to put every one of them under the new name.
+    Say `tea` had a tenth of the rows, and now `Tea` has. That shows even in a few rows, since chance would have to put
+    every one of them under the new name.
     """
     column = basis.profile.columns[name]
     usual = [past for past in basis.usual_columns(name) if past.filled]
@@ -94,16 +104,18 @@ def find_renamed_category(basis: Basis, name: str) -> Finding | None:
     rows = column.values[new[0]]
     share = rows / column.filled
     notable_share = share / 2  # rarer values come and go by chance
-    gone = [value for value in _gone_values(column, usual, rows) if pooled[value] / pooled.total() > notable_share / 2]
-    if len(gone) != 1 or sum(column.values[value] / column.filled > notable_share for value in new) != 1:
+    min_old_share = notable_share / 2  # lower still, since a few rows may overstate the new name's share
+    gone = [value for value in _gone_values(column, usual, rows) if pooled[value] / pooled.total() > min_old_share]
+    notable_new = [value for value in new if column.values[value] / column.filled > notable_share]
+    if len(gone) != 1 or len(notable_new) != 1:
         return None
     for past in usual:
-        if _values_grown(
-            past, pooled - Counter(past.values), max(2, notable_share * past.filled), GROWTH_OF_A_NEW_NAME
-        ):
+        min_rows = max(MIN_NEW_ROWS, notable_share * past.filled)
+        if _values_grown(past, pooled - Counter(past.values), min_rows, GROWTH_OF_A_NEW_NAME):
             return None  # values come and go in this feed
     part = column.filled / (column.filled + sum(past.filled for past in usual))  # this delivery's, of all rows
     # The chance that the new name's rows all fall into this delivery, and the old name's into the others, by luck.
+    # Any of the column's values could have been the old name, which multiplies it.
     chance = part**rows * (1 - part) ** pooled[gone[0]] * len(pooled)
     if not basis.is_rare(chance):
         return None
@@ -115,20 +127,22 @@ def find_changed_format(basis: Basis, name: str) -> Finding | None:
     """Look at how the file spelt the column's dates or numbers, and then at the values as the checks saw them."""
     column = basis.profile.columns[name]
     usual = [past for past in basis.usual_columns(name) if past.filled]
-    tallies = [
+    # Pairs of this delivery's tally and the earlier ones. The first in which new formats have risen is reported.
+    spelling_tallies = [
         (tally, [past.spellings[aspect] for past in usual if aspect in past.spellings])
         for aspect, tally in column.spellings.items()
     ]
     examples = {layout: value for each in (column, *usual) for layout, value in each.examples.items()}
-    for tally, history in [*tallies, (column.formats, [past.formats for past in usual])]:
+    for tally, history in [*spelling_tallies, (column.formats, [past.formats for past in usual])]:
         pooled = pool(history)
         new = _new_formats(tally, pooled)
         past_shares = [_share_of(_new_formats(past, pooled - Counter(past)), past) for past in history]
         share, cells = _share_of(new, tally)
-        if _has_risen(basis, (share, cells), past_shares, MIN_RISE):
-            shown = [Cell(column=name, value=examples.get(one, one)) for one in (new[0], pooled.most_common(1)[0][0])]
+        if _has_risen(basis, Proportion(share, cells), past_shares, MIN_RISE):
+            usual_format, _ = pooled.most_common(1)[0]
+            new_cell, usual_cell = [Cell(column=name, value=examples.get(one, one)) for one in (new[0], usual_format)]
             common_formats = tuple(layout for layout in new if layout == new[0] or tally[layout] >= MIN_RISE * cells)
-            reason = FormatChanged(column=name, share=share, example=shown[0], usual=shown[1])
+            reason = FormatChanged(column=name, share=share, example=new_cell, usual=usual_cell)
             return Finding(
                 kind="format", columns=(name,), share=share, reasons=(reason,), marks=common_formats, group=new[0]
             )
@@ -136,6 +150,7 @@ def find_changed_format(basis: Basis, name: str) -> Finding | None:
 
 
 def find_changed_categories(basis: Basis, name: str) -> Finding | None:
+    """Find more new values than usual. They are renamed ones if regular values have gone, and else new categories."""
     column = basis.profile.columns[name]
     usual = [past for past in basis.usual_columns(name) if past.filled]
     if len(usual) < MIN_HISTORY or not column.filled or name in basis.identifiers:
@@ -147,9 +162,10 @@ def find_changed_categories(basis: Basis, name: str) -> Finding | None:
     if rows < MIN_CATEGORY_ROWS or known_share < MIN_KNOWN_SHARE:
         return None
     share = rows / column.filled
-    history = [(_past_share_of_new_values(past, pooled), past.filled) for past in usual]
-    if not _has_risen(basis, (share, column.filled), history, MIN_CATEGORY_RISE):
+    history = [Proportion(_past_share_of_new_values(past, pooled), past.filled) for past in usual]
+    if not _has_risen(basis, Proportion(share, column.filled), history, MIN_CATEGORY_RISE):
         return None
+    # Columns whose new values have equally many rows probably changed together, as a shop's code and its name do.
     finding = {"columns": (name,), "share": share, "marks": new, "group": str(rows)}
     if gone := _gone_values(column, usual, rows):
         renamed = CategoryRenamed(column=name, share=share, gone=_cells(name, gone), new=_cells(name, new))
@@ -175,12 +191,12 @@ def usual_known_share(usual: Sequence[ColumnProfile]) -> float:
     )
 
 
-def _has_risen(basis: Basis, now: tuple[float, int], history: Sequence[tuple[float, int]], min_rise: float) -> bool:
-    """Whether a share is unusual, and at least `min_rise` above its mean. Each pair is (share, number of cells)."""
-    figures = [Figure.of_share(*past) for past in history if past[1]]
-    if now[1] < MIN_VALUES or not basis.is_surprising(Figure.of_share(*now), figures):
+def _has_risen(basis: Basis, now: Proportion, history: Sequence[Proportion], min_rise: float) -> bool:
+    """Whether a share is unusual, and at least `min_rise` above its mean."""
+    figures = [Figure.of_share(*past) for past in history if past.out_of]
+    if now.out_of < MIN_VALUES or not basis.is_surprising(Figure.of_share(*now), figures):
         return False
-    return now[0] - fmean(share for share, _ in history) >= min_rise
+    return now.share - fmean(past.share for past in history) >= min_rise
 
 
 def _new_formats(tally: Tally, earlier: Counter[str]) -> tuple[str, ...]:
@@ -188,14 +204,14 @@ def _new_formats(tally: Tally, earlier: Counter[str]) -> tuple[str, ...]:
     return tuple(layout for layout in tally if earlier[layout] <= stray)
 
 
-def _share_of(keys: Collection[str], tally: Tally) -> tuple[float, int]:
+def _share_of(keys: Collection[str], tally: Tally) -> Proportion:
     total = sum(tally.values())
-    return sum(tally[key] for key in keys) / max(1, total), total
+    return Proportion(sum(tally[key] for key in keys) / max(1, total), total)
 
 
 def _new_values(column: ColumnProfile, earlier: Counter[str]) -> list[str]:
     """Return the values that are common now, and that earlier deliveries had rarely or never."""
-    return _values_grown(column, earlier, max(2, STRAY_SHARE * column.filled), GROWTH_OF_A_NEW_VALUE)
+    return _values_grown(column, earlier, max(MIN_NEW_ROWS, STRAY_SHARE * column.filled), GROWTH_OF_A_NEW_VALUE)
 
 
 def _values_grown(column: ColumnProfile, earlier: Counter[str], min_rows: float, factor: float) -> list[str]:
@@ -213,12 +229,13 @@ def _past_share_of_new_values(past: ColumnProfile, pooled: Counter[str]) -> floa
 
 
 def _gone_values(column: ColumnProfile, usual: Sequence[ColumnProfile], new_rows: int) -> list[str]:
-    """Return the regular values that the column now lacks, if they are enough to account for the rows of new ones."""
-    scale = column.filled / sum(past.filled for past in usual)
+    """Return the regular values that the column now lacks, if they account for a quarter of `new_rows` or more."""
+    scale = column.filled / sum(past.filled for past in usual)  # from a count in the history to one in this delivery
     expected_rows = {
         value: count * scale
         for value, count in pool([past.values for past in usual]).most_common()
-        if column.values.get(value, 0) <= count * scale / 10 and fmean(value in past.values for past in usual) >= 0.8
+        if column.values.get(value, 0) <= count * scale / FALL_OF_A_GONE_VALUE
+        and fmean(value in past.values for past in usual) >= MIN_REGULARITY
     }
     return list(expected_rows) if sum(expected_rows.values()) >= max(MIN_CATEGORY_ROWS, new_rows / 4) else []
 

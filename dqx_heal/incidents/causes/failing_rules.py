@@ -45,6 +45,7 @@ def find_failing_rule(basis: Basis, name: str) -> Finding | None:
         share=_failing_share(profile, name),
         reasons=tuple(reasons),
         marks=(name,),
+        # Rules have one cause if their failing rows share a value, or else if mostly the same rows fail them.
         group=f"{shared.column}={shared.value}" if shared else min([name, *rule.fails_with]),
     )
 
@@ -59,6 +60,7 @@ def _compare_shares(basis: Basis, name: str, usual: list[Profile]) -> Reason | N
         return None
     share = _failing_share(basis.profile, name)
     usual_share = fmean(_failing_share(past, name) for past in usual)
+    # Compare odds, not shares, so that a rule that usually fails half the rows can still fail far more: 75% or above.
     is_far_more = share > usual_share and share * (1 - usual_share) >= FAR_MORE * usual_share * (1 - share)
     return RuleFailsMore(rule=name, share=share, usual_share=usual_share) if is_far_more else None
 
@@ -76,7 +78,8 @@ def _compare_counts(basis: Basis, name: str, usual: list[Profile]) -> Reason | N
 def _telling_value(basis: Basis, name: str) -> SharedValue | None:
     """Return a value that most failing rows have, and that is at most half as frequent among other rows."""
     profile = basis.profile
-    if not profile.flagged_rows_only and profile.sampled - profile.rules[name].failures < MIN_FAILURES:
+    other_rows = profile.sampled - profile.rules[name].failures
+    if not profile.flagged_rows_only and other_rows < MIN_FAILURES:  # too few to compare with
         return None
     for shared in profile.rules[name].shared:
         elsewhere = shared.share_elsewhere

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import combinations
 from statistics import fmean
 
-from dqx_heal.incidents.causes.changed_values import find_emptied_column, pool
+from dqx_heal.incidents.causes.changed_values import Proportion, find_emptied_column, pool
 from dqx_heal.incidents.causes.comparison_basis import Basis, column_subject
 from dqx_heal.incidents.delivery_profile import MIN_VALUES, NEARLY_ALL, ColumnProfile, Tally
 from dqx_heal.incidents.incident import Finding
@@ -22,7 +22,14 @@ from dqx_heal.model.reasons.reason import Cell
 MIN_LOSS = 0.3  # values are out of place in a column if their likeness (0 to 1) is this far below the usual
 COMMONEST = 10  # values, whose share tells a column with few values from one with many
 
-Likeness = dict[str, float]  # by aspect: formats, variety, values, mix, magnitudes and decimals
+# How much some values resemble a column's history, from 0 to 1, in each aspect that applies:
+#   formats     They have the same formats, in the same shares
+#   variety     Their COMMONEST values cover the same share of the cells
+#   mix         They are the same values in the same shares; only for a column with few values
+#   values      They occurred before; only for text
+#   magnitudes  They are of the same sizes; only for numbers
+#   decimals    They have as many decimals; only for numbers
+Likeness = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,8 @@ class _UsualColumn:
         if self._share_of_commonest >= NEARLY_ALL:
             likeness["mix"] = _overlap(column.values, self._values)
         if not column.holds_numbers:
-            known = [count for value, count in column.values.items() if self._values[value] > count * is_in_history]
+            own_counts = Counter(column.values if is_in_history else {})
+            known = [count for value, count in column.values.items() if self._values[value] > own_counts[value]]
             likeness["values"] = sum(known) / sum(column.values.values())
         elif column.magnitudes and self._magnitudes:
             likeness["magnitudes"] = 1 - _largest_gap(column.magnitudes.quantiles, self._magnitudes)
@@ -86,6 +94,7 @@ class _UsualColumn:
 
 
 def find_moved_columns(basis: Basis) -> list[Finding]:
+    """Find each column's *source*, whose values it now holds. Two that hold each other's are a swap, others a shift."""
     columns = basis.profile.columns
     histories = {name: [past for past in basis.usual_columns(name) if past.filled] for name in columns}
     usual_by_name = {name: _UsualColumn(history) for name, history in histories.items() if len(history) >= MIN_HISTORY}
@@ -136,7 +145,10 @@ def _is_out_of_place(basis: Basis, column: ColumnProfile, usual_column: _UsualCo
 def _match_sources(
     basis: Basis, usual_by_name: dict[str, _UsualColumn], out_of_place: list[str], emptied: list[str]
 ) -> dict[str, str]:
-    """Return the column whose values each out-of-place column holds. That one must have lost its own values too."""
+    """Return the column whose values each out-of-place column holds. That one must have lost its own values too.
+
+    The best fit is matched first, and each source is used once.
+    """
     pairs = [
         (name, source) for name in out_of_place for source in dict.fromkeys([*out_of_place, *emptied]) if source != name
     ]
@@ -157,14 +169,15 @@ def _pairs_in_reverse_order(basis: Basis, usual_by_name: dict[str, _UsualColumn]
         if rows < MIN_VALUES or first not in usual_by_name or second not in usual_by_name:
             continue
         usual = [
-            (past.less / (past.less + past.greater), past.less + past.greater)
+            Proportion(past.less / (past.less + past.greater), past.less + past.greater)
             for profile in basis.usual(column_subject(first))
             for past in profile.orders
             if past.columns == order.columns and past.less + past.greater
         ]
         share = order.less / rows
-        is_reversed = all(abs(share - past) >= NEARLY_ALL for past, _ in usual)
+        is_reversed = all(abs(share - past.share) >= NEARLY_ALL for past in usual)
         if is_reversed and basis.is_surprising(Figure.of_share(share, rows), [Figure.of_share(*one) for one in usual]):
+            # Numbers must also be of the size that the other column usually has, or one of them has merely grown.
             losses = [usual_by_name[first].losses(columns[second]), usual_by_name[second].losses(columns[first])]
             if all(loss.get("magnitudes", 0) < MIN_LOSS for loss in losses):
                 yield first, second
@@ -190,5 +203,6 @@ def _count_decimals(column: ColumnProfile) -> Tally:
 
 def _largest_gap(first: Sequence[float], second: Sequence[float]) -> float:
     """Return the Kolmogorov-Smirnov distance of two sorted samples, of which the first is the short one."""
+    # The gap is largest at a point of the short sample, or just before one.
     points = [point + nudge for point in first for nudge in (-1e-9, 0)]
     return max(abs(bisect_right(first, at) / len(first) - bisect_right(second, at) / len(second)) for at in points)
