@@ -38,10 +38,14 @@ class ReadAgainError(Exception):
 
 @dataclass(frozen=True)
 class Batch:
-    """Some of a file's rows. The keys of its mappings are indexes of rows in this batch."""
+    """Some of a file's rows. The keys of its mappings are indexes of rows in this batch.
+
+    Every column of `rows` is text, whatever `types` says: JSON's number 7 is "7", and an object is its JSON. Only
+    Parquet's columns keep their types, and `conventions.py` and `authoring/profile.py` make that exception by name.
+    """
 
     rows: pa.Table  # a column that is left out is null
-    types: Types  # of all the file's columns so far
+    types: Types  # of all the file's columns so far, as the file has them; string, if the format has no types
     line_numbers: Sequence[int] = ()  # of each row, where the format has lines
     doubtful: Mapping[int, list[str]] = field(default_factory=dict)  # the columns whose text must not be trusted
     doubtful_lines: Mapping[int, str] = field(default_factory=dict)  # what the line may be, such as "a notice"

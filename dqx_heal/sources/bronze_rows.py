@@ -50,10 +50,10 @@ def _texts_to_cast(lines: pa.Table, types: Types, conventions: Mapping[str, Conv
 
 
 def _doubtful_columns(lines: pa.Table, types: Types) -> list[list[str] | None]:
-    """Return, for each line, the columns to mark IN_DOUBT.
+    """Return, for each line, the columns that the cast must read as IN_DOUBT.
 
-    A doubtful line must reach a person. A heal may repair a marked number or date, but never a marked string.
-    So we mark one string column of such a line or, if it has none, every filled column.
+    A doubtful line must reach a person. IN_DOUBT quarantines it, but a heal may then repair a number or a date
+    and merge the line. It never repairs such a string. So we choose one string column, or else all filled ones.
     """
     doubtful: list[list[str] | None] = lines[DOUBTFUL_COLUMNS].to_pylist()
     if WHY_DOUBTFUL not in lines.column_names:

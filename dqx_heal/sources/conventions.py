@@ -53,7 +53,11 @@ class Convention:
 
 
 def conventions_of(rows: Rows, types: Types, earlier: Mapping[str, ColumnEvidence] = {}) -> dict[str, Convention]:
-    """Return the convention of each number and date column. `types` and `earlier` go by the file's column names."""
+    """Return the convention of each number and date column. `types` and `earlier` go by the file's column names.
+
+    A cell such as `1.500` has two readings. The evidence for one is the rest of its column, that column in `earlier`
+    deliveries and, for numbers, the file's other columns.
+    """
     types = {name: kind for name, kind in types.items() if _needs_a_convention(rows, name, kind)}
     evidence = dict.fromkeys(types, ColumnEvidence())
     for batch in rows.batches() if types else ():
@@ -84,6 +88,7 @@ def conventions_of(rows: Rows, types: Types, earlier: Mapping[str, ColumnEvidenc
 
 
 def _needs_a_convention(rows: Rows, name: str, kind: T.DataType) -> bool:
+    """Return whether the column is to be a number or a date, and is text. Floats that are to be whole count too."""
     if not isinstance(kind, T.NumericType | _DATE_TYPES):
         return False
     if rows.format != "parquet" or isinstance(rows.types[name], T.StringType):
@@ -105,6 +110,7 @@ def _count_evidence(cells: pa.ChunkedArray, kind: T.DataType) -> ColumnEvidence:
 
 
 def _count_numbers(cells: pa.ChunkedArray) -> NumberEvidence:
+    """Count plain cells such as `12` and `1.5` in Arrow, and only the others in Python."""
     is_whole = pc.match_substring_regex(cells, WHOLE_PATTERN)
     digits = pc.utf8_length(pc.utf8_ltrim(cells.filter(is_whole), "-"))
     not_whole = cells.filter(pc.invert(is_whole))
@@ -129,5 +135,6 @@ def _not_matching(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
 
 def _whole_floats_as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Write 7.0 as `7`, and other floats as null. Pandas saves whole numbers as floats once one is missing."""
-    is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
+    is_exact = pc.less(pc.abs(cells), 2.0**53)  # a larger float may have lost its last digits
+    is_whole = pc.and_(pc.equal(pc.floor(cells), cells), is_exact)
     return pc.if_else(is_whole, cells, None).cast(pa.int64()).cast(pa.string())

@@ -17,7 +17,7 @@ from dqx_heal.sources.headers import HEADER_WITHIN, find_header
 from dqx_heal.sources.lines import Cells, are_alike, names_in
 
 SEPARATORS = ",;\t|\x01"
-_TOP_LINES = 4 * HEADER_WITHIN  # some are empty, and some cells take several
+_TOP_LINES = 4 * HEADER_WITHIN  # more than the header's range, since lines may be empty and a cell may span several
 _TOP_CHARACTERS = 1_000_000
 _END_OF_FILE_MARK = "\x1a"  # of old Windows programs
 _SEPARATOR_HINT = re.compile(r"(?i)sep=(.)\n?")  # for Excel
@@ -32,6 +32,7 @@ class _Dialect:
 
 
 def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
+    r"""Read the usual dialect. If that fails and the file has a `\"`, ask to be read again in Spark's dialect."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL))
     text = _Text(io.TextIOWrapper(content, reading.encoding))
     top = text.take_top()
@@ -130,7 +131,7 @@ def _split_at_header(top: list[str], separator: str, wanted: set[str]) -> tuple[
 
 
 def _with_doubled_quotes(lines: Iterable[str], separator: str) -> Iterator[str]:
-    """Rewrite quoted cells from Spark's dialect to the usual one.
+    """Rewrite quoted cells from Spark's dialect to the usual one, in which a quote is doubled and not escaped.
 
     The `escapechar` of `csv` will not do: it would also drop the backslashes of cells without quotes.
     """
@@ -139,7 +140,7 @@ def _with_doubled_quotes(lines: Iterable[str], separator: str) -> Iterator[str]:
 
     def rewrite(cell: re.Match[str]) -> str:
         nonlocal is_inside_quotes
-        is_inside_quotes = not cell[2]
+        is_inside_quotes = not cell[2]  # no closing quote, so the cell goes on in the next line
         text = re.sub(r'\\(["\\])', lambda escape: '""' if escape[1] == '"' else "\\", cell[1])
         return f'"{text}{cell[2]}'
 
@@ -173,7 +174,7 @@ class _RowReader:
                 if self._reader.line_num > self._row_start:
                     self._require_one_row(cells, last_width)
                 if 0 < last_width < len(cells) and _was_split_at_an_escaped_quote(cells):
-                    raise csv.Error
+                    raise csv.Error  # so that `read` tries Spark's dialect
                 yield self._row_start, cells
                 self._row_start = self._reader.line_num + 1
                 last_width = len(cells)
@@ -205,7 +206,10 @@ class _RowReader:
             yield line
 
     def _require_one_row(self, cells: Cells, width: int) -> None:
-        """Refuse a multi-line row that is really several rows, joined by two stray quotes such as ditto marks."""
+        """Refuse a multi-line row that is really several rows, joined by two stray quotes such as ditto marks.
+
+        The sign is that each of its lines has `width` cells, as the row above has, and that all start alike.
+        """
         lines = self._separator.join(cells).split("\n")
         if width < 2 or len(lines) < 2 or any(line.count(self._separator) != width - 1 for line in lines):
             return

@@ -1,8 +1,4 @@
-"""The file formats that we read.
-
-To add one, write a module in this package with `read(content, reading) -> Iterator[Batch]`, list it in FORMATS,
-and add a row to docs/sources.md. A format that is a grid of cells can leave most of the work to `grid.read_grid`.
-"""
+"""The file formats that we read. This package's `__init__.py` says how to add one."""
 
 from dataclasses import dataclass
 

@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 from dqx_heal.errors import SourceError
 from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, Reading, require_distinct
-from dqx_heal.sources.footers import MAX_FOOTER, find_other_lines
+from dqx_heal.sources.footers import MAX_FOOTER
 from dqx_heal.sources.headers import HEADER_WITHIN, find_skipped_table, require_header
 from dqx_heal.sources.lines import (
     COMPARED_ROWS,
@@ -25,6 +25,7 @@ from dqx_heal.sources.lines import (
     names_in,
 )
 from dqx_heal.sources.names import plain
+from dqx_heal.sources.non_data_lines import find_non_data_lines
 from dqx_heal.sources.uneven_rows import RowLengths
 from dqx_heal.values.missing import DATABASE_NULL
 from dqx_heal.values.numbers import may_be_thousands
@@ -86,7 +87,7 @@ def top_lines(lines: Iterator[Line]) -> list[Line]:
 
 
 def _size(line: Line) -> int:
-    return sum(map(len, line.cells)) + limits.CELL_BYTES * len(line.cells)
+    return sum(map(len, line.cells)) + limits.PYTHON_BYTES_PER_CELL * len(line.cells)
 
 
 def without_notes(top: list[Line]) -> list[Line]:
@@ -97,11 +98,12 @@ def without_notes(top: list[Line]) -> list[Line]:
     places = [set(filled_cells(line.cells)) for line in top]
     used = set[int]().union(*places)
     full_lines = [line_places for line_places in places if len(line_places) > 1]
-    for gap in sorted(place + 1 for place in used if place + 1 not in used):
+    empty_columns = sorted(place + 1 for place in used if place + 1 not in used)
+    for gap in empty_columns:
         table_lines = [line_places for line_places in full_lines if sum(place < gap for place in line_places) > 1]
         if not table_lines:
             continue
-        names_beyond = {place for place in table_lines[0] if place > gap}
+        names_beyond = {place for place in table_lines[0] if place > gap}  # the first such line is the header
         if not any(names_beyond & line_places for line_places in table_lines[1:]):
             return [line._replace(cells=line.cells[:gap]) for line in top if extent(line.cells[:gap])]
     return top
@@ -122,6 +124,7 @@ class _Table:
         self._is_sheet = is_sheet
         self._plain_names = names_in(header)
         as_typed = [text for cell in header for text in (cell, cell.strip()) if text.strip()]
+        # For speed: only a line with one of these cells is looked at as a header that comes again.
         self._spellings = {form for text in as_typed for form in (text, text.lower(), text.upper(), text.title())}
         self._lines: list[Line] = []
         self._rows_before = 0
@@ -129,7 +132,7 @@ class _Table:
 
     def add(self, line: Line) -> None:
         self._lines.append(line)
-        self.held_bytes += _size(line) + limits.CELL_BYTES * max(self.width - len(line.cells), 0)
+        self.held_bytes += _size(line) + limits.PYTHON_BYTES_PER_CELL * max(self.width - len(line.cells), 0)
 
     def is_header(self, line: Line) -> bool:
         """Return whether the line repeats the header. Refuse the file if it does so without some of the names."""
@@ -137,7 +140,9 @@ class _Table:
             return False
         names = names_in(line.cells)
         is_wider = len(line.cells) > self.width
-        if self._plain_names <= names and (len(self._plain_names) > 1 or len(names) == 1 or is_wider):
+        # A header of one name proves less, since a row may have that word in one of its cells.
+        is_telling = len(self._plain_names) > 1 or len(names) == 1 or is_wider
+        if self._plain_names <= names and is_telling:
             return True
         if self._is_header_that_lacks_names(line, names):
             lacking = ", ".join(name for name in self.names if name and plain(name) not in names)
@@ -145,6 +150,11 @@ class _Table:
         return False
 
     def _is_header_that_lacks_names(self, line: Line, names: set[str]) -> bool:
+        """Return whether the line is the header of a joined export with other columns. Under `id,net,gross`:
+
+        - `id,net` is one: most of its cells are our names, and so is its first.
+        - `nr,gross,net` and `id,tax` are, if the line above starts with a number or a code, as a row would.
+        """
         first_name = plain(line.cells[0][:MAX_NAME])
         starts_alike = first_name != "" and first_name == plain(self.names[0])
         if not starts_alike and any(earlier.follows_a_gap for earlier in [*self._lines[-2:], line]):
@@ -155,13 +165,16 @@ class _Table:
         return (shares_most and first_name in shared) or ((shares_most or starts_alike) and stands_below_a_number)
 
     def take_batch(self, is_the_end: bool, ends_mid_line: bool = False) -> Batch:
-        """Remove the collected lines and return them as a batch. Mid-file, keep the last: they may be a footer."""
+        """Remove the collected lines and return them as a batch.
+
+        Mid-file, the last lines stay for the next batch: enough for a footer, and for rows to compare it with.
+        """
         kept_count = 0 if is_the_end else min(MAX_FOOTER + COMPARED_ROWS, len(self._lines) // 2)
         lines = self._lines[: len(self._lines) - kept_count]
         self._lines = self._lines[len(lines) :]
         self.held_bytes = sum(map(_size, self._lines))
 
-        findings = {} if self._verbatim else find_other_lines(lines, self.width, self._rows_before, is_the_end)
+        findings = {} if self._verbatim else find_non_data_lines(lines, self.width, self._rows_before, is_the_end)
         beside = self._find_text_beside(lines, findings)
         self._rows_before += len(lines) - len(findings)
         if not self._is_sheet:
@@ -180,7 +193,10 @@ class _Table:
         )
 
     def _find_text_beside(self, lines: list[Line], findings: dict[int, OddLine]) -> dict[int, str]:
-        """Return what lines hold beyond the header's width. Refuse a CSV file in which a data row has such cells."""
+        """Return what lines hold beyond the header's width. Refuse a CSV file in which a data row has such cells.
+
+        A line that holds nothing else is added to `findings`.
+        """
         beside = {}
         for index, line in enumerate(lines):
             if len(line.cells) > self.width and extent(line.cells) > self.width:
@@ -197,6 +213,7 @@ class _Table:
     def _find_uneven_rows(
         self, lines: list[Line], findings: dict[int, OddLine], ends_mid_line: bool
     ) -> dict[int, OddLine]:
+        """Return the data rows that may be shifted or cut short, by their index in `lines`."""
         rows = [line for index, line in enumerate(lines) if index not in findings]
         doubts = self._row_lengths.find_doubts(rows, ends_mid_line and len(lines) - 1 not in findings)
         return {index: doubts[line.number] for index, line in enumerate(lines) if line.number in doubts}

@@ -1,4 +1,8 @@
-"""Finds the header among the first lines of a CSV file or a sheet."""
+"""Finds the header among the first lines of a CSV file or a sheet.
+
+`top` is those lines, without the empty ones. `wanted` is the column names that the dataset expects. If there are none,
+as in `init`, the layout alone must show the header, which may stand below a title, a preamble or a summary table.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -30,9 +34,10 @@ def find_header(top: Sequence[Cells], wanted: set[str]) -> int | None:
 
 
 def _first_wide_line(top: Sequence[Cells]) -> int:
+    """Return the index of the first line that is as wide as the table, and has most of its cells filled."""
     widths = Counter(filter(None, map(extent, top)))
     repeated_widths = [width for width, count in widths.items() if count > 1 and width > 1]
-    width = max(repeated_widths or widths)
+    width = max(repeated_widths or widths)  # a width that only one line has may be a note's
     wide = [index for index, cells in enumerate(top) if extent(cells) >= width]
     fewest_names = min(width // 2 + 1, width - 1)  # most, but an index column may have none
     index = next((index for index in wide if len(filled_cells(top[index])) >= fewest_names), wide[0])
@@ -49,6 +54,7 @@ def _first_table_above(top: Sequence[Cells], index: int) -> int | None:
 
 
 def _heads_a_table(lines: Sequence[Cells]) -> bool:
+    """Return whether the first line is all words, and the others are rows with numbers under it."""
     return bool(lines) and _is_all_words(lines[0]) and _starts_a_table(lines[0], lines[1:])
 
 
@@ -57,7 +63,8 @@ def _is_a_preamble(top: Sequence[Cells], upper: int, lower: int) -> bool:
     below = top[lower + 1 :]
     is_a_header = _is_all_words(top[lower]) and any(is_number(cell) for cells in below[:2] for cell in cells)
     is_a_joined_export = names_in(top[upper]) <= names_in(top[lower])
-    return is_a_header and not is_a_joined_export and len(below) >= lower - upper - 1
+    upper_rows = lower - upper - 1
+    return is_a_header and not is_a_joined_export and len(below) >= upper_rows
 
 
 def _is_all_words(cells: Cells) -> bool:
@@ -82,7 +89,7 @@ def require_header(top: Sequence[Line], reading: Reading) -> int:
             "Add a row of column names, or check that this file belongs here."
         )
     if not reading.wanted:
-        index = _pass_summaries(top, index)
+        index = _skip_summaries(top, index)
     if not reading.wanted and _is_like_the_rows_below(top[index].cells, [line.cells for line in top[index + 1 :]]):
         raise SourceError(f"row {top[index].number} looks like data, and not like a header. Add a row of column names.")
     _require_one_header_line(top, index)
@@ -94,12 +101,15 @@ def require_header(top: Sequence[Line], reading: Reading) -> int:
     return index
 
 
-def _pass_summaries(top: Sequence[Line], index: int) -> int:
-    """Return the index of the main table's header, given the first header. Refuse the file if that is a guess."""
+def _skip_summaries(top: Sequence[Line], index: int) -> int:
+    """Return the index of the main table's header, given the first header. Refuse the file if that is a guess.
+
+    A report may open with a small summary. A lower table with at least two rows takes over if it outweighs that.
+    """
     tables = _tables_in(top)
     for start, lower in tables.items():
         upper = tables.get(index)
-        if upper and start > index and len(lower) > 2 and _are_other_tables(upper, lower):
+        if upper and start > index and len(lower) > 2 and _are_different_tables(upper, lower):
             if _outweighs(lower, upper):
                 index = start
             elif not _outweighs(upper, lower):
@@ -126,7 +136,7 @@ def _tables_in(top: Sequence[Line]) -> dict[int, list[Line]]:
     }
 
 
-def _are_other_tables(one: list[Line], other: list[Line]) -> bool:
+def _are_different_tables(one: list[Line], other: list[Line]) -> bool:
     """Return whether two tables differ in names and in layout, as joined exports and a bad row after a gap do not."""
     names, other_names = names_in(one[0].cells), names_in(other[0].cells)
     shares_most_names = 2 * len(names & other_names) > min(len(names), len(other_names))
@@ -151,7 +161,7 @@ def _summary_lines(top: Sequence[Line], index: int) -> list[Line]:
     """Return the lines of the other tables that stand above the header."""
     tables = _tables_in(top)
     above = [table for start, table in tables.items() if start < index and index in tables]
-    return [line for table in above if _are_other_tables(table, tables[index]) for line in table]
+    return [line for table in above if _are_different_tables(table, tables[index]) for line in table]
 
 
 def find_skipped_table(top: Sequence[Line], index: int) -> Line | None:
@@ -182,7 +192,11 @@ def _require_one_header_line(top: Sequence[Line], index: int) -> None:
 
 
 def _are_one_header(upper: Cells, lower: Cells) -> bool:
-    """Return whether `upper` names groups of columns, and `lower` the columns within them."""
+    """Return whether `upper` names groups of columns, and `lower` the columns within them.
+
+    id,Sales,,Costs,          `Sales` and `Costs` each span two columns
+    ,net,gross,net,gross      `id` spans both lines
+    """
     names = filled_cells(upper)
     first = min(names)
     if len(names) < 2 and first == 0:
@@ -211,10 +225,12 @@ def _data_above(top: Sequence[Line], index: int) -> list[Line]:
 
 
 def _looks_like_data(cells: Cells, width: int, below: list[Cells]) -> bool:
+    """Return whether a line above the header is like the rows `below` it. The header has `width` names."""
     values = filled_cells(cells)
     like_its_column = [any(are_alike(value, cell_at(row, place)) for row in below) for place, value in values.items()]
-    if len(values) < width:
+    if len(values) < width:  # a title is short too, so it must fill most columns and start as a row does
         return 2 * len(values) > width and like_its_column[0]
     if values[min(values)].isdigit() or like_its_column[0]:
         return True
+    # With only two columns, a number elsewhere proves nothing: `Year,2026` is a preamble.
     return width > 2 and (any(like_its_column) or any(map(is_number, values.values())))

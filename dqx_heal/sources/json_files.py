@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyspark.sql import types as T
 
 from dqx_heal.errors import SourceError
+from dqx_heal.model.base import TextRow
 from dqx_heal.model.fields import to_json
 from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, Reading
@@ -18,21 +19,23 @@ from dqx_heal.sources.json_scanner import Record, Scanner
 from dqx_heal.sources.json_wrappers import unwrap
 from dqx_heal.values.numbers import may_be_thousands
 
-Shape = Any  # what is known of a value's type so far: a scalar type, a dict of shapes, or a list of one shape
-Row = dict[str, str | None]
+# What is known of a value's type so far: a scalar type, a dict of shapes, or a list of one shape.
+# The shape of {"id": 7, "tags": ["a"]} is {"id": _LONG, "tags": [_TEXT]}.
+Shape = Any
 
 _TEXT = T.StringType()
 _UNKNOWN = T.NullType()
 _LONG = T.LongType()
-_LONGER = T.DecimalType(38, 0)
+_HUGE_INTEGER = T.DecimalType(38, 0)
 _DOUBLE = T.DoubleType()
-_NUMBERS: list[T.DataType] = [_LONG, _LONGER, _DOUBLE]  # from narrow to wide
+_NUMBERS: list[T.DataType] = [_LONG, _HUGE_INTEGER, _DOUBLE]  # from narrow to wide
+_BYTES_PER_FIELD = 2 * limits.PYTHON_BYTES_PER_CELL  # a row is a dict, so it holds each cell's name as well
 
 
 def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
     records, notices = unwrap(iter(Scanner(io.TextIOWrapper(content, reading.encoding))), reading.wanted)
     shapes: dict[str, Shape] = {}
-    rows: list[Row] = []
+    rows: list[TextRow] = []
     line_numbers: list[int] = []
     characters = 0
     for record in records:
@@ -42,8 +45,8 @@ def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
         rows.append(_to_row(record))
         line_numbers.append(record.line)
         characters += record.length
-        if characters + 2 * limits.CELL_BYTES * len(rows) * len(shapes) > limits.BATCH_BYTES:
-            # The last row may have brought many new columns, so the others go without it.
+        if characters + _BYTES_PER_FIELD * len(rows) * len(shapes) > limits.BATCH_BYTES:
+            # The last row waits for the next batch. If it brought many new columns, all these rows would get them.
             yield _to_batch(rows[:-1], line_numbers[:-1], shapes, [])
             del rows[:-1], line_numbers[:-1]
             characters = record.length
@@ -52,7 +55,7 @@ def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
     yield _to_batch(rows, line_numbers, shapes, notices)
 
 
-def _to_row(record: Record) -> Row:
+def _to_row(record: Record) -> TextRow:
     """Return each field as text. An object or an array becomes its JSON."""
     row = {name: value if isinstance(value, str | None) else to_json(value) for name, value in record.fields.items()}
     if record.length > limits.MAX_CELL and any(len(cell or "") > limits.MAX_CELL for cell in row.values()):
@@ -60,7 +63,7 @@ def _to_row(record: Record) -> Row:
     return row
 
 
-def _to_batch(rows: list[Row], line_numbers: list[int], shapes: dict[str, Shape], notices: list[str]) -> Batch:
+def _to_batch(rows: list[TextRow], line_numbers: list[int], shapes: dict[str, Shape], notices: list[str]) -> Batch:
     present = set[str]().union(*rows) or set(list(shapes)[:1])  # a table needs a column to have rows
     table = pa.Table.from_pylist(rows, pa.schema({name: pa.string() for name in shapes if name in present}))
     types = {name: _to_type(shape) for name, shape in shapes.items()}
@@ -92,8 +95,8 @@ def _widened(shape: Shape, value: Any, depth: int, line: int) -> Shape:
     fields = shape if isinstance(shape, dict) else {}
     for name, item in value.items():
         fields[name] = _widened(fields.get(name, _UNKNOWN), item, depth + 1, line)
-    is_an_object = shape is _UNKNOWN or shape is fields
-    return fields if is_an_object and len(fields) <= limits.MAX_COLUMNS else _TEXT
+    were_all_objects = shape is _UNKNOWN or isinstance(shape, dict)
+    return fields if were_all_objects and len(fields) <= limits.MAX_COLUMNS else _TEXT
 
 
 def _widened_scalar(shape: Shape, value: str | bool) -> Shape:
@@ -106,9 +109,9 @@ def _widened_scalar(shape: Shape, value: str | bool) -> Shape:
 
 
 def _number_type(text: str) -> T.DataType:
-    if not text.lstrip("-").isdigit() or len(text) > _LONGER.precision:
+    if not text.lstrip("-").isdigit() or len(text) > _HUGE_INTEGER.precision:
         return _DOUBLE
-    return _LONG if abs(int(text)) < 2**63 else _LONGER
+    return _LONG if abs(int(text)) < 2**63 else _HUGE_INTEGER
 
 
 def _to_type(shape: Shape) -> T.DataType:

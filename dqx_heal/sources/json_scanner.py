@@ -16,6 +16,8 @@ _LONGEST_TOKEN = 16  # an error this close to the end of the buffer may only be 
 
 
 class Record(NamedTuple):
+    """One object of the file, and the line in which it starts."""
+
     line: int
     length: int  # in characters
     fields: dict[str, Any]
@@ -102,6 +104,7 @@ class Scanner:
     def _require_within_limits(self, text: str) -> None:
         if len(text) > limits.MAX_ROW:
             raise limits.row_too_long(f"the object in line {self._line}")
+        # The first count is quick, but includes the commas inside strings.
         if _count_parts(text) > limits.MAX_JSON_PARTS and _count_parts(_STRING.sub("", text)) > limits.MAX_JSON_PARTS:
             raise SourceError(
                 f"the object in line {self._line} holds more than the limit of {limits.MAX_JSON_PARTS:,} values. "
@@ -110,6 +113,7 @@ class Scanner:
 
 
 def _count_parts(text: str) -> int:
+    """Estimate how many values, objects and arrays the text holds."""
     return text.count(",") + text.count("{") + text.count("[")
 
 

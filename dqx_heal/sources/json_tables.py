@@ -68,18 +68,26 @@ def rows_of_column_lists(fields: dict[str, Any]) -> Objects | None:
 
 
 def require_one_row(fields: dict[str, Any], wanted: set[str]) -> None:
-    """Refuse an object of like objects. Its keys may be ids or column names, and either way some have no column."""
+    """Refuse an object of like objects, as `{"a7": {"name": "Ann"}, "a8": {"name": "Bo"}}` is.
+
+    It is a table and not one row, but we cannot tell whether its keys name the rows or the columns.
+    """
     values = list(fields.values())
     if not values or not all(isinstance(value, dict) for value in values):
         return
     if len(values) == 1:
         if not wanted & set(map(plain, fields)):
-            require_one_row(values[0], wanted)
-    elif 2 * len(set(values[0]).intersection(*values)) > min(map(len, values)):
+            require_one_row(values[0], wanted)  # the only field may be a wrapper
+    elif _share_most_keys(values):
         raise SourceError(
             f"it is an object of {len(values):,} like objects: rows keyed by an id, or columns keyed by an index. "
             + _ADVICE
         )
+
+
+def _share_most_keys(objects: Objects) -> bool:
+    shared_keys = set(objects[0]).intersection(*objects)
+    return 2 * len(shared_keys) > min(map(len, objects))
 
 
 def _are_names(value: Any) -> TypeGuard[list[str]]:

@@ -1,4 +1,8 @@
-"""Finds the rows inside a JSON object that only wraps them: an API's answer, or the columns that pandas writes."""
+"""Finds the rows inside a JSON object that only wraps them: an API's answer, or the columns that pandas writes.
+
+A *page* is an API's answer, such as `{"count": 2, "data": [{"id": 7}, {"id": 8}]}`. `wanted` is the column names that
+the dataset expects.
+"""
 
 import re
 from collections.abc import Iterator
@@ -101,20 +105,22 @@ def _path_to_rows(fields: dict[str, Any], wanted: set[str], is_alone: bool) -> F
     candidates = {path: rows for path, rows in lists.items() if columns_by_path[path] == columns_inside}
     named_for_rows = [path for path in candidates if plain(path[-1]) in NAMES_FOR_ROWS]
 
-    if columns_inside > columns_outside:
+    # The samples want the column `id`.
+    if columns_inside > columns_outside:  # {"orders": [{"id": 7}]}
         return _only_one(named_for_rows or list(candidates))
     if not (is_alone or _is_only_a_page(fields)):
-        return None  # one of many objects, with values of its own
+        return None  # one of many objects, with values of its own: {"id": 7, "name": "Ann", "parts": [{"id": 1}]}
     if columns_inside < columns_outside:
-        # One column outside may be the id of a request, around a page that is empty.
+        # {"id": 7, "parts": [{"sku": "A"}]} is a row. But in {"id": 7, "data": []}, the id may be a request's.
         empty_pages = [path for path in named_for_rows if not candidates[path]]
         return _only_one(empty_pages) if empty_pages and columns_outside == 1 else None
-    if named_for_rows:
+    # From here on, there are as many columns inside as outside.
+    if named_for_rows:  # {"id": 7, "data": [{"id": 1}]}
         return _only_one(named_for_rows)
     if not is_alone:
         return None
     filled = [path for path, rows in candidates.items() if rows]
-    if columns_outside == 0:
+    if columns_outside == 0:  # no column is known, so we take the only list that has objects
         return filled[0] if len(filled) == 1 else None
     _require_no_page(fields, filled)
     return None

@@ -13,10 +13,10 @@ MAX_WORKBOOK_TEXTS = 200_000_000  # bytes of a workbook's distinct texts and sty
 # Real data packs to a fifth or a fiftieth of its size. A file may unpack to the larger of these two.
 MAX_GROWTH = 200  # times its size
 ALWAYS_ALLOWED_BYTES = 400_000_000
-EMPTY_CELL_BYTES = 4  # what Arrow spends on a cell without text
+ARROW_BYTES_PER_CELL = 4  # beside its text, so a table of empty cells has a size too
 
-BATCH_BYTES = 16_000_000
-CELL_BYTES = 60  # what Python spends on a cell beside its characters
+BATCH_BYTES = 16_000_000  # of memory, that a reader fills before it yields a batch
+PYTHON_BYTES_PER_CELL = 60  # beside its characters, while a reader holds it as a `str` in a list
 
 
 def cell_too_long(where: str) -> SourceError:

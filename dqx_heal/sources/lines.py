@@ -1,4 +1,7 @@
-"""A line of a CSV file or a sheet, and the simple questions that we ask of its cells."""
+"""A line of a CSV file or a sheet, and the simple questions that we ask of its cells.
+
+A *line* is any filled line, and a *row* is a line that is data. A *place* is a column's index, from 0.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -40,7 +43,7 @@ def extent(cells: Cells) -> int:
 
 
 def filled_cells(cells: Cells) -> dict[int, str]:
-    """Return the cells that hold text, by their place (the column's index, from 0)."""
+    """Return the cells that hold text, by their place."""
     return {place: cell.strip() for place, cell in enumerate(cells) if cell.strip()}
 
 

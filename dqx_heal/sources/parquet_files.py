@@ -65,7 +65,7 @@ def _row_groups(file: pq.ParquetFile) -> list[pq.RowGroupMetaData]:
 def _min_bytes_in_memory(group: pq.RowGroupMetaData) -> int:
     """Return the bytes that a row group takes in memory, if each text that repeats is held once."""
     values = sum(group.column(index).num_values for index in range(group.num_columns))
-    return int(group.total_byte_size + limits.EMPTY_CELL_BYTES * values)
+    return int(group.total_byte_size + limits.ARROW_BYTES_PER_CELL * values)
 
 
 def _small_batches(content: IO[bytes], file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
@@ -104,13 +104,14 @@ def _split(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 
 
 def _lengths(column: pa.DictionaryArray) -> pa.Array:
+    """Return the bytes of each row's text. Values of a fixed size count as none."""
     if _is.is_primitive(column.type.value_type) or _is.is_decimal(column.type.value_type):
         return pa.array([0])
     return pc.binary_length(column.dictionary).take(column.indices)
 
 
 def _join_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Join small batches, up to about BATCH_BYTES."""
+    """Join small batches until they exceed half of BATCH_BYTES, which leaves room for the last one to be large."""
     held: list[pa.RecordBatch] = []
     held_bytes = 0
     for batch in batches:

@@ -77,7 +77,7 @@ def read_rows(
         for file_format, batch in islice(_read_batches(file, reading), batches):
             rows.format = file_format
             _store(_with_partition(batch, partition), rows, folder)
-            empty_cell_bytes = limits.EMPTY_CELL_BYTES * rows.count * len(rows.types)
+            empty_cell_bytes = limits.ARROW_BYTES_PER_CELL * rows.count * len(rows.types)
             limits.require_modest_growth(max(rows.unpacked_bytes, empty_cell_bytes), Path(file.path).stat().st_size)
     except ReadAgainError as again:
         return read_rows(file, again.reading, spool, partition, batches)

@@ -14,6 +14,7 @@ from dqx_heal.values.dates import OTHER_ORDER, date_readings
 from dqx_heal.values.evidence import MIN_WITNESSES
 
 _MONTHS = 12
+_MONTH, _DAY = slice(5, 7), slice(8, 10)  # of `2026-03-25`
 _STARTS_LIKE_A_DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d\d")
 
 
@@ -34,7 +35,7 @@ class MixedUnits:
         for column in self._units.keys() & cells.keys():
             text = cells[column]
             units = self._units[column]
-            if isinstance(text, Measure) and 2 * units[text.unit] <= units.total():
+            if isinstance(text, Measure) and units[text.unit] <= units.total() / 2:
                 names = {text.unit, *_currencies_by_sign().get(text.unit, ())}
                 if names.isdisjoint(cell.strip().casefold() for cell in cells.values()):
                     cells[column] = Doubtful(f"{text} (shown in {text.unit})")
@@ -56,6 +57,7 @@ class SwappedDates:
     """Finds a column that a spreadsheet read in the wrong order of day and month.
 
     It then stores `03/04/2026` as the wrong day, and leaves `25/03/2026` as text, since there is no 25th month.
+    So we doubt a column's stored dates if none has a day above 12, and enough other dates were left as text.
     """
 
     def __init__(self) -> None:
@@ -67,16 +69,17 @@ class SwappedDates:
         for column, text in cells.items():
             if isinstance(text, StoredDate):
                 self._stored[column] += 1
-                if int(text[8:10]) > _MONTHS:
+                if int(text[_DAY]) > _MONTHS:
                     self._stored_with_a_late_day.add(column)
             elif _STARTS_LIKE_A_DATE.match(text):
-                self._left_as_text[column] += len(date_readings(text).keys() & OTHER_ORDER.keys()) == 1
+                possible_orders = date_readings(text).keys() & OTHER_ORDER.keys()  # day first, month first or both
+                self._left_as_text[column] += len(possible_orders) == 1
 
     def with_doubts(self, row: SparseRow) -> SparseRow:
         number, cells = row
         for column in (self._left_as_text.keys() - self._stored_with_a_late_day) & cells.keys():
             text = cells[column]
             needed = max(MIN_WITNESSES, self._stored[column] / AMBIGUOUS_PER_WITNESS)
-            if self._left_as_text[column] >= needed and isinstance(text, StoredDate) and text[5:7] != text[8:10]:
+            if self._left_as_text[column] >= needed and isinstance(text, StoredDate) and text[_MONTH] != text[_DAY]:
                 cells[column] = Doubtful(f"{text} (day and month may be swapped)")
         return number, cells

@@ -118,6 +118,7 @@ class Sheet:
         return cells
 
     def _text(self, cell: Element) -> str:
+        # n: number, s: index of a shared text, str: a formula's text, inlineStr: text, b: boolean, e: error
         kind = cell.get("t", "n")
         value = cell.findtext(_VALUE) or ""
         formula = cell.findtext(_FORMULA)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
+from typing import NamedTuple
 
 from dqx_heal.sources.lines import Line, OddLine, are_alike, cell_at, filled_cells, has_fewer_cells
 from dqx_heal.values.numbers import amount_readings
@@ -35,34 +36,47 @@ def amounts_in(line: Line) -> dict[int, str]:
     return {place: text for place, text in filled_cells(line.cells).items() if amount_readings(text)}
 
 
+def may_be_a_total(line: Line) -> bool:
+    """Return whether the line has a total's label, and otherwise only amounts."""
+    label, *others = filled_cells(line.cells).values()
+    return is_total_label(label) and 0 < len(others) == len(amounts_in(line))
+
+
+class _RunningSum(NamedTuple):
+    total: Decimal
+    amounts: int  # how many were added, zeros aside
+
+
 class _Sums:
     """Running sums of the columns of a list of rows that may still grow, kept for each decimal mark."""
 
     def __init__(self, rows: Sequence[Line]) -> None:
         self._rows = rows
-        self._running: dict[tuple[int, str], list[tuple[Decimal, int]]] = {}  # the sum and count before each row
+        # By place and decimal mark. Item N of a list is the sum of the first N rows.
+        self._running: dict[tuple[int, str], list[_RunningSum]] = {}
 
     def add_up_to(self, text: str, place: int, first_row: int = 0) -> bool:
         """Return whether several amounts of the column add up to the text, to the cent, under either decimal mark."""
         for mark, stated in amount_readings(text).items():
             running = self._running_sums(place, mark)
-            total = running[-1][0] - running[first_row][0]
-            count = running[-1][1] - running[first_row][1]
-            if stated and count > 1 and abs(total - stated) <= min(Decimal("0.005"), abs(stated) / 10_000):
+            total = running[-1].total - running[first_row].total
+            count = running[-1].amounts - running[first_row].amounts
+            tolerance = min(Decimal("0.005"), abs(stated) / 10_000)  # half a cent, or less for a small sum
+            if stated and count > 1 and abs(total - stated) <= tolerance:
                 return True
         return False
 
     def stay_below(self, text: str, place: int) -> bool:
         """Return whether the column's amounts add up to less than the text, and to more than nothing."""
         readings = amount_readings(text).items()
-        return any(0 < self._running_sums(place, mark)[-1][0] < stated for mark, stated in readings)
+        return any(0 < self._running_sums(place, mark)[-1].total < stated for mark, stated in readings)
 
-    def _running_sums(self, place: int, mark: str) -> list[tuple[Decimal, int]]:
-        running = self._running.setdefault((place, mark), [(Decimal(0), 0)])
+    def _running_sums(self, place: int, mark: str) -> list[_RunningSum]:
+        running = self._running.setdefault((place, mark), [_RunningSum(Decimal(0), 0)])
         for row in self._rows[len(running) - 1 :]:
             amount = amount_readings(cell_at(row.cells, place)).get(mark, Decimal(0))
             total, count = running[-1]
-            running.append((total + amount, count + bool(amount)))
+            running.append(_RunningSum(total + amount, count + bool(amount)))
         return running
 
 
@@ -96,15 +110,16 @@ class Totals:
         return OddLine(_A_TOTAL, is_certain=False) if is_their_sum else None
 
     def find_without_label(self, line: Line) -> OddLine | None:
-        """Recognise a total by its sums alone, whatever its label says."""
+        """Recognise a total by its sums alone, as `,400` or `Yhteensä,400` below 100, 250 and 50."""
         amounts = amounts_in(line)
         labels = {place: text for place, text in filled_cells(line.cells).items() if place not in amounts}
         if len(self._rows) < MIN_SUMMED_ROWS or not amounts or len(labels) > 1:
             return None
         if any(are_alike(text, cell_at(self._rows[-1].cells, place)) for place, text in labels.items()):
-            return None
+            return None  # `K4,400` below `K3,50` is the next row
         is_short = has_fewer_cells(line, self._rows)
         if not all(self._sums.add_up_to(text, place) for place, text in amounts.items()):
+            # We cannot add up earlier batches, so an amount above this batch's sum may be the whole table's.
             may_sum_more_rows = self._has_earlier_rows and is_short
             exceeds = may_sum_more_rows and any(self._sums.stay_below(text, place) for place, text in amounts.items())
             return OddLine(_A_TOTAL, is_certain=False) if exceeds else None
@@ -131,12 +146,17 @@ class Totals:
         return Counter(line.cells[0].strip() for line in self._lines)
 
     def _by_its_sums(self, line: Line, label: str, amounts: dict[int, str]) -> OddLine | None:
-        for first_row in (self._rows_at_last_total, 0):
+        """Judge a line with a total's label, if one of its amounts is the sum of its column."""
+        for first_row in (self._rows_at_last_total, 0):  # as a subtotal, and then as a grand total
             sums = {place for place, text in amounts.items() if self._sums.add_up_to(text, place, first_row)}
             if sums:
                 is_short = has_fewer_cells(line, self._rows)
-                are_all_sums = all(self._repeats_above(amounts[place], place) for place in amounts.keys() - sums)
-                says_no_more = all(self._repeats_above(text, at) for at, text in _words(line, label).items())
+                other_amounts_repeat_above = all(
+                    self._repeats_above(amounts[place], place) for place in amounts.keys() - sums
+                )
+                other_words_repeat_above = all(
+                    self._repeats_above(text, at) for at, text in _other_words(line, label).items()
+                )
                 # A firm may be called Total, and small numbers add up by chance, so one sign is not enough.
                 signs = [
                     _is_unmistakable(label),
@@ -144,22 +164,26 @@ class Totals:
                     is_short,
                     _is_beyond_chance([amounts[place] for place in sums], len(self._rows) - first_row),
                 ]
-                return OddLine(_A_TOTAL, is_certain=says_no_more and (are_all_sums or is_short) and sum(signs) > 1)
+                return OddLine(
+                    _A_TOTAL,
+                    is_certain=other_words_repeat_above and (other_amounts_repeat_above or is_short) and sum(signs) > 1,
+                )
         return None
 
     def _by_label_alone(self, line: Line, label: str, in_footer: bool) -> OddLine | None:
         """Judge a line with a total's label whose amounts are not sums. If it has other text too, it is a row."""
         amounts = amounts_in(line)
         is_only_the_word = bool(_WORD_ALONE.fullmatch(label))
-        others = _words(line, label)
-        says_no_more = all(self._repeats_above(text, place) for place, text in others.items())
-        if says_no_more and _STARS.fullmatch(label):
+        others = _other_words(line, label)
+        other_words_repeat_above = all(self._repeats_above(text, place) for place, text in others.items())
+        if other_words_repeat_above and _STARS.fullmatch(label):
             return OddLine(_A_TOTAL, is_certain=False)
-        if others and not (in_footer and says_no_more):
+        if others and not (in_footer and other_words_repeat_above):
             return None
-        if in_footer:
+        if in_footer:  # `Total,390` below rows that add up to 400
             is_first = label == next(iter(filled_cells(line.cells).values()))
             return OddLine(_A_TOTAL, is_certain=False) if is_first or has_fewer_cells(line, self._rows) else None
+        # Among the rows, the label must be the bare word: `Total Care,4` is a product.
         shares_a_number = any(self._repeats_above(text, place) for place, text in amounts.items())
         return OddLine(_A_TOTAL, is_certain=False) if is_only_the_word and not shares_a_number else None
 
@@ -168,7 +192,7 @@ class Totals:
         return text == cell_at(self._rows[-1].cells, place)
 
 
-def _words(line: Line, label: str) -> dict[int, str]:
+def _other_words(line: Line, label: str) -> dict[int, str]:
     """Return the cells that say something besides the label and the amounts, by their place."""
     texts = filled_cells(line.cells).items()
     return {at: text for at, text in texts if text != label and re.search(r"\w", text) and not amount_readings(text)}

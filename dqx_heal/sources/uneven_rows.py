@@ -2,6 +2,9 @@
 
 Some programs leave out a row's last empty cells, or add some, so a row's length alone proves nothing. We ask whether
 that is the file's habit, and whether the row's cells look like those of their columns.
+
+A row's *length* is its number of cells, the empty ones too. A *full* row lacks none, and all others are *uneven*.
+Below `id,name,city,qty`, the row `7,York,3` is *shifted*, and `7,Ann` may be *cut short*.
 """
 
 import re
@@ -53,6 +56,7 @@ class RowLengths:
         return doubts
 
     def _judge_uneven_rows(self, rows: Sequence[Line], full_length: int) -> dict[int, OddLine]:
+        """Return a doubt, by line number, for each uneven row that the file's habit does not explain."""
         uneven = {index: row for index, row in enumerate(rows) if not self._is_full(row.cells, full_length)}
         full_rows = [row for index, row in enumerate(rows) if index not in uneven]
         self._ending_in_an_empty_cell += sum(not row.cells[self._width - 1] for row in full_rows)
@@ -62,7 +66,7 @@ class RowLengths:
         has_one_short_row = self._count_shorter_than(self._width) == 1
         doubts = {}
         for index, (number, cells, _) in uneven.items():
-            missing_cells = full_length - len(cells)
+            missing_cells = full_length - len(cells)  # negative in a row that is too long
             if shifted := _as_shifted(cells, missing_cells, columns):
                 doubts[number] = shifted
             elif missing_cells < 0 and _may_have_pushed_out_an_empty_cell(cells, columns):
@@ -70,7 +74,8 @@ class RowLengths:
             elif len(cells) in stray_lengths or (has_one_short_row and _lacks_what_all_have(cells, columns)):
                 doubts[number] = _cut_short(cells)
             if number in doubts and index - 1 in uneven and len(rows[index - 1].cells) == missing_cells + 1:
-                above = rows[index - 1]  # the first half of a row that has a line break without quotes
+                # A line break without quotes splits a cell, so `7,Ann` and `Lee,York,3` have one cell more than a row.
+                above = rows[index - 1]
                 doubts.setdefault(above.number, _cut_short(above.cells))
         return _doubt_rows_of_same_length(list(uneven.values()), doubts) | doubts
 
@@ -81,6 +86,7 @@ class RowLengths:
         return length if is_the_habit else len(self._header)
 
     def _is_full(self, cells: Cells, full_length: int) -> bool:
+        """Return whether the row has the full length, or lacks only separators after a filled last column."""
         return len(cells) == full_length or (self._width <= len(cells) < full_length and bool(cells[self._width - 1]))
 
     def _count_shorter_than(self, length: int) -> int:
@@ -95,7 +101,8 @@ class RowLengths:
             return False
         short_rows = self._count_shorter_than(full_length)
         if short_rows >= MANY_WITNESSES or STRAY_RATIO * short_rows > self._lengths[full_length]:
-            return False
+            return False  # short rows are common in this file
+        # Full rows that keep their empty last cell show that the program does not leave such cells out.
         return self._lengths[length] < MIN_WITNESSES or self._ending_in_an_empty_cell >= short_rows
 
 
@@ -157,7 +164,10 @@ class _Column:
         return RARE_KIND * self._kinds[_kind(text)] > self._kinds.total()
 
     def belongs_rather_in(self, other: "_Column", text: str) -> bool:
-        """Return whether the text is foreign to this column and usual in the other, by its kind or as a value."""
+        """Return whether the text is foreign to this column and usual in the other, by its kind or as a value.
+
+        As a value: `York` is common in the other column, and the two share no value. By kind: `3` among words.
+        """
         is_usual_there = text in other.values and other.values[text] >= MIN_WITNESSES * self._values_in_all_rows[text]
         if is_usual_there and _kind(text) != "number" and self.values.keys().isdisjoint(other.values.keys()):
             return not is_missing_marker(text)
@@ -186,7 +196,10 @@ def _may_have_pushed_out_an_empty_cell(cells: Cells, columns: list[_Column]) -> 
 
 
 def _lacks_what_all_have(cells: Cells, columns: list[_Column]) -> bool:
-    """Return whether a short row lacks several cells that all full rows have, or stops within a number or a code."""
+    """Return whether a short row lacks several cells that all full rows have, or stops within a number or a code.
+
+    It stops within one if its last cell has only the start of its column's shapes: `2026-03` among `2026-03-05`.
+    """
     if len(cells) >= len(columns):
         return False
     shapes = {shape(value[:_COMPARED_CHARACTERS]) for value in columns[len(cells) - 1].values}
@@ -200,12 +213,12 @@ def _ends_mid_row(rows: Sequence[Line], full_length: int) -> bool:
     """Return whether the last row stops where no other does: before a cell, or within a value."""
     *others, last = (row.cells for row in rows)
     if len(others) >= MIN_WITNESSES and len(last) < min(full_length, *map(len, others)):
-        return True
+        return True  # it has fewer cells than any other row
     text = last[-1]
     values = Counter(cell_at(cells, len(last) - 1)[:_COMPARED_CHARACTERS] for cells in others[-COMPARED_FULL_ROWS:])
     if values.total() < STRAY_RATIO or text in values or (not text and len(last) > full_length):
-        return False
-    if not any(map(str.isdigit, text)):
+        return False  # too few rows to tell, another row ends alike, or it only adds a separator
+    if not any(map(str.isdigit, text)):  # nothing where all others have a value, or `ship` among `shipped`
         return not text or any(value.startswith(text) and rows >= MIN_WITNESSES for value, rows in values.items())
     shapes = set(map(exact_shape, values))
     own_shape = exact_shape(text[:_COMPARED_CHARACTERS])

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from decimal import Decimal
-from typing import IO
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 from openpyxl.reader.excel import ExcelReader
@@ -39,6 +39,7 @@ def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
     with closing(workbook.archive), tempfile.TemporaryFile() as spool:
         sheets = _open_sheets(workbook, file_bytes)
         sheet = _sheet_named(reading.sheet, sheets) if reading.sheet else _sheet_with_the_table(sheets, reading.wanted)
+        # We go through the rows twice: these three count what each column holds, and then judge each cell by that.
         scales, units, dates = _Scales(), MixedUnits(), SwappedDates()
         _spool_rows(sheet, spool, file_bytes, [scales, units, dates])
         rows = map(scales.in_one_scale, _spooled_rows(spool))
@@ -91,12 +92,12 @@ def _sheet_with_the_table(sheets: list[Sheet], wanted: set[str]) -> Sheet:
     visible = [sheet for sheet in sheets if sheet.is_visible]
     tops = [_top_of(sheet) for sheet in visible]
     fits = [_score_header(top, wanted) for top in tops]
-    best = max(range(len(visible)), key=lambda index: fits[index][0])
+    best = max(range(len(visible)), key=lambda index: fits[index].score)
     best_score, best_names = fits[best]
     candidates = [
         sheet.title
         for sheet, (score, names) in zip(visible, fits, strict=True)
-        if score == best_score or 2 * len(names & best_names) > max(len(names), len(best_names))
+        if score == best_score or _share_most_names(names, best_names)
     ]
     if len(candidates) > 1 and best_score > 0:
         titles = " and ".join(map(repr, candidates))
@@ -108,6 +109,10 @@ def _sheet_with_the_table(sheets: list[Sheet], wanted: set[str]) -> Sheet:
                 "Put the rows on one sheet, or name one as the dataset's `sheet`."
             )
     return visible[best]
+
+
+def _share_most_names(one: set[str], other: set[str]) -> bool:
+    return 2 * len(one & other) > max(len(one), len(other))
 
 
 def _top_of(sheet: Sheet) -> list[Cells]:
@@ -124,13 +129,17 @@ def _continues_table(row: Cells, first_line: Cells) -> bool:
     return extent(row) == extent(first_line) and is_telling and are_all_alike
 
 
-def _score_header(top: list[Cells], wanted: set[str]) -> tuple[int, set[str]]:
-    """Return a score for the sheet's header and, if rows follow it, its names. An empty sheet scores lowest."""
+class _HeaderFit(NamedTuple):
+    score: int  # how many wanted names it has or, if none are wanted, how many names
+    names: set[str]  # none, unless rows follow the header
+
+
+def _score_header(top: list[Cells], wanted: set[str]) -> _HeaderFit:
     index = find_header(top, wanted)
     if index is None:
-        return (-1 if top else -2), set()
+        return _HeaderFit(-1 if top else -2, set())  # below any header, and an empty sheet lowest
     names = names_in(top[index]) if top[index + 1 :] else set()
-    return len(names & wanted if wanted else names), names
+    return _HeaderFit(len(names & wanted if wanted else names), names)
 
 
 class _Scales:
