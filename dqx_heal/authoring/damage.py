@@ -12,7 +12,7 @@ from dqx_heal.model.base import TextRow
 from dqx_heal.model.violation import Signature
 
 Miswriting = Callable[[str, Random], str]  # returns the value unchanged where it does not apply
-Check = dict[str, Any]
+Check = dict[str, Any]  # as in a checks file: {"name": ..., "check": {"function": ..., "arguments": {...}}}
 
 
 def add_stray_space(value: str, random: Random) -> str:
@@ -106,6 +106,7 @@ def shorten_lists(
 ) -> tuple[list[Check], dict[str, str]]:
     """Take one value that some rows have out of each allowed list. Return the new checks, and those values by column.
 
+    Rows with that value are then quarantined although they are right, which shows whether a heal leaves them alone.
     The commonest value stays, or too few good rows would be left.
     """
     shortened = deepcopy(list(checks))
@@ -115,7 +116,7 @@ def shorten_lists(
         if not (check["function"].endswith("is_in_list") and isinstance(arguments.get("column"), str)):
             continue
         column = arguments["column"].strip("`")
-        listed = Signature("", "", check["function"], arguments).allowed
+        listed = Signature("", "", check["function"], arguments).allowed  # the values without their SQL quotes
         if candidates := _all_but_commonest(listed, rows, column):
             removed = unlisted.setdefault(column, random.choice(candidates))
             items = zip(arguments["allowed"], listed, strict=True)

@@ -1,4 +1,7 @@
-"""`dqx-heal doctor`: tries each thing that a heal needs. It reads no row of a user's table, and writes to none."""
+"""`dqx-heal doctor`: tries each thing that a heal needs. It reads no row of a user's table, and writes to none.
+
+Each `_try_...` function returns what worked, in words, or raises. `findings.attempt` turns either into a finding.
+"""
 
 import os
 import re

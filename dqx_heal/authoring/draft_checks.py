@@ -23,8 +23,9 @@ MAX_EMPTY_SHARE = 0.02  # of a column that must be filled
 
 MAX_SHORT_LIST = 20  # values, where the allowed list has every value of the column
 MAX_LONG_LIST = 60  # values, where the allowed list leaves out the rare ones
-MAX_SPELLINGS = 2_000
-MAX_LISTED_LENGTH = 80
+MAX_SPELLINGS = 2_000  # distinct texts, in a column that gets an allowed list
+MAX_LISTED_LENGTH = 80  # characters
+MIN_ROWS_PER_VALUE = 10  # on average, for a short list
 MIN_VARIANTS = 10  # so many show that a column with a long tail has a vocabulary, and is not free text
 MIN_LISTED_SHARE = 0.002  # of the rows, for a value of a long list
 MIN_COVERAGE = 0.75  # of the rows, by a long list's values and their variants
@@ -43,6 +44,7 @@ class Draft:
 
 
 def draft_checks(profile: DraftSample, key: Sequence[str]) -> list[Draft]:
+    """Draft checks for presence, then an allowed list, a format or a range for each column, then for dependencies."""
     drafts = [
         _draft_presence(name, profile) for name in profile.values if name in key or _is_always_filled(name, profile)
     ]
@@ -112,11 +114,12 @@ def _draft_allowed_list(name: str, values: Values, confirmed: set[str]) -> Draft
     """Draft a list with the best spelling of each value. `confirmed` are the values that another column supports."""
     counts = Counter(value for value in values if value is not None)
     if not counts or len(counts) > min(MAX_SPELLINGS, counts.total() / 2):
-        return None
+        return None  # values hardly repeat, as in names or free text
     clusters = cluster_spellings(counts, confirmed)
-    if len(clusters) <= min(MAX_SHORT_LIST, counts.total() / 10):
+    if len(clusters) <= min(MAX_SHORT_LIST, counts.total() / MIN_ROWS_PER_VALUE):
         allowed = list(clusters)
     else:
+        # A column with confirmed values gets a check of its dependency, and needs no long list.
         allowed = [] if confirmed else _common_values(clusters, counts)
     wrong = counts.keys() - set(allowed)
     if not allowed or max(map(len, allowed)) > MAX_LISTED_LENGTH or (len(allowed) == 1 and not wrong):
@@ -124,9 +127,14 @@ def _draft_allowed_list(name: str, values: Values, confirmed: set[str]) -> Draft
     are_measurements = 2 * sum(bool(re.search(r"\d", value)) for value in allowed) > len(allowed)
     if are_measurements and sum(counts[value] for value in wrong) > (1 - MOST) * counts.total():
         return None  # `12 oz` and `12.0 ounce` need a number and a unit, and no list
-    literals = ["'" + re.sub(r"['\\]|(?<=\$)\{", r"\\\g<0>", value) + "'" for value in sorted(allowed)]
+    literals = [_as_sql_literal(value) for value in sorted(allowed)]
     check = _check(f"{name}_allowed", "is_in_list", column=sql_name(name), allowed=literals)
     return Draft(check, _cells_among(wrong, values), name if len(allowed) < len(clusters) else None)
+
+
+def _as_sql_literal(value: str) -> str:
+    """Quote a value, or DQX would take it for a column. `${` is escaped too, since Spark would substitute it."""
+    return "'" + re.sub(r"['\\]|(?<=\$)\{", r"\\\g<0>", value) + "'"
 
 
 def _common_values(clusters: dict[str, Counter[str]], counts: Counter[str]) -> list[str]:
@@ -156,7 +164,10 @@ def _draft_format(name: str, values: Values) -> Draft | None:
 
 
 def _draft_range(name: str, values: Values) -> Draft | None:
-    """Draft wide bounds from the middle of the values, so that a few wild ones do not move them."""
+    """Draft wide bounds from the middle of the values, so that a few wild ones do not move them.
+
+    If the middle runs from 5 to 40, the margin is 350. Rounded outwards to hundreds, and not below 0, that is 0 to 400.
+    """
     parsed = {value: as_number(value) for value in set(values)}
     numbers = {value: number for value, number in parsed.items() if number is not None}
     ordered = sorted(numbers[value] for value in values if value in numbers)
@@ -165,7 +176,7 @@ def _draft_range(name: str, values: Values) -> Draft | None:
     trimmed = max(1, len(ordered) // 100)
     low, high = ordered[trimmed], ordered[-1 - trimmed]
     margin = RANGE_MARGIN * (high - low)
-    if not 0 < margin < 1e15:
+    if not 0 < margin < 1e15:  # beyond that, a float loses whole numbers
         return None
     unit = 10 ** max(0, math.floor(math.log10(margin)))
     minimum = math.floor((low - margin) / unit) * unit
@@ -202,4 +213,5 @@ def _may_be_exceptions(dependency: FoundDependency, values: Values) -> bool:
         value = values[row]
         if majority and value and not is_missing_marker(value):
             is_damage.append(value not in dependency.confirmed and is_damaged_form_of(value, majority))
-    return 3 * sum(is_damage) < 2 * len(is_damage)
+    not_damaged = is_damage.count(False)
+    return 3 * not_damaged > len(is_damage)

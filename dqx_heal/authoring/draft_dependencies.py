@@ -1,4 +1,8 @@
-"""Finds the columns that another column determines in nearly all rows, as a hospital's number does its name."""
+"""Finds the columns that another column determines in nearly all rows, as a hospital's number does its name.
+
+The *determinant* is the column that decides, and a *group* is the rows that share one of its values. `Codes` is a
+column as an array of numbers: one for each distinct value, from 0, and EMPTY (-1) for an empty cell.
+"""
 
 from dataclasses import dataclass
 
@@ -13,7 +17,7 @@ MIN_GROUPS = 5
 MAX_DETERMINANTS = 30
 # A second column joins the determinant if this many rows with one of its values, and this share of them, disagree.
 MIN_EXPLAINED = 5
-MOST = 0.8
+MIN_EXPLAINED_SHARE = 0.8
 COST_OF_A_DISSENTER = 10  # in choosing a determinant, one row that disagrees cancels this many rows
 Mask = NDArray[np.bool_]
 
@@ -36,8 +40,8 @@ class _Majority:
 
     @classmethod
     def of(cls, table: Dependencies, determinant: Determinant, column: str) -> "_Majority":
-        stated, alike = table.votes_by_row(determinant, column)
-        return cls(stated >= MIN_PEERS, 2 * alike > stated)
+        filled_in_group, with_same_value = table.votes_by_row(determinant, column)
+        return cls(judged=filled_in_group >= MIN_PEERS, agrees=2 * with_same_value > filled_in_group)
 
     @property
     def against(self) -> Mask:
@@ -59,11 +63,14 @@ def find_dependencies(columns: dict[str, Values]) -> list[FoundDependency]:
         if holding:
             best = max(holding, key=lambda other: holding[other].merit)
             others = {other: table.codes((other,)) for other in columns if other not in (name, best)}
-            dependencies.append(_describe(table, (best, *_find_explaining_column(holding[best], others)), name))
+            dependencies.append(
+                _to_found_dependency(table, (best, *_find_explaining_column(holding[best], others)), name)
+            )
     return dependencies
 
 
 def _has_groups(groups: Codes) -> bool:
+    """Return whether the column has several groups that are large enough to vote, with half of all rows in them."""
     sizes = np.bincount(groups[groups != EMPTY])
     large = sizes[sizes >= MIN_PEERS]
     return bool(len(large) >= MIN_GROUPS and large.sum() >= len(groups) / 2)
@@ -86,17 +93,26 @@ def _holds(majority: _Majority, values: Codes) -> bool:
 
 
 def _find_explaining_column(majority: _Majority, others: dict[str, Codes]) -> tuple[str, ...]:
-    """Return a second column for the determinant, if most rows with one of its values disagree with their group."""
+    """Return a second column for the determinant, if most rows with one of its values disagree with their group.
+
+    Say `sku` decides the category, except where `shop` is `outlet`. Then `sku` and `shop` decide it together. Among
+    columns that explain about as many rows, we take the one with the fewest values.
+    """
     explained = {}
     for name, values in others.items():
-        rows = np.bincount(values - EMPTY, majority.judged)
-        against = np.bincount(values - EMPTY, majority.against & (values != EMPTY))
-        explained[name] = against[(against >= MIN_EXPLAINED) & (against >= MOST * rows)].sum()
-    enough = [name for name in explained if explained[name] >= max(MIN_EXPLAINED, MOST * max(explained.values()))]
+        bins = values - EMPTY  # `bincount` takes no negative number
+        rows = np.bincount(bins, majority.judged)
+        against = np.bincount(bins, majority.against & (values != EMPTY))
+        explained[name] = against[(against >= MIN_EXPLAINED) & (against >= MIN_EXPLAINED_SHARE * rows)].sum()
+    enough = [
+        name
+        for name in explained
+        if explained[name] >= max(MIN_EXPLAINED, MIN_EXPLAINED_SHARE * max(explained.values()))
+    ]
     return (min(enough, key=lambda name: others[name].max()),) if enough else ()
 
 
-def _describe(table: Dependencies, determinant: Determinant, column: str) -> FoundDependency:
+def _to_found_dependency(table: Dependencies, determinant: Determinant, column: str) -> FoundDependency:
     groups = table.codes(determinant)
     is_empty = table.codes((column,)) == EMPTY
     majority = _Majority.of(table, determinant, column)

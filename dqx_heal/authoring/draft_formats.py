@@ -1,4 +1,8 @@
-"""Finds a regular expression for the few forms that most of a column's values have."""
+"""Finds a regular expression for the few forms that most of a column's values have.
+
+`INV-0042` has the *tokens* `INV`, `-` and `0042`. Its *form* has a character class in place of each run of digits or
+letters, except for a word that many values have. So a column of such values gets `^INV-\\d{4}$`.
+"""
 
 import re
 from collections import Counter
@@ -8,6 +12,7 @@ MAX_TOKENS = 12
 MIN_FORM_SHARE = 0.03
 FIXED_WORD_SHARE = 0.2  # a word that so many values have is part of the form, as in `12 kg`
 FIXED_LENGTH_SHARE = 0.98
+MIN_SHARE_WITH_DIGITS = 0.25
 
 _TOKEN = re.compile(r"[0-9]+|[A-Za-z]+|.", re.DOTALL)
 _DIGITS = r"\d"
@@ -36,8 +41,9 @@ def find_format(counts: Counter[str]) -> str | None:
         return None
 
     pattern = "|".join(_pattern(form, by_form[form]) for form in usual)
-    has_digits = 4 * sum(sizes[form] for form in usual if _DIGITS in form) >= counts.total()
-    if not has_digits and not re.fullmatch(r"\[A-Z]\{\d}", pattern):
+    has_digits = sum(sizes[form] for form in usual if _DIGITS in form) >= MIN_SHARE_WITH_DIGITS * counts.total()
+    is_a_short_code = re.fullmatch(r"\[A-Z]\{\d}", pattern)  # such as [A-Z]{3}
+    if not has_digits and not is_a_short_code:
         return None
     return f"^{pattern}$" if len(usual) == 1 else f"^({pattern})$"
 

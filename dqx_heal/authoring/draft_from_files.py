@@ -25,12 +25,13 @@ def draft_from_files(draft: DatasetDraft, name: str, source: Path, reading: Read
     with tempfile.TemporaryDirectory() as spool:
         all_files, notices = _read_files(source, reading, Path(spool))
         columns = next(iter(all_files.values())).types.keys()
+        # Only files with all the first one's columns are sampled. Keys are counted in all of them.
         files = {file: rows for file, rows in all_files.items() if rows.types.keys() >= columns}
         given_key = [_find_column(column, files, source) for column in reading.expected]
         profile = profile_of(files, given_key)
         id_column = None if given_key else find_id_column(all_files, profile, [name, source.name])
         if id_column:
-            profile = profile_of(files, [id_column.name])
+            profile = profile_of(files, [id_column.name])  # again, so that the id stays text
         given_counts = count_keys(all_files, given_key) if given_key else None
         may_restart = id_column and len(all_files) == 1 and counts_the_rows(profile.values[id_column.name])
     draft.notices = notices[:MAX_NOTICES]
@@ -148,4 +149,4 @@ def _describe_flagged(flagged: dict[int, str], profile: DraftSample) -> str:
     if not flagged:
         return f"none of {rows}"
     first = min(flagged)
-    return " ".join(f"{len(flagged):,} of {rows}, such as {profile.places[first]}: {flagged[first]}".splitlines())
+    return " ".join(f"{len(flagged):,} of {rows}, such as {profile.locations[first]}: {flagged[first]}".splitlines())

@@ -36,7 +36,7 @@ class IdColumn:
     name: str
     counts: KeyCounts
     is_own: bool  # named as the rows' own id, as `id` is, or `order_no` among orders
-    is_key: bool
+    is_key: bool  # it is their own id, and only exact copies of a row share a value
 
 
 def find_id_column(files: Files, profile: DraftSample, table_names: Sequence[str]) -> IdColumn | None:
@@ -63,6 +63,7 @@ def _looks_like_an_id(name: str, place: int, profile: DraftSample) -> bool:
 
 
 def counts_the_rows(values: Values) -> bool:
+    """Return whether the column starts as a row counter does."""
     return values[:3] in (["0", "1", "2"], ["1", "2", "3"])
 
 
@@ -77,8 +78,9 @@ def _name_in_words(file_name: str) -> list[str]:
 
 
 def _is_own_id(column: str, tables: list[list[str]]) -> bool:
+    """Return whether the column is a bare `id`, or is named after a table. `tables` has each name as its words."""
     words = words_of(column)
-    subject = [word for word in words if not ID_NAME.search(word)]
+    subject = [word for word in words if not ID_NAME.search(word)]  # ["order"] for `order_no`
     if not subject:
         return len(words) == 1 and words[0] in _OWN_ID_WORDS and not re.search(r"\d", column)
     return any(_is_a_table_of(subject, table) for table in tables)

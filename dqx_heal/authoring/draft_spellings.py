@@ -10,12 +10,14 @@ MAX_COMPARED = 200  # only the commonest clusters gather variants
 TYPO_RARITY = 20  # a typo is at least this many times rarer than the right spelling
 MAX_CODE_LENGTH = 4  # in codes this short, such as USD and BSD, every letter carries meaning
 MIN_ABBREVIATION = 3  # letters
+COMMON_RATIO = 5  # a spelling is in common use unless the commonest has over this many times its rows
 
 
 def cluster_spellings(counts: Counter[str], confirmed: Collection[str]) -> dict[str, Counter[str]]:
     """Return the counts of each cluster's spellings, keyed by its best spelling, largest cluster first.
 
-    A `confirmed` value always starts its own cluster.
+    From the commonest value down, each joins a cluster whose first value it respells or mistypes, or starts a new one.
+    A `confirmed` value, which another column supports, always starts its own.
     """
     clusters: dict[str, Counter[str]] = {}
     for value, rows in counts.most_common():
@@ -29,7 +31,7 @@ def cluster_spellings(counts: Counter[str], confirmed: Collection[str]) -> dict[
 
 def _best_spelling(spellings: Counter[str]) -> str:
     """Return the most spelt-out of the spellings that are in common use."""
-    common = [text for text, rows in spellings.items() if 5 * rows >= max(spellings.values())]
+    common = [text for text, rows in spellings.items() if COMMON_RATIO * rows >= max(spellings.values())]
     return max(common, key=lambda text: len("".join(_words(text))))
 
 
@@ -47,13 +49,14 @@ def _is_same_in_other_words(value: str, other: str) -> bool:
 
 
 def _is_same_word(one: str, other: str) -> bool:
+    """Return whether the words are equal, or one abbreviates the other, as `res` and `bldg` do."""
     short, long = sorted((one, other), key=len)
     if short == long:
         return True
     if len(short) < MIN_ABBREVIATION or not long.isalpha() or short[0] != long[0]:
         return False
-    has_no_vowels = not re.search("[aeiou]", short[1:])  # such as bldg
-    letters = iter(long)
+    has_no_vowels = not re.search("[aeiou]", short[1:])
+    letters = iter(long)  # `in` consumes it, so the letters must come in order
     return long.startswith(short) or (has_no_vowels and all(letter in letters for letter in short))
 
 

@@ -14,7 +14,8 @@ from dqx_heal.values.missing import is_missing_marker
 from dqx_heal.values.number_proof import NumberEvidence
 from dqx_heal.values.numbers import COMMA, POINT, number_readings
 
-MOST = 0.9
+MOST = 0.9  # the share of a column's values that a draft must describe
+MIN_STATED_SHARE = 0.25  # of the filled cells, that are no marker such as `N/A`
 MOST_NUMBERS = 0.8  # numbers come with more remarks and units than other values do
 # The share of rows in pairs such as 1.1 and 1.10 that marks a column as codes. Half-padded measurements reach 0.045.
 _MIN_PAIRED_SHARE = 0.06
@@ -41,10 +42,10 @@ _BOOLEAN = re.compile(r"(?i)true|false|t|f|yes|no|y|n|0|1")
 
 
 def propose_type(name: str, values: Iterable[str | None]) -> T.DataType:
-    """Return the type of most values. Marks such as `N/A` do not count, unless hardly anything else is there."""
+    """Return the type of most values. Markers such as `N/A` do not count, but a column of mostly those is text."""
     counts = Counter(value for value in values if value)
     stated = Counter({text: rows for text, rows in counts.items() if not is_missing_marker(text)})
-    if not stated or 4 * stated.total() < counts.total():
+    if not stated or stated.total() < MIN_STATED_SHARE * counts.total():
         return T.StringType()
     booleans = sum(rows for text, rows in stated.items() if text.strip().lower() in ("true", "false"))
     if booleans >= MOST * stated.total():
@@ -60,6 +61,7 @@ def propose_type(name: str, values: Iterable[str | None]) -> T.DataType:
 
 
 def _number_type(name: str, numbers: Counter[str]) -> T.DataType:
+    """Return string for codes, a decimal for money, and otherwise long or double."""
     if _are_codes(name, numbers):
         return T.StringType()
     evidence = NumberEvidence.of(numbers)
@@ -68,7 +70,7 @@ def _number_type(name: str, numbers: Counter[str]) -> T.DataType:
     for text, rows in numbers.items():
         if reading := number_readings(text).get(mark):
             decimals[-int(reading.value.as_tuple().exponent)] += rows
-    if _names_money(name) and min(decimals) >= 0:
+    if _names_money(name) and min(decimals) >= 0:  # the count is negative for the likes of `1e3`
         most_decimals = max(decimals) if evidence.witnesses(mark) else 0  # 1.500 alone may be fifteen hundred
         if most_decimals <= 4:
             return T.DecimalType(MONEY_DIGITS, 2 if most_decimals <= 2 else 4)
@@ -115,9 +117,10 @@ def fits_type(plain: str, kind: T.DataType) -> bool:
     if isinstance(kind, T.BooleanType):
         return bool(_BOOLEAN.fullmatch(plain))
     if isinstance(kind, T.DateType | T.TimestampType):
+        # Ingestion writes each date that it can read with its year first, so any other does not fit.
         date = next((date for date in date_readings(plain).values() if plain[:4] == date.iso[:4]), None)
         return date is not None and (isinstance(kind, T.TimestampType) or date.iso[11:] in ("", "00:00:00"))
-    number = number_readings(re.sub(r"^(-?)\.", r"\g<1>0.", plain)).get(POINT)
+    number = number_readings(re.sub(r"^(-?)\.", r"\g<1>0.", plain)).get(POINT)  # `.5` as `0.5`
     if number is None or number.group_separator:
         return False
     if isinstance(kind, T.DecimalType):

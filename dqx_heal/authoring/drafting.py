@@ -13,6 +13,7 @@ from dqx_heal.errors import SettingsError
 from dqx_heal.lakehouse.backend.local_delta import has_log
 from dqx_heal.lakehouse.backend.tables import Table
 from dqx_heal.lakehouse.session import start_spark
+from dqx_heal.settings.dataset import ResultColumns
 from dqx_heal.settings.layered import read_layers
 from dqx_heal.settings.project import DATASET_NAME, PROJECT_FILE, Project, load_project
 from dqx_heal.sources.batches import Reading
@@ -104,6 +105,7 @@ def _dataset_name(given: str | None, origin: str, project: Project) -> str:
 
 
 def _is_layers_file(file: Path) -> bool:
+    """Return whether the file is the JSON that `layers` in a project file names, and not data."""
     try:
         is_small = file.stat().st_size < MAX_LAYERS_FILE_BYTES
         return is_small and {"catalog", "schemas", "tables"} <= json.loads(file.read_bytes()).keys()
@@ -124,15 +126,15 @@ def _from_quarantine(origin: str, folder: Path, options: InitOptions, project: P
         location = str(Path(given).resolve()) if Path(given).exists() else given
         return Table(location, lambda: start_spark(project))
 
-    settings, rules = describe_quarantine(open_table(origin), open_table(options.target), options.key)
+    key, result_columns, rules = describe_quarantine(open_table(origin), open_table(options.target), options.key)
     if not (rules or options.checks):
         raise SettingsError(f"{origin} has no row with errors. Name its rules' file or table with --checks.")
     draft = DatasetDraft(checks_text=_RULES_SEEN + "".join(to_yaml([rule]) for rule in rules))
     draft.set("quarantine", _as_setting(origin, folder))
     draft.set("target", _as_setting(options.target, folder))
-    draft.set("key", settings["key"], "as you gave it" if options.key else "a guess; no row of the target repeats it")
-    if "result_columns" in settings:
-        draft.set("result_columns", settings["result_columns"], "as the quarantine names them")
+    draft.set("key", key, "as you gave it" if options.key else "a guess; no row of the target repeats it")
+    if result_columns != ResultColumns():
+        draft.set("result_columns", result_columns.model_dump(), "as the quarantine names them")
     draft.set("mode", "estimate", "so that nothing is written to your tables; remove this line to heal")
     return draft
 

@@ -68,8 +68,8 @@ def untouched_rows(view: DatasetView, count: int) -> dict[str, TextRow]:
     rows = view.target.table.read()
     if "agent_curated" in rows.columns:
         rows = rows.where(~column("agent_curated").eqNullSafe(True))
-    keyed = rows.select(view.target.key_text(), row_as_text(_types(view))).head(count)
-    return {_normalise_key(key): cells for key, cells in sorted(keyed, key=lambda row: row[0])}
+    keyed = rows.select(view.target.key_text().alias("key"), row_as_text(_types(view)).alias("cells")).head(count)
+    return {_normalise_key(key): cells for key, cells in sorted(keyed, key=lambda row: row["key"])}
 
 
 def write_damaged_project(view: DatasetView, sample: DamagedSample, folder: Path, with_model: bool) -> None:
@@ -104,6 +104,7 @@ def _types(view: DatasetView) -> Types:
 
 
 def _normalise_key(key: str) -> str:
+    """Write a key's JSON in one way, so that the target's and the queue's texts can be compared."""
     return json.dumps(json.loads(key))
 
 

@@ -1,4 +1,8 @@
-"""Examines the configured model on a dataset, outside any heal, and reports the result."""
+"""Examines the configured model on a dataset, outside any heal, and reports the result.
+
+The exam has two parts: the *bank* of questions that ships with dqx_heal, and questions on each rule that are made from
+the dataset's good rows. A model's *standing* is its results so far.
+"""
 
 from functools import partial
 

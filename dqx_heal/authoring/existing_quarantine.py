@@ -1,7 +1,7 @@
 """Describes a dataset from its existing quarantine and target."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyspark.sql import types as T
 
@@ -11,13 +11,16 @@ from dqx_heal.settings.dataset import ResultColumns
 
 SAMPLE_ROWS = 50_000
 _ID_NAME = re.compile(r"(?i:(\w+_)?(id|key))|\w+[a-z]Id")
-_SEVERAL_COLUMNS = ("is_unique", "foreign_key", "sql_expression")
+_SEVERAL_COLUMNS = ("is_unique", "foreign_key", "sql_expression")  # the checks that take `columns`, and not `column`
 
 
-def describe_quarantine(
-    quarantine: Table, target: Table, key: list[str]
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """Return the dataset's settings, and the rules that rows broke, as far as DQX's results record them."""
+class QuarantineDescription(NamedTuple):
+    key: list[str]
+    result_columns: ResultColumns
+    rules: list[dict[str, Any]]  # that rows broke, as in a checks file, as far as DQX's results record them
+
+
+def describe_quarantine(quarantine: Table, target: Table, key: list[str]) -> QuarantineDescription:
     for table in (quarantine, target):
         if not table.exists():
             raise SettingsError(f"There is no Delta table {table.location}.")
@@ -29,10 +32,7 @@ def describe_quarantine(
             errors = [{"name": name} for name in errors]
         for result in errors:
             rules.setdefault(result["name"], _rule_from_result(result))
-    settings: dict[str, Any] = {"key": _choose_key(target, key)}
-    if results != ResultColumns():
-        settings["result_columns"] = results.model_dump()
-    return settings, list(rules.values())
+    return QuarantineDescription(_choose_key(target, key), results, list(rules.values()))
 
 
 def _result_columns(quarantine: Table) -> ResultColumns:

@@ -28,18 +28,25 @@ def find_stray_playbooks(project: Project) -> list[str]:
 def find_playbook_problems(playbook: Playbook, rule_names: set[str] | None, columns: set[str]) -> Iterator[str]:
     """Yield each problem. `rule_names` is None, and `columns` is empty, where they could not be worked out."""
     plain_columns = set(map(plain, columns))
-    for position, (index, entry) in enumerate(playbook.entries):
-        rule_name = entry.rule_name.partition("[")[0]
+    tried_earlier: dict[int, Entry] = {}  # by index in the file; entries are tried in the order of their priority
+    for index, entry in playbook.entries:
+        rule_name = _without_columns(entry.rule_name)
         if rule_names is not None and rule_name not in rule_names and not _is_built_in(entry.rule_name, plain_columns):
             yield f"{playbook.at(index)}: no rule is named {entry.rule_name}"
         if columns:
             unknown = [name for name in columns_named(entry.params) if plain(name) not in plain_columns]
             unknown += unknown_names(entry.where or "", plain_columns)
             yield from (f"{playbook.at(index)}: there is no column {name}" for name in unknown)
-        for earlier_index, earlier in playbook.entries[:position]:
+        for earlier_index, earlier in tried_earlier.items():
             if _shadows(earlier, entry):
                 yield f"{playbook.at(index)}: never applies, because entry {earlier_index + 1} takes all its rows first"
                 break
+        tried_earlier[index] = entry
+
+
+def _without_columns(rule_name: str) -> str:
+    """Return `present` for `present[email]`. Rules that share a name are told apart by their columns, in brackets."""
+    return rule_name.partition("[")[0]
 
 
 def _is_built_in(rule_name: str, plain_columns: set[str]) -> bool:

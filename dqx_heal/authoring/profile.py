@@ -28,19 +28,19 @@ class DraftSample:
     types: Types
     values: dict[str, Values]  # in their plain spelling, and None where a cell is empty or does not fit its type
     misfits: dict[str, dict[int, str]]  # the cells that do not fit, by column and sampled row
-    places: list[str]  # where each sampled row is, such as "line 12"
+    locations: list[str]  # where each sampled row is, such as "line 12"
     total: int  # of rows, sampled or not
 
     @property
     def sampled(self) -> int:
-        return len(self.places)
+        return len(self.locations)
 
 
 def profile_of(files: Files, key: Sequence[str]) -> DraftSample:
     """Sample the files, and propose a type for each column of text. The key stays text."""
     first_file = next(iter(files.values()))
     types = {name: T.StringType() if kind == T.NullType() else kind for name, kind in first_file.types.items()}
-    values, places, total = _sample(files, [name for name, kind in types.items() if not _is_nested_or_binary(kind)])
+    values, locations, total = _sample(files, [name for name, kind in types.items() if not _is_nested_or_binary(kind)])
     untyped = [name for name in values if types[name] == T.StringType() and name not in key]
     if first_file.format != "parquet":
         types |= {name: propose_type(name, values[name]) for name in untyped}
@@ -50,12 +50,12 @@ def profile_of(files: Files, key: Sequence[str]) -> DraftSample:
         if types[name] == T.StringType():
             continue
         plain, unfit = _read_column(values[name], types[name], conventions.get(name))
-        if isinstance(types[name], T.DateType | T.TimestampType) and len(unfit) > MAX_UNREAD_DATES * len(places):
+        if isinstance(types[name], T.DateType | T.TimestampType) and len(unfit) > MAX_UNREAD_DATES * len(locations):
             types[name] = T.StringType()
         else:
             values[name] = plain
             misfits[name] = unfit
-    return DraftSample(types, values, misfits, places, total)
+    return DraftSample(types, values, misfits, locations, total)
 
 
 def _is_nested_or_binary(kind: T.DataType) -> bool:
@@ -65,27 +65,28 @@ def _is_nested_or_binary(kind: T.DataType) -> bool:
 def _sample(files: Files, columns: list[str]) -> tuple[dict[str, Values], list[str], int]:
     """Return evenly spread rows, where each of them is, and the number of all rows."""
     most_rows = min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(columns), 1))
-    step = max(
+    step = max(  # we take one row in so many
         ceil(sum(rows.count for rows in files.values()) / most_rows),
         ceil(sum(rows.unpacked_bytes for rows in files.values()) / SAMPLE_BYTES),
     )
     values: dict[str, Values] = {name: [] for name in columns}
-    places = []
+    locations = []
     total = 0
     for file_name, rows in files.items():
         rows_before_file = total
         of_file = f" of {file_name}" if len(files) > 1 else ""
         for batch in rows.table_rows():
-            indexes = range(-total % step, batch.num_rows, step)
+            first_index = -total % step  # so that the steps carry on from the batch before
+            indexes = range(first_index, batch.num_rows, step)
             sampled = batch.take(pa.array(indexes, pa.int64()))
             for name, texts in _trusted_texts(sampled, columns).items():
                 values[name] += texts
             if LINE_NUMBER in sampled.column_names:
-                places += [f"line {number}{of_file}" for number in sampled[LINE_NUMBER].to_pylist()]
+                locations += [f"line {number}{of_file}" for number in sampled[LINE_NUMBER].to_pylist()]
             else:
-                places += [f"row {total - rows_before_file + index + 1}{of_file}" for index in indexes]
+                locations += [f"row {total - rows_before_file + index + 1}{of_file}" for index in indexes]
             total += batch.num_rows
-    return values, places, total
+    return values, locations, total
 
 
 def _trusted_texts(rows: pa.Table, columns: list[str]) -> dict[str, Values]:

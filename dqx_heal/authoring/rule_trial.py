@@ -39,17 +39,17 @@ _ANY_ERROR = ""  # in place of a rule's id, to count each row with errors once
 
 @dataclass
 class RuleTrial:
-    """What would happen. The values in its examples are masked."""
+    """What would happen. A *released* row is a waiting one that would merge. Sensitive values are masked."""
 
     dataset: str
     failing_rows: int = 0  # of the target, with errors
-    failing_by_rule: list[Row] = field(default_factory=list)
+    failing_by_rule: list[Row] = field(default_factory=list)  # rule, rows, examples, criticality
     untried_rules: list[str] = field(default_factory=list)  # they read a column that the target lacks
     waiting_rows: int = 0
     released_rows: int = 0
-    released_examples: list[Row] = field(default_factory=list)
+    released_examples: list[Row] = field(default_factory=list)  # their keys
     rejected_rows: int = 0
-    playbook_changes: list[Row] = field(default_factory=list)
+    playbook_changes: list[Row] = field(default_factory=list)  # rule, strategy, fix_id, rows, released, examples
     unknown_rules: list[str] = field(default_factory=list)  # that the playbook names, and the checks do not have
 
 
@@ -77,6 +77,7 @@ def _rules_to_try(present: DatasetView, changed: DatasetView) -> list[Rule]:
 
 
 def _check_target(view: DatasetView, rules: Sequence[Rule], trial: RuleTrial) -> None:
+    """Run the rules on the target's rows, and record in `trial` how many fail each, with examples."""
     checks = view.checks
     signatures = dict(zip(checks.rules, checks.rule_set.signatures, strict=True))
     types = {name: kind for name, kind in view.types.items() if name in view.target.types}
@@ -84,12 +85,12 @@ def _check_target(view: DatasetView, rules: Sequence[Rule], trial: RuleTrial) ->
     trial.untried_rules = [rule.name for rule in rules if rule not in tried]
     if not tried:
         return
-    shown = {signatures[rule].id: [*view.dataset.key, *signatures[rule].read] for rule in tried}
+    example_columns = {signatures[rule].id: [*view.dataset.key, *signatures[rule].read] for rule in tried}
     blocking = {signatures[rule].id for rule in tried if rule.blocking}
     checked = checks.apply(view.tables.target.read().select(*map(column, types)), tried)
     any_error = F.when(F.size(ERRORS) > 0, F.array(F.lit(_ANY_ERROR))).otherwise(F.array().cast("array<string>"))
     failed = F.array_union(checks.signature_ids(F.col(ERRORS)), checks.signature_ids(F.col(WARNINGS)))
-    names = {name for columns in shown.values() for name in columns if name in types}
+    names = {name for columns in example_columns.values() for name in columns if name in types}
     cells = F.to_json(text_map({name: to_text(column(name), view.target.types[name]) for name in sorted(names)}))
     failures = checked.select(F.explode(F.concat(failed, any_error)).alias("rule"), cells.alias("example"))
     mask = Mask(view)
@@ -97,7 +98,7 @@ def _check_target(view: DatasetView, rules: Sequence[Rule], trial: RuleTrial) ->
         if group["rule"] == _ANY_ERROR:
             trial.failing_rows = group["rows"]
             continue
-        columns = shown.get(group["rule"], view.dataset.key)
+        columns = example_columns.get(group["rule"], view.dataset.key)
         examples = [mask.cells({name: example.get(name) for name in columns}) for example in group["examples"]]
         criticality = "error" if group["rule"] in blocking else "warn"
         trial.failing_by_rule.append(group | {"criticality": criticality, "examples": examples})
@@ -115,6 +116,7 @@ def _heal_in_memory(view: DatasetView, trial: RuleTrial) -> None:
     trial.unknown_rules = unknown_rule_names(view, current.opened.violations if current else ())
     if current is None:
         return
+    # The gate runs only after all proposing stages, so we note that the probes and the model proposed nothing.
     writer.note(*[Proposed(**writer.stamp(current.number), stage=stage) for stage in PROPOSERS[1:]])
     gated_batch(view, writer)
     report = revalidated_staging(view, writer)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from dqx_heal.judgement.confidence import rounded_down
 from dqx_heal.judgement.texts import same_value
@@ -50,12 +50,18 @@ class EvaluatedRow:
     suggested: TextRow = field(default_factory=dict)
 
 
+class _Grade(NamedTuple):
+    confidence: float
+    is_right: bool
+
+
 def score_outcomes(truth: Truth, outcomes: Sequence[EvaluatedRow]) -> dict[str, Any]:
     """Return precision and recall overall, by source and by band of confidence, and how good the suggestions are.
 
-    Held fixes count under their band too, so that a lower threshold can be judged.
+    Held fixes count under their band too, so that a lower threshold can be judged. Recall is a share of the damaged
+    cells that were *caught*, which means that their row was quarantined.
     """
-    groups: dict[tuple[str, str], list[tuple[float, bool]]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[_Grade]] = defaultdict(list)  # by `by` and `name`, as ("source", "playbook")
     for outcome in outcomes:
         for repair, is_right in _grade_repairs(truth, outcome):
             band = next(name for floor, name in CONFIDENCE_BANDS if repair.confidence >= floor)
@@ -63,7 +69,7 @@ def score_outcomes(truth: Truth, outcomes: Sequence[EvaluatedRow]) -> dict[str, 
             if outcome.merged:
                 names += [("all", "merged"), ("source", repair.source)]
             for name in names:
-                groups[name].append((repair.confidence, is_right))
+                groups[name].append(_Grade(repair.confidence, is_right))
     damaged = [truth.damaged_cells(key) for key in truth.rows]
     caught = [truth.damaged_cells(outcome.key) for outcome in outcomes]
     scores = [{"by": by, "name": name, **_score(cells, sum(caught))} for (by, name), cells in sorted(groups.items())]
@@ -92,11 +98,11 @@ def _grade_repairs(truth: Truth, outcome: EvaluatedRow) -> Iterator[tuple[Repair
             yield repair, is_right
 
 
-def _score(cells: Sequence[tuple[float, bool]], caught_cells: int) -> dict[str, float]:
-    right = sum(is_right for _, is_right in cells)
+def _score(cells: Sequence[_Grade], caught_cells: int) -> dict[str, float]:
+    right = sum(cell.is_right for cell in cells)
     return {
         "fixed": len(cells),
-        "confidence": rounded_down(fmean(confidence for confidence, _ in cells)),
+        "confidence": rounded_down(fmean(cell.confidence for cell in cells)),
         "precision": rounded_down(right / len(cells)),
         "recall": rounded_down(right / max(caught_cells, 1)),
     }

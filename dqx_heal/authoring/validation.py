@@ -1,6 +1,6 @@
 """`dqx-heal validate`: checks the project file, rules, playbooks and new files against each other, without Java.
 
-Each problem is a line of the form `FILE:LINE: cause`.
+Each problem is a line of the form `FILE:LINE: cause`. The *contract* is the columns and types that ingestion accepts.
 """
 
 import tempfile
@@ -58,23 +58,24 @@ def _find_dataset_problems(view: DatasetView, functions: Functions) -> Iterator[
     yield from find_playbook_problems(view.playbook, rule_names, columns)
 
 
-def _place_of(view: DatasetView, *setting: str) -> str:
+def _location_of(view: DatasetView, *setting: str) -> str:
     """Return the file and line of one of the dataset's settings."""
     return project_document(view.project.root).at(["datasets", view.name, *setting])
 
 
 def _preview_ingest(view: DatasetView) -> tuple[Types, list[str]]:
     """Return the contract as the next ingest would leave it, and the files that it would refuse by their first rows."""
+    # Earlier ingests count only if their tables can be read without Java.
     has_history = view.tables.bronze.opens_without_spark and view.tables.journal.records.table.opens_without_spark
     try:
         terms = Terms.of(view, stored_contract(view) if has_history else declared_types(view.dataset))
     except SettingsError as error:
-        setting = str(error).split()[0].strip(":")
-        raise SettingsError(f"{_place_of(view, setting)}: {error}") from error
+        setting = str(error).split()[0].strip(":")  # such a message starts with the setting's name
+        raise SettingsError(f"{_location_of(view, setting)}: {error}") from error
     source = view.project.path(view.dataset.source) if isinstance(view.dataset.source, str) else None
     if source is None or not is_local(source):
         is_missing = source and not may_be_remote(source)
-        return terms.contract, [f"{_place_of(view, 'source')}: {source} does not exist"] if is_missing else []
+        return terms.contract, [f"{_location_of(view, 'source')}: {source} does not exist"] if is_missing else []
     with tempfile.TemporaryDirectory() as folder:
         history = DeliveryHistory.load(view) if has_history else DeliveryHistory()
         intake = Intake(view, terms, history.next_start(), Spool(Path(folder)), history)
@@ -100,14 +101,14 @@ def _build_each_rule(checks: Listed, functions: Functions) -> tuple[list[Rule], 
     errors = []
     for index, check in enumerate(checks.checks):
         try:
-            built = build_rules(Listed([check], partial(_place_in_check, checks, index)), functions)
+            built = build_rules(Listed([check], partial(_location_in_check, checks, index)), functions)
             rules += [Rule(rule.dqx, index, rule.signature_id) for rule in built]
         except HealError as error:
             errors.append(str(error))
     return rules, errors
 
 
-def _place_in_check(checks: Listed, index: int, _index_when_alone: int = 0, *field: str | int) -> str:
+def _location_in_check(checks: Listed, index: int, _index_when_alone: int = 0, *field: str | int) -> str:
     """Return the file and line of a check that is built alone, by its index in the full list."""
     return checks.at(index, *field)
 
@@ -137,7 +138,7 @@ def _find_transform_problems(view: DatasetView, columns: set[str]) -> Iterator[s
     for output, sql in view.dataset.transform.items():
         causes = [f"there is no column {name}" for name in unknown_names(sql, set(map(plain, columns)))]
         causes += _find_misspellings(sql, columns)
-        yield from (f"{_place_of(view, 'transform', output)}: {cause}" for cause in causes)
+        yield from (f"{_location_of(view, 'transform', output)}: {cause}" for cause in causes)
 
 
 def _find_misspellings(sql: str, columns: set[str]) -> Iterator[str]:
@@ -163,4 +164,4 @@ def _find_unknown_setting_columns(view: DatasetView, columns: set[str], must_mat
             similar = [column for column in columns if plain(column) == plain(name)]
             if name not in columns and (must_match_exactly or not similar):
                 hints = "".join(f"; it is spelt {column!r}" for column in similar)
-                yield f"{_place_of(view, setting)}: there is no column {name}{hints}"
+                yield f"{_location_of(view, setting)}: there is no column {name}{hints}"

@@ -92,28 +92,28 @@ def _require_own_schema(project: Project, storage: str) -> None:
 
 
 def _refuse_secrets(project: Project, content: dict[str, Any]) -> None:
-    places = [place for place, text in _texts_in(content) if _SECRET_IN_TEXT.search(text)]
+    paths = [path for path, text in _texts_in(content) if _SECRET_IN_TEXT.search(text)]
     for name, dataset in project.datasets.items():
         options = dataset.source.options if isinstance(dataset.source, SparkSource) else {}
-        places += [
+        paths += [
             f"datasets.{name}.source.options.{option}"
             for option, value in options.items()
             if _SECRET_NAME.search(option) and not value.startswith("env:")
         ]
-    if places:
+    if paths:
         raise SettingsError(
-            f"{places[0]} seems to hold a secret, and a bundle is uploaded as plain files. Take the value from an "
+            f"{paths[0]} seems to hold a secret, and a bundle is uploaded as plain files. Take the value from an "
             "environment variable (`env:NAME` in a source's options), and add `NAME: SCOPE/KEY` under bundle.secrets."
         )
 
 
-def _texts_in(content: Any, place: str = "") -> Iterator[tuple[str, str]]:
-    """Yield every text in nested settings, with its dotted place."""
+def _texts_in(content: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    """Yield every text in nested settings, with its path, such as `datasets.orders.source`."""
     if isinstance(content, str):
-        yield place, content
+        yield path, content
     elif isinstance(content, dict | list):
         for key, value in content.items() if isinstance(content, dict) else enumerate(content):
-            yield from _texts_in(value, f"{place}.{key}" if place else str(key))
+            yield from _texts_in(value, f"{path}.{key}" if path else str(key))
 
 
 def _is_local_path(project: Project, reference: str) -> bool:
@@ -165,6 +165,7 @@ def _notes_on_missing_secrets(project: Project, bundle: Bundle) -> Iterator[str]
         if alerts.email and alerts.email.user:
             variables.append(alerts.email.password_env)
         if isinstance(dataset.source, SparkSource):
-            variables += [value[4:] for value in dataset.source.options.values() if value.startswith("env:")]
+            options = dataset.source.options.values()
+            variables += [value.removeprefix("env:") for value in options if value.startswith("env:")]
     for variable in sorted(set(variables) - set(bundle.secrets)):
         yield f"The job will have no {variable}. Add `{variable}: SCOPE/KEY` under bundle.secrets."
