@@ -7,11 +7,11 @@ from random import Random
 
 FIRST_FILE = "2026-03-31.csv"
 SECOND_FILE = "2026-04-30.csv"
-Line = dict[str, str]
+Line = dict[str, str]  # a line of a CSV file, by column
 
 _TOWNS = {"Leeds": "GB", "Bristol": "GB", "Lyon": "FR", "Nantes": "FR", "Bremen": "DE", "Utrecht": "NL"}
 _TRADES = ("Bakery", "Bookshop", "Cycles", "Deli", "Florist", "Garage", "Hotel", "Library", "Studio", "Theatre")
-_PRODUCTS = {
+_PRODUCTS = {  # each sku's category and price
     "COF-100": ("coffee", 18.5),
     "COF-250": ("coffee", 42.0),
     "TEA-010": ("tea", 9.9),
@@ -19,6 +19,8 @@ _PRODUCTS = {
     "CUP-300": ("tableware", 6.4),
     "GRN-900": ("equipment", 129.0),
 }
+_BAD_QUANTITIES = ("a few", "-2", "2 or 3")
+_RESENT_ORDERS = 3  # the first of each month, which get no fault
 
 
 def _write_csv(file: Path, lines: list[Line]) -> None:
@@ -69,8 +71,8 @@ def _make_order(number: int, first_day: date, random: Random) -> Line:
     }
 
 
-def _with_fault(line: Line, fault: int) -> Line:
-    """Return the order with one fault. Successive values of `fault` take each kind in turn."""
+def _with_fault(line: Line, fault_number: int) -> Line:
+    """Return the order with one fault. The kinds take turns, and each round ends with the next bad quantity."""
     faults = [
         {"customer_id": f" {line['customer_id'].lower()}"},
         {"ordered_on": date.fromisoformat(line["ordered_on"]).strftime("%d/%m/%Y")},
@@ -80,18 +82,24 @@ def _with_fault(line: Line, fault: int) -> Line:
         {"status": "shiped"},  # a typo that nothing else in the row confirms
         {"status": "test"},
         {"status": "done"},
-        {"quantity": ("a few", "-2", "2 or 3")[fault // 9 % 3]},
     ]
-    return line | faults[fault % len(faults)]
+    round_number, kind = divmod(fault_number, len(faults) + 1)
+    faults.append({"quantity": _BAD_QUANTITIES[round_number % len(_BAD_QUANTITIES)]})
+    return line | faults[kind]
 
 
 def write_orders(folder: Path, second: bool) -> None:
     """Write the first or second month's orders. A sixth have a fault, and three come again as newer versions."""
-    random = Random(second)
+    seed = 1 if second else 0
+    random = Random(seed)
     numbers = range(10401, 10601) if second else range(10001, 10401)
     first_day = date(2026, 4, 1) if second else date(2026, 3, 1)
     lines = [_make_order(number, first_day, random) for number in numbers]
-    for fault, index in enumerate(random.sample(range(3, len(lines)), len(lines) // 6)):
-        lines[index] = _with_fault(lines[index], fault)
-    resent = [line | {"status": "delivered", "updated_at": line["updated_at"][:11] + "23:00:00"} for line in lines[:3]]
+    faulty_indexes = random.sample(range(_RESENT_ORDERS, len(lines)), len(lines) // 6)
+    for fault_number, index in enumerate(faulty_indexes):
+        lines[index] = _with_fault(lines[index], fault_number)
+    resent = [
+        line | {"status": "delivered", "updated_at": f"{line['ordered_on']} 23:00:00"}
+        for line in lines[:_RESENT_ORDERS]
+    ]
     _write_csv(folder / (SECOND_FILE if second else FIRST_FILE), lines + resent)
