@@ -14,7 +14,8 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.incidents.incident_log import load_feed
 from dqx_heal.lakehouse.target import FROM_DELIVERY, INGESTED_AT
 
-# The gate moves a row's time when its file arrived out of order, to put it among the versions of its key.
+# If Monday's file arrives after Tuesday's, the quality gate moves its rows' `_ingested_at` back, so that they count as
+# older versions. FROM_DELIVERY keeps the time of the delivery. Rows of a doubted delivery must be found at both times.
 _MOVED_TIMES = f"""SELECT DISTINCT {FROM_DELIVERY} AS delivery, {INGESTED_AT} AS moved_to FROM {{table}}
     WHERE {FROM_DELIVERY} >= :first AND {INGESTED_AT} != {FROM_DELIVERY}"""
 
@@ -28,7 +29,8 @@ def find_doubted_spans(view: DatasetView) -> tuple[Span, ...]:
         doubted = {start for start, _ in spans}
         moves = quarantine.query(_MOVED_TIMES, first=min(doubted))
         moved_times = {move["moved_to"] for move in moves if move["delivery"] in doubted}
-        # A row takes another delivery's time only if their order is unknown, and then waits for a person anyway.
+        # A moved time that is another delivery's is left out, or all of that delivery would be in doubt. A row gets
+        # such a time only if the order of the two is unknown, and it then waits for a person anyway.
         spans |= {(time, time) for time in moved_times - {delivery.at for delivery in feed.deliveries}}
     return tuple(sorted(spans))
 

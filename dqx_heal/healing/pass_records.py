@@ -12,7 +12,10 @@ Span = tuple[datetime, datetime]  # from and until, both included
 
 
 class Inputs(Model):
-    """A stamp of each thing outside the queue that can give a pass work. A stamp changes when its thing does."""
+    """A stamp of each thing outside the queue that can give a pass work.
+
+    A stamp is a table's version, a digest or a time. Triage compares it with the last pass's, to see what has changed.
+    """
 
     quarantine: str = ""
     checks: str = ""
@@ -97,7 +100,7 @@ class Closed(Note):
     merged_by_fix: dict[str, int] = {}
     merged_by_source: dict[str, int] = {}
     has_echoes: bool = True  # whether the target may hold values that were copied from other rows
-    to_revive: int = 0  # superseded rows that get another pass, because this one dropped a newer version
+    to_revive: int = 0  # superseded rows that get another pass, because this one dropped the row that they gave way to
 
     @property
     def ready_for_another_pass(self) -> int:

@@ -14,7 +14,7 @@ def order_column(view: DatasetView) -> str | None:
 
 
 def has_key(view: DatasetView, key_column: str = "key") -> Column:
-    """Tell whether any part of the key is not null."""
+    """Tell whether any part of the key is not null. A key is JSON text, so one without a value is `[null,null]`."""
     return F.col(key_column) != f"[{','.join(['null'] * len(view.dataset.key))}]"
 
 
@@ -38,7 +38,7 @@ def flags_duplicate(view: DatasetView, violations: Column) -> Column:
 def only_duplicate_flags(view: DatasetView, violations: Column) -> Column:
     """Keep only the violations of uniqueness rules. Use it when the checks may have changed.
 
-    Without its other violations, the row is checked as it is before anyone tries a fix. A duplicate would pass that
-    check alone, so its violation must stay.
+    A row without violations gets no fix: the pass only checks it, and so finds what it fails under today's rules.
+    A duplicate that is checked without its twin would pass, so its violation must stay.
     """
     return F.array_intersect(violations, names(uniqueness_signatures(view)))

@@ -24,7 +24,7 @@ from dqx_heal.sources.references import references_of
 if TYPE_CHECKING:
     from dqx_heal.quality.checks import ApprovedChecks
 
-Cell = Callable[[str], Column]  # gives a row's cell by its column's name
+CellByName = Callable[[str], Column]  # gives a row's cell by its column's name
 
 
 @dataclass(frozen=True)
@@ -119,11 +119,11 @@ class DatasetView:
     def cells(self) -> Cells:
         return Cells(self.types)
 
-    def key_of(self, text: Cell) -> Column:
-        """Return the key of a row whose cells are given as text."""
+    def key_of(self, text: CellByName) -> Column:
+        """Return the key of a row whose cells are given as text. A key is a JSON array, such as `["A7","2"]`."""
         return key_text(text, {name: self.target.types[name] for name in self.dataset.key})
 
-    def hash_of(self, value: Cell) -> Column:
+    def hash_of(self, value: CellByName) -> Column:
         """Return the content hash of a row whose values have the target's types."""
         types = self.merged_types
         return content_hash(lambda name: to_text(value(name), types[name]), set(types) - {INGESTED_AT})

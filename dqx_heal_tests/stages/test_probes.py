@@ -98,7 +98,7 @@ def test_an_ambiguous_date_offers_both_readings_to_a_person(healed):
 
 
 def test_a_table_larger_than_the_sample_is_healed_from_fetched_peers_over_several_passes(lake, monkeypatch):
-    for limit, cells in {"WAITING_CELLS": 300, "GOOD_CELLS": 900, "PEER_CELLS": 500}.items():
+    for limit, cells in {"WAITING_CELLS": 300, "GOOD_CELLS": 900, "ASKING_CELLS": 500, "PEER_CELLS": 1000}.items():
         monkeypatch.setattr(sampling, limit, cells)
     rows = lake.spark.range(3300).selectExpr(
         "id", "100 + id % 60 AS shop", "IF(id < 3000, concat('town', 100 + id % 60), NULL) AS town"

@@ -72,11 +72,15 @@ class Cells:
         return F.when(self.is_changed(name, patch), with_new_fields).otherwise(text)
 
     def _whole_text(self, name: str, patch: str) -> Column:
+        """Return a column's text, ignoring patches to its fields. RAW has the delivered texts that fit no type."""
         stored = F.coalesce(entry(RAW, name), to_text(F.col(self.slots[name]), self.types[name]))
         return F.when(is_patched(name, patch), entry(patch, name)).otherwise(stored)
 
     def _is_set(self, field: str, patch: str) -> Column:
-        """Tell whether the patch sets this field, and does not set its whole struct afterwards."""
+        """Tell whether the patch sets this field, and does not set its whole struct afterwards.
+
+        A patch lists its cells in the order in which they were set. `array_position` gives 0 for one that it lacks.
+        """
         field_position = f"array_position(map_keys({patch}), {literal(field)})"
         struct_position = f"array_position(map_keys({patch}), {literal(self.fields[field][0])})"
         return F.expr(f"coalesce({field_position} > {struct_position}, false)")

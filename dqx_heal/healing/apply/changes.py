@@ -5,11 +5,20 @@ waits until the row has been checked again. A fix's rank is its index in the lis
 
 Most fixes are transforms, which become SQL here. A *tabled* fix has had its new cells worked out for each row, and they
 are joined in from a table of patches.
+
+Say fix 0 is `trim` then `upper` on `country`, and fix 1 is another fix for the same rule. The SELECTs are:
+
+    Level 0      For each fix, whether it may be tried on the row
+    Levels 1, 2  The cell after the first step of each fix, then after the second
+    Level 3      For the rule, the rank of the first fix that changes the cell: 0, 1, or -1 for none
+    Last         `changes`, with that fix's history entry, and `next_patch`
+
+The SQL is built as text, in few SELECTs and with barriers (see `with_barrier`), to keep Spark's planning fast.
 """
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -31,6 +40,16 @@ CHANGE = CHANGES.elementType
 _NO_CHANGES, _NO_CELLS = f"CAST(array() AS {CHANGES.simpleString()})", f"CAST(map() AS {TEXT_MAP})"
 
 
+class _PlannedSteps(NamedTuple):
+    covers_sql: str  # whether the fix changes the row, within its scope
+    cells_sql: str  # the map of the new cells
+
+
+class _PlannedFix(NamedTuple):
+    covers_sql: str
+    entry_sql: str  # its entry in the row's history
+
+
 def _history_fields(fix: Fix, run_id: str) -> dict[str, Any]:
     fields = {"fix_id": fix.id, "signature": fix.signature, "source": fix.source, "method": fix.method}
     return fields | {"confidence": fix.confidence, "evidence": fix.evidence.to_stored(), "run_id": run_id}
@@ -43,6 +62,7 @@ def change(fix: Fix, cells: Column, **overrides: Any) -> Column:
 
 
 def _change_sql(fix: Fix, run_id: str, cells: str) -> str:
+    """Like `change`, but as SQL. The only number is the confidence, which the suffix `D` makes a double."""
     values = {
         name: literal(value) if isinstance(value, str) else f"{value!r}D"
         for name, value in _history_fields(fix, run_id).items()
@@ -75,11 +95,8 @@ class _Projections:
     def next_level(self) -> int:
         return max(self.levels, default=0) + 1
 
-    def add_steps(self, fix: Fix, applies: str) -> tuple[str, str]:
-        """Add a column for each step of a fix. `applies` may read only columns of level 0.
-
-        Return SQL for whether the fix changes the row within its scope, and SQL for the new cells.
-        """
+    def add_steps(self, fix: Fix, applies: str) -> _PlannedSteps:
+        """Add a column for each step of a fix. `applies` may read only columns of level 0."""
         before = {name: self.text_of(name) for name in fix.columns}
         after = dict(before)
         steps = [(name, step) for name, chain in fix.steps.items() for step in chain]
@@ -93,7 +110,7 @@ class _Projections:
             after[name] = self.add(1, f"IF({is_empty_sql(before[name])}, {literal(value)}, {before[name]})")
         differs = " OR ".join(f"NOT ({after[name]} <=> {before[name]})" for name in before)
         covered = f"{applies} AND ({differs}) AND ({_in_scope_sql(fix, [*before.values()], [*after.values()])})"
-        return covered, f"map({', '.join(f'{literal(name)}, {value}' for name, value in after.items())})"
+        return _PlannedSteps(covered, f"map({', '.join(f'{literal(name)}, {sql}' for name, sql in after.items())})")
 
     def compute_for(self, rows: DataFrame) -> DataFrame:
         rows = rows.select("*", *[self.cells.text(name).alias(alias) for name, alias in self.texts.items()])
@@ -114,7 +131,7 @@ def with_fixed_cells(rows: DataFrame, cells: Cells, fixes: Sequence[Fix]) -> Dat
     """Add `fixed`: for each fix, whatever the row's violations, its new cells or null."""
     plan = _Projections(cells)
     planned = [plan.add_steps(fix, "true") for fix in fixes]
-    new_cells = [f"IF({covered}, {new}, NULL)" for covered, new in planned]
+    new_cells = [f"IF({steps.covers_sql}, {steps.cells_sql}, NULL)" for steps in planned]
     fixed = f"CAST(array({', '.join(new_cells)}) AS array<{TEXT_MAP}>)"
     return with_barrier(plan.compute_for(rows), "fixed", F.expr(fixed)).select(*rows.columns, "fixed")
 
@@ -159,18 +176,15 @@ def _applies_sql(plan: _Projections, fix: Fix, rank: int, in_doubt: str) -> str:
     return f"coalesce({' AND '.join(tests)}, false)"
 
 
-def _plan_fix(
-    plan: _Projections, fix: Fix, rank: int, run_id: str, has_patches: bool, in_doubt: str
-) -> tuple[str, str]:
-    """Add a fix to the plan. Return SQL for whether it covers the row, and for its entry in the row's history."""
+def _plan_fix(plan: _Projections, fix: Fix, rank: int, run_id: str, has_patches: bool, in_doubt: str) -> _PlannedFix:
     applies = plan.add(0, _applies_sql(plan, fix, rank, in_doubt))
-    if fix.tabled and has_patches:
-        place = f"array_position(tabled.fix_id, '{fix.id}')"
-        return f"{applies} AND {place} > 0", f"get(tabled, CAST({place} AS INT) - 1)"
-    if fix.tabled or fix.method in (REJECT_ROWS, DEDUPE):
-        return applies, _change_sql(fix, run_id, _NO_CELLS)
-    covered, cells = plan.add_steps(fix, applies)
-    return covered, _change_sql(fix, run_id, cells)
+    if fix.tabled and has_patches:  # its entry is ready in the row's `tabled`, if it has one for this row
+        position = f"array_position(tabled.fix_id, '{fix.id}')"  # counts from 1, and `get` from 0
+        return _PlannedFix(f"{applies} AND {position} > 0", f"get(tabled, CAST({position} AS INT) - 1)")
+    if fix.tabled or fix.method in (REJECT_ROWS, DEDUPE):  # it claims the row, and changes no cell
+        return _PlannedFix(applies, _change_sql(fix, run_id, _NO_CELLS))
+    steps = plan.add_steps(fix, applies)
+    return _PlannedFix(steps.covers_sql, _change_sql(fix, run_id, steps.cells_sql))
 
 
 def with_changes(
@@ -198,17 +212,21 @@ def with_changes(
     first_rank = {}  # for each signature, the column with the rank of the first fix that covers the row
     for signature in dict.fromkeys(fix.signature for fix in fixes):
         ranks = [rank for rank, fix in enumerate(fixes) if fix.signature == signature]
-        cases = [f"WHEN {planned[rank][0]} THEN {rank}" for rank in ranks]
+        cases = [f"WHEN {planned[rank].covers_sql} THEN {rank}" for rank in ranks]
         first_rank[signature] = plan.add(level, f"CASE {' '.join(cases)} ELSE -1 END")
     entries = [
-        f"IF({_is_chosen_sql(fixes, rank, first_rank)}, array({entry}), {_NO_CHANGES})"
-        for rank, (_, entry) in enumerate(planned)
+        f"IF({_is_chosen_sql(fixes, rank, first_rank)}, array({planned_fix.entry_sql}), {_NO_CHANGES})"
+        for rank, planned_fix in enumerate(planned)
     ]
     changes = F.expr(f"concat({', '.join([*entries, _NO_CHANGES])})")
     rows = with_barrier(plan.compute_for(rows), "changes", changes).selectExpr(*columns, "guesses", "changes")
-    cells_of_each_change = ", ".join(
-        f"coalesce(get(changes, {index}).cells, {_NO_CELLS})" for index in range(len(first_rank) + 1)
-    )
+    return _with_next_patch(rows, max_changes=len(first_rank))  # a row takes one change per signature
+
+
+def _with_next_patch(rows: DataFrame, max_changes: int) -> DataFrame:
+    """Add `next_patch`. It is `apply_to_patch(patch, changes)` written out, since Spark runs a lambda slowly."""
+    indexes = range(max_changes + 1)  # one spare, so that `map_concat` has an argument even without fixes
+    cells_of_each_change = ", ".join(f"coalesce(get(changes, {index}).cells, {_NO_CELLS})" for index in indexes)
     new_cells = F.expr(f"IF(size(changes) <= 1, get(changes, 0).cells, map_concat({cells_of_each_change}))")
     rows = with_barrier(rows, "next_patch", new_cells)
     return rows.withColumn("next_patch", overlaid(F.col("patch"), F.col("next_patch")))
@@ -249,5 +267,5 @@ def apply_to_patch(patch: Column, changes: Column) -> Column:
 
 def first_with_method(*methods: str) -> Column:
     """Return the first of a row's `changes` that has one of these methods, or null."""
-    places = ", ".join(f"nullif(array_position(changes.method, '{method}'), 0)" for method in methods)
-    return F.expr(f"get(changes, CAST(least({places}, NULL) AS INT) - 1)")
+    positions = ", ".join(f"nullif(array_position(changes.method, '{method}'), 0)" for method in methods)
+    return F.expr(f"get(changes, CAST(least({positions}, NULL) AS INT) - 1)")  # `least` needs two arguments

@@ -14,13 +14,17 @@ from dqx_heal.model.status import MERGED, OPEN
 from dqx_heal.model.violation import DUPLICATE_KEY, KEY_TAKEN
 from dqx_heal.quality.checks import ERRORS
 
+# Zero if every staged row that may merge has a key of its own, and no fix has changed a key.
 _REPEATED_OR_PATCHED_KEYS = f"""
     SELECT count(*) - count(DISTINCT merged_key) + count(CASE WHEN merged_key != key THEN 1 END) AS n
     FROM {{table}} WHERE outcome IN {(MERGED, *OPEN)}"""
 
 
 def find_objections(view: DatasetView, waiting: DataFrame | None) -> DataFrame | None:
-    """Return `row_id` and `objections` for each staged row that must not merge, or None if there can be no such row."""
+    """Return `row_id` and `objections` for each staged row that must not merge, or None if there can be no such row.
+
+    `waiting` has the rows that earlier passes left for a person, if there are any.
+    """
     contextual_rules = view.checks.blocking(contextual=True)
     only_keys_matter = view.checks.needs_only_the_key(contextual_rules)
     if only_keys_matter and waiting is None and not view.tables.staging.query(_REPEATED_OR_PATCHED_KEYS)[0]["n"]:
@@ -43,7 +47,10 @@ def find_objections(view: DatasetView, waiting: DataFrame | None) -> DataFrame |
 
 
 def _open_rows(view: DatasetView, staging: DataFrame, waiting: DataFrame | None) -> DataFrame:
-    """Return the rows that do not merge now and still may, from this pass and from earlier ones."""
+    """Return the rows that do not merge now and still may, from this pass and from earlier ones.
+
+    They have `key` (as delivered), `merged_key` (as patched), `violations`, and their patched values in slots.
+    """
     cells = view.cells
     violations = F.array_union("violations", "still_fails").alias("violations")
     staged = staging.where(F.col("outcome").isin(*OPEN)).select("key", "merged_key", violations, *cells.slots.values())
@@ -54,7 +61,12 @@ def _open_rows(view: DatasetView, staging: DataFrame, waiting: DataFrame | None)
 
 
 def _key_objections(view: DatasetView, passing: DataFrame, open_rows: DataFrame) -> DataFrame:
-    """Object to two rows with one key, and to a patched key that any other row has."""
+    """Return `row_id` and `objection` for the passing rows that share their key with another row.
+
+    A key that a fix changed is KEY_TAKEN if any other row has it, in the queue or the target. A key as delivered is a
+    DUPLICATE_KEY only if another open or passing row was delivered with it: to share it with the target is an update.
+    Only passing rows are given a `row_id` here, so `dropna` removes the others.
+    """
     key_columns = (F.col("merged_key").alias("key"), (F.col("merged_key") != F.col("key")).alias("is_patched"))
     passing_keys = passing.select("row_id", *key_columns)
     all_keys = passing_keys.unionByName(open_rows.select(*key_columns), allowMissingColumns=True)
@@ -72,17 +84,22 @@ def _key_objections(view: DatasetView, passing: DataFrame, open_rows: DataFrame)
 def in_context(view: DatasetView, rows: DataFrame, replacing: DataFrame) -> DataFrame:
     """Return typed rows together with the target's, for checks that compare rows.
 
-    The target's rows whose key is in `replacing.key` are left out. The others have null in BOOKKEEPING.
+    The target's rows whose key is in `replacing.key` are left out. Callers keep each row's id in BOOKKEEPING, where it
+    cannot clash with a column of the user's. It is null in the target's rows.
     """
-    replaced_keys = replacing.select(F.col("key").alias(BOOKKEEPING))
-    staying = view.target.table.read().join(replaced_keys, view.target.key_text() == F.col(BOOKKEEPING), "left_anti")
+    replaced_key = f"{BOOKKEEPING}_key"
+    replaced_keys = replacing.select(F.col("key").alias(replaced_key))
+    staying = view.target.table.read().join(replaced_keys, view.target.key_text() == F.col(replaced_key), "left_anti")
     shared_fields = [field for field in rows.schema if field.name in view.target.types]
     values = [column(field.name).try_cast(field.dataType).alias(field.name) for field in shared_fields]
     return rows.unionByName(staying.select(*values), allowMissingColumns=True)
 
 
 def _check_objections(view: DatasetView, passing: DataFrame, duplicates: DataFrame) -> DataFrame:
-    """Run the checks that look at other rows. Duplicates that nobody has chosen between count as such rows."""
+    """Return `row_id` and `objection` for the passing rows that fail a check which looks at other rows.
+
+    The open `duplicates` are among those other rows, so that a row does not pass just because its twin waits.
+    """
     checks = view.checks
     rules = checks.blocking(contextual=True)
     values = [F.col(slot).alias(name) for name, slot in view.cells.slots.items()]

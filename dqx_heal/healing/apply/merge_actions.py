@@ -1,4 +1,15 @@
-"""Comparing a patched row with the target's row of its key: insert, update, leave alone, or ask a person."""
+"""Comparing a patched row with the target's row of its key: insert, update, leave alone, or ask a person.
+
+    The target has                                 The row
+    No row with the key                            Is inserted
+    None, because someone deleted it               Waits as DELETED_FROM_TARGET
+    A row with the same values                     Counts as merged, and nothing is written
+    A newer version                                Is `stale`, and will be superseded
+    An older version                               Updates it. Under `updates: review` it first waits for approval
+    A row that someone edited, or of unknown age   Waits as ORDER_UNKNOWN. So it does if the target has the key twice
+
+`target_rows.STORED_FACTS` describes the columns that tell of the target's row.
+"""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -20,12 +31,12 @@ FEW_STORED_ROWS = 500_000  # up to this many are sent to each task, so that the 
 def with_action(view: DatasetView, rows: DataFrame, keys: DataFrame) -> DataFrame:
     """Decide what a merge would do with each checked row, and add to `still_fails` what only a person may allow.
 
-    It fills the columns of a state that are about the target, and adds `stored_print` and `stale`, which says that
-    the target has a newer version. A row whose key was patched is left to the checks in context.
+    It fills `action`, `merged_key`, `merged_hash`, `stored_row`, `target_changed` and `may_replace`, and adds
+    `stored_print` and `stale`. A row whose key was patched counts as an insert: `context_checks` sees if it is taken.
     `keys` has the `key` of each row, and is cheaper to read than `rows`.
     """
     columns = rows.columns
-    rows = _with_age(view, _with_stored_facts(view, rows))
+    rows = _with_newness(view, _with_stored_facts(view, rows))
     rows = _detect_target_changes(view, rows, keys)
     merged_hash = view.hash_of(lambda name: target_value(view, name))
     rows = rows.withColumns({"merged_key": F.col("next_key"), "merged_hash": merged_hash})
@@ -34,7 +45,7 @@ def with_action(view: DatasetView, rows: DataFrame, keys: DataFrame) -> DataFram
     meets_stored_row = F.col("copies").isNotNull() & keeps_its_key
     is_same = F.col("stored_hash") == F.col("merged_hash")
     action = F.when(~meets_stored_row, INSERT).when(is_same, UNCHANGED).otherwise(UPDATE)
-    is_older = (F.col("copies") == 1) & (F.col("age") < 0) & ~doubts_key_or_order(view, F.col("still_fails"))
+    is_older = (F.col("copies") == 1) & (F.col("newness") < 0) & ~doubts_key_or_order(view, F.col("still_fails"))
     stale = (meets_stored_row & ~is_same & is_older).eqNullSafe(True)
     rows = rows.withColumns({"action": action, "stale": stale})
 
@@ -51,26 +62,25 @@ def _with_stored_facts(view: DatasetView, rows: DataFrame) -> DataFrame:
     return rows.join(stored.hint("broadcast") if counted["n"] <= FEW_STORED_ROWS else stored, "key", "left")
 
 
-def _with_age(view: DatasetView, rows: DataFrame) -> DataFrame:
-    """Add `age`: above zero where the row is known to be newer than the stored one, and below where it is older."""
-    order = order_column(view)
-    place = position(to_text(F.col(view.cells.slots[order]), view.types[order])) if order else None
-    if place is not None and view.dataset.sequence_by:
-        return rows.withColumn(
-            "age", F.when(F.col("stored_order").isNotNull(), F.signum(place - F.col("stored_order")))
-        )
+def _with_newness(view: DatasetView, rows: DataFrame) -> DataFrame:
+    """Add `newness`: 1 if the row is newer than the stored one, -1 if it is older, and 0 or null if we cannot tell."""
+    name = order_column(view)
+    order = position(to_text(F.col(view.cells.slots[name]), view.types[name])) if name else None
+    if order is not None and view.dataset.sequence_by:
+        stored_order = F.col("stored_order")
+        return rows.withColumn("newness", F.when(stored_order.isNotNull(), F.signum(order - stored_order)))
 
-    # Without `sequence_by`, the later delivery is the newer version.
-    # A row that we merged is as new as its latest delivery.
+    # Without `sequence_by`, the later delivery is the newer version. If we merged Monday's row and Wednesday's file
+    # repeated it, the stored row counts as Wednesday's, though its `_ingested_at` still says Monday.
     rows = rows.join(_last_deliveries_of_merged_rows(view), "stored_hash", "left")
-    place = F.unix_micros("delivered_at") if place is None else place
-    age = F.signum(place - F.greatest(F.col("stored_order"), F.unix_micros("merged_delivery")))
+    order = F.unix_micros("delivered_at") if order is None else order
+    newness = F.signum(order - F.greatest(F.col("stored_order"), F.unix_micros("merged_delivery")))
     if not remembers_writes(view):
-        return rows.withColumn("age", age)
+        return rows.withColumn("newness", newness)
     rows = rows.join(_rows_as_the_gate_wrote_them(view), ["stored_hash", "stored_order"], "left")
     # If someone else has edited the stored row, we cannot tell that our row is newer than that edit.
     is_ours = F.col("merged_delivery").isNotNull() | F.col("is_from_gate").isNotNull()
-    return rows.withColumn("age", F.when(is_ours | (age < 0), age))
+    return rows.withColumn("newness", F.when(is_ours | (newness < 0), newness))
 
 
 def _last_deliveries_of_merged_rows(view: DatasetView) -> DataFrame:
@@ -98,7 +108,7 @@ def _detect_target_changes(view: DatasetView, rows: DataFrame, keys: DataFrame) 
     """
     last_seen, present = F.col("stored_row"), F.col("stored_identity")
     was_there = last_seen.isNotNull()
-    if remembers_writes(view):
+    if remembers_writes(view):  # then we also know of a row that was there at delivery, and gone before any pass
         rows = rows.join(_last_known_to_be_stored(view, keys), "key", "left")
         was_there |= F.col("stored_until") >= F.col("delivered_at")
     was_deleted = was_there & present.isNull()
@@ -122,7 +132,7 @@ def _last_known_to_be_stored(view: DatasetView, keys: DataFrame) -> DataFrame:
 def _question_for_a_person(view: DatasetView) -> Column:
     """Return the violation under which a row that passes the checks must wait, or null."""
     is_approved = F.col("may_replace")
-    is_newer = (F.col("age") > 0).eqNullSafe(True) & ~F.col("target_changed")
+    is_newer = (F.col("newness") > 0).eqNullSafe(True) & ~F.col("target_changed")
     may_update = (F.col("copies") == 1) & (is_newer | is_approved)
     updates = F.col("action") == UPDATE
     question = F.when((F.col("action") == INSERT) & F.col("target_changed") & ~is_approved, DELETED_FROM_TARGET)

@@ -1,4 +1,8 @@
-"""Checking each patched row by itself. This never reads the target's rows."""
+"""Checking each patched row by itself. This never reads the target's rows.
+
+A row keeps its values in slots (see `cells`). The user's SQL needs their real names, so each step that runs such SQL
+goes from slots to names with `named`, and back with `unpacked`.
+"""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -25,7 +29,7 @@ def check_rows(view: DatasetView, rows: DataFrame) -> DataFrame:
     filters = checks.filters()
     slots = view.cells.slots
     state_columns = [name for name in rows.columns if name not in slots.values()]
-    if filters:
+    if filters:  # note which of the checks' filters select the row before this pass's changes, for `_left_filter`
         unpatched = named(rows, view.cells.values({name for read in filters.values() for name in read}))
         rows = unpacked(unpatched, {"was_filtered": F.array(*map(F.expr, filters))})
     rows = _patch_slots(view, rows)
@@ -114,7 +118,11 @@ def _with_broken_constraints(view: DatasetView, rows: DataFrame) -> DataFrame:
 
 
 def _next_key(view: DatasetView) -> Column:
-    """Return the key of the patched row. A new row whose key no fix or transform touches keeps the one from triage."""
+    """Return the key of the patched row.
+
+    Building a key is slow. So a row keeps the one from triage if this is its first pass (`pass_no` is null), and no fix
+    or transform touches a key column.
+    """
 
     def text(name: str) -> Column:
         value = to_text(F.col(view.cells.slots[name]), view.types[name])
@@ -126,7 +134,10 @@ def _next_key(view: DatasetView) -> Column:
 
 
 def _left_filter(index: int, sql: str, filter_columns: tuple[str, ...]) -> Column:
-    """Return LEFT_FILTER for a row that a guess took out of a check's filter, so that the check no longer applies."""
+    """Return LEFT_FILTER for a row that a guess took out of a check's filter, so that the check no longer applies.
+
+    Say `zip` is checked where `country = 'NL'`. A guess that sets `country` to `BE` would let any `zip` through.
+    """
 
     def guesses_a_filter_column(change: Column) -> Column:
         return is_inferred(change) & F.arrays_overlap(F.map_keys(change["cells"]), names(filter_columns))

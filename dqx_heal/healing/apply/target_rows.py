@@ -18,9 +18,9 @@ UNCHANGED = "none"
 STORED_FACTS = (
     "copies",  # the number of the target's rows that have the key
     "stored_hash",  # of the row's content, to compare with a `merged_hash`
-    "stored_order",  # its place among the versions of the key, if a column tells that
-    "stored_identity",  # changes with its content or its place; an approval names the row by this
-    "stored_print",  # lets a MERGE see that the row has not changed since it was read
+    "stored_order",  # its `order_column` as a number, which is higher for a newer version. Null without that column
+    "stored_identity",  # `stored_hash@stored_order`. An approval names the row by this
+    "stored_print",  # a fingerprint, by which a MERGE sees that the row has not changed since it was read
 )
 
 
@@ -30,7 +30,10 @@ def types_with_lineage(view: DatasetView) -> Types:
 
 
 def read_stored_rows(view: DatasetView, keys: DataFrame) -> DataFrame:
-    """Return, for at least the keys in `keys.key`: the `key`, the target's row in slots, and the STORED_FACTS."""
+    """Return, for at least the keys in `keys.key`: the `key`, the target's row in slots, and the STORED_FACTS.
+
+    If the target has a key several times, only one of those rows is returned.
+    """
     target = view.target
     order = order_column(view)
     stored_order = position(to_text(column(order), target.types[order]) if order else F.lit(None).cast("string"))

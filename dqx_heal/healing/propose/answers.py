@@ -1,6 +1,10 @@
 """Turns people's decisions into answers: each row as the person saw it and as they left it. Locally it needs no JVM.
 
-A decision is about one row, or about a cause: all rows that wait under one signature.
+A decision is about one row, or about a cause: all rows that wait under one signature. Three kinds of dict occur here:
+
+    decision  A row of `inbox.DECISIONS`. A decision that names several rows has one for each, with one `decision_id`
+    row       A state of `queue.SCHEMA`, with the delivered cells as text under `original`
+    entry     One `queue.CHANGE` of a row's `history`. A decision's entry has the `decision_id` as its `fix_id`
 """
 
 import json
@@ -102,6 +106,7 @@ def _changes_seen_and_cells_given(row: Row, decision: Row) -> tuple[list[Row], T
     earlier = earlier[last_retry:]
     if index >= 0:
         return earlier, _changed_cells([history[index]])
+    # No heal has applied the decision yet, so work out what it will do.
     if decision["fix"]:
         fix = Fix.model_validate_json(decision["fix"])
         seen = with_fields(patched(row["original"], _changed_cells(earlier)), fix.columns)
@@ -116,8 +121,9 @@ def answer_of(
 ) -> Answer:
     """Return what one decision says about one row.
 
-    Our earlier fixes count as part of the row that the person saw. They are part of the answer only if the person
-    approved just those.
+    A row comes with `country` "U.K." and `qty` "two". A fix of ours sets "GB", and the person then types 2. `before`
+    has "GB" and "two", `after` has "GB" and "2", and only `qty` is `flagged`. So we learn nothing from our own fix. It
+    would be part of the answer only if the person had approved the row under that fix's signature.
     """
     earlier, answered = _changes_seen_and_cells_given(row, decision)
     is_approval = decision["action"] == APPROVE

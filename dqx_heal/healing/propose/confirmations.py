@@ -2,6 +2,8 @@
 
 A *mark* says that a suggestion is right or wrong. A *release* lets a group of suggestions merge after a sample of it
 was marked. A *value answer* gives the correction for a value, in whichever row it occurs.
+
+An `entry` is a row of the feedback table: `kind`, `subject`, `fixes`, `who`, `why` and `said_at`.
 """
 
 import json
@@ -46,7 +48,11 @@ def read_marks(feedback: Sequence[Row]) -> list[Mark]:
 
 
 def marks_that_count(feedback: Sequence[Row]) -> list[Mark]:
-    """Return the marks that may release a group. Once a release was refused, earlier right marks release no more."""
+    """Return the marks that may release a group.
+
+    Say 20 right marks release a group on Monday, and on Tuesday that release is undone or an audit finds a wrong row.
+    The marks misled us, so no right mark from before Tuesday counts any more. Wrong marks always count.
+    """
     refused_at = [entry["said_at"] for entry in feedback if _refused_releases(entry)]
     entries = [entry for entry in feedback if entry["kind"] == MARKED]
     counting = []

@@ -70,6 +70,7 @@ def _values_fixed_by_people(sample: Sample) -> Iterator[tuple[str, str | None]]:
 
 
 def _values_fixed_in_this_pass(sample: Sample, fixes: Sequence[Fix]) -> Iterator[tuple[str, str | None]]:
+    """Yield the column and the present value of each sampled cell that this stage or an earlier one fixes."""
     by_steps = [fix for fix in fixes if fix.steps]
     for row in sample.waiting:
         if row.waits:
@@ -82,7 +83,10 @@ def _values_fixed_in_this_pass(sample: Sample, fixes: Sequence[Fix]) -> Iterator
 
 
 def _pick_some_of_each_form(values: Sequence[str]) -> tuple[str, ...]:
-    """Pick a few values of each form. Only those with digits count: the evidence is about units, numbers and dates."""
+    """Pick a few values of each form, or stratum: `5 kg` and `5 lb` are of two. Each form's first value goes first.
+
+    Only values with digits count, since the evidence is about units, numbers and dates.
+    """
     strata = defaultdict(list)
     for value in dict.fromkeys(values):
         if len(value) <= MAX_LENGTH and digit_groups(value):

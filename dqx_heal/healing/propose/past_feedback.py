@@ -32,16 +32,17 @@ class Learnt(Note):
 def last_learnt(view: DatasetView) -> Learnt:
     """Load the lessons and healed values that an earlier pass saved.
 
-    A value that may have come from a delivery that has been withdrawn since no longer vouches for a guess.
+    We do not know which delivery a value came from. So if Tuesday's delivery has been withdrawn since the note was
+    saved, only the values that were already saved before Tuesday may still support a guess.
     """
     journal = view.tables.journal
     learnt = journal.latest(Learnt, "apply") or Learnt(lessons=())
     last_withdrawal = journal.latest(DeliveryWithdrawn)
     if not last_withdrawal or last_withdrawal.noted_at < learnt.noted_at:
         return learnt
-    arrival = min(note.delivery for note in journal.all(DeliveryWithdrawn) if note.noted_at >= learnt.noted_at)
-    earlier = [note.healed_values for note in journal.all(Learnt) if note.mode == "apply" and note.noted_at < arrival]
-    return _distrust_values_except(learnt, earlier[-1] if earlier else {})
+    first_withdrawn = min(note.delivery for note in journal.all(DeliveryWithdrawn) if note.noted_at >= learnt.noted_at)
+    earlier = [note for note in journal.all(Learnt) if note.mode == "apply" and note.noted_at < first_withdrawn]
+    return _distrust_values_except(learnt, earlier[-1].healed_values if earlier else {})
 
 
 def _distrust_values_except(learnt: Learnt, trusted: Mapping[str, Sequence[str]]) -> Learnt:
@@ -80,8 +81,8 @@ def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
 def refusals(feedback: Sequence[Row]) -> Iterator[tuple[Fix, Lesson]]:
     """Yield each fix that was undone or marked wrong, with the lesson that refuses it.
 
-    Withdrawing that lesson lifts the refusal. The refusal also pauses the lessons behind the fix, each until a person
-    answers its value again.
+    A person who withdraws that lesson later allows the fix again. The refusal also pauses the lessons that the fix came
+    from, each until a person answers its value again. The yielded fix has those that are still paused in `lesson_ids`.
     """
     withdrawn_at = {entry["subject"]: entry["said_at"] for entry in feedback if entry["kind"] == WITHDRAWN}
     answered_at = {entry["subject"]: entry["said_at"] for entry in feedback if entry["kind"] == VALUE_ANSWERED}
@@ -141,11 +142,12 @@ def uncertain_fixes_of_run(view: DatasetView, run_id: str) -> set[str]:
     journal = view.tables.journal
     merged = {name for note in journal.all(Closed) if note.run_id == run_id for name in note.merged_by_fix}
     fixes = (fix for note in journal.all(Proposed) if note.run_id == run_id for fix in note.fixes)
-    return {
-        fix.id
-        for fix in fixes
-        if fix.id in merged and fix.inferred and (fix.confidence < 1 or fix.tabled or fix.lesson_ids)
-    }
+    return {fix.id for fix in fixes if fix.id in merged and fix.inferred and _may_be_wrong(fix)}
+
+
+def _may_be_wrong(fix: Fix) -> bool:
+    """Tell whether a fix is less than certain, chose its values row by row, or rests on a lesson."""
+    return fix.confidence < 1 or fix.tabled or bool(fix.lesson_ids)
 
 
 def taught_signatures(view: DatasetView, seen: int, upto: int) -> list[str]:

@@ -45,7 +45,10 @@ def target_text(view: DatasetView, name: str) -> Column:
 
 
 def _find_cells_to_fill(view: DatasetView, pending: DataFrame, fixes: Sequence[Fix]) -> DataFrame:
-    """Return a row for each fix and each pending row that it may fill: none if the determinant is itself flagged."""
+    """Return a question for each fix and each pending row that it may fill: none if the determinant is itself flagged.
+
+    A question has `row_id`, `fix_id`, `group` (the row's values of the determinant) and `current` (the cell to fill).
+    """
 
     def question(fix: Fix) -> Column:
         rules_on_determinant = [

@@ -31,8 +31,10 @@ from dqx_heal.model.violation import Signature
 MAX_VALUES = 400  # distinct failing values per signature
 WAITING_CELLS = 150_000
 GOOD_CELLS = 60_000
-PEER_CELLS = 600_000  # of the rows that peers are asked about, and twice that of their peers
+ASKING_CELLS = 600_000  # of the quarantined rows for which `take_peers` fetches peers
+PEER_CELLS = 1_200_000  # of those peers
 MIN_ROWS = 100  # per signature, however wide the table
+MIN_GOOD_ROWS = 200
 PEERS_PER_VALUE = 25
 MAX_CONFIRMED = 20_000
 _TOO_LONG = "\x00"  # is fetched in place of a cell that is longer than MAX_CELL
@@ -60,15 +62,16 @@ def _cells_by_name(columns: Sequence[str], values: Sequence[str | None]) -> Text
 def _sampling_shares(current: Pass, wanted: Sequence[Signature], max_rows: int) -> dict[str, float]:
     """Return the share of each signature's rows to take, so that about `max_rows` are taken in all.
 
-    The signatures get equal quotas. What a small one does not use goes to the larger ones.
+    The signatures get equal quotas. What a small one does not use goes to the larger ones. With room for 1,000 rows,
+    signatures of 200 and 8,000 rows get 200 and 800, which are shares of 1 and 0.1.
     """
     counts = sorted((current.opened.violations[signature.id], signature.id) for signature in wanted)
     shares: dict[str, float] = {}
-    for place, (count, name) in enumerate(counts):
+    for served, (count, name) in enumerate(counts):
         if current.opened.handled <= max_rows:
             quota = count
         else:
-            quota = max(max_rows // (len(counts) - place), MIN_ROWS)
+            quota = max(max_rows // (len(counts) - served), MIN_ROWS)
             max_rows -= min(quota, count)
         shares[name] = min(quota / count, 1)
     return shares
@@ -83,19 +86,20 @@ def _confirmed_row_ids(view: DatasetView) -> list[str]:
 
 
 def _select_queue_rows(current: Pass, columns: Sequence[str], shares: dict[str, float], max_waiting: int) -> DataFrame:
-    """Select a share of the pending rows, as this pass has changed them so far, and some rows that wait for a person.
+    """Select a share of the pending rows, and some rows that wait for a person.
 
-    The latter are only evidence. They have null in `covered` (the signatures that a fix of this pass deals with) and
-    in `touched` (the columns that it changes).
+    The columns are `row_id`, `violations`, `tried`, `cells` (the texts of `columns` before this pass), `covered` (the
+    signatures that a fix of this pass deals with) and `touched` (the columns that such a fix changes). The last two are
+    null in the rows that wait for a person, which are only evidence.
     """
     view = current.view
     draw = F.pmod(F.xxhash64("row_id", F.lit(current.number)), F.lit(10**6)) / 10**6  # from 0 to 1, new in each pass
     row_shares = [F.when(F.array_contains("violations", name), share) for name, share in shares.items()]
     largest_share = F.greatest(F.lit(0), *row_shares)
     cells = _cells_array([view.cells.text(name) for name in columns])
-    settled = verdict().isNotNull()
+    has_verdict = verdict().isNotNull()  # the playbook rejects it, or it did not win its tie-break: it needs no fix
     touched = F.flatten(F.transform("changes", lambda entry: F.map_keys(entry["cells"])))
-    covered = F.when(settled, F.col("violations")).otherwise(F.col("changes.signature"))
+    covered = F.when(has_verdict, F.col("violations")).otherwise(F.col("changes.signature"))
     is_taken = draw < largest_share
     if min(shares.values()) < 1 and (confirmed := _confirmed_row_ids(view)):
         is_taken |= F.expr(f"row_id IN ({', '.join(map(literal, confirmed))})")
@@ -119,7 +123,8 @@ def _sample_queue(current: Pass, wanted: Sequence[Signature], columns: Sequence[
     rows = []
     covered: set[str] = set()
     too_long: set[str] = set()
-    for fetched in _select_queue_rows(current, columns, shares, max_rows // 2).toArrow().sort_by("row_id").to_pylist():
+    max_waiting = max_rows // 2  # rows that wait for a person are only evidence, so they get less room
+    for fetched in _select_queue_rows(current, columns, shares, max_waiting).toArrow().sort_by("row_id").to_pylist():
         waits = fetched["covered"] is None
         sampled = [] if waits else [name for name in fetched["violations"] if name in shares]
         uncovered = [
@@ -145,7 +150,15 @@ def _sample_queue(current: Pass, wanted: Sequence[Signature], columns: Sequence[
     partly_sampled = frozenset(name for name, share in shares.items() if share < 1)
     never_infer = frozenset(view.dataset.never_infer)
     sample = Sample(
-        signatures, {}, [], rows, protected, derived, partly_sampled, never_infer=never_infer, lacks_rows=partly_sampled
+        signatures=signatures,
+        failing={},
+        good=[],
+        waiting=rows,
+        protected=protected,
+        derived=derived,
+        cut_short=partly_sampled,
+        never_infer=never_infer,
+        lacks_rows=partly_sampled,
     )
     return TakenSample(sample, not partly_sampled, frozenset(covered), frozenset(too_long))
 
@@ -189,7 +202,7 @@ def take_sample(current: Pass, wanted: Sequence[Signature]) -> TakenSample:
         if values := _failing_values(signature, taken.sample.waiting):
             failing[signature.id] = values
     cut_short = taken.sample.cut_short | {name for name, values in failing.items() if len(values) > MAX_VALUES}
-    limit = max(GOOD_CELLS // len(columns), 2 * MIN_ROWS)
+    limit = max(GOOD_CELLS // len(columns), MIN_GOOD_ROWS)
     good = []
     if any(view.checks.signatures[name].is_inferable for name in failing):
         texts = voters(view).select(_cells_array([target_text(view, name) for name in columns]))
@@ -211,25 +224,27 @@ def take_peers(
 
     Its good rows are those that share a value, in a `related` column, with a quarantined row or an answered one.
     """
-    sample = _sample_queue(current, wanted, columns, PEER_CELLS).sample
+    sample = _sample_queue(current, wanted, columns, ASKING_CELLS).sample
     shared_cells = [(name, row.cells[name]) for row in sample.waiting if row.open for name in related]
     shared_cells += [(name, cells.get(name)) for cells in answered for name in related]
     asked = {(name, value) for name, value in shared_cells if value}
     if not asked:
         return replace(sample, good=[])
-    peers = _good_rows_sharing(current.view, columns, asked).limit(2 * PEER_CELLS // len(columns)).toArrow()
+    peers = _good_rows_sharing(current.view, columns, asked).limit(PEER_CELLS // len(columns)).toArrow()
     return replace(sample, good=[_cells_by_name(columns, values) for values in peers["cells"].to_pylist()])
 
 
 def _good_rows_sharing(view: DatasetView, columns: Sequence[str], asked: Collection[tuple[str, str]]) -> DataFrame:
-    """Select a few good rows for each asked column and value. Each task drops the others before the shuffle.
+    """Select `key`, `cells` and `turn` of a few good rows for each asked column and value, such as `sku` "TEA-010".
 
-    Every value's first row comes before any value's second, so that a limit treats all values alike.
+    Each good row is split into pairs of a column's index (`place`) and its `value`. The asked pairs are broadcast, so
+    that the others are dropped before the shuffle. `turn` numbers the rows of a pair in random order. Sorting by it
+    puts every value's first row before any value's second, so that a limit treats all values alike.
     """
     data = pa.table({"place": [columns.index(name) for name, _ in asked], "value": [value for _, value in asked]})
     places = ", ".join(f"({place}L, cells[{place}])" for place in sorted(set(data["place"].to_pylist())))
     rows = voters(view).select(
-        view.target.key_text().alias("key"), _cells_array([target_text(view, n) for n in columns])
+        view.target.key_text().alias("key"), _cells_array([target_text(view, name) for name in columns])
     )
     pairs = rows.selectExpr("key", "cells", f"inline(CAST(array({places}) AS array<struct<place:long,value:string>>))")
     pairs = pairs.join(F.broadcast(view.session().createDataFrame(data)), ["place", "value"], "left_semi")

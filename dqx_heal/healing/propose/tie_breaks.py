@@ -34,11 +34,12 @@ def dedupe_patches(rows: DataFrame, cells: Cells, fixes: Sequence[Fix], run_id: 
     duplicates = chosen.where(F.col("change.method") == DEDUPE).select(
         "row_id",
         "change",
-        F.substring_index("row_id", "-", 1).alias("content"),
+        F.substring_index("row_id", "-", 1).alias("content"),  # an id is the hash of the content, and a copy number
         _pick_by_fix_id(groups).alias("group"),
         _pick_by_fix_id(orders).alias("order"),
     )
-    return _pick_winners(duplicates.where(F.array_max("group").isNotNull()))
+    group_has_a_value = F.array_max("group").isNotNull()
+    return _pick_winners(duplicates.where(group_has_a_value))
 
 
 def _sort_key(text: Column, direction: str) -> Column:
@@ -47,9 +48,10 @@ def _sort_key(text: Column, direction: str) -> Column:
 
 
 def _pick_winners(duplicates: DataFrame) -> DataFrame:
-    """Mark each row as its group's winner, a loser, or tied. Best rows tie only if their content differs.
+    """Return `row_id` and `change`, whose method says whether the row won, lost or tied in its `group`.
 
-    If any row of a group has no value to order by, all its rows count as best.
+    The best rows are those with the highest `order`, or all of the group if one row has none. If the best rows have the
+    same `content`, the one with the lowest id wins. Otherwise they tie, and go to a person. All other rows lose.
     """
     group = Window.partitionBy("change.fix_id", "group")
     lacks_an_order = F.max(F.col("order").isNull()).over(group)

@@ -21,15 +21,16 @@ from dqx_heal.model.steps import Trim
 from dqx_heal.model.violation import Signature
 from dqx_heal.quality.checks import ERRORS
 
-MAX_PARENTS = 5000
-OTHER_PARENTS = 500
+MAX_PARENTS = 5000  # of those that nearly equal a failing key
+OTHER_PARENTS = 500  # any, to show which letter case the keys have
 _KEY_SEPARATOR = "\x1f"
 
 
 def failed_checks_of(view: DatasetView, rows: Sequence[TextRow]) -> list[dict[str, str | None]]:
     """Return, for each row, the row-level checks that its cells fail, each with the row's first error message.
 
-    A row may have only some of the columns. One Spark query checks all the rows.
+    A row may have only some of the columns, so only rules on the columns that occur are run. One Spark query checks
+    all the rows. In it, `case` is a row's index, and `unfit` has a violation for each text that fits no type.
     """
     rows = [_with_fields_set(view, row) for row in rows] if view.cells.fields else rows
     checks = view.checks

@@ -36,7 +36,10 @@ def interrupted_pass(view: DatasetView) -> Staged | None:
 
 
 def settle_pass(view: DatasetView, writer: Writer, staged: Staged, all_landed: bool) -> Closed:
-    """Store the staged rows' next states, and close the pass."""
+    """Store the staged rows' next states, and close the pass.
+
+    Without `all_landed`, as after a kill, a row counts as merged only if the target has its key and its hash.
+    """
     view.session()
     queue = writer.tables.queue
     gated, diagnoses = gate_and_diagnoses(view, staged.pass_no)
@@ -49,7 +52,10 @@ def settle_pass(view: DatasetView, writer: Writer, staged: Staged, all_landed: b
 
 
 def keep_unlanded_rows_pending(view: DatasetView, after: DataFrame, before: DataFrame) -> DataFrame:
-    """Return the states `after` a pass. A row that should have merged, but did not, keeps its state from `before`."""
+    """Return the states `after` a pass. A row that should have merged, but did not, keeps its state from `before`.
+
+    A row has *landed* if the target has a row with its `merged_key` and `merged_hash`.
+    """
     merged = after.where(F.col("status") == MERGED).select("row_id", F.col("merged_key").alias("key"), "merged_hash")
     stored = read_stored_rows(view, merged).select("key", F.col("stored_hash").alias("merged_hash"))
     unlanded = before.join(merged.join(stored, ["key", "merged_hash"], "left_anti"), "row_id", "left_semi")

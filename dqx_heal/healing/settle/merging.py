@@ -1,4 +1,8 @@
-"""Writing the staged rows that passed to the target."""
+"""Writing the staged rows that passed to the target.
+
+A staged row's `route` is its action (insert, update or none) if it merges. In a MERGE, `s` is that row and `t` the
+target's.
+"""
 
 from collections.abc import Iterator
 
@@ -18,7 +22,7 @@ from dqx_heal.lakehouse.text import BOOKKEEPING, TEXT_MAP
 from dqx_heal.model.sql_quoting import identifier
 
 BROADCAST_CELLS = 3_000_000  # updates up to this size are sent to each task, so that the target is not shuffled
-_IS_DELETED_ROW = f"route = '{INSERT}' AND target_changed"
+_IS_DELETED_ROW = f"route = '{INSERT}' AND target_changed"  # it brings back a key that someone deleted
 _INSERTS_DELETED_ROW = f"SELECT 1 FROM {{table}} WHERE {_IS_DELETED_ROW} LIMIT 1"
 _HAS_NULL_KEY_PART = "SELECT 1 FROM {table} WHERE merged_key LIKE '%null%' LIMIT 1"  # a key is a JSON array
 
@@ -31,7 +35,8 @@ def merge_staged_rows(view: DatasetView, writer: Writer, staged: Staged) -> bool
     view.session()
     if UPDATE in counts or (view.dataset.source and view.tables.staging.query(_INSERTS_DELETED_ROW)):
         _save_replaced_rows(view, writer, staged.pass_no)
-    same_key = merge.same(view.dataset.key, "<=>" if view.tables.staging.query(_HAS_NULL_KEY_PART) else "=")
+    equals = "<=>" if view.tables.staging.query(_HAS_NULL_KEY_PART) else "="  # only `<=>` matches null with null
+    same_key = merge.same(view.dataset.key, equals)
     landed = 0
     for actions in _actions_by_commit(view, list(counts)):
         source = _rows_to_merge(view, staged, actions)
@@ -48,7 +53,8 @@ def merge_staged_rows(view: DatasetView, writer: Writer, staged: Staged) -> bool
 def _save_replaced_rows(view: DatasetView, writer: Writer, pass_no: int) -> None:
     """Keep the target's rows that are about to be updated, for an undo or a withdrawal.
 
-    A row that takes a deleted row's place gets an empty record, which overrules any from a merge that was undone.
+    A row that brings back a deleted key gets a record with null cells. Say it updated order 7 on Monday and was undone,
+    and the owner then deleted order 7. When it merges again, it replaces nothing, so Monday's record must not count.
     """
     staged = view.tables.staging.read().where(f"route = '{UPDATE}' OR {_IS_DELETED_ROW}")
     staged = staged.selectExpr("row_id", "key", "delivered_at AS replaced_by", "merged_hash AS replaced_by_hash")
@@ -84,6 +90,7 @@ def _lineage_columns(view: DatasetView, staged: Staged) -> list[Column]:
 
 
 def _when_clause(view: DatasetView, action: str) -> str:
+    """Return the MERGE's clause for an action. An update skips a target row that has changed since staging."""
     written = [*view.merged_types, *view.target.lineage]
     has_action = f"s.{BOOKKEEPING}.action = '{action}'"
     if action == INSERT:

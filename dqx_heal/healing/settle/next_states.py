@@ -26,7 +26,11 @@ MANY_ROWS = 10_000  # from here on, a second and simpler plan is worth the time 
 
 
 def next_states(view: DatasetView, staged: Staged, diagnoses: Sequence[Diagnosis], gated: Gated) -> DataFrame:
-    """Return each staged row's next state. Merged rows take a simpler plan, for speed."""
+    """Return each staged row's next state.
+
+    In a large pass, the merged rows are handled apart. What is true of them all is set as constants, so that Spark's
+    optimiser drops the branches of `next_state` that are for other rows.
+    """
     staging = view.tables.staging.read().withColumn("verdict", verdict())
     if sum(staged.outcomes.values()) < MANY_ROWS:
         return next_state(view, staging, diagnoses, gated)
@@ -44,10 +48,20 @@ def next_states(view: DatasetView, staged: Staged, diagnoses: Sequence[Diagnosis
 def next_state(
     view: DatasetView, staging: DataFrame, diagnoses: Sequence[Diagnosis], gated: Gated, *extra_columns: str
 ) -> DataFrame:
-    """Return the states of these staged rows after the pass. A guess that did not clear its violation is dropped."""
+    """Return the states of these staged rows after the pass. What becomes of a row's `changes` depends on the row:
+
+        The row                            Its changes
+        Passes                             All go into `patch` and `history`
+        Still fails                        Likewise, except an inferred one that did not clear its violation
+        Fails as LEFT_FILTER               All inferred ones are dropped, and the row keeps its old violations
+        Is held                            Wait in `proposed`
+        Has a verdict, or is not pending   Are not applied
+
+    The fixes that failed go into `tried`, so that no later pass repeats them.
+    """
     outcome = F.col("outcome")
     passes = F.size("still_fails") == 0
-    was_checked = (F.col("status") == PENDING) & F.col("verdict").isNull() & (outcome != HELD)
+    takes_changes = (F.col("status") == PENDING) & F.col("verdict").isNull() & (outcome != HELD)
     left_a_filter = F.array_contains("still_fails", LEFT_FILTER)
 
     def has_failed(change: Column) -> Column:
@@ -58,12 +72,13 @@ def next_state(
 
     rows = staging.withColumn("kept", F.when(passes, F.col("changes")).otherwise(F.filter("changes", is_kept)))
     violations = (
-        F.when(~was_checked | left_a_filter, F.col("violations"))
+        F.when(~takes_changes | left_a_filter, F.col("violations"))
+        # A violation that is new in this pass may come from a change that was just dropped.
         .when(F.size("kept") < F.size("changes"), F.array_intersect("still_fails", "violations"))
         .otherwise(F.col("still_fails"))
     )
     patch = (
-        F.when(~was_checked, F.col("patch"))
+        F.when(~takes_changes, F.col("patch"))
         .when(passes, F.col("next_patch"))
         .otherwise(apply_to_patch(F.col("patch"), F.col("kept")))
     )
@@ -74,11 +89,11 @@ def next_state(
         status=outcome,
         signature=_signature(),
         reason=_reason(view, diagnoses, gated),
-        retry_count=F.col("retry_count") + (was_checked & F.col("attempt_failed")).cast("int"),
+        retry_count=F.col("retry_count") + (takes_changes & F.col("attempt_failed")).cast("int"),
         patch=patch,
         violations=violations,
-        tried=F.when(was_checked & ~passes, F.array_union("tried", failed_fixes)).otherwise(F.col("tried")),
-        history=F.when(was_checked, F.concat("history", "kept")).otherwise(F.col("history")),
+        tried=F.when(takes_changes & ~passes, F.array_union("tried", failed_fixes)).otherwise(F.col("tried")),
+        history=F.when(takes_changes, F.concat("history", "kept")).otherwise(F.col("history")),
         proposed=F.when(outcome == HELD, F.col("kept")),
         rivals=F.when((outcome == ESCALATED) & (F.size("guesses") > 0), F.col("guesses")),
         updated_at=F.lit(now()),
@@ -90,7 +105,11 @@ def next_state(
 
 
 def _signature() -> Column:
-    """Return the violation under which a reviewer finds the row: the one that must be settled first."""
+    """Return the violation under which a reviewer finds the row.
+
+    That is its verdict's, or for a held row that of its least confident change. A row that still fails goes under a
+    violation that only a person can settle, or else under its first. Any other row keeps the signature that it had.
+    """
     confidences = F.transform("changes", lambda change: F.struct(change["confidence"], change["signature"].alias("id")))
     most_doubtful = F.array_min(confidences)["id"]
     for_a_person = F.get(F.array_intersect("still_fails", names(FOR_A_PERSON)), 0)
@@ -101,6 +120,7 @@ def _signature() -> Column:
 
 
 def _reason(view: DatasetView, diagnoses: Sequence[Diagnosis], gated: Gated) -> Column:
+    """Return the stored reason for the row's outcome. It is null for a row that merges with changes."""
     outcome = F.col("outcome")
     violations = F.col("still_fails")
     closed_by = [row_status.DoubtfulFix(signature=name, confidence=value) for name, value in gated.closed_by.items()]

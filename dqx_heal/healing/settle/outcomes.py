@@ -25,7 +25,9 @@ def verdict() -> Column:
 def correction_has_failed(view: DatasetView) -> Column:
     """Tell whether a person has just corrected the row, and it fails a rule that their correction affects.
 
-    We do not try to fix what a person typed. The row's other violations get a pass like any others.
+    We do not try to fix what a person typed. So if they set `qty` to -1 and the rule on `qty` fails, the row goes back
+    to them. If only a rule on `country` fails, the row gets a pass like any other. A correction has just been made if
+    it is the last entry of `history`, and `violations` is still as triage cleared it.
     """
     last_change = F.try_element_at("history", F.lit(-1))
     was_corrected = (F.size("violations") == 0) & last_change["method"].isin(FIX, EDIT).eqNullSafe(True)
@@ -48,8 +50,11 @@ def with_outcome(
 ) -> DataFrame:
     """Add `outcome` to rows that have `changes`, `still_fails`, `stale` and `held`.
 
-    It also adds `attempt_failed`, and `ready`, which says that another pass could move the row at once.
-    A held fix decides nothing about its row, not even that it is an older version.
+    `stale` says that the target has a newer version, and `held` that the confidence gate holds one of the changes.
+    A held row is not superseded as stale, since the comparison with the target rests on changes that nobody approved.
+
+    It also adds `attempt_failed` (the row was changed, and fails as many rules as before, or more) and `ready`
+    (another pass could move the row at once). A row that is not ready stays pending only if it waits for the model.
     """
     has_changes = F.size("changes") > 0
     has_new_violation = F.size(F.array_except("still_fails", "violations")) > 0

@@ -54,7 +54,7 @@ _CAUSES = (
 class RuleForReview(Model):
     """What a reviewer needs to know about a signature."""
 
-    wants: str
+    wants: str  # the rule in words
     wants_masked: str = ""  # shown in its place if the rule reads a sensitive column
     name: str = ""  # of the check
     columns: tuple[str, ...] = ()  # those that it flags
@@ -74,11 +74,11 @@ class RuleForReview(Model):
     def of(cls, signature: Signature, good_rows: Sequence[TextRow] = ()) -> "RuleForReview":
         good_values = (row.get(column) for row in good_rows for column in signature.columns)
         example = next((value for value in good_values if value and len(value) <= MAX_EXAMPLE), None)
-        written = signature.arguments.get("allowed")
-        written = written if isinstance(written, list) and signature.function.endswith("is_in_list") else []
-        numbers = [item for item in written if type(item) in (int, float)]
-        quoted_texts = [item for item in written if re.fullmatch(r"'[^'\\]*'", str(item))]  # any other text is SQL
-        all_are_literals = len(written) == len(numbers) + len(quoted_texts)
+        items = signature.arguments.get("allowed")  # as the check spells them: `5`, `'NL'`, or SQL such as `upper(x)`
+        items = items if isinstance(items, list) and signature.function.endswith("is_in_list") else []
+        numbers = [item for item in items if type(item) in (int, float)]
+        quoted_texts = [item for item in items if re.fullmatch(r"'[^'\\]*'", str(item))]
+        all_are_literals = len(items) == len(numbers) + len(quoted_texts)
         return cls(
             wants=wants(signature, example)[:MAX_TEXT],
             wants_masked=wants_without_values(signature)[:MAX_TEXT],
@@ -90,7 +90,7 @@ class RuleForReview(Model):
             function=signature.function,
             arguments={name: value for name, value in signature.arguments.items() if isinstance(value, _SINGLE_VALUE)},
             has_filter=not set(signature.involved) <= set(signature.read),
-            allowed_is_complete=all_are_literals and 0 < len(written) <= MAX_ALLOWED,
+            allowed_is_complete=all_are_literals and 0 < len(items) <= MAX_ALLOWED,
             lists_numbers=bool(numbers),
         )
 
@@ -173,6 +173,7 @@ def _read_stored(view: DatasetView) -> Snapshot:
 
 
 def _refresh(view: DatasetView, earlier: Snapshot, stamp: str) -> Snapshot:
+    """Work the causes out again from the queue. The rules and good rows stay those of the `earlier` snapshot."""
     groups = view.tables.queue.query(_CAUSES)
     opened = view.tables.journal.latest(Opened)
     rivals = _rivals_by_signature(view, earlier) if groups else {}
@@ -187,6 +188,7 @@ def _refresh(view: DatasetView, earlier: Snapshot, stamp: str) -> Snapshot:
 
 
 def _build_cause(group: Row, rivals: list[Fix]) -> Cause:
+    """Build a cause from a row of `_CAUSES`. Rivals with the same steps become one."""
     by_steps: dict[str, Fix] = {}
     for fix in rivals:
         steps = fix.describe()

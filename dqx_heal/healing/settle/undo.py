@@ -37,12 +37,12 @@ class Undone:
 
     removed: int
     restored: int
-    changed_since: int  # rows that were left alone, because they have changed, or their earlier values are taken
+    changed_since: int  # rows that were left alone: they have changed, or `undo_conflicts` cannot put them back
     changed_keys: tuple[str, ...]  # some of their keys
 
 
 class UndoLeftRows(Note):
-    """An undo left some rows alone. Withdrawing the delivery that replaced them would bring them back."""
+    """An undo left some rows alone. `undo_returned_rows` reads this note."""
 
     kind = "undo_left_rows"
     undone: WasUndone
@@ -73,7 +73,11 @@ def undo_fix(view: DatasetView, writer: Writer, fix_id: str, who: str, why: str 
 
 
 def undo_returned_rows(view: DatasetView, writer: Writer) -> int:
-    """Take back the rows that an undo left alone, and a withdrawal has since put back. Return their number."""
+    """Finish earlier undos after a delivery was withdrawn. Return the number of rows that are taken back.
+
+    On Monday a heal merges order 7, and on Tuesday a delivery replaces it. So an undo of Monday's run leaves it alone.
+    If Tuesday's delivery is then withdrawn, Monday's row is in the target again, and must be undone after all.
+    """
     results = []
     for note in view.tables.journal.all(UndoLeftRows):
         merged_before = F.col("updated_at") <= F.lit(note.noted_at)
@@ -104,7 +108,7 @@ def finish_earlier_work(view: DatasetView, writer: Writer) -> None:
 def _undo_rows(view: DatasetView, writer: Writer, chosen: Column, reason: WasUndone) -> Undone:
     """Take the chosen rows back, and hand them to a person. After a kill, doing it again finishes the work."""
     counts = Counter[str]()
-    while True:  # a restored row may be an earlier version that is chosen too
+    while True:  # if two chosen rows are versions of one key, undoing the second restores the first, which is next
         rows = without_conflicts(view, _compare_with_target(view, chosen).where("is_as_merged"))
         removed, restored = _restore_target(view, writer, rows)
         counts.update(removed=removed, restored=restored)
@@ -146,7 +150,7 @@ def _compare_with_target(view: DatasetView, chosen: Column) -> DataFrame:
     stored = read_stored_rows(view, rows.select(F.col("merged_key").alias("key")))
     key = [values[name].alias(f"key_{index}") for index, name in enumerate(view.dataset.key)]
     rows = rows.join(stored.select(F.col("key").alias("merged_key"), *STORED_FACTS, *key), "merged_key", "left")
-    if queue.replaced.table.exists():
+    if queue.replaced.table.exists():  # a record's `arrival` is the pass that replaced the row
         replaced = queue.replaced.read(types).select("row_id", F.col("arrival").alias("pass_no"), *values.values())
         rows = rows.join(replaced, ["row_id", "pass_no"], "left")
     else:

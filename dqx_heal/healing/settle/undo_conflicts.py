@@ -15,7 +15,8 @@ from dqx_heal.quality.checks import ERRORS
 def without_conflicts(view: DatasetView, rows: DataFrame) -> DataFrame:
     """Return those of the merged rows that can be taken back. The slots of an update hold the row that it replaced.
 
-    A row that stays keeps its own values, which may be in another row's way. So we check again until none is.
+    Say a heal changed customer 1's unique email from A to B, and customer 2 has since been given A. Customer 1 cannot
+    be put back, and keeps B. That may block a third row whose old email was B, so we check until nothing conflicts.
     """
     if not view.tables.queue.replaced.table.exists():
         return rows

@@ -1,4 +1,7 @@
-"""Turning quarantined rows into queue rows, with their ids, keys and violations."""
+"""Turning quarantined rows into queue rows, with their ids, keys and violations.
+
+These are the *arrivals* of a pass. The queue may already have some of them: see `redelivery`.
+"""
 
 from functools import partial
 

@@ -1,4 +1,14 @@
-"""Matching people's decisions with the waiting rows that they are about, and applying them to those rows' states."""
+"""Matching people's decisions with the waiting rows that they are about, and applying them to those rows' states.
+
+A decision comes as a row of `inbox.DECISIONS`. It names one row, or is *shared* by all that wait under a signature. Its
+`after_pass` is the last pass before the person decided. A row that a later pass handled is not what they saw.
+
+    Action        The row
+    approve       Takes its held changes, and is checked again
+    edit, fix     Takes the cells that the person typed, or that their fix gives, and is checked again
+    retry         Loses its patch, and starts again with the violations that it was quarantined with
+    reject        Is rejected
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -25,7 +35,10 @@ _DECISION_TYPE = f"struct<{','.join(f'{name}:string' for name in _TEXT_FIELDS)},
 def with_decision(
     view: DatasetView, rows: DataFrame, for_rows: Sequence[Row], for_signatures: Sequence[Row]
 ) -> DataFrame:
-    """Add `decision` to waiting rows: the one about the row itself, or else the first about its signature, or null."""
+    """Add `decision` to waiting rows: the one about the row itself, or else the first about its signature, or null.
+
+    It is a struct of _DECISION_TYPE. For a decision that is a fix, `cells` is what that fix does to this row.
+    """
     fixes = {decision["decision_id"]: decision["fix"] for decision in (*for_rows, *for_signatures) if decision["fix"]}
     rows = with_fixed_cells(rows, view.cells, [Fix.model_validate_json(fix) for fix in fixes.values()])
     fixed_cells = {decision_id: F.col("fixed")[index] for index, decision_id in enumerate(fixes)}

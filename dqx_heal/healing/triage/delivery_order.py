@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import reduce
 from itertools import takewhile
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -27,6 +28,20 @@ REDELIVERED_AT = "__heal_redelivered_at"  # the time to use if it has; null if t
 _BATCH = "__heal_batch"
 _UNORDERED = 0  # the batch of rows whose commits we cannot tell apart. It may repeat rows that we have seen.
 MAX_APPENDS = 20  # each is read by itself; rows of earlier appends have only their `run_time`
+_MAX_COMMITS = 10 * MAX_APPENDS  # are searched for those appends, since OPTIMIZE and VACUUM commit between them
+
+
+class _BatchTimes(NamedTuple):
+    """The range of a batch's own times, in microseconds. A batch is the rows of one append, or the _UNORDERED ones."""
+
+    batch: int  # the append's version
+    earliest: int
+    latest: int
+    rows: int
+
+    @property
+    def has_several_runs(self) -> bool:
+        return self.earliest < self.latest
 
 
 @dataclass(frozen=True)
@@ -75,11 +90,12 @@ def _read_by_commit(view: DatasetView, seen: Stamp | None, latest: Stamp) -> dic
         return {}
     quarantine = view.tables.quarantine
     seen_version = seen.version if seen and seen.table_id == latest.table_id else -1
-    first_version = max(seen_version, latest.version - 10 * MAX_APPENDS, 0)  # far enough to see past upkeep commits
+    first_version = max(seen_version, latest.version - _MAX_COMMITS, 0)
     commits = [c for c in quarantine.commits_after(first_version) if c.changes_data and c.version <= latest.version]
     appends = [commit.version for commit in takewhile(lambda commit: commit.only_appends, reversed(commits))]
     batches = {version: quarantine.read_appended(version) for version in appends[:MAX_APPENDS]}
-    if batches and (first_version != seen_version or len(batches) < len(commits)):
+    may_lack_earlier_rows = first_version != seen_version or len(batches) < len(commits)
+    if batches and may_lack_earlier_rows:
         batches[_UNORDERED] = quarantine.read_since(seen, replace(latest, version=min(batches) - 1))
     columns = quarantine.read().schema.simpleString()
     return batches if all(rows.schema.simpleString() == columns for rows in batches.values()) else {}
@@ -90,24 +106,26 @@ def _put_in_order(
 ) -> GainedRows:
     """Unite the batches, and move each one's times past those of the batch before it where they are not later.
 
-    A batch may be a copy of rows that we have seen: if the quarantine was rebuilt, or if it holds several DQX runs.
-    Only its own `run_time` can then say that a row was delivered again.
+    If the queue's newest row is from 09:00, and two appends both say 08:00, they become 09:00 plus one microsecond and
+    plus two. An append that says 10:00 keeps its time.
+
+    A batch may be a copy of rows that we have seen: if it is the _UNORDERED one, if the quarantine was rebuilt, or if
+    it holds several DQX runs. Its REDELIVERED_AT stays each row's own `run_time`, or a copy would seem redelivered.
     """
     numbered = [batch.withColumn(_BATCH, F.lit(number)) for number, batch in batches.items()]
     rows = with_stated_times(view, reduce(DataFrame.union, numbered))
     micros = F.unix_micros(DELIVERED_AT)
-    spans = rows.groupBy(_BATCH).agg(F.min(micros), F.max(micros), F.count("*")).collect()
+    ranges = rows.groupBy(_BATCH).agg(F.min(micros), F.max(micros), F.count("*")).collect()
+    spans = [_BatchTimes(*values) for values in ranges]
+    possible_copies = [span.batch for span in spans if span.batch == _UNORDERED or was_rebuilt or span.has_several_runs]
 
-    next_free = round(newest_known.timestamp() * 1e6) + 1 if newest_known else 0
+    next_free = round(newest_known.timestamp() * 1e6) + 1 if newest_known else 0  # the earliest time a batch may have
     new_micros = micros
-    possible_copies = []
-    for batch, earliest, latest, _ in spans:
-        has_several_runs = earliest < latest
-        if batch == _UNORDERED or was_rebuilt or has_several_runs:
-            possible_copies.append(batch)
     for batch, earliest, latest, _ in sorted(spans):
         shift = max(next_free - earliest, 0)
-        if batch in possible_copies:  # shifting it by its oldest row, which we may know, would date the others ahead
+        if (
+            batch in possible_copies
+        ):  # its oldest row may be a year old, and that shift would put the rest in the future
             moved = F.greatest(micros, F.lit(next_free))
             next_free = max(latest, next_free) + 1
         else:
@@ -119,4 +137,4 @@ def _put_in_order(
     rows = rows.withColumn(DELIVERED_AT, F.timestamp_micros(new_micros))
     is_appended = ~F.col(_BATCH).isin(possible_copies)
     rows = rows.withColumn(REDELIVERED_AT, F.when(is_appended, F.col(DELIVERED_AT)).otherwise(F.col(REDELIVERED_AT)))
-    return GainedRows(rows.drop(_BATCH), sum(span[-1] for span in spans))
+    return GainedRows(rows.drop(_BATCH), sum(span.rows for span in spans))

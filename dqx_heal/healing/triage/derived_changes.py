@@ -3,6 +3,9 @@
 A person's decision is a fact, and stays until it is undone. A change by a playbook entry, a lesson, a probe or the
 model is derived from the facts. When one derived change is outdated, all of the row's derived changes go, since a
 later one may have built on it.
+
+On Monday the playbook sets a row's `country` to `UK`, and the row waits because of its `qty`. On Tuesday the entry is
+edited to say `GB`. Monday's change is taken out, the row has its `country` violation again, and the pass sets `GB`.
 """
 
 from collections.abc import Callable, Collection
@@ -59,10 +62,12 @@ def drop_derived_changes(view: DatasetView, states: DataFrame, where: Column) ->
     is_derived = _derived_test(view)
     rows = states.withColumn("dropped", F.when(where, F.filter("history", is_derived)))
     rows = rows.withColumn("staying", F.filter("history", lambda change, index: ~is_derived(change, index)))
+    # A retry empties the patch, so only later changes count. Add 1 to get past it, and 1 since `slice` counts from 1.
     since_retry = F.slice("staying", _last_index(_is_retry, "staying") + 2, F.size("staying"))
     rows = rows.withColumn("staying_patch", apply_to_patch(F.lit(None).cast(TEXT_MAP), since_retry))
 
     def is_overruled(change: Column) -> Column:
+        """Tell whether a change that stays, such as a person's edit, sets one of the same cells."""
         return F.arrays_overlap(F.map_keys(change["cells"]), F.map_keys("staying_patch")).eqNullSafe(True)
 
     cleared = F.filter("dropped", lambda change: ~is_overruled(change))["signature"]
@@ -83,10 +88,16 @@ def drop_derived_changes(view: DatasetView, states: DataFrame, where: Column) ->
 
 
 def _derived_test(view: DatasetView) -> Callable[[Column, Column], Column]:
-    """Return a test for whether the change at an index of `history` is derived: in force, and approved by nobody.
+    """Return a test for whether the change at an index of `history` is derived.
 
-    Approving a row vouches for its inferred changes, unless the question was only whether it may replace another.
-    Approving a row that was undone vouches for all of it.
+        A change by                        Is derived
+        The playbook                       Always
+        A probe, the model or a lesson     Until a person approves the row. Approving only that it may replace the
+                                           target's row does not count
+        A person                           Only once that decision has been undone
+
+    None is derived if a retry came after it, which already took it out of the patch. Nor is it if a person approved the
+    row after an undo, which vouches for all of the row.
     """
     undone_ids = names(
         entry["subject"] for entry in view.tables.feedback.standing() if entry["kind"] == feedback.FIX_UNDONE

@@ -79,7 +79,8 @@ def _upgraded_states(view: DatasetView, states: DataFrame, stored_format: int) -
 def _latest_deliveries(view: DatasetView) -> DataFrame:
     """Return `row_id` and `redelivered_at`, the last delivery of each row that a pass has seen.
 
-    Earlier formats kept only a merged row's first delivery. Its second would look new whenever we read it again.
+    Earlier formats kept only a merged row's first delivery. If a row came on Monday and again on Tuesday, its state
+    says Monday, and reading Tuesday's copy once more would look like a new delivery.
     """
     last_pass = view.tables.journal.latest(Opened, "apply")
     rows = to_slots(view, with_stated_times(view, view.tables.quarantine.read()))

@@ -1,7 +1,10 @@
 """What happens when the quarantine shows a row that the queue already has.
 
-Merely reading the row again, as after a compaction, changes nothing. If it was really delivered again, it takes that
-later place in the order of versions, and gets another pass if the target does not hold it.
+Merely reading the row again, as after a compaction, changes nothing. It was really delivered again if its
+`redelivered_at` is later than the `delivered_at` of its state. The state then takes the later time.
+
+Say order 7 is healed as `placed` on Monday, and replaced by `shipped` on Tuesday. If Wednesday's file has Monday's row
+again, that is now the newest version, and gets another pass. If the target still held it, only its time would change.
 """
 
 from pyspark.sql import Column, DataFrame, Window
@@ -22,9 +25,10 @@ from dqx_heal.model.status import MERGED, OPEN, REJECTED
 
 
 def remember_earlier_merges(view: DatasetView, writer: Writer, arrivals: DataFrame) -> None:
-    """Record which of the arrivals had merged before.
+    """Record in `written` which of the redelivered rows had merged, before their states are reset.
 
-    If the owner has deleted such a row, and its new delivery is withdrawn, the earlier one must not bring it back.
+    Say a row merges on Monday, the owner deletes it on Tuesday, and Wednesday's file has it again. If that file is
+    withdrawn, the row falls back to Monday's delivery. Only this record then shows that the owner has deleted it since.
     """
     if remembers_writes(view) and writer.mode == "apply":
         states = writer.queue.states().join(arrivals.select("row_id", "redelivered_at"), "row_id")
@@ -62,20 +66,24 @@ def _needs_a_pass(view: DatasetView) -> Column:
     """Tell whether a redelivered row must be healed again, because the target lacks it and it may now belong there."""
     is_merged = F.col("status") == MERGED
     was_withdrawn = F.col("reason") == constant_reason(DeliveryWasWithdrawn())
-    is_lost = (is_merged & F.col("stored_hash").isNull()) | was_withdrawn
+    was_removed = (is_merged & F.col("stored_hash").isNull()) | was_withdrawn
     if view.dataset.sequence_by:  # a later delivery does not make the row a newer version
-        return is_lost
+        return was_removed
     is_replaced = is_merged & (F.col("stored_hash") != F.col("merged_hash"))
-    if order_column(view) == INGESTED_AT:
+    if order_column(view) == INGESTED_AT:  # what replaced it may be newer even than this delivery
         is_replaced &= ~(F.col("stored_order") > F.unix_micros("delivered_at")).eqNullSafe(True)
-    return is_lost | is_replaced | is_older_version() | _is_duplicate_without_its_winner(view)
+    return was_removed | is_replaced | is_older_version() | _is_duplicate_without_its_winner(view)
 
 
 def _is_duplicate_without_its_winner(view: DatasetView) -> Column:
-    """Tell whether a row that gave way to a duplicate has now come without that duplicate."""
+    """Tell whether a row that gave way to a duplicate has now come without that duplicate.
+
+    On Monday A and B come with one key, and A wins. If Tuesday's file has both again, B stays out. If it has only B, B
+    gets another pass. If it has B and a new twin C, B faces a new tie-break, unless it was rejected on Monday.
+    """
     is_live = F.col("status").isin(MERGED, *OPEN)
     winner_came_too = F.max(is_live).over(Window.partitionBy("key", "redelivered_at"))
     is_alone = ~flags_duplicate(view, F.col("violations_now")) & ~F.col("has_twin")
-    was_left_out = (F.col("status") == REJECTED) & flags_duplicate(view, F.array("signature"))
+    was_rejected_as_duplicate = (F.col("status") == REJECTED) & flags_duplicate(view, F.array("signature"))
     loser_came_again = has_lost_a_tie_break() & (is_alone | F.col("has_twin"))
-    return ~winner_came_too & (loser_came_again | (was_left_out & is_alone))
+    return ~winner_came_too & (loser_came_again | (was_rejected_as_duplicate & is_alone))

@@ -23,7 +23,10 @@ from dqx_heal.model.violation import UNDONE
 
 
 def reopen_rows(view: DatasetView, writer: Writer, before: Inputs, inputs: Inputs) -> DataFrame:
-    """Return the new states of the open rows that the changes between `before` and `inputs` concern."""
+    """Return the new states of the open rows that the changes between `before` and `inputs` concern.
+
+    A row that waits because its merge was undone is reopened only by a person's decision.
+    """
     taught = _newly_taught_signatures(view, before, inputs)
     is_outdated = has_outdated_change(view, outdated_by(before, inputs, taught))
     decisions = taking_decisions.decisions_to_apply(view, before.decisions, inputs.decisions)
@@ -35,14 +38,17 @@ def reopen_rows(view: DatasetView, writer: Writer, before: Inputs, inputs: Input
     # A row that an earlier pass left pending can have outdated changes too.
     pending = writer.queue.states().where((F.col("shelf") == 0) & (F.col("status") == PENDING) & is_outdated)
     states = reopened.union(to_state_schema(pending))
-    # An undone row has missed every change since it merged.
+    # While an undone row was merged, no edit of the playbook or the checks reached it. So any change may be outdated.
     must_rework = (F.col("status") != REJECTED) & (is_outdated | (F.col("signature") == UNDONE))
     states = drop_derived_changes(view, states, must_rework)
     is_decided_after_undo = (F.col("signature") == UNDONE) & (F.col("status") == PENDING)
     signature = F.when(is_decided_after_undo, F.get("first_violations", 0)).otherwise(F.col("signature"))
     states = states.withColumn("signature", signature)
-    if inputs.checks == before.checks:
-        return states
+    return states if inputs.checks == before.checks else _forget_violations_of_old_checks(view, states)
+
+
+def _forget_violations_of_old_checks(view: DatasetView, states: DataFrame) -> DataFrame:
+    """Clear the violations, so that the pass finds them anew. A row that a person has just retried keeps its own."""
     was_retried = F.try_element_at("history", F.lit(-1))["method"].eqNullSafe(RETRY)
     still_certain = F.when(was_retried, F.col("violations")).otherwise(only_duplicate_flags(view, F.col("violations")))
     return states.withColumn("violations", still_certain)
@@ -69,18 +75,22 @@ def _deserves_a_pass(view: DatasetView, before: Inputs, inputs: Inputs, taught: 
     """Tell whether a waiting row might end differently now."""
     if (inputs.checks, inputs.playbook, inputs.rules) != (before.checks, before.playbook, before.rules):
         return F.lit(True)
-    if inputs.withdrawals != before.withdrawals:  # its place among the versions of its key may have changed
+    if inputs.withdrawals != before.withdrawals:  # another version of its key may have left the target
         return F.lit(True)
-    if set(before.doubted) - set(inputs.doubted):  # those rows may now be fixed, and be evidence for fixing others
+    no_longer_doubted = set(before.doubted) - set(inputs.doubted)
+    if no_longer_doubted:  # those rows may now be fixed, and be evidence for fixing others
         return F.lit(True)
     may_learn = (F.col("status") != HELD) & F.arrays_overlap("violations", names(taught))
     foreign_keys = names(rule.id for rule in view.checks.signatures.values() if rule.function == "foreign_key")
     may_find_parent = F.lit(inputs.references != before.references) & F.arrays_overlap("violations", foreign_keys)
-    return may_learn | may_find_parent | _batch_is_released(view)
+    return may_learn | may_find_parent | _is_no_longer_held_by_others(view)
 
 
-def _batch_is_released(view: DatasetView) -> Column:
-    """Tell whether a row was held only along with its batch, and every doubtful fix of that batch is now decided."""
+def _is_no_longer_held_by_others(view: DatasetView) -> Column:
+    """Tell whether a row was held only for other rows' doubtful fixes, and people have now decided all those rows.
+
+    The confidence gate also holds sound fixes: those of the same rule, or under `scope: batch` all of the pass.
+    """
     is_held = F.col("status") == HELD
     is_doubtful = F.exists("proposed", lambda change: change["confidence"] < view.project.gate.min_confidence)
     blocks_batch = is_held & is_doubtful & F.col("decision").isNull()

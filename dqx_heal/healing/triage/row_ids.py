@@ -40,7 +40,8 @@ def holds_separator(view: DatasetView) -> Column:
 def with_row_ids(view: DatasetView, rows: DataFrame, count: int = 0) -> DataFrame:
     """Add `row_id` to about `count` rows that have slots, raw text and `redelivered_at`.
 
-    Of a row that came in several deliveries, only the latest is kept.
+    Of a row that came in several deliveries, only the latest is kept. `count` only serves to skip work: if that many
+    rows all have different hashes, none needs numbering.
     """
     quick_hash = F.xxhash64(*[delivered_text(view, name) for name in _identifying_columns(view)])
     all_differ = count >= MANY_ROWS and rows.select(quick_hash).distinct().count() == count
@@ -63,7 +64,11 @@ def _joined_cells(view: DatasetView) -> Column:
 
 
 def _number_copies(rows: DataFrame) -> DataFrame:
-    """Number the identical rows of each delivery from 0, and keep each number from the latest delivery that has it."""
+    """Number the identical rows of each delivery from 0, and keep each number from the latest delivery that has it.
+
+    If a row came three times on Monday and twice on Tuesday, copies 0 and 1 are Tuesday's, and copy 2 is Monday's.
+    The rows of one delivery share a `rank`, so `row_number` less `rank` counts from 0 within each delivery.
+    """
     rows = rows.withColumn("age", -F.unix_micros(F.coalesce("redelivered_at", "delivered_at")))
     newest_first = Window.partitionBy("content_hash").orderBy("age")
     rows = rows.withColumn("copy", F.row_number().over(newest_first) - F.rank().over(newest_first))

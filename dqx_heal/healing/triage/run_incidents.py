@@ -17,7 +17,11 @@ from dqx_heal.lakehouse.text import column
 
 
 def examine_runs(view: DatasetView, writer: Writer, quarantined: DataFrame) -> None:
-    """Examine the runs that these rows with errors come from. One that was examined, or has no time, is skipped."""
+    """Examine the runs that these rows with errors come from. One that was examined, or has no time, is skipped.
+
+    A run is the rows that share DQX's `run_id` and `run_time`. Its `key` joins the two, and `first` and `last` are the
+    range of its rows' delivery times. All times here are in microseconds.
+    """
     errors_column = view.dataset.result_columns.errors
     kind = view.quarantine_schema[errors_column].dataType
     errors = errors_of(view)
@@ -49,6 +53,6 @@ def _as_time(micros: int) -> datetime:
 
 
 def _has_run_id(errors: T.DataType) -> bool:
-    """Older versions of DQX wrote none."""
+    """Tell whether errors of this type have a `run_id`. Older versions of DQX wrote none."""
     result = errors.elementType if isinstance(errors, T.ArrayType) else None
     return isinstance(result, T.StructType) and "run_id" in result.names

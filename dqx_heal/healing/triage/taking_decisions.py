@@ -18,25 +18,29 @@ class LastApplied(NamedTuple):
     decision_number: int
 
 
+class Decisions(NamedTuple):
+    """Rows of `inbox.DECISIONS`. A cause is all the rows that wait under one signature."""
+
+    about_rows: list[Row]  # the latest for each row
+    about_causes: list[Row]
+
+
 def take_waiting_decisions(view: DatasetView, writer: Writer, inputs: Inputs) -> Inputs:
     """Take the waiting decisions, which can then no longer be withdrawn. Later ones are left for the next pass."""
     state = writer.tables.inbox.take(partial(_extend_to_latest_pass, view))
     return inputs.model_copy(update={"decisions": state.total, "inbox": state.posted})
 
 
-def decisions_to_apply(view: DatasetView, after: int, upto: int) -> tuple[list[Row], list[Row]]:
-    """Return the decisions with numbers in this range: the latest for each named row, and those about whole causes.
-
-    A row takes its own decision, or else the first about its cause that does something to it.
-    """
+def decisions_to_apply(view: DatasetView, after: int, upto: int) -> Decisions:
+    """Return the decisions with a number above `after`, up to and including `upto`."""
     decisions = [decision for decision in view.tables.inbox.decisions(after) if decision["number"] <= upto]
     by_row_id = {decision["row_id"]: decision for decision in decisions if decision["row_id"]}
     about_causes = [decision for decision in decisions if not decision["row_id"]]
-    return list(by_row_id.values()), _drop_overruled(view, about_causes)
+    return Decisions(list(by_row_id.values()), _drop_overruled_in_format_1(view, about_causes))
 
 
-def _drop_overruled(view: DatasetView, about_causes: list[Row]) -> list[Row]:
-    """Drop each decision from stored format 1, which had no inbox, that a later one about its cause overruled."""
+def _drop_overruled_in_format_1(view: DatasetView, about_causes: list[Row]) -> list[Row]:
+    """In stored format 1, only the latest decision about a cause counted. Its decisions are those not in the inbox."""
     latest = {decision["signature"]: decision for decision in about_causes}
     if len(latest) == len(about_causes):
         return about_causes
@@ -62,7 +66,11 @@ def row_digest(row: Row) -> str:
 
 
 def _extend_to_latest_pass(view: DatasetView, decisions: list[Row]) -> list[Row]:
-    """Keep a decision valid after a pass that ran meanwhile, if that pass left its rows as the person saw them."""
+    """Keep a decision valid after a pass that ran meanwhile, if that pass left its rows as the person saw them.
+
+    A person sees a row after pass 4, pass 5 checks it again, and then they approve it. The decision has `after_pass` 4,
+    so it would not apply. If its `seen` digest still matches the row or the cause, `after_pass` becomes 5.
+    """
     opened = view.tables.journal.latest(Opened) if decisions else None
     outdated = [decision for decision in decisions if opened and decision["after_pass"] < opened.pass_no]
     if not opened or not outdated:

@@ -28,7 +28,7 @@ def has_lost_a_tie_break() -> Column:
 
 
 def count_losers_to_revive(queue: Queue, duplicate_signatures: list[str]) -> int:
-    """Count the losers that get another pass. Without `duplicate_signatures`, count only those without a winner."""
+    """Count the losers whose winner was rejected, or is pending again with one of the `duplicate_signatures`."""
     if not queue.query(f"SELECT 1 FROM {{table}} WHERE {_IS_LOSER} LIMIT 1"):
         return 0
     rules = {f"rule{index}": signature for index, signature in enumerate(duplicate_signatures)}

@@ -2,6 +2,9 @@
 
 A version stays superseded only while a newer one is in the target or may still get there. This module compares the
 rows of the queue with each other. Staging compares them with the target.
+
+Order 7 is quarantined on Monday and again on Tuesday, so Monday's row is superseded. If a person then rejects Tuesday's
+row, Monday's is *revived*: it gets another pass. It is not if a third version has merged meanwhile.
 """
 
 from pyspark.sql import Column, DataFrame, Window
@@ -27,7 +30,8 @@ from dqx_heal.model.status import ESCALATED, MERGED, OPEN, PENDING, REJECTED, SU
 from dqx_heal.model.violation import UNDONE
 from dqx_heal.settings.dataset import ROW_KEY
 
-# SQL over states. A key loses a row that is rejected, loses a tie-break, or merges under a corrected key.
+# SQL over states. A row is *dropped* if it will never reach the target under its key: it was rejected, was superseded
+# for another reason than a newer version (such as a tie-break), or merged under a corrected key.
 _IS_DROPPED = f"(status = '{REJECTED}' OR (status = '{SUPERSEDED}' AND reason != :newer_exists) OR merged_key != key)"
 _IS_MERGED = f"status = '{MERGED}' AND merged_key = key"
 _LAST_MERGE = "max(CASE WHEN merged_key = key THEN pass_no ELSE -1 END) AS last_merge"
@@ -51,19 +55,23 @@ def supersede_older_versions(view: DatasetView, queue: Queue) -> DataFrame | Non
     rows = queue.in_play(cells.types).unionByName(queue.waiting(cells.types))
     is_open = F.col("status").isin(*statuses_changed_by("newer version"))
     rows = rows.where(is_open & has_key(view) & ~doubts_key_or_order(view, F.col("violations")))
-    if not sequence_by:  # a merged row that was delivered again is newer than the target shows
+    if not sequence_by:  # merged rows count too: after a redelivery, only their states have their latest time
         merged = queue.states().where(_IS_MERGED).join(rows.select("key"), "key", "left_semi")
         rows = rows.unionByName(merged, allowMissingColumns=True)
     rows = rows.withColumn("order", position(cells.text(sequence_by)) if sequence_by else F.unix_micros("delivered_at"))
-    place = F.when(F.col("order").isNotNull(), F.struct("order", "delivered_at"))
-    newest = F.max(place).over(Window.partitionBy("key"))
+    order_and_delivery = F.when(F.col("order").isNotNull(), F.struct("order", "delivered_at"))
+    newest = F.max(order_and_delivery).over(Window.partitionBy("key"))
     is_duplicate = flags_duplicate(view, F.col("violations")) & (F.col("delivered_at") == newest["delivered_at"])
     rows = rows.withColumn("is_older", (F.col("order") < newest["order"]) & ~is_duplicate)
     return _superseded(rows.where(F.col("is_older") & is_open), NewerVersionExists())
 
 
 def _may_have_versions(view: DatasetView, queue: Queue) -> bool:
-    """Tell whether an open row may have a newer version in the queue. For local tables this needs no Spark job."""
+    """Tell whether an open row may have a newer version in the queue. For local tables this needs no Spark job.
+
+    It may if its key has several open rows that are not just the duplicates of one delivery. Without `sequence_by`, it
+    also may if a merged row of its key was delivered later.
+    """
     rules = {f"rule{index}": signature for index, signature in enumerate(uniqueness_signatures(view))}
     is_duplicate = " OR ".join(f"array_contains(violations, :{parameter})" for parameter in rules)
     not_all_duplicates = (
