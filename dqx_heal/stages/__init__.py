@@ -1,1 +1,1 @@
-"""One module per asset, and what they share. A stage reads Delta, writes Delta and returns a small report."""
+"""One module for each stage of a pass, and the estimate. A stage reads Delta, writes Delta and returns a report."""

@@ -30,13 +30,14 @@ def agent_proposals(view: DatasetView, writer: Writer) -> Report:
     current = current_pass(view, writer, after=2)
     if current is None:
         return IDLE
-    still_open = current.proposals[-1].still_open
+    still_open = current.proposals[-1].still_open  # the signatures that the probes left
     agent = view.project.agent
-    if not still_open or not (agent or writer.mode == "estimate"):
+    is_estimate = writer.mode == "estimate"  # it asks nothing, but counts what a model would be asked, even without one
+    if not still_open or not (agent or is_estimate):
         return _record_proposals(current, writer, Proposals(diagnoses=_diagnose_without_a_model(current, still_open)))
     sample = take_sample(current, [view.checks.signatures[name] for name in still_open]).sample
     topics = _find_topics(view, sample, table_facts(view))
-    if agent and topics and writer.mode != "estimate":
+    if agent and topics and not is_estimate:
         return _ask_the_model(current, writer, agent, sample, topics)
     deferred = [Diagnosis(signature=topic.signature.id, reason=LeftForModel(), deferred=True) for topic in topics]
     return _record_proposals(current, writer, Proposals(diagnoses=deferred))
@@ -79,7 +80,7 @@ def _ask_the_model(current: Pass, writer: Writer, agent: Agent, sample: Sample, 
         in_words(each.reason, view.dataset.sensitive_columns) for each in proposals.diagnoses if each.deferred
     ]
     report = report.expect("model_answered", not deferral_reasons, "; ".join(dict.fromkeys(deferral_reasons)))
-    has_failed = standing.has_finished_bank and not standing.has_passed
+    has_failed = standing.has_finished_bank and not standing.has_passed  # the bank is the exam's fixed questions
     report = report.expect("model_passed_exam", not has_failed, standing.describe())
     return report.expect("calls_within_budget", len(caller.in_this_run()) <= agent.max_calls, "too many calls")
 

@@ -1,5 +1,6 @@
 """Proposes fixes from what people taught and from the data itself, and suggests values for what is left."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from dqx_heal.healing.pass_records import Closed, Proposed
@@ -61,11 +62,7 @@ def _run_probes(current: Pass, writer: Writer, taken: TakenSample) -> Proposed:
         _judge_foreign_keys(view, sample, findings)
     keep_evidence(current, writer, sample, findings.fixes, probing.course.judged_by_rows)
     too_long = [Diagnosis(signature=name, reason=CellTooLong(limit=MAX_CELL)) for name in sorted(taken.too_long)]
-    # A signature is unfinished if it got a fix, and the sample behind that fix left out some of its rows or values.
-    by_value = {*taken.covered, *(fix.signature for fix in findings.fixes if not fix.tabled)}
-    by_vote = {fix.signature for fix in findings.fixes if fix.method in VOTED}
-    by_row = {fix.signature for fix in findings.fixes if fix.tabled and fix.method not in VOTED}
-    unfinished = (by_value & sample.cut_short) | (by_vote & polls.sample.lacks_rows) | (by_row & sample.lacks_rows)
+    unfinished = _unfinished_signatures(taken, polls.sample, findings.fixes)
     return Proposed(
         **writer.stamp(current.number),
         stage="probe",
@@ -77,6 +74,19 @@ def _run_probes(current: Pass, writer: Writer, taken: TakenSample) -> Proposed:
     )
 
 
+def _unfinished_signatures(taken: TakenSample, peer_sample: Sample, fixes: Sequence[Fix]) -> set[str]:
+    """Return the signatures that got a fix from a sample which left something out, so another pass may fix more.
+
+    A transform reaches every row that has a sampled value, so it misses only values that were left out. A tabled fix
+    reaches only the sampled rows: for a vote, those of the peers' sample.
+    """
+    sample = taken.sample
+    by_value = {*taken.covered, *(fix.signature for fix in fixes if not fix.tabled)}
+    by_vote = {fix.signature for fix in fixes if fix.method in VOTED}
+    by_row = {fix.signature for fix in fixes if fix.tabled and fix.method not in VOTED}
+    return (by_value & sample.cut_short) | (by_vote & peer_sample.lacks_rows) | (by_row & sample.lacks_rows)
+
+
 def _prepare_peer_polls(current: Pass, taken: TakenSample, probing: Probing) -> PeerPolls:
     """Set up the peers' votes. If the sample is not the whole table, fetch more peers first.
 
@@ -84,7 +94,7 @@ def _prepare_peer_polls(current: Pass, taken: TakenSample, probing: Probing) -> 
     """
     view = current.view
     dependencies = view.dataset.dependencies
-    declared = {
+    declared = {  # for each column, those that the project file says determine it
         column: [name for each in dependencies if column in each.columns for name in each.determinant]
         for dependency in dependencies
         for column in dependency.columns
@@ -106,6 +116,7 @@ def _prepare_peer_polls(current: Pass, taken: TakenSample, probing: Probing) -> 
 
 
 def _judge_foreign_keys(view: DatasetView, sample: Sample, findings: Findings) -> None:
+    """Add to `findings`, for each failing foreign key, a fix that makes its values match, or why there is none."""
     vetoes = Vetoes(sample)
     for name, failing in sample.failing.items():
         rule = sample.signatures[name]

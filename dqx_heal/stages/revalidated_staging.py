@@ -1,4 +1,14 @@
-"""Applies every fix of the pass, runs the approved checks again, and stages each row with its outcome."""
+"""Applies every fix of the pass, runs the approved checks again, and stages each row with its outcome.
+
+A row of the table `staging` has its state (`queue.SCHEMA`), its patched values in slots, and:
+
+    Added by          Columns
+    `with_changes`    `changes`, `next_patch`, `guesses`: what this pass's fixes do to it, and what they only suggest
+    `check_rows`      `still_fails`: its violations after the changes
+    `with_action`     `stale`, `stored_print`: how it compares with the target's row
+    `with_outcome`    `outcome` (its next status), `attempt_failed`, `ready`
+    This module       `held`, and the `summary` columns of `_write_staging`
+"""
 
 from collections import Counter
 
@@ -21,7 +31,13 @@ from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING, WAITING, is_legal
 
 FEW_OBJECTIONS = 10_000  # up to this many are fetched, so that they need not be computed twice
-_SET_BY_SETTLING = ("proposed", "rivals", "updated_at", "run_id", "shelf")
+_SET_BY_SETTLING = (
+    "proposed",
+    "rivals",
+    "updated_at",
+    "run_id",
+    "shelf",
+)  # `next_state` fills these, so none is staged
 _SUMMARY = """SELECT status, outcome, action, fix_ids, source, ready, violating, count(*) AS n FROM {table}
     GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY outcome, fix_ids"""
 

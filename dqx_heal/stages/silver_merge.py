@@ -18,7 +18,7 @@ from dqx_heal.stages.revalidated_staging import revalidated_staging
 
 def silver_merge(view: DatasetView, writer: Writer) -> Report:
     opened = open_pass(view, writer)
-    if opened and not opened.handled:
+    if opened and not opened.handled:  # a pass without rows staged nothing, but must still be closed
         return _report(view, close_pass(view, writer, opened), opened)
     if opened and (interrupted := interrupted_pass(view)):
         return _report(view, settle_pass(view, writer, interrupted, all_landed=False), opened)

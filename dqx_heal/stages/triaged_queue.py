@@ -100,7 +100,8 @@ def _queue_arrivals(
             _update_queue(writer, requeue_redelivered_rows(view, queue.all_states(), arrivals, rebuilt))
             new_rows = arrivals.join(known_ids, "row_id", "left_anti")
     queue.rows.append(to_stored_rows(view, new_rows, writer.run_id), view.types, pass_no)
-    if gained.count == sum(queue.counts().values()) - known_rows:
+    added_rows = sum(queue.counts().values()) - known_rows
+    if added_rows == gained.count:  # then none is missing, and we can spare the join
         return 0
     return arrivals.join(queue.rows.read({}), "row_id", "left_anti").count()
 
@@ -121,7 +122,7 @@ def _update_known_rows(view: DatasetView, writer: Writer, before: Inputs, inputs
         _update_queue(writer, reopen_rows(view, writer, before, inputs))
     if had_open_rows and closed and target_has_changed(view, closed):
         _update_queue(writer, reopen_rows_of_changed_keys(view, writer))
-    # A version was dropped by the last pass, or just now by a person.
+    # An older version comes back if a newer one was dropped: by the last pass, or just now by a person (on shelf 0).
     recent = f"pass_no = {closed.pass_no} OR shelf = 0" if closed and closed.to_revive else "shelf = 0"
     revives = versions.count_versions_to_revive(queue, among=recent) > 0
     if revives:
