@@ -60,7 +60,7 @@ class Dependencies:
     def __init__(self, rows: Sequence[TextRow]) -> None:
         self.rows = rows
         self.shuffled = np.random.default_rng(0).permutation(len(rows))
-        self.tie = cache(self._measure_association)  # returns an `Association`
+        self.association = cache(self._measure_association)
         self.try_vote = cache(self._try_vote)
         self.values: Callable[[str], list[str]] = cache(self._list_values)
         self.codes: Callable[[Determinant], Codes] = cache(self._encode)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from dqx_heal.judgement.confirmed import marked_fixes, released_fixes, tabled_fixes
-from dqx_heal.judgement.lessons.course import Course
+from dqx_heal.judgement.lessons.all_lessons import AllLessons
 from dqx_heal.judgement.sample import Failing, Sample, Trial, WaitingRow
 from dqx_heal.judgement.suggest.guess import FlaggedColumn
 from dqx_heal.judgement.suggest.moves import moves_for
@@ -51,7 +51,7 @@ class Probing:
 
     def __init__(self, sample: Sample, needed: float, remembered: Sequence[Fix] = (), infers: bool = True) -> None:
         self.sample = sample
-        self.course = Course(sample, needed, in_heal=True)  # all the lessons from people's answers
+        self.all_lessons = AllLessons(sample, needed, in_heal=True)  # all the lessons from people's answers
         self.fixes: list[Fix] = []  # those that apply to a value in any row
         self._judge = Judge(sample, needed)
         self._remembered = remembered
@@ -65,7 +65,7 @@ class Probing:
         """Find what lessons, each value's own content, and the other cells of its row say."""
         for rule in self._rules:
             inferred = map(self._judge.candidate, self._fixes_to_try(rule)) if self._infers else ()
-            self._candidates[rule.id] = [*self.course.candidates(rule, self._judge), *inferred]
+            self._candidates[rule.id] = [*self.all_lessons.candidates(rule, self._judge), *inferred]
         self._judge.put_to_trial([each for candidates in self._candidates.values() for each in candidates], trial)
         self.fixes = [self._judge.limit(candidate, accepted) for candidate, accepted in self._choose_winners()]
 
@@ -82,7 +82,7 @@ class Probing:
         """Find fixes for single rows. `polls` may stand on a wider sample, taken for the signatures that are left."""
         self._polls = polls
         self._peers = PeerWitness(polls)
-        self.course = self.course.on(polls.sample)
+        self.all_lessons = self.all_lessons.on(polls.sample)
         for name in self.left:
             rule = self.sample.signatures[name]
             sample = polls.sample if any(name in row.open for row in polls.sample.waiting) else self.sample
@@ -159,7 +159,10 @@ class Probing:
         vetoes = self._judge.vetoes
         by_id = {row.row_id: row for row in rows}
         units = drop_stated_units(sample, rule, rows, self._judge.needed) if self._infers else ()
-        for row_fixes, basis in ((units, ChangeBasis.READING), (self.course.row_fixes(rule, rows), ChangeBasis.PEERS)):
+        for row_fixes, basis in (
+            (units, ChangeBasis.READING),
+            (self.all_lessons.row_fixes(rule, rows), ChangeBasis.PEERS),
+        ):
             for row_fix in row_fixes:
                 if row_fix.row_id in by_id and not vetoes.against(by_id[row_fix.row_id], row_fix.cells, basis):
                     del by_id[row_fix.row_id]
@@ -217,13 +220,13 @@ class Probing:
         for rule in self._rules:
             rows = self._open_rows(self.sample, rule)
             rows = [row for row in rows if not any((row.row_id, column) in settled_cells for column in rule.columns)]
-            by_origin = self.course.suggestions_by_origin(rule, rows, self._judge.vetoes)
+            by_origin = self.all_lessons.suggestions_by_origin(rule, rows, self._judge.vetoes)
             suggestions += by_origin.values()
             rows = [row for row in rows if row.row_id not in by_origin]
             if not rows:
                 continue
             for column in rule.columns[:_MAX_COLUMNS]:
-                flagged = FlaggedColumn(self.sample, self._judge.witnesses(rule.id, column), self.course)
+                flagged = FlaggedColumn(self.sample, self._judge.witnesses(rule.id, column), self.all_lessons)
                 votes = self._doubted_votes[rule.id, column]
                 moves = self._doubted_moves(rule, column, rows)
                 rankings.append(ColumnRanking(flagged, rows, self._polls, votes, moves))

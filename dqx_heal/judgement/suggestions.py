@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from dqx_heal.judgement.confidence import rounded_down
-from dqx_heal.judgement.lessons.course import Course
+from dqx_heal.judgement.lessons.all_lessons import AllLessons
 from dqx_heal.judgement.rank.score import AS_IT_STANDS, UNRELATED, Explanation, Scored, Scorer
 from dqx_heal.judgement.rank.weighted_vote import Shares
 from dqx_heal.judgement.sample import Sample, Trial, WaitingRow
@@ -197,7 +197,7 @@ def failing_cases(sample: Sample, cases: Mapping[str, Iterable[CellsToTry]], tri
 def likely_values(sample: Sample, signature: str, column: str, values: Iterable[str]) -> dict[str, list[str]]:
     """Return our best guesses for each value, for a prompt. Only those that other rows have are sure to pass."""
     rule = sample.signatures[signature]
-    flagged = FlaggedColumn(sample, Witnesses(sample, rule, column), Course(sample, needed=1))
+    flagged = FlaggedColumn(sample, Witnesses(sample, rule, column), AllLessons(sample, needed=1))
     distinct = list(dict.fromkeys(values))
     rows = [(sample.waiting_with(column, value) or [WaitingRow("", {column: value}, (), ())])[0] for value in distinct]
     ranking = ColumnRanking(flagged, rows, PeerPolls(sample, Probes(), {}))

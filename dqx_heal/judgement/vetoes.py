@@ -192,7 +192,7 @@ class Vetoes:
 
     def _find_reliable_determinants(self, column: str) -> list[str]:
         others = (other for other in self.sample.columns if other != column)
-        associations = {other: self.sample.dependencies.tie((other,), column) for other in others}
+        associations = {other: self.sample.dependencies.association((other,), column) for other in others}
         return [name for name, each in associations.items() if each.strength >= IMPLIES and each.agreement >= RELIABLE]
 
     @cached_property

@@ -130,7 +130,7 @@ def delete_removed_rows(view: DatasetView, writer: Writer, due: Sequence[Deliver
     removed = removed.groupBy(ROW_KEY).agg(F.min(DELIVERY).alias(FROM_DELIVERY))
     if removed.isEmpty():
         return False
-    append_rows(writer.tables.withdrawn, removed)
+    append_rows(writer.tables.removed_keys, removed)
     if view.tables.target.exists():
         keep_overwritten_rows(view, writer, removed.withColumnRenamed(FROM_DELIVERY, INGESTED_AT))
         merge.merge(writer.tables.target, removed, merge.same([ROW_KEY], "="), "WHEN MATCHED THEN DELETE")
@@ -139,6 +139,6 @@ def delete_removed_rows(view: DatasetView, writer: Writer, due: Sequence[Deliver
 
 def drop_removed_rows(view: DatasetView, rows: DataFrame) -> DataFrame:
     """Drop the rows of a file that was corrected before they reached the gate."""
-    if view.dataset.is_keyless and view.tables.withdrawn.exists():
-        return rows.join(view.tables.withdrawn.read(), ROW_KEY, "left_anti")
+    if view.dataset.is_keyless and view.tables.removed_keys.exists():
+        return rows.join(view.tables.removed_keys.read(), ROW_KEY, "left_anti")
     return rows

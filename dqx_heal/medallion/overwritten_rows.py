@@ -47,7 +47,7 @@ def keep_rows_replaced_by_old_heals(view: DatasetView, writer: Writer, states: D
 
 def _append(writer: Writer, rows: DataFrame, types: Types) -> None:
     """Append to `overwritten`. An archive orders its appends by pass number. The gate has none, so the clock serves."""
-    writer.tables.overwritten.append(rows, types, pass_no=to_micros(now()))
+    writer.tables.overwritten.append(rows, types, arrival=to_micros(now()))
 
 
 def read_overwritten_rows(view: DatasetView, types: Types) -> DataFrame | None:

@@ -8,7 +8,7 @@ from dqx_heal.healing.propose.answers import Signatures, answer_of
 from dqx_heal.healing.propose.past_feedback import teaching_of
 from dqx_heal.healing.settle.snapshot import WAITS, Snapshot, current_snapshot
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.judgement.lessons.course import Course
+from dqx_heal.judgement.lessons.all_lessons import AllLessons
 from dqx_heal.judgement.lessons.questions import Asking
 from dqx_heal.judgement.sample import Failing, Sample, WaitingRow
 from dqx_heal.lakehouse.backend.tables import Row
@@ -55,15 +55,15 @@ class Preview:
 
 @dataclass(frozen=True)
 class Learning:
-    """The lessons from people's answers (`course`), and the sample of undecided rows that they are tried on."""
+    """The lessons from people's answers, and the sample of undecided rows that they are tried on."""
 
-    course: Course
+    all_lessons: AllLessons
     rows: dict[str, Row]  # by row id
     scale: float  # waiting rows for each sampled one
 
     def known_cells(self) -> list[TextRow]:
         """Return the cells of the sampled rows, and then those of the answered rows as they were before the answer."""
-        sample = self.course.sample
+        sample = self.all_lessons.sample
         return [*(row.cells for row in sample.waiting), *(answer.before for answer in sample.teaching.answers)]
 
 
@@ -86,7 +86,7 @@ def learn_from_answers(view: DatasetView, drawn: list[Row] | None = None) -> Lea
     protected = frozenset({*view.dataset.key, view.dataset.sequence_by or INGESTED_AT, INGESTED_AT})
     sample = Sample(signatures, _failing_values(waiting, signatures, scale), snapshot.good_rows, waiting, protected)
     sample = replace(sample, teaching=teaching_of(view, signatures))
-    return Learning(Course(sample, view.project.gate.min_confidence), rows, scale)
+    return Learning(AllLessons(sample, view.project.gate.min_confidence), rows, scale)
 
 
 def _as_waiting_row(row: Row) -> WaitingRow:
@@ -118,7 +118,7 @@ def _failing_values(waiting: list[WaitingRow], signatures: Signatures, scale: fl
 def questions(view: DatasetView, count: int, learning: Learning | None = None) -> list[Question]:
     """Return the rows whose answers would fix most others, best first."""
     learning = learning or learn_from_answers(view)
-    chosen = Asking(learning.course).choose(min(count, MAX_QUESTIONS))
+    chosen = Asking(learning.all_lessons).choose(min(count, MAX_QUESTIONS))
     return [Question(learning.rows[ask.row.row_id], round(ask.riding * learning.scale), ask.why) for ask in chosen]
 
 
@@ -128,12 +128,12 @@ def preview(view: DatasetView, row: Row, cells: TextRow, learning: Learning | No
     The lessons are learnt again with that answer added, and the sampled rows are compared under the old and the new.
     """
     learning = learning or learn_from_answers(view)
-    before = learning.course
+    before = learning.all_lessons
     sample = before.sample
     decision = {"decision_id": "new", "who": "you", "action": EDIT, "signature": row["signature"], "fix": None}
     answer = answer_of(row, decision | {"cells": proposed_cells(row) | cells}, sample.signatures)
     teaching = replace(sample.teaching, answers=[*sample.teaching.answers, answer])
-    after = Course(replace(sample, teaching=teaching), before.needed)
+    after = AllLessons(replace(sample, teaching=teaching), before.needed)
 
     newly_fixed = []
     for other in sample.waiting:

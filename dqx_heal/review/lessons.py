@@ -14,10 +14,14 @@ _STATUS_ORDER = ("active", "suspended", "unconfirmed", "withdrawn")
 
 def list_lessons(view: DatasetView, learning: Learning | None = None) -> list[Lesson]:
     """Return the lessons, active ones first. Lessons on which source to trust are read from the latest heal."""
-    course = (learning or learn_from_answers(view)).course
+    all_lessons = (learning or learn_from_answers(view)).all_lessons
     lessons = [
-        *(course.unless_refused(lesson) for lesson in course.sample.teaching.learnt if lesson.kind == "trust"),
-        *(value_lesson.lesson for value_lesson in course.of_values),
+        *(
+            all_lessons.unless_refused(lesson)
+            for lesson in all_lessons.sample.teaching.learnt
+            if lesson.kind == "trust"
+        ),
+        *(value_lesson.lesson for value_lesson in all_lessons.of_values),
         *(lesson for _, lesson in refusals(view.tables.feedback.standing())),
     ]
     return sorted(lessons, key=lambda lesson: (_STATUS_ORDER.index(lesson.status), -len(lesson.answers), lesson.column))

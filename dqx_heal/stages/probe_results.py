@@ -60,7 +60,7 @@ def _run_probes(current: Pass, writer: Writer, taken: TakenSample) -> Proposed:
     findings = probing.conclude(trial)
     if infers:
         _judge_foreign_keys(view, sample, findings)
-    keep_evidence(current, writer, sample, findings.fixes, probing.course.judged_by_rows)
+    keep_evidence(current, writer, sample, findings.fixes, probing.all_lessons.judged_by_rows)
     too_long = [Diagnosis(signature=name, reason=CellTooLong(limit=MAX_CELL)) for name in sorted(taken.too_long)]
     unfinished = _unfinished_signatures(taken, polls.sample, findings.fixes)
     return Proposed(
@@ -108,7 +108,9 @@ def _prepare_peer_polls(current: Pass, taken: TakenSample, probing: Probing) -> 
     peer_columns = list(dict.fromkeys(name for names in related.values() for name in names))
     read_columns = [name for rule in unfixed_rules for name in (*rule.columns, *rule.involved)]
     changed_columns = [name for fix in probing.fixes for name in fix.columns]
-    columns = list(dict.fromkeys([*peer_columns, *read_columns, *changed_columns, *probing.course.possible_origins]))
+    columns = list(
+        dict.fromkeys([*peer_columns, *read_columns, *changed_columns, *probing.all_lessons.possible_origins])
+    )
     answered = [answer.after for answer in taken.sample.teaching.answers]
     return PeerPolls(
         take_peers(current, rules_with_peers, columns, peer_columns, answered), view.project.probes, declared

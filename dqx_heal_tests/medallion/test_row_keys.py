@@ -32,7 +32,7 @@ def days(new_lake):
     changes = {"grows.csv": "2,1\n1,3.5\n1,3.5\n1,3.5\n", "edited.csv": "10,110\n11,200\n"}
     undecided = ingest(changes | {"grows (1).csv": "1,3.50\n1,3.50\n"})
     corrected = ingest({}, resaved_files="correction")
-    withdrawn = len(lake.rows(lake.view().tables.withdrawn))
+    withdrawn = len(lake.rows(lake.view().tables.removed_keys))
     next_day = ingest({"edited.csv": "11,200\n13,5\n"}, resaved_files="new_delivery")
     return SimpleNamespace(first=first, undecided=undecided, corrected=corrected, withdrawn=withdrawn, next=next_day)
 

@@ -1,6 +1,6 @@
 """A reviewer who answers from the truth, and heals between the rounds, all in Python."""
 
-from dqx_heal.judgement.lessons.course import Course
+from dqx_heal.judgement.lessons.all_lessons import AllLessons
 from dqx_heal.judgement.lessons.questions import Asking
 from dqx_heal.judgement.sample_groups import Groups, UnmarkedRow
 from dqx_heal.judgement.thresholds import MAX_ERROR
@@ -29,7 +29,7 @@ class Taught(Bench):
         self.wait([row for row in self.sample.waiting if int(row.row_id) not in indexes])
 
     def asked(self, count):
-        return Asking(Course(self.sample, 0.8)).choose(count)
+        return Asking(AllLessons(self.sample, 0.8)).choose(count)
 
     def mark(self, count, is_right):
         """Mark the rows that `review confirm` picks after the last pass, release what may be, and return their indexes.
@@ -55,4 +55,4 @@ class Taught(Bench):
         return Groups(unmarked, teaching.marks, MAX_ERROR, teaching.releases)
 
     def lessons(self, kind):
-        return [lesson for lesson in Course(self.sample, 0.8, in_heal=True).lessons if lesson.kind == kind]
+        return [lesson for lesson in AllLessons(self.sample, 0.8, in_heal=True).lessons if lesson.kind == kind]

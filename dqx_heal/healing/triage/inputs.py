@@ -40,7 +40,7 @@ def current_inputs(view: DatasetView) -> Inputs:
         doubted=find_doubted_spans(view),
         refusals=_refusals_stamp(view),
         withdrawals=withdrawals_stamp(view.tables.journal),
-        removed_rows=str(view.tables.withdrawn.stamp() or "") if view.dataset.is_keyless else "",
+        removed_rows=str(view.tables.removed_keys.stamp() or "") if view.dataset.is_keyless else "",
     )
 
 

@@ -90,7 +90,7 @@ def _may_have_versions(view: DatasetView, queue: Queue) -> bool:
 
 def supersede_removed_rows(view: DatasetView, queue: Queue) -> DataFrame:
     """Return new states for the open rows that a corrected file no longer has, in a dataset without a key."""
-    removed_keys = view.tables.withdrawn.read().select(F.to_json(F.array(ROW_KEY)).alias("key"))
+    removed_keys = view.tables.removed_keys.read().select(F.to_json(F.array(ROW_KEY)).alias("key"))
     open_rows = queue.all_states().where(F.col("status").isin(*OPEN))
     return _superseded(open_rows.join(removed_keys, "key", "left_semi"), RemovedFromFile())
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from dqx_heal.judgement.by_example.familiarity import layout
-from dqx_heal.judgement.lessons.course import Course
+from dqx_heal.judgement.lessons.all_lessons import AllLessons
 from dqx_heal.judgement.lessons.trust import subject_of
 from dqx_heal.judgement.sample import WaitingRow
 from dqx_heal.judgement.thresholds import AGREEING_ANSWERS
@@ -50,11 +50,11 @@ class Ask:
 class Asking:
     """Estimates how many other rows an answer about each row would settle. Start at `choose`."""
 
-    def __init__(self, course: Course) -> None:
-        self.sample = sample = course.sample
+    def __init__(self, all_lessons: AllLessons) -> None:
+        self.sample = sample = all_lessons.sample
         flagged = {row.row_id: sample.flagged(row.violations) for row in sample.waiting}
         self._subjects = {column: subject_of(sample, column) for column in set().union(*flagged.values())}
-        self._open_columns = {row.row_id: flagged[row.row_id] - set(course.changes(row)) for row in sample.waiting}
+        self._open_columns = {row.row_id: flagged[row.row_id] - set(all_lessons.changes(row)) for row in sample.waiting}
         cells = {row.row_id: row.cells for row in sample.waiting}
         self._traits = {row_id: list(self._traits_of(cells[row_id], self._open_columns[row_id])) for row_id in cells}
         self._rows_with_trait: dict[SharedTrait, set[str]] = defaultdict(set)
@@ -67,7 +67,7 @@ class Asking:
             for trait, ids in self._rows_with_trait.items()
         }
         self._answered: dict[SharedTrait, list[str | None]] = defaultdict(list)  # the values that answers were about
-        for answer in course.answers:
+        for answer in all_lessons.answers:
             self._count_as_answered(answer.before, answer.flagged)
 
     def choose(self, count: int) -> list[Ask]:

@@ -36,7 +36,7 @@ _OTHER_COLUMNS_ARE_WORTH = 4  # answers, for an origin's record in one column
 def subject_of(sample: Sample, column: str) -> str | None:
     """Return the seldom flagged column that best tells which rows are about one thing, as far as this column goes."""
     others = (name for name in _seldom_flagged(sample) if name != column)
-    strengths = {name: sample.dependencies.tie((name,), column).strength for name in others}
+    strengths = {name: sample.dependencies.association((name,), column).strength for name in others}
     return max((name for name in strengths if strengths[name] >= GROUPS), key=strengths.__getitem__, default=None)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from dqx_heal.judgement.lessons.course import Course
+from dqx_heal.judgement.lessons.all_lessons import AllLessons
 from dqx_heal.judgement.sample import Sample
 from dqx_heal.judgement.witnesses.column_witnesses import Witnesses
 from dqx_heal.judgement.witnesses.typos import MAX_KNOWN
@@ -25,7 +25,7 @@ class Guess(NamedTuple):
 class FlaggedColumn:
     """One column under one rule."""
 
-    def __init__(self, sample: Sample, witnesses: Witnesses, lessons: Course) -> None:
+    def __init__(self, sample: Sample, witnesses: Witnesses, lessons: AllLessons) -> None:
         self.sample = sample
         self.witnesses = witnesses
         self.lessons = lessons

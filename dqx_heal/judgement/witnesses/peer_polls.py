@@ -86,8 +86,8 @@ class PeerPolls:
     def decisive(self, ballots: Iterable[Ballot], column: str) -> Iterator[Ballot]:
         """Yield the ballots that are strong enough to object to a value. A loose dependency needs several rows."""
         for ballot in ballots:
-            tie = self.table.tie(ballot.determinant, column)
-            if tie.strength >= DETERMINES and (tie.agreement >= RELIABLE or ballot.size >= MIN_PEERS):
+            association = self.table.association(ballot.determinant, column)
+            if association.strength >= DETERMINES and (association.agreement >= RELIABLE or ballot.size >= MIN_PEERS):
                 yield ballot
 
     def trials(self, ballot: Ballot, column: str) -> Trials:
@@ -100,7 +100,7 @@ class PeerPolls:
         return ballot.is_agreed(self.settings.min_peers or 1, self.settings.peer_agreement)
 
     def strength(self, determinant: Determinant, column: str) -> float:
-        return self.table.tie(determinant, column).strength
+        return self.table.association(determinant, column).strength
 
     def _find_related(self, column: str) -> list[str]:
         """Return the columns that say something about this one, the best determinant first."""
@@ -128,17 +128,27 @@ class PeerPolls:
     def _find_predicted(self, determinant: Determinant, strength: float) -> list[str]:
         """Return the columns in which rows that share the determinant are alike."""
         columns = [column for column in self.sample.columns if column not in (*determinant, *self.sample.protected)]
-        ties = {column: self.table.tie(determinant, column) for column in columns}
-        return [column for column, tie in ties.items() if tie.strength >= strength or tie.agreement >= RELIABLE]
+        associations = {column: self.table.association(determinant, column) for column in columns}
+        return [
+            column
+            for column, association in associations.items()
+            if association.strength >= strength or association.agreement >= RELIABLE
+        ]
 
     def _find_anchor(self, column: str) -> Determinant | None:
         """Return the *anchor* of a noisy column: the column that names what it is about, as a flight for its times.
 
         Each flight has a time of its own. A habit, such as a usual way to pay, has few values and so no anchor.
         """
-        ties = {other: self.table.tie((other,), column) for other in self.related(column)}
-        if len(self.table.values(column)) < MANY_VALUES or any(tie.agreement >= RELIABLE for tie in ties.values()):
+        associations = {other: self.table.association((other,), column) for other in self.related(column)}
+        if len(self.table.values(column)) < MANY_VALUES or any(
+            association.agreement >= RELIABLE for association in associations.values()
+        ):
             return None
-        backwards = {other: self.strength((column,), other) for other in ties if ties[other].strength >= DETERMINES}
+        backwards = {
+            other: self.strength((column,), other)
+            for other in associations
+            if associations[other].strength >= DETERMINES
+        }
         best = max(backwards, key=backwards.__getitem__, default="")  # the time also tells the flight
         return (best,) if backwards.get(best, 0) >= DETERMINES else None

@@ -177,7 +177,7 @@ class PeerWitness:
         if not is_reliable and trials.wrong > 1:
             yield evidence.PeersOftenWrong()
         # Two rows disagree if either is mistaken, so half as many rows are mistaken as pairs disagree.
-        mistaken_rows = (1 - self.table.tie(lead.determinant, poll.column).agreement) / 2 if is_reliable else 0
+        mistaken_rows = (1 - self.table.association(lead.determinant, poll.column).agreement) / 2 if is_reliable else 0
         if 1 - lead.share(lead.value) > FAR_MORE * mistaken_rows:
             yield evidence.PeersTooFew()
 

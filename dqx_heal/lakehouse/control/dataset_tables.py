@@ -104,7 +104,7 @@ class Tables:
         self.preview = Scratch(control("preview"))  # the states that a dry run would change
         self.stored = Scratch(control("stored"))  # the target's rows that share a key with a row of the pass
         self.gated = Scratch(control("gated"))  # the latest delivery, with the results of its checks
-        self.withdrawn = control("withdrawn")  # the `_row_key` of each row that a corrected file no longer has
+        self.removed_keys = control("withdrawn")  # the `_row_key` of each row that a corrected file no longer has
         self.written = control("written")  # a hash of each row that our gate wrote to the target
         self.overwritten = Archive(control("overwritten"))  # the target's rows that our gate replaced or removed
         # Rows of withdrawn deliveries that had merged under another `_ingested_at` (see `medallion.version_order`).

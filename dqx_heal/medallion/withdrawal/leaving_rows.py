@@ -92,7 +92,7 @@ def find_leaving_rows(view: DatasetView, origins: RowOrigins) -> DataFrame:
     time, content = F.col(INGESTED_AT).alias("time"), view.hash_of(column).alias("hash")
     stored = view.tables.target.read().select(view.target.key_text().alias("key"), time, content)
     leaving = origins.add_is_withdrawn(stored).where("is_withdrawn").select(*_IDENTITY)
-    removed_keys = view.tables.withdrawn  # despite its name, it lists those deletions
+    removed_keys = view.tables.removed_keys
     if removed_keys.exists():
         removed = removed_keys.read().where(in_deliveries(origins.withdrawn_times, FROM_DELIVERY))
         key, no_hash = F.to_json(F.array(ROW_KEY)).alias("key"), F.lit(None).cast("string").alias("hash")

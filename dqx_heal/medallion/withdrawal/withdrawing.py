@@ -147,8 +147,8 @@ def _forget_writes(view: DatasetView, writer: Writer, origins: RowOrigins, left_
         is_about_leaving_row = f"(t.hash IS NULL OR unix_micros(t.{INGESTED_AT}) IN ({times}))"
         since_then = f"t.key = s.key AND t.{INGESTED_AT} >= s.since AND {is_about_leaving_row}"
         merge.merge(writer.tables.written, left_keys, since_then, "WHEN MATCHED THEN DELETE")
-    if view.tables.withdrawn.exists():
-        removed_keys = writer.tables.withdrawn
+    if view.tables.removed_keys.exists():
+        removed_keys = writer.tables.removed_keys
         removed_keys.execute(f"DELETE FROM {removed_keys.sql_name} WHERE unix_micros({FROM_DELIVERY}) IN ({times})")
 
 

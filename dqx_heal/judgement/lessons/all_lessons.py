@@ -31,8 +31,8 @@ MAX_FIXES = 40  # of one signature in one pass; lessons beyond these are combine
 _ValuesTaught = dict[str, ValueLesson]  # the lesson for each flagged value
 
 
-class Course:
-    """A *course* is all the lessons of a dataset: those about values, and those about which origin to trust.
+class AllLessons:
+    """All the lessons of a dataset: those about values, and those about which origin to trust.
 
     Only a heal (`in_heal`) has the rows to test a lesson against peers. Other callers reuse the last heal's result.
     """
@@ -45,13 +45,13 @@ class Course:
         self.columns = sorted({name for answer in self.answers for name in answer.flagged if answer.changed(name)})
         self.lessons_for = cache(self._find_lessons_for)
 
-    def on(self, sample: Sample) -> "Course":
+    def on(self, sample: Sample) -> "AllLessons":
         """Return the lessons for a sample with more rows. Those about values stay, and trust is worked out anew."""
         if sample is self.sample:
             return self
-        course = Course(replace(sample, teaching=self.sample.teaching), self.needed, self.in_heal)
-        course.of_values = self.of_values
-        return course
+        all_lessons = AllLessons(replace(sample, teaching=self.sample.teaching), self.needed, self.in_heal)
+        all_lessons.of_values = self.of_values
+        return all_lessons
 
     @cached_property
     def of_values(self) -> list[ValueLesson]:
@@ -124,7 +124,7 @@ class Course:
             saved = (each for each in doubted if (each.id, each.answers) == (lesson.id, lesson.answers))
             return replace(taught, lesson=next(saved, lesson))
         subject = subject_of(self.sample, column)
-        if not subject or self.sample.dependencies.tie((subject,), column).strength < IMPLIES:
+        if not subject or self.sample.dependencies.association((subject,), column).strength < IMPLIES:
             return taught
         agreeing = {}  # by flagged value and subject (such as the sku): whether a peer has the lesson's result
         for value in filter(taught.steps_for, self.sample.flagged_counts(column)):
