@@ -224,6 +224,25 @@ def test_results_are_those_of_dqxs_engine(spark, rows, tmp_path):
     assert comparable(ours.apply(rows, ours.rules)) == comparable(theirs)
 
 
+def test_the_failed_rules_are_those_for_which_dqx_gives_a_result(spark, rows, tmp_path):
+    known = {"known": spark.createDataFrame([("A",), ("x",), ("x",)], "code string")}
+    in_known = {"columns": ["code"], "ref_columns": ["code"], "ref_df_name": "known"}
+    checks = [
+        MIXED[1],
+        check("listed", "foreign_key", **in_known) | {"filter": "id > 0"},
+        check("unlisted", "foreign_key", negate=True, **in_known),
+        check("same_name", "is_not_greater_than", column="id", limit=3),
+        check("same_name", "is_in_list", column="code", allowed=["'x'", "'b'"]),
+        check("schema", "has_valid_schema", expected_schema="id string"),
+    ]
+    references = {"known": lambda: known["known"]}
+    ours = approved_checks_for(in_file(tmp_path, checks), "t", types_of(rows.schema), lambda: spark, references)
+    checked, failed = ours.failed_rules(rows, ours.rules)
+    theirs = DQEngineCore(offline_client(), spark).apply_checks_by_metadata(rows, checks, ref_dfs=known)
+    expected = theirs.select("id", F.sort_array(ours.signature_ids(F.col("_errors"))))
+    assert sorted(checked.select("id", F.sort_array(failed)).collect()) == sorted(expected.collect())
+
+
 def test_rules_are_built_once(rows, tmp_path):
     project = in_file(tmp_path, MIXED)
     assert approved(project, rows).rule_set is approved(project, rows).rule_set
