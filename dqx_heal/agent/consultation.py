@@ -1,4 +1,8 @@
-"""Consults the model about the violations that the playbook and the probes left. `consult` is the whole procedure."""
+"""Consults the model about the violations that the playbook and the probes left. `consult` is the whole procedure.
+
+A *topic* is one rule with the values that fail it. A *page* is as many of those values as go into one call.
+The model's *standing* is its exam results so far.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -32,20 +36,22 @@ def consult(
     calls that the exam needs. `may_merge` tells, for a rule, whether the dataset lets the model do more than suggest.
     """
     trial = _cache_trial(trial)
-    examiner = Examiner(caller, sample.teaching, min_confidence, trial)
+    examiner = Examiner(caller, sample.teaching, min_confidence, trial)  # `teaching` is all that people have said
     vetoes = Vetoes(sample)
     rules = [RuleProposals(topic, vetoes, trial, min_confidence, may_merge(topic.signature)) for topic in topics]
 
     def take_in_answers() -> None:
         for rule in rules:
             rule.take_in(KeptAnswers(caller.exchanges, rule.topic.signature))
+
+    def ask_then_examine(questions: list[ModelQuestion]) -> None:
+        caller.ask(questions)
+        take_in_answers()
         if needing_exam := [rule.topic for rule in rules if rule.needs_exam]:
             examiner.examine(needing_exam)
 
-    for rule in rules:
-        rule.take_in(KeptAnswers(caller.exchanges, rule.topic.signature))
-    caller.ask([question for rule in rules for question in _next_questions(rule, caller, pages=1)])
-    take_in_answers()
+    take_in_answers()  # those kept from earlier passes, so that no value is asked about twice
+    ask_then_examine([question for rule in rules for question in _next_questions(rule, caller, pages=1)])
     while caller.calls_left():
         rules_to_continue = [rule for rule in rules if rule.is_worth_more_pages]
         questions = [
@@ -53,8 +59,7 @@ def consult(
         ]
         if not questions:
             break
-        caller.ask(questions)
-        take_in_answers()
+        ask_then_examine(questions)
     proposals = Proposals()
     for rule in rules:
         rule.add_to(proposals, caller, examiner)
@@ -80,7 +85,8 @@ def _next_questions(rule: RuleProposals, caller: Caller, pages: int) -> list[Mod
 def _few_per_form(values: Sequence[FailingValue], answers: KeptAnswers) -> list[FailingValue]:
     """Drop repeated values, and keep only a few of each form, since one set of steps may cover all of it.
 
-    Of `ORD 101` to `ORD 199`, five are asked. If their answers do not settle the form, a later page has the rest.
+    Of `ORD 101` to `ORD 199`, five are asked. Answers that agree *settle* the form: they stand for all its values.
+    If they do not, a later page has the rest. Under an allowed list no form can be settled, so all values are asked.
     """
     chosen: dict[str, FailingValue] = {}
     shown: Counter[str] = Counter()

@@ -24,12 +24,12 @@ def change_case(value: str, random: Random) -> str:
 
 
 def mistype_letter(value: str, random: Random) -> str:
-    places = [place for place, char in enumerate(value) if char.isalpha()]
-    if not places:
+    indexes = [index for index, char in enumerate(value) if char.isalpha()]
+    if not indexes:
         return value
-    place = random.choice(places)
-    typed = random.choice(["", value[place] * 2, random.choice(string.ascii_lowercase)])
-    return value[:place] + typed + value[place + 1 :]
+    index = random.choice(indexes)
+    typed = random.choice(["", value[index] * 2, random.choice(string.ascii_lowercase)])
+    return value[:index] + typed + value[index + 1 :]
 
 
 def mistype_last_digit(value: str, random: Random) -> str:
@@ -90,13 +90,13 @@ def _damage_cell(
     """
     value = row[column] or ""
     other = random.choice(other_columns or [column])
-    place = random.randrange(len(value))
+    index = random.randrange(len(value))
     if random.random() < 0.5:
         miswritten = [miswrite(value, random) for miswrite in MISWRITINGS]
         return {column: random.choice([text for text in miswritten if text != value])}
     from_another_row = {column: random.choice(rows)[column]}
     swapped = {column: row[other], other: value}
-    missing_a_character = {column: value[:place] + value[place + 1 :] or None}
+    missing_a_character = {column: value[:index] + value[index + 1 :] or None}
     emptied: TextRow = {column: None}
     return random.choice([from_another_row, swapped, missing_a_character, emptied])
 

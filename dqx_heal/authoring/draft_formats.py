@@ -61,12 +61,12 @@ def _class_of(token: str, fixed_words: set[str]) -> str:
 def _pattern(form: Tokens, values: Counter[Tokens]) -> str:
     """Write a form as a regex. A run of digits or letters gets a fixed length only if nearly all values have it."""
     pattern = ""
-    for place, part in enumerate(form):
+    for index, part in enumerate(form):
         pattern += part
         if part in _RUNS:
             lengths = Counter[int]()
             for tokens, rows in values.items():
-                lengths[len(tokens[place])] += rows
+                lengths[len(tokens[index])] += rows
             [(length, rows)] = lengths.most_common(1)
             is_fixed = length > 1 and rows >= FIXED_LENGTH_SHARE * values.total()  # one digit may be a count that grows
             pattern += f"{{{length}}}" if is_fixed else "+"

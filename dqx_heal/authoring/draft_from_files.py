@@ -10,7 +10,7 @@ from dqx_heal.authoring.draft_project_file import DatasetDraft, to_yaml
 from dqx_heal.authoring.profile import DraftSample, Files, profile_of
 from dqx_heal.errors import SettingsError, SourceError
 from dqx_heal.lakehouse.ddl import as_ddl, sql_name
-from dqx_heal.medallion.contract import Terms
+from dqx_heal.medallion.contract import WorkingContract
 from dqx_heal.settings.dataset import ROW_KEY, Dataset
 from dqx_heal.sources.batches import Reading
 from dqx_heal.sources.files import local_files
@@ -123,11 +123,11 @@ def _find_column(name: str, files: Files, source: Path) -> str:
 
 def _under_our_names(profile: DraftSample) -> DraftSample:
     """Name and type the columns as ingestion will."""
-    terms = Terms(Dataset(source="", checks=""), {}, [])
-    names = terms.admit(profile.types)
+    contract = WorkingContract(Dataset(source="", checks=""), {}, [])
+    names = contract.admit(profile.types)
     values = {names[name]: cells for name, cells in profile.values.items() if name != ROW_KEY}
     misfits = {names[name]: cells for name, cells in profile.misfits.items()}
-    return replace(profile, types=terms.contract, values=values, misfits=misfits)
+    return replace(profile, types=contract.storable_types, values=values, misfits=misfits)
 
 
 def _describe_types(profile: DraftSample) -> str:

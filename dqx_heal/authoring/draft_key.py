@@ -45,7 +45,7 @@ def find_id_column(files: Files, profile: DraftSample, table_names: Sequence[str
     tables = [_name_in_words(name) for name in table_names]
     if len(shared_names) == 1:  # all files are named alike, as orders_1.csv and orders_2.csv are
         tables += map(_name_in_words, shared_names)
-    candidates = [name for place, name in enumerate(profile.values) if _looks_like_an_id(name, place, profile)]
+    candidates = [name for index, name in enumerate(profile.values) if _looks_like_an_id(name, index, profile)]
     own_ids = [name for name in candidates if _is_own_id(name, tables)]
     for name in dict.fromkeys([*own_ids, *candidates]):
         counts = count_keys(files, [name])  # among all rows, since a sample may miss every repeat
@@ -55,11 +55,11 @@ def find_id_column(files: Files, profile: DraftSample, table_names: Sequence[str
     return None
 
 
-def _looks_like_an_id(name: str, place: int, profile: DraftSample) -> bool:
+def _looks_like_an_id(name: str, index: int, profile: DraftSample) -> bool:
     values = profile.values[name]
     if len(set(values)) < MOST * len(values):
         return False
-    return bool(ID_NAME.search(name)) or (place == 0 and (counts_the_rows(values) or _are_codes(values)))
+    return bool(ID_NAME.search(name)) or (index == 0 and (counts_the_rows(values) or _are_codes(values)))
 
 
 def counts_the_rows(values: Values) -> bool:

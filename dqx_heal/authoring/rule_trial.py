@@ -109,15 +109,15 @@ def _heal_in_memory(view: DatasetView, trial: RuleTrial) -> None:
     view, writer = open_overlay(view, str(uuid4()))
     triaged_queue(view, writer)
     trial.waiting_rows = sum(writer.queue.counts().get(status, 0) for status in OPEN)
-    if view.playbook.entries and (opened := current_pass(view, writer, after=0)):
+    if view.playbook.entries and (opened := current_pass(view, writer, after="triaged_queue")):
         _find_violations_again(opened, writer)
     playbook_results(view, writer)
-    current = current_pass(view, writer, after=1)
+    current = current_pass(view, writer, after="playbook_results")
     trial.unknown_rules = unknown_rule_names(view, current.opened.violations if current else ())
     if current is None:
         return
     # The gate runs only after all proposing stages, so we note that the probes and the model proposed nothing.
-    writer.note(*[Proposed(**writer.stamp(current.number), stage=stage) for stage in PROPOSERS[1:]])
+    writer.note(*[Proposed(**writer.note_header(current.number), stage=stage) for stage in PROPOSERS[1:]])
     gated_batch(view, writer)
     report = revalidated_staging(view, writer)
     staged = view.tables.journal.latest(Staged, "estimate")

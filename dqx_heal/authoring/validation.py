@@ -14,7 +14,7 @@ from dqx_heal.healing.apply.cells import Cells
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import Types, types_of
-from dqx_heal.medallion.contract import Terms, computed_columns, declared_types, stored_contract
+from dqx_heal.medallion.contract import WorkingContract, computed_columns, current_contract, declared_types
 from dqx_heal.medallion.deliveries import Intake, find_new_files
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.quality.check_sources import Listed, list_checks
@@ -68,19 +68,20 @@ def _preview_ingest(view: DatasetView) -> tuple[Types, list[str]]:
     # Earlier ingests count only if their tables can be read without Java.
     has_history = view.tables.bronze.opens_without_spark and view.tables.journal.records.table.opens_without_spark
     try:
-        terms = Terms.of(view, stored_contract(view) if has_history else declared_types(view.dataset))
+        contract = WorkingContract.of(view, current_contract(view) if has_history else declared_types(view.dataset))
     except SettingsError as error:
         setting = str(error).split()[0].strip(":")  # such a message starts with the setting's name
         raise SettingsError(f"{_location_of(view, setting)}: {error}") from error
     source = view.project.path(view.dataset.source) if isinstance(view.dataset.source, str) else None
     if source is None or not is_local(source):
         is_missing = source and not may_be_remote(source)
-        return terms.contract, [f"{_location_of(view, 'source')}: {source} does not exist"] if is_missing else []
+        problems = [f"{_location_of(view, 'source')}: {source} does not exist"] if is_missing else []
+        return contract.storable_types, problems
     with tempfile.TemporaryDirectory() as folder:
         history = DeliveryHistory.load(view) if has_history else DeliveryHistory()
-        intake = Intake(view, terms, history.next_start(), Spool(Path(folder)), history)
+        intake = Intake(view, contract, history.next_start(), Spool(Path(folder)), history)
         intake.take_files(find_new_files(view, history), batches=1)
-    return terms.contract, [f"{name}: {cause}" for name, cause in intake.refused.items()]
+    return contract.storable_types, [f"{name}: {cause}" for name, cause in intake.refused.items()]
 
 
 def _known_columns(view: DatasetView, contract: Types) -> set[str]:

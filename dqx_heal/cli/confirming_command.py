@@ -60,8 +60,8 @@ def _import_marks(view: "DatasetView", sheet: Path, who: str, max_error: float, 
 
     recorded, edited = import_confirming_sheet(view, sheet, who, max_error, encoding)
     messages = [
-        f"{place} is skipped: it says right, but its cells are not our suggestion. To edit a row, use `review export`."
-        for place in edited
+        f"{line} is skipped: it says right, but its cells are not our suggestion. To edit a row, use `review export`."
+        for line in edited
     ]
     if recorded.stale:
         messages.append(f"{recorded.stale} marks are skipped: their rows were marked, decided or changed since.")

@@ -12,9 +12,9 @@ Span = tuple[datetime, datetime]  # from and until, both included
 
 
 class Inputs(Model):
-    """A stamp of each thing outside the queue that can give a pass work.
+    """The things outside the queue that can give a pass work.
 
-    A stamp is a table's version, a digest or a time. Triage compares it with the last pass's, to see what has changed.
+    Each is a table's stamp, a digest, a number or a time. Triage compares it with the last pass's.
     """
 
     quarantine: str = ""

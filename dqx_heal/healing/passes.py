@@ -1,6 +1,7 @@
 """Finding the pass in progress in the journal. A pass is one trip of the pending rows through the seven stages."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -18,6 +19,7 @@ from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import PENDING
 
 PROPOSERS = ("playbook", "probe", "agent")  # the stages that propose fixes, in order
+PrecedingStage = Literal["triaged_queue", "playbook_results", "probe_results", "agent_proposals"]
 IDLE = Report(summary="nothing to do")
 
 
@@ -77,13 +79,13 @@ def open_pass(view: DatasetView, writer: Writer) -> Opened | None:
     return None if closed and closed.pass_no == opened.pass_no else opened
 
 
-def current_pass(view: DatasetView, writer: Writer, after: int = len(PROPOSERS)) -> Pass | None:
-    """Return the open pass if it has rows, its first `after` proposing stages have run, and it has merged nothing."""
+def current_pass(view: DatasetView, writer: Writer, after: PrecedingStage = "agent_proposals") -> Pass | None:
+    """Return the open pass as the stage `after` left it, or None if it is empty, not that far, or already merging."""
     opened = open_pass(view, writer)
     if opened is None or not opened.handled or view.tables.journal.all(Merging, opened.pass_no):
         return None
     proposals = _latest_proposals(view, opened.pass_no)
-    needed_stages = PROPOSERS[:after]
+    needed_stages = PROPOSERS[: get_args(PrecedingStage).index(after)]  # the proposers up to and including `after`
     if any(stage not in proposals for stage in needed_stages):
         return None
     return Pass(view, opened, tuple(proposals[stage] for stage in needed_stages))

@@ -47,7 +47,7 @@ class Writer:
         if self._lock:
             self._lock.release()
 
-    def stamp(self, pass_no: int) -> dict[str, Any]:
+    def note_header(self, pass_no: int) -> dict[str, Any]:
         """Return the fields that every journal note has."""
         return {"pass_no": pass_no, "run_id": self.run_id, "mode": self.mode}
 

@@ -16,7 +16,8 @@ from dqx_heal.lakehouse.control.ended_deliveries import withdrawn_deliveries
 from dqx_heal.lakehouse.control.records import MOMENT, Records, now
 from dqx_heal.settings.dataset import Dataset
 
-# `place` numbers the deliveries from 1. `delivery` is an Examined and `profile` a Profile, both as JSON.
+# The stored column `place` is no time: it only numbers the deliveries from 1.
+# `delivery` is an Examined and `profile` a Profile, both as JSON.
 _PROFILES = pa.schema({"id": pa.string(), "place": pa.int64(), "delivery": pa.string(), "profile": pa.string()})
 _CLOSINGS = pa.schema({"incident": pa.string(), "who": pa.string(), "why": pa.string(), "closed_at": MOMENT})
 

@@ -38,8 +38,8 @@ def parse_schema(ddl: str) -> T.StructType:
     except TokenError as error:
         raise _error("a quote is not closed") from error
     except ParseError as error:
-        place = error.errors[0]
-        unread = (place["highlight"] + place["end_context"]).removesuffix("\n>").split(",")[0]
+        first_error = error.errors[0]
+        unread = (first_error["highlight"] + first_error["end_context"]).removesuffix("\n>").split(",")[0]
         raise _error(f"cannot read {unread or ddl!r} as a name and a type") from error
     assert isinstance(parsed, exp.DataType)
     return _struct(parsed)

@@ -48,7 +48,7 @@ class Target:
         return F.array(*[to_text(column(name), self.types[name]) for name in self.key])
 
     def key_text(self) -> Column:
-        """Return a stored row's key as the JSON text that the queue uses."""
+        """Return a target row's key as the JSON text that the queue uses."""
         return F.to_json(self._key_parts())
 
     def near(self, keys: DataFrame) -> DataFrame:

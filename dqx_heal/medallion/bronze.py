@@ -15,7 +15,13 @@ from dqx_heal.lakehouse.control.records import append_delivery
 from dqx_heal.lakehouse.session import shares_our_disk
 from dqx_heal.lakehouse.target import RAW
 from dqx_heal.lakehouse.text import Types, column, types_of
-from dqx_heal.medallion.contract import BRONZE_COLUMNS, Terms, contract_note, noted_contract, stored_contract
+from dqx_heal.medallion.contract import (
+    BRONZE_COLUMNS,
+    WorkingContract,
+    contract_note,
+    current_contract,
+    last_recorded_contract,
+)
 from dqx_heal.medallion.deliveries import Intake, find_new_files
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.medallion.gate_progress import gate_progress
@@ -43,8 +49,8 @@ def bronze(view: DatasetView, writer: Writer) -> Report:
     if isinstance(source, str) and not files and not _contract_needs_applying(view, history):
         return Report(summary="no new files")
     with tempfile.TemporaryDirectory() as folder, hiding_sensitive_values(view.dataset):
-        terms = Terms.of(view, stored_contract(view))
-        intake = Intake(view, terms, history.next_start(), Spool(Path(folder)), history)
+        contract = WorkingContract.of(view, current_contract(view))
+        intake = Intake(view, contract, history.next_start(), Spool(Path(folder)), history)
         if isinstance(source, SparkSource):
             intake.take_snapshot(source)
         else:
@@ -55,7 +61,7 @@ def bronze(view: DatasetView, writer: Writer) -> Report:
             _note_intake(writer, intake)
             if _contract_needs_applying(view, history):
                 view.session()  # building a Column needs a session
-                _apply_contract(view, writer, view.tables.bronze.read(), terms.contract)
+                _apply_contract(view, writer, view.tables.bronze.read(), contract.storable_types)
     if intake.passed_over:
         writer.note(PassedOver(at=intake.start, digests=intake.passed_over, originals=intake.originals))
     return _report(intake)
@@ -75,7 +81,7 @@ def _contract_needs_applying(view: DatasetView, history: DeliveryHistory) -> boo
         return False
     progress = gate_progress(view)
     waits_at_gate = any(time > progress.until and time not in progress.held for time in history.deliveries)
-    return waits_at_gate or noted_contract(view) != stored_contract(view)
+    return waits_at_gate or last_recorded_contract(view) != current_contract(view)
 
 
 def _apply_contract(view: DatasetView, writer: Writer, rows: DataFrame, contract: Types) -> None:
@@ -85,7 +91,7 @@ def _apply_contract(view: DatasetView, writer: Writer, rows: DataFrame, contract
     gate_types = types_of(to_gate_rows(view.dataset, silver_rows).drop(RAW).schema)
     view.checks_for(gate_types)  # raises if a check lacks its column
     widen_tables(view, writer, silver_types, gate_types)
-    if noted_contract(view) != contract:
+    if last_recorded_contract(view) != contract:
         writer.note(contract_note(contract))
 
 
@@ -102,7 +108,7 @@ def _append_deliveries(view: DatasetView, writer: Writer, intake: Intake) -> Non
     if view.dataset.is_keyless and ROW_KEY not in rows.columns:
         rows = add_row_keys(view, intake, rows)
     if intake.deliveries:  # `add_row_keys` may have refused them all
-        _apply_contract(view, writer, rows, intake.terms.contract)
+        _apply_contract(view, writer, rows, intake.contract.storable_types)
     _note_intake(writer, intake)
     if intake.deliveries:
         append_delivery(writer.tables.bronze, rows, {"delta.appendOnly": "true"})
@@ -116,7 +122,12 @@ def _note_intake(writer: Writer, intake: Intake) -> None:
         return
     dataset = intake.view.dataset
     gold_transforms = dataset.gold.transform if dataset.gold and dataset.gate_before == "gold" else {}
-    settings = [contract_note(intake.terms.contract).columns, dataset.rename, dataset.transform, gold_transforms]
+    settings = [
+        contract_note(intake.contract.storable_types).columns,
+        dataset.rename,
+        dataset.transform,
+        gold_transforms,
+    ]
     deliveries = [delivery.model_copy(update={"settings_digest": digest(settings)}) for delivery in intake.deliveries]
     writer.note(FilesPlaced(deliveries=deliveries, refused=intake.refused_places))
 
@@ -152,7 +163,7 @@ def _report(intake: Intake) -> Report:
             "refused files": [{"source": name, "cause": cause} for name, cause in intake.refused.items()],
         },
     )
-    ignored = ", ".join(intake.terms.ignored)
+    ignored = ", ".join(intake.contract.ignored)
     report = report.expect("no_new_columns", not ignored, f"kept in Bronze only: {ignored} (see new_columns)")
     notices = [f"{name}: {notice}" for name, file_notices in intake.notices.items() for notice in file_notices]
     report = report.expect("no_lines_left_out", not notices, _describe_notices(notices))

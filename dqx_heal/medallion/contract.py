@@ -1,6 +1,9 @@
 """The contract: the columns that every file of a source must have, and their types. Nothing here needs a JVM.
 
 It comes from `schema`, or else from the first delivery. Its columns have the source's names, from before `rename`.
+
+An ingest starts from `current_contract`, and takes its files into a `WorkingContract`. If the `storable_types` of that
+differ from `last_recorded_contract`, it writes them to the journal as a `ContractNote`.
 """
 
 import codecs
@@ -14,7 +17,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.ddl import parse_schema
 from dqx_heal.lakehouse.target import FROM_DELIVERY, INGESTED_AT, RAW
 from dqx_heal.lakehouse.text import Types, types_of
-from dqx_heal.medallion.ingest_records import Contract
+from dqx_heal.medallion.ingest_records import ContractNote
 from dqx_heal.medallion.nested_types import merge_types, nulls_as_text, structs_in, unknown_fields
 from dqx_heal.quality.check_sources import list_checks, words_in
 from dqx_heal.settings.dataset import ROW_KEY, Dataset
@@ -69,41 +72,41 @@ def declared_types(dataset: Dataset) -> Types:
     return {_source_name(dataset, name): kind for name, kind in types_of(schema).items()}
 
 
-def noted_contract(view: DatasetView) -> Types:
+def last_recorded_contract(view: DatasetView) -> Types:
     """Return the contract that the last ingest recorded in the journal."""
-    note = view.tables.journal.latest(Contract)
+    note = view.tables.journal.latest(ContractNote)
     fields = [T.StructField.fromJson(json.loads(text)) for text in note.columns.values()] if note else []
     return {field.name: field.dataType for field in fields}
 
 
-def stored_contract(view: DatasetView) -> Types:
+def current_contract(view: DatasetView) -> Types:
     """Return the contract that holds now: the recorded one, overridden by `schema`."""
     declared = declared_types(view.dataset)
     if declared and view.dataset.new_columns == "ignore":
         return declared
-    noted = noted_contract(view)
-    return {**noted, **{name: merge_types(kind, noted.get(name, kind)) for name, kind in declared.items()}}
+    recorded = last_recorded_contract(view)
+    return {**recorded, **{name: merge_types(kind, recorded.get(name, kind)) for name, kind in declared.items()}}
 
 
-def contract_note(contract: Types) -> Contract:
-    return Contract(columns={name: T.StructField(name, kind).json() for name, kind in contract.items()})
+def contract_note(contract: Types) -> ContractNote:
+    return ContractNote(columns={name: T.StructField(name, kind).json() for name, kind in contract.items()})
 
 
 @dataclass
-class Terms:
+class WorkingContract:
     """The contract during one ingest. It checks each file's columns, and may grow with them."""
 
     dataset: Dataset
-    types: dict[str, T.DataType]
+    types_so_far: dict[str, T.DataType]  # NullType for a column or field that has had only nulls
     spellings: list[str]  # column names in the checks and in earlier files; the later of two spellings wins
     ignored: dict[str, None] = field(default_factory=dict)  # columns and fields beyond the contract, in order
 
     def __post_init__(self) -> None:
-        self._fixed_columns = set(self.types)  # declared, or already stored in a table
+        self._fixed_columns = set(self.types_so_far)  # declared, or already stored in a table
         self._identity = [_source_name(self.dataset, name) for name in _identity_columns(self.dataset)]
 
     @classmethod
-    def of(cls, view: DatasetView, contract: Types) -> "Terms":
+    def of(cls, view: DatasetView, contract: Types) -> "WorkingContract":
         try:
             codecs.lookup(view.dataset.encoding)
         except LookupError as error:
@@ -111,73 +114,83 @@ class Terms:
         return cls(view.dataset, dict(contract), words_in(list_checks(view.project, view.name, view.session)))
 
     @property
-    def contract(self) -> Types:
-        return {name: nulls_as_text(kind) for name, kind in self.types.items()}
+    def storable_types(self) -> Types:
+        """The contract as a table can hold it: what has had only nulls is text."""
+        return {name: nulls_as_text(kind) for name, kind in self.types_so_far.items()}
 
     @property
     def reading(self) -> Reading:
         """What a reader must know to find the table in a file."""
-        expected_columns = [*self._identity, *self.types, *self.dataset.rename]
+        expected_columns = [*self._identity, *self.types_so_far, *self.dataset.rename]
         return Reading(self.dataset.encoding, expected_columns, self.dataset.sheet)
 
     def admit(self, file_types: Types, may_omit: bool = False) -> dict[str, str]:
-        """Check a file's columns against the contract, and return the contract's spelling of each of its headers.
+        """Check a file's columns, update the contract with them, and return the contract's spelling of each header.
 
         With `may_omit`, as for JSON, a column that the file leaves out is null. Raises SourceError to refuse the file.
         """
         names = self._match_headers(file_types)
         offered = {names[header]: kind for header, kind in file_types.items() if names[header] != ROW_KEY}
         self._require_columns(offered, may_omit)
+        self._update_types(offered, may_omit)
+        self.spellings += offered
+        self._record_ignored(offered)
+        return names
+
+    def _update_types(self, offered: Types, may_omit: bool) -> None:
         # Without `schema`, the first file sets the contract. As JSON may omit columns, all its first files do.
-        sets_contract = not self._fixed_columns and (may_omit or not self.types)
+        sets_contract = not self._fixed_columns and (may_omit or not self.types_so_far)
         if sets_contract or self.dataset.new_columns == "add":
             self._grow(offered)
-        self.types |= {name: kind for name, kind in offered.items() if self.types.get(name) == T.NullType()}
-        self.spellings += offered
+        # A column that had only nulls has no type yet. It takes this file's, even if the contract may not grow.
+        untyped = {name for name, kind in self.types_so_far.items() if kind == T.NullType()}
+        self.types_so_far |= {name: kind for name, kind in offered.items() if name in untyped}
+
+    def _record_ignored(self, offered: Types) -> None:
+        """Add to `ignored` the columns and nested fields that the contract lacks."""
         for name, kind in offered.items():
-            for path in unknown_fields(self.types.get(name), kind, name):
+            for path in unknown_fields(self.types_so_far.get(name), kind, name):
                 # In JSON, the names of a sensitive column's fields may themselves be data.
                 self.ignored[f"fields of {name}" if path != name and self.dataset.is_sensitive(name) else path] = None
-        return names
 
     def _grow(self, offered: Types) -> None:
         """Add the offered columns and nested fields to the contract."""
         merged = {
-            name: merge_types(self.types.get(name, kind), kind, may_widen=name not in self._fixed_columns)
+            name: merge_types(self.types_so_far.get(name, kind), kind, may_widen=name not in self._fixed_columns)
             for name, kind in offered.items()
         }
         require_distinct(merged)
         for kind in merged.values():
             for fields in structs_in(kind):
                 require_distinct(fields)
-        self.types |= merged
+        self.types_so_far |= merged
 
     def _match_headers(self, file_types: Types) -> dict[str, str]:
         """Return the known spelling of each header. One that clashes with a column of ours gains `_in_source`."""
         dataset = self.dataset
-        known = {plain(name): name for name in [*self.spellings, *self._identity, *dataset.rename, *self.types]}
+        known = {plain(name): name for name in [*self.spellings, *self._identity, *dataset.rename, *self.types_so_far]}
         results = dataset.result_columns
         reserved = (*BRONZE_COLUMNS, RAW, FROM_DELIVERY, results.errors, results.warnings)
         known |= {name: f"{name}_in_source" for name in reserved}
         names = {header: known.get(plain(header), header) for header in file_types}
         require_distinct(file_types)
         takes_new_columns = not self._fixed_columns or dataset.new_columns == "add"
-        silver_columns = [name for name in names.values() if name in self.types or takes_new_columns]
+        silver_columns = [name for name in names.values() if name in self.types_so_far or takes_new_columns]
         require_distinct(dataset.rename.get(name, name) for name in silver_columns)
         return names
 
     def _require_columns(self, offered: Types, may_omit: bool) -> None:
         required = list(self._identity)
         if not may_omit:
-            required += [*self.types, *self.dataset.rename]
-        elif not set(self.types) & set(offered):  # it may omit some columns, but not all
-            required += self.types
+            required += [*self.types_so_far, *self.dataset.rename]
+        elif not set(self.types_so_far) & set(offered):  # it may omit some columns, but not all
+            required += self.types_so_far
         computed = computed_columns(self.dataset)
         if missing := [name for name in dict.fromkeys(required) if name not in offered and name not in computed]:
             raise SourceError(f"it lacks the column {', '.join(missing)}.{self._rename_hint(offered)}")
 
     def _rename_hint(self, offered: Types) -> str:
-        unknown = [name for name in offered if name not in self.types]
+        unknown = [name for name in offered if name not in self.types_so_far]
         if not unknown:
             return ""
         if self.dataset.sensitive:  # what we took for the header may be a row of values

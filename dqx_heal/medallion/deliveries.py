@@ -14,7 +14,7 @@ from dqx_heal.lakehouse.control.records import MOMENT
 from dqx_heal.lakehouse.session import from_environment
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import Types, column, row_as_text, types_of
-from dqx_heal.medallion.contract import DIGEST, SOURCE, Terms
+from dqx_heal.medallion.contract import DIGEST, SOURCE, WorkingContract
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.medallion.file_places import FilePlacer
 from dqx_heal.medallion.ingest_records import Delivery, FilePlace
@@ -46,7 +46,7 @@ class Intake:
     """Collects the deliveries of one ingest. Their rows go to `spool`, or to `frames` if Spark reads them itself."""
 
     view: DatasetView
-    terms: Terms
+    contract: WorkingContract
     start: datetime
     spool: Spool
     history: DeliveryHistory = field(default_factory=DeliveryHistory)
@@ -116,7 +116,7 @@ class Intake:
         if file.path.lower().endswith(".parquet") and not is_local(file.path):
             return self._take_frame(delivery, self._read_remote_parquet(file, partition))
         local_file = self._fetch(file) if format_of(file.name) else file
-        rows = read_rows(local_file, self.terms.reading, self.spool.folder, partition, batches)
+        rows = read_rows(local_file, self.contract.reading, self.spool.folder, partition, batches)
         self.notices[delivery.source] = rows.notices
         if rows.count:
             self._take_rows(delivery, rows)
@@ -126,9 +126,9 @@ class Intake:
         return fetched(file, self.view.session, self.spool.folder)
 
     def _take_rows(self, delivery: Delivery, rows: Rows) -> None:
-        names = self.terms.admit(rows.types, may_omit=rows.format == "json")
-        contract = self.terms.contract
-        types = {header: contract[name] for header, name in names.items() if name in contract}
+        names = self.contract.admit(rows.types, may_omit=rows.format == "json")
+        contract_types = self.contract.storable_types
+        types = {header: contract_types[name] for header, name in names.items() if name in contract_types}
         conventions = self._find_conventions(rows, names, types)
         for batch in bronze_batches(rows, names, types, conventions):
             cells = dict(zip(batch.column_names, batch.columns, strict=True))
@@ -159,7 +159,7 @@ class Intake:
         """Add rows that Spark has read to this ingest, and return whether there were any."""
         if rows.isEmpty():
             return False
-        names = self.terms.admit(types_of(rows.schema))
+        names = self.contract.admit(types_of(rows.schema))
         cells = [column(header).alias(name) for header, name in names.items()]
         origin = [F.lit(value).alias(name) for name, value in _origin_columns(delivery).items()]
         self.frames.append(rows.select(*cells, *origin))

@@ -42,7 +42,7 @@ class FilesPlaced(Note):
     refused: dict[str, FilePlace]
 
 
-class Contract(Note):
+class ContractNote(Note):
     """The source columns that every delivery must have, with their types as Spark JSON."""
 
     kind = "contract"

@@ -33,7 +33,7 @@ def add_row_keys(view: DatasetView, intake: Intake, rows: DataFrame) -> DataFram
     rows = _add_fresh_keys(rows, resaved)
     if not resaved:
         return rows
-    pairs = _pair_with_previous_rows(view, rows, resaved, intake.terms.contract)
+    pairs = _pair_with_previous_rows(view, rows, resaved, intake.contract.storable_types)
     lost_rows = _count_lost_rows(pairs)
     if view.dataset.resaved_files != "correction":  # a file that lost rows is not the same file, so it inherits no keys
         pairs = pairs.where(~in_deliveries(lost_rows, DELIVERY))

@@ -19,7 +19,7 @@ from dqx_heal.lakehouse.casts import from_text
 from dqx_heal.lakehouse.control.ended_deliveries import withdrawn_deliveries
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
 from dqx_heal.lakehouse.text import BOOKKEEPING, Types, column, text_map
-from dqx_heal.medallion.contract import stored_contract
+from dqx_heal.medallion.contract import current_contract
 from dqx_heal.medallion.gate_rows import EPOCH, in_deliveries
 from dqx_heal.medallion.spark_errors import hiding_sensitive_values
 from dqx_heal.model.stage_report import Report
@@ -36,7 +36,7 @@ def silver(view: DatasetView, writer: Writer) -> Report:
     if since := _last_ingested_at(view.tables.silver):
         rows = rows.where(F.col(INGESTED_AT) > F.lit(since))
     with hiding_sensitive_values(view.dataset):
-        writer.tables.silver.write(to_silver_rows(view.dataset, rows, stored_contract(view)), mergeSchema="true")
+        writer.tables.silver.write(to_silver_rows(view.dataset, rows, current_contract(view)), mergeSchema="true")
     return Report(summary="appended the new deliveries")
 
 
@@ -61,7 +61,7 @@ def read_gate_rows(view: DatasetView, deliveries: Collection[datetime]) -> DataF
         silver_rows = view.tables.silver.read().where(in_deliveries(deliveries))
     else:
         bronze_rows = view.tables.bronze.read().where(in_deliveries(deliveries))
-        silver_rows = to_silver_rows(view.dataset, bronze_rows, stored_contract(view))
+        silver_rows = to_silver_rows(view.dataset, bronze_rows, current_contract(view))
     return to_gate_rows(view.dataset, silver_rows)
 
 

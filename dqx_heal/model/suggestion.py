@@ -49,7 +49,7 @@ class Suggestion(Model):
         return digest([self.row_id, self.cells])
 
     def to_stored(self, run_id: str, rank: int = 0) -> dict[str, Any]:
-        """Return the entry for the queue's `rivals`. `rank` is its place among those for the violation, from 0."""
+        """Return the entry for the queue's `rivals`. `rank` is its index among those for the violation, from 0."""
         before = [Cell(column=column, value=value) for column, value in self.before.items()]
         evidence = Suggested(why=self.why, before=before, pattern=self.pattern, veto=self.veto)
         return {

@@ -1,4 +1,10 @@
-"""The two sensors that heal a table when it changes: one notices the change, and the other starts the run."""
+"""The two sensors that heal a table when it changes: one notices the change, and the other starts the run.
+
+The first passes on the dataset's `mode`, by which the second chooses the job:
+
+    apply     The heal job, which also runs for an event without a mode
+    estimate  The estimate job, which asks no model and merges nothing
+"""
 
 import warnings
 

@@ -38,7 +38,7 @@ def checks_table(project: Project, name: str) -> ChecksTable | None:
     return None if source.lower().endswith((".yaml", ".yml", ".json")) else ChecksTable(table=source)
 
 
-def checks_stamp(project: Project, name: str, session: Session) -> str:
+def checks_digest(project: Project, name: str, session: Session) -> str:
     """Return a hash of the checks that load. Other datasets' rules in the same table do not change it."""
     checks = list_checks(project, name, session).checks
     if checks_table(project, name):
@@ -58,9 +58,9 @@ def list_checks(project: Project, name: str, session: Session) -> Listed:
     checks = fill_variables(listed.checks, project.variables | dataset.variables)
     problems = []
     for index, check in enumerate(checks):
-        for variable, place in unfilled_variables(check, dataset.references):
+        for variable, key_path in unfilled_variables(check, dataset.references):
             problems.append(
-                f"{listed.at(index, *place)}: {{{{ {variable} }}}} has no value, so the check could pass any row; "
+                f"{listed.at(index, *key_path)}: {{{{ {variable} }}}} has no value, so the check could pass any row; "
                 "give it one under `variables`."
             )
     if problems:
@@ -76,7 +76,7 @@ def _from_file(path: str, name: str) -> Listed:
     if isinstance(checks, dict):
         checks = {str(key): value for key, value in checks.items()}.get(name)
         within = [name]
-    listed = Listed(checks or [], lambda *place: document.at([*within, *place]))
+    listed = Listed(checks or [], lambda *key_path: document.at([*within, *key_path]))
     if not isinstance(listed.checks, list) or not all(isinstance(check, dict) for check in listed.checks):
         raise ChecksError(f"{listed.at()}: expected a list of checks, or a map from dataset to such a list.")
     return listed
@@ -99,8 +99,8 @@ def _read_table(table: Table, source: ChecksTable, target: str) -> Listed:
         raise ChecksError(f"{table.location} has no column rule_set_fingerprint, so no rule set can be pinned.")
     if studio.is_rules_table(rows.columns):
         checked_table = target if source.run_config_name == "default" else source.run_config_name
-        place = f"{table.location} (table_fqn {checked_table}; `run_config_name` can name another table)"
-        return Listed(studio.approved_rules(rows, checked_table), lambda *_: place)
+        location = f"{table.location} (table_fqn {checked_table}; `run_config_name` can name another table)"
+        return Listed(studio.approved_rules(rows, checked_table), lambda *_: location)
     if missing := {"run_config_name", "check"} - set(rows.columns):
         raise ChecksError(
             f"{table.location} has no column {min(missing)}, so it is no checks table of DQX or of DQX Studio."

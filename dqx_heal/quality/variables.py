@@ -7,7 +7,7 @@ from typing import Any
 from dqx_heal.quality.functions import QUERY
 
 PLACEHOLDER = re.compile(r"\{\{([^}]*)\}\}")
-Place = tuple[str | int, ...]  # the keys and indexes that lead to a value inside a check
+KeyPath = tuple[str | int, ...]  # the keys and indexes that lead to a value inside a check
 
 
 def fill_variables(value: Any, variables: Mapping[str, str]) -> Any:
@@ -19,26 +19,26 @@ def fill_variables(value: Any, variables: Mapping[str, str]) -> Any:
     return [fill_variables(item, variables) for item in value] if isinstance(value, list) else value
 
 
-def unfilled_variables(check: dict[str, Any], references: Collection[str]) -> Iterator[tuple[str, Place]]:
-    """Yield each variable that is left, with its place. The tables of a `sql_query` are filled later, by DQX."""
-    for text, place in _texts(check, ()):
+def unfilled_variables(check: dict[str, Any], references: Collection[str]) -> Iterator[tuple[str, KeyPath]]:
+    """Yield each variable that is left, with its key path. The tables of a `sql_query` are filled later, by DQX."""
+    for text, key_path in _texts(check, ()):
         tables = []
-        if place == ("check", "arguments", QUERY) and check["check"].get("function") == "sql_query":
+        if key_path == ("check", "arguments", QUERY) and check["check"].get("function") == "sql_query":
             tables = [check["check"]["arguments"].get("input_placeholder", "input_view"), *references]
         for name in map(str.strip, PLACEHOLDER.findall(text)):
             if name not in tables:
-                yield name, place
+                yield name, key_path
 
 
-def _texts(value: Any, place: Place) -> Iterator[tuple[str, Place]]:
+def _texts(value: Any, key_path: KeyPath) -> Iterator[tuple[str, KeyPath]]:
     if isinstance(value, str):
-        yield value, place
+        yield value, key_path
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _texts(item, (*place, key))
+            yield from _texts(item, (*key_path, key))
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _texts(item, (*place, index))
+            yield from _texts(item, (*key_path, index))
 
 
 def as_plain_sql(query: str) -> str:

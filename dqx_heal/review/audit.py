@@ -158,7 +158,7 @@ def latest_marks(view: DatasetView, count: int) -> list[MarkedRow]:
 
 
 def _read_marks(view: DatasetView) -> list[Row]:
-    return [entry for entry in view.tables.feedback.standing() if entry["kind"] in (RIGHT, WRONG)]
+    return [entry for entry in view.tables.feedback.in_force() if entry["kind"] in (RIGHT, WRONG)]
 
 
 def _still_merged(view: DatasetView, marks: Sequence[Row]) -> list[Row]:

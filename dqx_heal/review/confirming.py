@@ -190,7 +190,7 @@ def group_progress(view: DatasetView, max_error: float = MAX_ERROR) -> list[Prog
     """Return the released groups, and then the others, the one that is most worth marking first."""
     released = [
         Progress(each.group, len(each.row_ids), each.marked, each.wrong, each.error_bound, 0, each.id)
-        for each in confirmations.read_releases(view.tables.feedback.standing())
+        for each in confirmations.read_releases(view.tables.feedback.in_force())
     ]
     return [*released, *map(_progress_of, _current_groups(view, max_error).groups.groups)]
 
@@ -225,7 +225,7 @@ def _group_unmarked_rows(view: DatasetView, max_error: float) -> _GroupedRows:
         cached = for_grouping[row_id]
         has_same_suggestions = cached.suggestions is each.suggestions  # an answer for a value may have removed some
         candidates.append(cached if has_same_suggestions else _as_candidate(each, snapshot))
-    feedback = view.tables.feedback.standing()
+    feedback = view.tables.feedback.in_force()
     marks = confirmations.marks_that_count(feedback)
     return _GroupedRows(unmarked, Groups(candidates, marks, max_error, confirmations.read_releases(feedback)))
 
@@ -263,7 +263,7 @@ def _with_cells(view: DatasetView, states: Sequence[RowToMark]) -> list[RowToMar
 
 def _keep_unmarked(view: DatasetView, rows: Sequence[RowToMark]) -> dict[str, RowToMark]:
     """Keep the undecided rows that have an unmarked suggestion, and none that was marked wrong."""
-    marks = confirmations.read_marks(view.tables.feedback.standing())
+    marks = confirmations.read_marks(view.tables.feedback.in_force())
     wrong_rows = {each.row_id for mark in marks if not mark.is_right for each in mark.suggestions}
     marked = {each.id for mark in marks for each in mark.suggestions}
     return {
@@ -275,7 +275,7 @@ def _keep_unmarked(view: DatasetView, rows: Sequence[RowToMark]) -> dict[str, Ro
 
 def _keep_undecided(view: DatasetView, rows: Sequence[RowToMark]) -> dict[str, RowToMark]:
     """Keep the rows that have no decision. Drop their suggestions for values that a person has already answered."""
-    answers = confirmations.read_value_answers(view.tables.feedback.standing())
+    answers = confirmations.read_value_answers(view.tables.feedback.in_force())
     answered = {(answer.column, answer.value) for answer in answers}
     open_decisions = OpenDecisions.of(view)
     # Whether a decision with steps applies to a row depends on the row's cells, so those must be read.

@@ -34,7 +34,7 @@ def import_confirming_sheet(
         if is_right and name in rows:
             edits, _ = compare_with_export(line, _cells_as_suggested(rows[name]), flagged=set())
             if edits:
-                edited[name] = line.place
+                edited[name] = line.location
     marks = {name: is_right for name, (_, is_right) in marked.items() if name not in edited}
     return record_marks(view, marks, who, max_error), list(edited.values())
 

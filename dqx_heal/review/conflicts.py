@@ -147,7 +147,7 @@ def reach_of_cause(view: DatasetView, cause: Cause, entry: InboxEntry, not_repla
     reach = Reach()
     # Rows with a decision of their own keep it, so take them out of the counts.
     for row in backlog.waiting_rows_by_id(view, not_replaced.named_row_ids(cause.signature)):
-        if row["signature"] == cause.signature and (earlier := not_replaced.naming(row)):
+        if row["signature"] == cause.signature and (earlier := not_replaced.for_row_itself(row)):
             counts[backlog.values_in(row, columns)] -= 1
             if applies_to(entry, current_cells(row)):
                 reach.add_already_decided(earlier, 1, [review_id(row)])

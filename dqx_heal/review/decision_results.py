@@ -28,10 +28,10 @@ _LATEST_DECISIONS = (
     "min(signature) AS signature, count(row_id) AS named_rows, min(after_pass) AS after_pass FROM {table} "
     f"WHERE action NOT IN ('{TAKE}', '{WITHDRAW}') GROUP BY 1 ORDER BY 2 DESC"
 )
-# The entries of some decisions. `place` numbers them from 1 within each decision.
+# The entries of some decisions. `entry_no` numbers them from 1 within each decision.
 _NUMBERED_ENTRIES = (
     "SELECT * FROM (SELECT decision_id, row_id, action, cells, fix, "
-    "row_number() OVER (PARTITION BY decision_id ORDER BY action, row_id) AS place "
+    "row_number() OVER (PARTITION BY decision_id ORDER BY action, row_id) AS entry_no "
     f"FROM {{table}} WHERE decision_id IN :ids AND action <> '{WITHDRAW}') entries"
 )
 # Counts (`n`) the rows of the queue by `status`, `signature` and `decisions`: the ids of those in a row's history.
@@ -101,13 +101,13 @@ def first_entries(view: DatasetView, decision_ids: Sequence[str], limit: int) ->
     entries = {
         (entry["decision_id"], entry["row_id"]): entry
         for records in ((inbox.filed, inbox.entries) if decision_ids else ())
-        for entry in records.table.query(f"{_NUMBERED_ENTRIES} WHERE place <= {int(limit)}", ids=list(decision_ids))
+        for entry in records.table.query(f"{_NUMBERED_ENTRIES} WHERE entry_no <= {int(limit)}", ids=list(decision_ids))
     }
     rows = {row["row_id"]: row for row in view.tables.queue.rows_by_id([row_id for _, row_id in entries if row_id])}
     by_decision = defaultdict(list)
     for (decision_id, row_id), entry in entries.items():
         by_decision[decision_id].append(entry | {"row": rows.get(row_id)})
-    return {name: sorted(each, key=lambda entry: entry["place"]) for name, each in by_decision.items()}
+    return {name: sorted(each, key=lambda entry: entry["entry_no"]) for name, each in by_decision.items()}
 
 
 def _states_of_unapplied(view: DatasetView) -> dict[str, str]:

@@ -307,7 +307,7 @@ def _inbox_entries(plan: _Plan, reach: Reach, last_closed_pass: int) -> list[Inb
     """Add to each entry what the person saw, so that a heal can tell whether a later pass has changed it."""
     if plan.cause and plan.cause_entry:
         # A later pass may hold another fix for the same rows, so an approval never outlasts a pass.
-        seen = None if plan.cause_entry["action"] == APPROVE else plan.cause.membership
+        seen = None if plan.cause_entry["action"] == APPROVE else plan.cause.membership_digest
         after_pass = max(last_closed_pass, plan.cause.last_pass)
         return [plan.cause_entry | {"signature": plan.cause.signature, "after_pass": after_pass, "seen": seen}]
     return [

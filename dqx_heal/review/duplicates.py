@@ -52,9 +52,9 @@ def _groups_by_stored_key(
     queue = view.tables.queue
     [total] = queue.query(f"SELECT count(DISTINCT key) AS n {_FROM_CAUSE}", signature=signature)
     keys = f"SELECT DISTINCT key {_FROM_CAUSE} ORDER BY key LIMIT {int(size)} OFFSET {int(skip)}"
-    place = "row_number() OVER (PARTITION BY key ORDER BY row_id) AS place"
-    numbered = f"SELECT row_id, {place} {_FROM_CAUSE} AND key IN ({keys})"
-    page = queue.query(f"SELECT row_id FROM ({numbered}) AS numbered WHERE place <= {MAX_GROUP}", signature=signature)
+    row_no = "row_number() OVER (PARTITION BY key ORDER BY row_id) AS row_no"
+    numbered = f"SELECT row_id, {row_no} {_FROM_CAUSE} AND key IN ({keys})"
+    page = queue.query(f"SELECT row_id FROM ({numbered}) AS numbered WHERE row_no <= {MAX_GROUP}", signature=signature)
     rows = backlog.waiting_rows_by_id(view, [row["row_id"] for row in page])
     return total["n"], _group(rows, columns)
 

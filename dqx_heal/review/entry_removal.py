@@ -1,7 +1,4 @@
-"""Removes entries from a playbook: the one that made an undone fix, or those that were made from a lesson.
-
-An entry's "place" is its index in the playbook's file.
-"""
+"""Removes entries from a playbook: the one that made an undone fix, or those that were made from a lesson."""
 
 import re
 from pathlib import Path
@@ -18,37 +15,37 @@ from dqx_heal.settings.volumes import write_file
 def remove_entries_of_fix(view: DatasetView, fix_id: str) -> str:
     """Remove the entries that make a fix. Return the name of the playbook's file."""
     fix = fixes_by_id(view).get(fix_id)
-    places = entries_behind(view.playbook, fix) if fix else []
-    if not places:
+    indexes = entries_behind(view.playbook, fix) if fix else []
+    if not indexes:
         raise ReviewError(f"No entry in the playbook of {view.name} makes this fix. It may have been removed already.")
-    return _rewrite_without(view.playbook, places)
+    return _rewrite_without(view.playbook, indexes)
 
 
 def remove_entries_of_lesson(view: DatasetView, lesson_id: str) -> int:
     """Remove the entries that a lesson was promoted to. Return how many there were."""
-    places = entries_of_lesson(view.playbook, lesson_id)
-    if places:
-        _rewrite_without(view.playbook, places, comment=f"lesson {lesson_id},")
-    return len(places)
+    indexes = entries_of_lesson(view.playbook, lesson_id)
+    if indexes:
+        _rewrite_without(view.playbook, indexes, comment=f"lesson {lesson_id},")
+    return len(indexes)
 
 
 def entries_of_lesson(playbook: Playbook, lesson_id: str) -> list[int]:
-    """Return the places of the entries that a lesson was promoted to.
+    """Return the indexes in the playbook's file of the entries that a lesson was promoted to.
 
     Promotion writes one entry for each rule, and the comment `# lesson ID, ...` above the first only. So the others
     are those that follow it directly, have no comment, and do the same.
     """
     entries = dict(playbook.entries)
     comments = comments_above_entries(playbook.document.raw.decode()) if playbook.document else []
-    places = []
+    indexes = []
     for first, comment in enumerate(comments):
         if comment.startswith(f"lesson {lesson_id},"):
-            places.append(first)
-            place = first + 1
-            while place in entries and not comments[place] and _is_copy(entries[place], entries[first]):
-                places.append(place)
-                place += 1
-    return places
+            indexes.append(first)
+            index = first + 1
+            while index in entries and not comments[index] and _is_copy(entries[index], entries[first]):
+                indexes.append(index)
+                index += 1
+    return indexes
 
 
 def _is_copy(entry: Entry, original: Entry) -> bool:
@@ -61,7 +58,7 @@ def lessons_in_playbook(playbook: Playbook) -> list[str]:
     return re.findall(r"# lesson (\w+),", text)
 
 
-def _rewrite_without(playbook: Playbook, places: list[int], comment: str | None = None) -> str:
+def _rewrite_without(playbook: Playbook, indexes: list[int], comment: str | None = None) -> str:
     assert playbook.document
-    write_file(playbook.document.path, remove_entries(playbook.document.raw.decode(), places, comment).encode())
+    write_file(playbook.document.path, remove_entries(playbook.document.raw.decode(), indexes, comment).encode())
     return Path(playbook.document.path).name

@@ -49,7 +49,7 @@ class GivenAnswers:
 
     @classmethod
     def of(cls, view: DatasetView) -> "GivenAnswers":
-        entries = [entry for entry in view.tables.feedback.standing() if entry["kind"] == VALUE_ANSWERED]
+        entries = [entry for entry in view.tables.feedback.in_force() if entry["kind"] == VALUE_ANSWERED]
         started = start_of_last_pass(view) if entries else None
         return cls(
             [
@@ -87,7 +87,7 @@ def past_answers(view: DatasetView) -> list[PastAnswer]:
 
 def count_unused_feedback(view: DatasetView) -> int:
     """Count the answers for values and the marks on suggestions that no heal has used yet."""
-    entries = [entry for entry in view.tables.feedback.standing() if entry["kind"] in (VALUE_ANSWERED, MARKED)]
+    entries = [entry for entry in view.tables.feedback.in_force() if entry["kind"] in (VALUE_ANSWERED, MARKED)]
     started = start_of_last_pass(view) if entries else None
     return sum(is_unused(entry, started) for entry in entries)
 

@@ -34,7 +34,7 @@ class GivenMarks:
 
     @classmethod
     def of(cls, view: DatasetView) -> "GivenMarks":
-        feedback = view.tables.feedback.standing()
+        feedback = view.tables.feedback.in_force()
         entries = [entry for entry in feedback if entry["kind"] in (MARKED, RELEASED)]
         started = start_of_last_pass(view) if entries else None
         releases = {release.id: release for release in read_releases(feedback)}

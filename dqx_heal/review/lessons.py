@@ -22,7 +22,7 @@ def list_lessons(view: DatasetView, learning: Learning | None = None) -> list[Le
             if lesson.kind == "trust"
         ),
         *(value_lesson.lesson for value_lesson in all_lessons.of_values),
-        *(lesson for _, lesson in refusals(view.tables.feedback.standing())),
+        *(lesson for _, lesson in refusals(view.tables.feedback.in_force())),
     ]
     return sorted(lessons, key=lambda lesson: (_STATUS_ORDER.index(lesson.status), -len(lesson.answers), lesson.column))
 

@@ -72,10 +72,10 @@ def undo_offers(view: DatasetView, fix_id: str | None = None, run_id: str | None
 
 
 def entries_behind(playbook: Playbook, fix: Fix) -> list[int]:
-    """Return the places in the playbook's file of the entries that make this fix."""
-    places = []
+    """Return the indexes in the playbook's file of the entries that make this fix."""
+    indexes = []
     for index, entry in playbook.entries:
         only_this_entry = Playbook(None, ((index, entry),))
         if any(each.id == fix.id for each in playbook_fixes(only_this_entry, {}, [fix.signature])):
-            places.append(index)
-    return places
+            indexes.append(index)
+    return indexes

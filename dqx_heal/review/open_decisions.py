@@ -60,7 +60,7 @@ class OpenDecisions:
         """Tell whether a heal is applying the decision, so that it can no longer be withdrawn or replaced."""
         return entry["decision_id"] not in self._withdrawable
 
-    def naming(self, row: Row) -> InboxEntry | None:
+    def for_row_itself(self, row: Row) -> InboxEntry | None:
         """Return the decision that names this row, unless a pass has changed the row since."""
         entry = self._by_row_id.get(row["row_id"])
         if entry and (row["pass_no"] <= entry["after_pass"] or entry.get("seen") == row_digest(row)):
@@ -68,8 +68,12 @@ class OpenDecisions:
         return None
 
     def for_row(self, row: Row) -> InboxEntry | None:
-        """Return the decision that a heal will apply: the row's own, or else the first about its cause."""
-        if entry := self.naming(row):
+        """Return the decision that a heal will apply: the row's own, or else the first about its cause.
+
+        For a decision about the cause, `seen` is a digest of the whole cause, which one row cannot be compared with.
+        So such a decision is missed here once a later pass has handled the row, even if `for_cause` still returns it.
+        """
+        if entry := self.for_row_itself(row):
             return entry
         for entry in self._about_causes:
             covers_row = entry["signature"] == row["signature"] and row["pass_no"] <= entry["after_pass"]
@@ -86,7 +90,7 @@ class OpenDecisions:
             entry
             for entry in self._about_causes
             if entry["signature"] == cause.signature
-            and (cause.last_pass <= entry["after_pass"] or entry.get("seen") == cause.membership)
+            and (cause.last_pass <= entry["after_pass"] or entry.get("seen") == cause.membership_digest)
         ]
 
     def named_row_ids(self, signature: str) -> list[str]:

@@ -42,17 +42,17 @@ def append_entries(text: str, entries: list[dict[str, Any]], comment: str) -> st
     return edited.replace("\n", "\r\n") if "\r\n" in text else edited
 
 
-def remove_entries(text: str, places: Collection[int], comment: str | None = None) -> str:
-    """Return the text without the entries at these places. A comment above one goes too if it starts with `comment`."""
+def remove_entries(text: str, indexes: Collection[int], comment: str | None = None) -> str:
+    """Return the text without the entries at these indexes. A comment above one goes if it starts with `comment`."""
     lines = text.splitlines(keepends=True)
     comments = comments_above_entries(text)
-    for place, span in reversed(list(enumerate(_lines_of_entries(text)))):
-        if place in places:
-            has_comment = comment and comments[place].startswith(comment)
+    for index, span in reversed(list(enumerate(_lines_of_entries(text)))):
+        if index in indexes:
+            has_comment = comment and comments[index].startswith(comment)
             first_line = span.start - 1 if has_comment else span.start
             del lines[first_line : span.stop]
     edited = "".join(lines)
-    expected = [entry for place, entry in enumerate(_entries_in(text)) if place not in places]
+    expected = [entry for index, entry in enumerate(_entries_in(text)) if index not in indexes]
     with suppress(yaml.YAMLError):
         if "playbooks" in edited and _entries_in(edited) == expected:
             return edited

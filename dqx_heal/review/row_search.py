@@ -37,7 +37,7 @@ class RowSearch:
 class Listed(NamedTuple):
     """A row in a list, of which no cell has been read yet."""
 
-    place: int  # in the whole list, from 0
+    position: int  # in the whole list, from 0
     row_id: str
     key: str
 
@@ -56,14 +56,14 @@ def list_block(view: DatasetView, search: RowSearch, number: int) -> list[Listed
             where += f" AND row_id IN ({_CORRECTED})"
         rows = queue.query(f"SELECT row_id, key FROM {{table}} WHERE {where} {order}", signature=search.signature)
         keys = {row["row_id"]: row["key"] for row in rows}
-    return [Listed(place, row_id, key) for place, (row_id, key) in enumerate(keys.items(), first)]
+    return [Listed(position, row_id, key) for position, (row_id, key) in enumerate(keys.items(), first)]
 
 
 def read_listed(view: DatasetView, listed: Sequence[Listed]) -> dict[int, Row]:
-    """Return those of the rows that still wait, by their place. The closer their keys are, the less is scanned."""
+    """Return those of the rows that still wait, by their position. The closer their keys are, the less is scanned."""
     found = view.tables.queue.rows_by_id([each.row_id for each in listed], [each.key for each in listed])
     rows = {row["row_id"]: row for row in found if row["status"] in WAITING}
-    return {each.place: rows[each.row_id] for each in listed if each.row_id in rows}
+    return {each.position: rows[each.row_id] for each in listed if each.row_id in rows}
 
 
 def failed_correction(row: Row) -> Row | None:

@@ -44,7 +44,7 @@ def write_sheet_file(file: Path, header: Sequence[str], lines: Iterable[Sequence
 class SheetLine:
     """One line of a sheet. Its columns are found whatever their letter case and spacing."""
 
-    place: str  # the file and the line's number, for messages
+    location: str  # the file and the line's number, for messages
     cells: TextRow  # by plain column name
 
     def has(self, column: str) -> bool:
@@ -86,10 +86,10 @@ def answered_lines(
         if not word:
             continue
         if word not in words:
-            raise ReviewError(f"{line.place}: {column} is {word!r}; write {hint}, or leave it empty.")
+            raise ReviewError(f"{line.location}: {column} is {word!r}; write {hint}, or leave it empty.")
         row_id = line.word(ID).partition("@")[0]
         if not row_id or row_id in row_ids:
-            raise ReviewError(f"{line.place}: its {ID} is missing, or was answered in an earlier row.")
+            raise ReviewError(f"{line.location}: its {ID} is missing, or was answered in an earlier row.")
         row_ids.add(row_id)
         answered[line.word(ID)] = line
     return answered

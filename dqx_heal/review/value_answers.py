@@ -128,7 +128,7 @@ def _count_undecided(view: DatasetView, column: str, signatures: Sequence[str]) 
     counts = count_violations_by_value(view, column, signatures)
     open_decisions = OpenDecisions.of(view)
     for row in backlog.waiting_rows_by_id(view, [each["row_id"] for each in open_decisions.entries if each["row_id"]]):
-        if open_decisions.naming(row) and not {row["signature"], *row["violations"]}.isdisjoint(signatures):
+        if open_decisions.for_row_itself(row) and not {row["signature"], *row["violations"]}.isdisjoint(signatures):
             counts[backlog.values_in(row, [column])[0]] -= 1
     return counts
 
@@ -150,7 +150,7 @@ def _leave_out(
     for column in {column for column, _ in pairs} & rules.keys():
         values = [value for each, value in pairs if each == column]
         for row in backlog.rows_with_values(view, column, values, rules[column], MAX_ROWS + 1):
-            if not open_decisions.naming(row):
+            if not open_decisions.for_row_itself(row):
                 rows[review_id(row)] = row
     if len(rows) > MAX_ROWS:
         raise ReviewError(f"At most {MAX_ROWS:,} rows can be left out by their value at once. Nothing was recorded.")

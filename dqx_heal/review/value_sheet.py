@@ -76,7 +76,7 @@ def _read_answers(view: DatasetView, lines: list[SheetLine]) -> ValueSheet:
             continue
         column, value = _read_value(line, waiting, columns)
         if typed_so_far.get((column, value), typed) != typed:
-            raise ReviewError(f"{line.place}: an earlier row gives this value another replacement.")
+            raise ReviewError(f"{line.location}: an earlier row gives this value another replacement.")
         typed_so_far[column, value] = typed
         if typed.lower() == LEAVE_OUT:
             sheet.left_out.append((column, value))
@@ -85,9 +85,9 @@ def _read_answers(view: DatasetView, lines: list[SheetLine]) -> ValueSheet:
         flagged = waiting.get(_id_of(column, value))
         suggested = flagged.advice.replacement if flagged and flagged.advice else None
         if replacement != value and (rule := broken_rule(snapshot, column, replacement)):
-            sheet.notices.append(f"{line.place} is skipped: {Mask(view).rule(rule).wants}.")
+            sheet.notices.append(f"{line.location} is skipped: {Mask(view).rule(rule).wants}.")
         elif suggested != replacement and (how := describe_rewrite(suggested, replacement, flagged=True)):
-            sheet.notices.append(f"{line.place} is skipped: its replacement looks like the suggestion, {how}.")
+            sheet.notices.append(f"{line.location} is skipped: its replacement looks like the suggestion, {how}.")
         else:
             sheet.answers.append(ValueAnswer(column=column, value=value, replacement=replacement))
     return sheet
@@ -99,14 +99,14 @@ def _read_value(line: SheetLine, waiting: dict[str, FlaggedValue], columns: Coll
     value = unescape_cell(line.cell("value")) or ""
     value_id = line.word(VALUE_ID)
     if column not in columns:
-        raise ReviewError(f"{line.place}: no rule flags single values of a column named {column!r}.")
+        raise ReviewError(f"{line.location}: no rule flags single values of a column named {column!r}.")
     if value and value_id in ("", _id_of(column, value)):
         return column, value
     exported = waiting.get(value_id)
     if exported and exported.column == column and _may_have_become(exported.value, value):
         return column, exported.value
     raise ReviewError(
-        f"{line.place}: its value is not the one that was exported under this {VALUE_ID}. "
+        f"{line.location}: its value is not the one that was exported under this {VALUE_ID}. "
         "Change only the column `replacement`, and sort whole rows."
     )
 

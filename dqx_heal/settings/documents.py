@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from dqx_heal.errors import SettingsError
 from dqx_heal.settings.volumes import open_file
 
-Place = Sequence[str | int]  # the keys and list indexes that lead to a value
+KeyPath = Sequence[str | int]  # the keys and list indexes that lead to a value
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -94,14 +94,14 @@ class Document:
         except (yaml.YAMLError, ValueError) as error:
             raise SettingsError(f"{path}: not readable as UTF-8 YAML: {error}") from error
 
-    def at(self, place: Place) -> str:
+    def at(self, key_path: KeyPath) -> str:
         """Return `FILE:LINE` of a value. If the file lacks it, return that of its nearest parent."""
         try:
             node = yaml.compose(self.raw, TextLoader)
         except yaml.YAMLError:  # not all JSON is valid YAML
             return self.path
         line = 0
-        for part in place:
+        for part in key_path:
             if isinstance(node, yaml.MappingNode):
                 for key, value in node.value:
                     if key.value == part:
@@ -125,6 +125,6 @@ def _describe_problem(problem: Any) -> str:
     """Put one of pydantic's errors into words, such as "datasets, orders, kye: unknown field"."""
     rewordings = {"extra_forbidden": "unknown field", "missing": "this field is required"}
     cause = rewordings.get(problem["type"]) or str(problem["msg"]).removeprefix("Value error, ")
-    place = [part for part in problem["loc"] if "[" not in str(part)]  # the others are pydantic's own names
-    names = [f"entry {part + 1}" if isinstance(part, int) else part for part in place]
+    key_path = [part for part in problem["loc"] if "[" not in str(part)]  # the others are pydantic's own names
+    names = [f"entry {part + 1}" if isinstance(part, int) else part for part in key_path]
     return f"{', '.join(names)}: {cause}" if names else cause

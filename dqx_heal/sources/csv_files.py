@@ -151,7 +151,7 @@ def _with_doubled_quotes(lines: Iterable[str], separator: str) -> Iterator[str]:
 
 def _was_split_at_an_escaped_quote(cells: Cells) -> bool:
     r"""Return whether the cells are what `csv` makes of Spark's `"a\",b"`: first `a\`, and later `b"`."""
-    first = next((place for place, cell in enumerate(cells) if cell.endswith("\\")), len(cells))
+    first = next((index for index, cell in enumerate(cells) if cell.endswith("\\")), len(cells))
     return any(cell.endswith('"') for cell in cells[first + 1 :])
 
 

@@ -33,10 +33,10 @@ def list_files(source: str, session: Session) -> list[File]:
         raise SourceError(f"The source {source} does not exist.")
     try:
         listing = session().read.format("binaryFile").option("recursiveFileLookup", True).load(source)
-        stamps = listing.select("path", F.concat_ws("@", "length", "modificationTime")).collect()
+        listed = listing.select("path", F.concat_ws("@", "length", "modificationTime")).collect()
     except PySparkException as error:
         raise SourceError(f"Cannot read the source {source}: {first_line(error)}") from error
-    return in_order(File(*stamp) for stamp in stamps)
+    return in_order(File(*row) for row in listed)
 
 
 def _volume_files(source: str) -> Iterator[File]:

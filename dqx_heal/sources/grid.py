@@ -95,16 +95,16 @@ def without_notes(top: list[Line]) -> list[Line]:
 
     Cells there are kept if they look like a column of the table: a name with values below it.
     """
-    places = [set(filled_cells(line.cells)) for line in top]
-    used = set[int]().union(*places)
-    full_lines = [line_places for line_places in places if len(line_places) > 1]
-    empty_columns = sorted(place + 1 for place in used if place + 1 not in used)
+    filled_by_line = [set(filled_cells(line.cells)) for line in top]
+    used = set[int]().union(*filled_by_line)
+    full_lines = [filled for filled in filled_by_line if len(filled) > 1]
+    empty_columns = sorted(column + 1 for column in used if column + 1 not in used)
     for gap in empty_columns:
-        table_lines = [line_places for line_places in full_lines if sum(place < gap for place in line_places) > 1]
+        table_lines = [filled for filled in full_lines if sum(column < gap for column in filled) > 1]
         if not table_lines:
             continue
-        names_beyond = {place for place in table_lines[0] if place > gap}  # the first such line is the header
-        if not any(names_beyond & line_places for line_places in table_lines[1:]):
+        names_beyond = {column for column in table_lines[0] if column > gap}  # the first such line is the header
+        if not any(names_beyond & filled for filled in table_lines[1:]):
             return [line._replace(cells=line.cells[:gap]) for line in top if extent(line.cells[:gap])]
     return top
 
@@ -181,7 +181,7 @@ class _Table:
             findings |= self._find_uneven_rows(lines, findings, ends_mid_line)
         columns = self._to_columns(lines)
         return Batch(
-            rows=pa.table({self.names[place]: cells for place, cells in columns.items()}),
+            rows=pa.table({self.names[column]: cells for column, cells in columns.items()}),
             types=self.types,
             line_numbers=[line.number for line in lines],
             doubtful=self._find_doubtful_cells(lines, columns, findings),
@@ -227,13 +227,13 @@ class _Table:
             cells = zip(self.names, line.cells, strict=False)
             if names := [name for name, cell in cells if isinstance(cell, Doubtful)]:
                 doubtful[index] = names
-        for place, texts in () if self._is_sheet or self._verbatim else columns.items():
+        for column, texts in () if self._is_sheet or self._verbatim else columns.items():
             for index in pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR)).to_pylist():
-                doubtful.setdefault(index, []).append(self.names[place])
+                doubtful.setdefault(index, []).append(self.names[column])
         for index, finding in findings.items():
             if not finding.is_certain:
-                place = min(filled_cells(lines[index].cells)) if finding.place is None else finding.place
-                doubtful.setdefault(index, []).append(self.names[place])
+                column = min(filled_cells(lines[index].cells)) if finding.column is None else finding.column
+                doubtful.setdefault(index, []).append(self.names[column])
         return doubtful
 
     def _find_numbers_in_text(self, lines: list[Line]) -> set[str]:
@@ -246,28 +246,28 @@ class _Table:
         }
 
     def _to_columns(self, lines: list[Line]) -> dict[int, pa.Array]:
-        """Return the cells by their place. Spreadsheets leave out, or add, empty cells at the end of a row."""
+        """Return the cells by column. Spreadsheets leave out, or add, empty cells at the end of a row."""
         padding = [""] * self.width
         rows = [line.cells if len(line.cells) == self.width else (line.cells + padding)[: self.width] for line in lines]
         grid = pa.array(rows, pa.list_(pa.string()))
         nulls = pa.array([""] if self._verbatim else ["", DATABASE_NULL])
         columns = {}
-        for place in range(self.width):
-            cells = pc.list_element(grid, place)
+        for column in range(self.width):
+            cells = pc.list_element(grid, column)
             if not (self._is_sheet or self._verbatim):
                 cells = _without_text_guards(cells)
             cells = pc.if_else(pc.is_in(cells, nulls), None, cells)
-            if not self.names[place] and cells.null_count < len(cells):
-                self._name_by_place(place)
-            if self.names[place]:
-                columns[place] = cells
+            if not self.names[column] and cells.null_count < len(cells):
+                self._name_by_position(column)
+            if self.names[column]:
+                columns[column] = cells
         return columns
 
-    def _name_by_place(self, place: int) -> None:
+    def _name_by_position(self, column: int) -> None:
         """Name a column that has values and no name, such as the index that pandas writes."""
-        self.names[place] = f"column_{place + 1}"
+        self.names[column] = f"column_{column + 1}"
         require_distinct(filter(None, self.names))
-        self.types = self.types | {self.names[place]: T.StringType()}
+        self.types = self.types | {self.names[column]: T.StringType()}
 
 
 def _without_text_guards(cells: pa.Array) -> pa.Array:

@@ -76,7 +76,7 @@ def _starts_a_table(header: Cells, below: Sequence[Cells]) -> bool:
     """Return whether two lines follow that are as wide as the header, and have numbers in one of its columns."""
     if len(below) < 2 or any(extent(cells) < extent(header) for cells in below):
         return False
-    return any(all(is_number(cell_at(cells, place)) for cells in below) for place in filled_cells(header))
+    return any(all(is_number(cell_at(cells, column)) for cells in below) for column in filled_cells(header))
 
 
 def require_header(top: Sequence[Line], reading: Reading) -> int:
@@ -128,7 +128,7 @@ def _tables_in(top: Sequence[Line]) -> dict[int, list[Line]]:
         if (index == 0 or line.follows_a_gap or len(filled_cells(top[index - 1].cells)) == 1)
         and _is_all_words(line.cells)
         and extent(below.cells) <= extent(line.cells)
-        and any(is_number(cell_at(below.cells, place)) for place in filled_cells(line.cells))
+        and any(is_number(cell_at(below.cells, column)) for column in filled_cells(line.cells))
     ]
     return {
         start: [line for line in top[start:stop] if len(filled_cells(line.cells)) > 1]
@@ -144,9 +144,9 @@ def _are_different_tables(one: list[Line], other: list[Line]) -> bool:
 
 
 def _layout(table: list[Line]) -> tuple[int, set[int]]:
-    """Return the table's width, and the places of the columns that hold digits."""
+    """Return the table's width, and the indexes of the columns that hold digits."""
     cells = (cell for line in table[1:] for cell in enumerate(line.cells))
-    return extent(table[0].cells), {place for place, text in cells if any(map(str.isdigit, text))}
+    return extent(table[0].cells), {column for column, text in cells if any(map(str.isdigit, text))}
 
 
 def _outweighs(table: list[Line], other: list[Line]) -> bool:
@@ -202,9 +202,9 @@ def _are_one_header(upper: Cells, lower: Cells) -> bool:
     if len(names) < 2 and first == 0:
         return False  # a title
     spanned = [
-        place
-        for place, name in names.items()
-        if cell_at(upper, place + 1) in ("", name) and cell_at(lower, place) and cell_at(lower, place + 1)
+        column
+        for column, name in names.items()
+        if cell_at(upper, column + 1) in ("", name) and cell_at(lower, column) and cell_at(lower, column + 1)
     ]
     first_name_spans_both = cell_at(lower, first) in ("", names[first])
     lower_repeats_names = len(names_in(lower)) < len(filled_cells(lower))
@@ -227,7 +227,7 @@ def _data_above(top: Sequence[Line], index: int) -> list[Line]:
 def _looks_like_data(cells: Cells, width: int, below: list[Cells]) -> bool:
     """Return whether a line above the header is like the rows `below` it. The header has `width` names."""
     values = filled_cells(cells)
-    like_its_column = [any(are_alike(value, cell_at(row, place)) for row in below) for place, value in values.items()]
+    like_its_column = [any(are_alike(value, cell_at(row, column)) for row in below) for column, value in values.items()]
     if len(values) < width:  # a title is short too, so it must fill most columns and start as a row does
         return 2 * len(values) > width and like_its_column[0]
     if values[min(values)].isdigit() or like_its_column[0]:

@@ -37,9 +37,9 @@ def as_further_header(lines: Sequence[Line], index: int) -> OddLine | None:
     if any(all_have_digits([text]) and are_alike(text, cell_at(below[0].cells, at)) for at, text in texts.items()):
         return None  # it has a code like the rows'
     above_values = [
-        place
-        for place, text in texts.items()
-        if not is_missing_marker(text) and all(_is_a_value(cell_at(row.cells, place)) for row in below)
+        column
+        for column, text in texts.items()
+        if not is_missing_marker(text) and all(_is_a_value(cell_at(row.cells, column)) for row in below)
     ]
     heads_several_columns = len(above_values) > 1  # `code,cm,kg` above `A1,4,2`
     # One word is enough if the line has nothing else, as `,EUR` above `A1,4`. But not in the very first cell.
@@ -78,13 +78,13 @@ def as_section_title(line: Line, rows: list[Line], following: Sequence[Line], ha
     below = [other for other in following if len(filled_cells(other.cells)) > 1 and not may_be_a_total(other)]
     if not below:
         return None
-    [(place, text)] = filled_cells(line.cells).items()
+    [(column, text)] = filled_cells(line.cells).items()
     around = [row for row in rows[-ROWS_THAT_SHOW_NUMBERS:] if len(filled_cells(row.cells)) > 1] + below
-    is_left_of_the_rows = all(place < min(filled_cells(row.cells)) for row in around)
+    is_left_of_the_rows = all(column < min(filled_cells(row.cells)) for row in around)
     opens_a_block = line.follows_a_gap and not following[0].follows_a_gap
-    is_laid_out_as_a_title = (has_sections or opens_a_block or text.endswith(":")) and is_leading_column(place, around)
+    is_laid_out_as_a_title = (has_sections or opens_a_block or text.endswith(":")) and is_leading_column(column, around)
     lacks_several_cells = len(filled_cells(below[0].cells)) > 2
-    is_among_names = not all_have_digits(recent_values(around, place))
+    is_among_names = not all_have_digits(recent_values(around, column))
     stands_out = is_left_of_the_rows or (is_among_names and lacks_several_cells and is_laid_out_as_a_title)
     is_a_title = (stands_out and _has_no_value(line)) or starts_with_words_among_codes(line, around)
     return OddLine("a section's title", is_certain=False) if is_a_title else None
@@ -109,9 +109,9 @@ def as_another_header(
         return None  # these are no column names
     if extent(below.cells) > extent(line.cells) or not any(re.search(r"\d", cell) for cell in below.cells):
         return None  # the next line is no row under these names
-    if any(text == cell_at(row.cells, place) for place, text in texts.items() for row in rows[-COMPARED_ROWS:]):
+    if any(text == cell_at(row.cells, column) for column, text in texts.items() for row in rows[-COMPARED_ROWS:]):
         return None  # a row above has one of these words in the same column
-    if not any(all_have_digits(recent_values(rows, place)) for place in range(width)):
+    if not any(all_have_digits(recent_values(rows, column)) for column in range(width)):
         return None  # no column has digits throughout, so a line of words may be a row
     has_another_width = extent(line.cells) != width
     if has_another_width or (in_footer and not is_like_a_row(line, rows)):

@@ -20,7 +20,7 @@ def rows_of_pandas_columns(fields: dict[str, Any]) -> Objects:
         return []
     if not all(isinstance(column, dict) and column.keys() == index.keys() for column in fields.values()):
         return []
-    return [{name: column[place] for name, column in fields.items()} for place in index]
+    return [{name: column[label] for name, column in fields.items()} for label in index]
 
 
 def table_of_arrays(fields: dict[str, Any], wanted: set[str]) -> tuple[str, Objects] | None:

@@ -1,6 +1,6 @@
 """A line of a CSV file or a sheet, and the simple questions that we ask of its cells.
 
-A *line* is any filled line, and a *row* is a line that is data. A *place* is a column's index, from 0.
+A *line* is any filled line, and a *row* is a line that is data. A `column` is an index, from 0.
 """
 
 from collections.abc import Sequence
@@ -25,8 +25,8 @@ class OddLine(NamedTuple):
     """A finding that a line is not an ordinary row, but a total, a notice or the like."""
 
     what: str
-    is_certain: bool = True  # otherwise a person decides
-    place: int | None = None  # the column index of the cell that raises the doubt, if one does
+    is_certain: bool = True  # then it is left out of Silver. Otherwise it stays a row, and waits for a person
+    column: int | None = None  # of the cell that raises the doubt, if one does
 
 
 class Doubtful(str):
@@ -43,12 +43,12 @@ def extent(cells: Cells) -> int:
 
 
 def filled_cells(cells: Cells) -> dict[int, str]:
-    """Return the cells that hold text, by their place."""
-    return {place: cell.strip() for place, cell in enumerate(cells) if cell.strip()}
+    """Return the cells that hold text, by column."""
+    return {column: cell.strip() for column, cell in enumerate(cells) if cell.strip()}
 
 
-def cell_at(cells: Cells, place: int) -> str:
-    return cells[place].strip() if place < len(cells) else ""
+def cell_at(cells: Cells, column: int) -> str:
+    return cells[column].strip() if column < len(cells) else ""
 
 
 def has_fewer_cells(line: Line, rows: Sequence[Line]) -> bool:

@@ -48,13 +48,15 @@ def references_of(project: Project, name: str, session: Session) -> dict[str, Ca
     }
 
 
-def references_stamp(project: Project, name: str, session: Session) -> str:
+def references_fingerprint(project: Project, name: str, session: Session) -> str:
     """Return a text that changes when the referenced data does. A dataset's own merges do not count."""
-    stamps = []
+    stamps_and_digests = []
     for reference in set(project.datasets[name].references.values()) - {name, project.datasets[name].target}:
         table = _table(project, reference, session)
-        stamps.append(str(table.stamp()) if table else list_files(project.path(reference), session)[0].digest)
-    return " ".join(sorted(stamps))
+        stamps_and_digests.append(
+            str(table.stamp()) if table else list_files(project.path(reference), session)[0].digest
+        )
+    return " ".join(sorted(stamps_and_digests))
 
 
 def parents_first(project: Project, names: list[str]) -> list[str]:

@@ -13,12 +13,12 @@ def is_like_a_row(line: Line, rows: list[Line]) -> bool:
 
 
 def fits_the_columns(line: Line, rows: list[Line]) -> bool:
-    return all(fits_its_column(text, place, rows) for place, text in filled_cells(line.cells).items())
+    return all(fits_its_column(text, column, rows) for column, text in filled_cells(line.cells).items())
 
 
-def fits_its_column(text: str, place: int, rows: list[Line]) -> bool:
+def fits_its_column(text: str, column: int, rows: list[Line]) -> bool:
     """Return whether the text is like the column's recent values: not much longer, and with a digit if all have one."""
-    values = recent_values(rows, place)
+    values = recent_values(rows, column)
     if not values or text.endswith(":"):
         return False
     most_words = max(len(value.split()) for value in values)
@@ -29,15 +29,15 @@ def fits_its_column(text: str, place: int, rows: list[Line]) -> bool:
 
 def starts_with_words_among_codes(line: Line, rows: list[Line]) -> bool:
     """Return whether the line is short, and starts with words where every row starts with a number or a code."""
-    place, text = next(iter(filled_cells(line.cells).items()))
-    values = recent_values(rows, place)
-    is_among_codes = all_have_digits(values) and max(map(count_words, values)) <= 1 and is_leading_column(place, rows)
-    return is_among_codes and has_fewer_cells(line, rows) and not fits_its_column(text, place, rows)
+    column, text = next(iter(filled_cells(line.cells).items()))
+    values = recent_values(rows, column)
+    is_among_codes = all_have_digits(values) and max(map(count_words, values)) <= 1 and is_leading_column(column, rows)
+    return is_among_codes and has_fewer_cells(line, rows) and not fits_its_column(text, column, rows)
 
 
-def is_leading_column(place: int, rows: list[Line]) -> bool:
-    """Return whether the last row has no filled cell to the left of this place."""
-    return place <= min(filled_cells(rows[-1].cells))
+def is_leading_column(column: int, rows: list[Line]) -> bool:
+    """Return whether the last row has no filled cell to the left of this column."""
+    return column <= min(filled_cells(rows[-1].cells))
 
 
 def count_words(text: str) -> int:
@@ -45,8 +45,8 @@ def count_words(text: str) -> int:
     return sum(word.strip(".,").isalpha() for word in text.split())
 
 
-def recent_values(rows: list[Line], place: int) -> list[str]:
-    return [text for row in rows[-COMPARED_ROWS:] if (text := cell_at(row.cells, place)[:200])]
+def recent_values(rows: list[Line], column: int) -> list[str]:
+    return [text for row in rows[-COMPARED_ROWS:] if (text := cell_at(row.cells, column)[:200])]
 
 
 def all_have_digits(values: list[str]) -> bool:

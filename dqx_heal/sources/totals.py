@@ -32,8 +32,8 @@ def is_total_label(text: str) -> bool:
 
 
 def amounts_in(line: Line) -> dict[int, str]:
-    """Return the cells that hold an amount, by their place."""
-    return {place: text for place, text in filled_cells(line.cells).items() if amount_readings(text)}
+    """Return the cells that hold an amount, by column."""
+    return {column: text for column, text in filled_cells(line.cells).items() if amount_readings(text)}
 
 
 def may_be_a_total(line: Line) -> bool:
@@ -52,13 +52,13 @@ class _Sums:
 
     def __init__(self, rows: Sequence[Line]) -> None:
         self._rows = rows
-        # By place and decimal mark. Item N of a list is the sum of the first N rows.
+        # By column and decimal mark. Item N of a list is the sum of the first N rows.
         self._running: dict[tuple[int, str], list[_RunningSum]] = {}
 
-    def add_up_to(self, text: str, place: int, first_row: int = 0) -> bool:
+    def add_up_to(self, text: str, column: int, first_row: int = 0) -> bool:
         """Return whether several amounts of the column add up to the text, to the cent, under either decimal mark."""
         for mark, stated in amount_readings(text).items():
-            running = self._running_sums(place, mark)
+            running = self._running_sums(column, mark)
             total = running[-1].total - running[first_row].total
             count = running[-1].amounts - running[first_row].amounts
             tolerance = min(Decimal("0.005"), abs(stated) / 10_000)  # half a cent, or less for a small sum
@@ -66,15 +66,15 @@ class _Sums:
                 return True
         return False
 
-    def stay_below(self, text: str, place: int) -> bool:
+    def stay_below(self, text: str, column: int) -> bool:
         """Return whether the column's amounts add up to less than the text, and to more than nothing."""
         readings = amount_readings(text).items()
-        return any(0 < self._running_sums(place, mark)[-1].total < stated for mark, stated in readings)
+        return any(0 < self._running_sums(column, mark)[-1].total < stated for mark, stated in readings)
 
-    def _running_sums(self, place: int, mark: str) -> list[_RunningSum]:
-        running = self._running.setdefault((place, mark), [_RunningSum(Decimal(0), 0)])
+    def _running_sums(self, column: int, mark: str) -> list[_RunningSum]:
+        running = self._running.setdefault((column, mark), [_RunningSum(Decimal(0), 0)])
         for row in self._rows[len(running) - 1 :]:
-            amount = amount_readings(cell_at(row.cells, place)).get(mark, Decimal(0))
+            amount = amount_readings(cell_at(row.cells, column)).get(mark, Decimal(0))
             total, count = running[-1]
             running.append(_RunningSum(total + amount, count + bool(amount)))
         return running
@@ -106,22 +106,22 @@ class Totals:
         if not _WORD_ALONE.fullmatch(line.cells[0].strip()):
             return None
         below = _Sums(self._lines[1:])
-        is_their_sum = any(below.add_up_to(text, place) for place, text in amounts_in(line).items())
+        is_their_sum = any(below.add_up_to(text, column) for column, text in amounts_in(line).items())
         return OddLine(_A_TOTAL, is_certain=False) if is_their_sum else None
 
     def find_without_label(self, line: Line) -> OddLine | None:
         """Recognise a total by its sums alone, as `,400` or `Yhteensä,400` below 100, 250 and 50."""
         amounts = amounts_in(line)
-        labels = {place: text for place, text in filled_cells(line.cells).items() if place not in amounts}
+        labels = {column: text for column, text in filled_cells(line.cells).items() if column not in amounts}
         if len(self._rows) < MIN_SUMMED_ROWS or not amounts or len(labels) > 1:
             return None
-        if any(are_alike(text, cell_at(self._rows[-1].cells, place)) for place, text in labels.items()):
+        if any(are_alike(text, cell_at(self._rows[-1].cells, column)) for column, text in labels.items()):
             return None  # `K4,400` below `K3,50` is the next row
         is_short = has_fewer_cells(line, self._rows)
-        if not all(self._sums.add_up_to(text, place) for place, text in amounts.items()):
+        if not all(self._sums.add_up_to(text, column) for column, text in amounts.items()):
             # We cannot add up earlier batches, so an amount above this batch's sum may be the whole table's.
             may_sum_more_rows = self._has_earlier_rows and is_short
-            exceeds = may_sum_more_rows and any(self._sums.stay_below(text, place) for place, text in amounts.items())
+            exceeds = may_sum_more_rows and any(self._sums.stay_below(text, column) for column, text in amounts.items())
             return OddLine(_A_TOTAL, is_certain=False) if exceeds else None
         numbers = [number for text in amounts.values() for number in amount_readings(text).values()]
         is_large = any(abs(number) >= MIN_UNLABELLED_SUM for number in numbers)
@@ -148,11 +148,11 @@ class Totals:
     def _by_its_sums(self, line: Line, label: str, amounts: dict[int, str]) -> OddLine | None:
         """Judge a line with a total's label, if one of its amounts is the sum of its column."""
         for first_row in (self._rows_at_last_total, 0):  # as a subtotal, and then as a grand total
-            sums = {place for place, text in amounts.items() if self._sums.add_up_to(text, place, first_row)}
+            sums = {column for column, text in amounts.items() if self._sums.add_up_to(text, column, first_row)}
             if sums:
                 is_short = has_fewer_cells(line, self._rows)
                 other_amounts_repeat_above = all(
-                    self._repeats_above(amounts[place], place) for place in amounts.keys() - sums
+                    self._repeats_above(amounts[column], column) for column in amounts.keys() - sums
                 )
                 other_words_repeat_above = all(
                     self._repeats_above(text, at) for at, text in _other_words(line, label).items()
@@ -162,7 +162,7 @@ class Totals:
                     _is_unmistakable(label),
                     bool(_NEVER_A_NAME.fullmatch(label)),
                     is_short,
-                    _is_beyond_chance([amounts[place] for place in sums], len(self._rows) - first_row),
+                    _is_beyond_chance([amounts[column] for column in sums], len(self._rows) - first_row),
                 ]
                 return OddLine(
                     _A_TOTAL,
@@ -175,7 +175,7 @@ class Totals:
         amounts = amounts_in(line)
         is_only_the_word = bool(_WORD_ALONE.fullmatch(label))
         others = _other_words(line, label)
-        other_words_repeat_above = all(self._repeats_above(text, place) for place, text in others.items())
+        other_words_repeat_above = all(self._repeats_above(text, column) for column, text in others.items())
         if other_words_repeat_above and _STARS.fullmatch(label):
             return OddLine(_A_TOTAL, is_certain=False)
         if others and not (in_footer and other_words_repeat_above):
@@ -184,16 +184,16 @@ class Totals:
             is_first = label == next(iter(filled_cells(line.cells).values()))
             return OddLine(_A_TOTAL, is_certain=False) if is_first or has_fewer_cells(line, self._rows) else None
         # Among the rows, the label must be the bare word: `Total Care,4` is a product.
-        shares_a_number = any(self._repeats_above(text, place) for place, text in amounts.items())
+        shares_a_number = any(self._repeats_above(text, column) for column, text in amounts.items())
         return OddLine(_A_TOTAL, is_certain=False) if is_only_the_word and not shares_a_number else None
 
-    def _repeats_above(self, text: str, place: int) -> bool:
+    def _repeats_above(self, text: str, column: int) -> bool:
         """Return whether the last row has the same text in this column, as with a year or a currency."""
-        return text == cell_at(self._rows[-1].cells, place)
+        return text == cell_at(self._rows[-1].cells, column)
 
 
 def _other_words(line: Line, label: str) -> dict[int, str]:
-    """Return the cells that say something besides the label and the amounts, by their place."""
+    """Return the cells that say something besides the label and the amounts, by column."""
     texts = filled_cells(line.cells).items()
     return {at: text for at, text in texts if text != label and re.search(r"\w", text) and not amount_readings(text)}
 

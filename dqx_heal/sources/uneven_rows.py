@@ -61,7 +61,7 @@ class RowLengths:
         full_rows = [row for index, row in enumerate(rows) if index not in uneven]
         self._ending_in_an_empty_cell += sum(not row.cells[self._width - 1] for row in full_rows)
         compared = full_rows[-COMPARED_FULL_ROWS:]
-        columns = [_Column(place, compared, rows) for place in range(self._width)]
+        columns = [_Column(column, compared, rows) for column in range(self._width)]
         stray_lengths = {length for length in self._lengths if self._is_stray(length, full_length)}
         has_one_short_row = self._count_shorter_than(self._width) == 1
         doubts = {}
@@ -107,11 +107,11 @@ class RowLengths:
 
 
 def _cut_short(cells: Cells) -> OddLine:
-    return OddLine("cut short", is_certain=False, place=extent(cells) - 1)
+    return OddLine("cut short", is_certain=False, column=extent(cells) - 1)
 
 
-def _shifted_at(place: int) -> OddLine:
-    return OddLine("shifted into other columns", is_certain=False, place=place)
+def _shifted_at(column: int) -> OddLine:
+    return OddLine("shifted into other columns", is_certain=False, column=column)
 
 
 def _doubt_rows_of_same_length(uneven: list[Line], doubts: dict[int, OddLine]) -> dict[int, OddLine]:
@@ -130,13 +130,13 @@ def _kind(text: str) -> str | None:
 class _Column:
     """What a column holds in the full rows, whose cells are surely in their places."""
 
-    def __init__(self, place: int, full_rows: Sequence[Line], all_rows: Sequence[Line]) -> None:
-        self._place = place
+    def __init__(self, index: int, full_rows: Sequence[Line], all_rows: Sequence[Line]) -> None:
+        self._index = index
         self._full_rows = full_rows
         self._all_rows = all_rows
 
     def _count_values(self, rows: Sequence[Line]) -> Counter[str]:
-        return Counter(text for row in rows if (text := cell_at(row.cells, self._place)))
+        return Counter(text for row in rows if (text := cell_at(row.cells, self._index)))
 
     @cached_property
     def values(self) -> Counter[str]:
@@ -180,13 +180,13 @@ def _as_shifted(cells: Cells, missing_cells: int, columns: list[_Column]) -> Odd
     """Recognise a cell that belongs to the right in a short row, or to the left in a long one."""
     direction = 1 if missing_cells > 0 else -1
     shifts = {direction * step for step in range(1, min(abs(missing_cells), MAX_SHIFT) + 1)} | {missing_cells}
-    for place, (cell, column) in enumerate(zip(cells, columns, strict=False)):
+    for index, (cell, column) in enumerate(zip(cells, columns, strict=False)):
         text = cell.strip()
         if not text or text in column.values:
             continue
-        others = (columns[place + shift] for shift in shifts if 0 <= place + shift < len(columns))
+        others = (columns[index + shift] for shift in shifts if 0 <= index + shift < len(columns))
         if any(column.belongs_rather_in(other, text) for other in others):
-            return _shifted_at(place)
+            return _shifted_at(index)
     return None
 
 

@@ -121,8 +121,8 @@ def _top_of(sheet: Sheet) -> list[Cells]:
 
 def _continues_table(row: Cells, first_line: Cells) -> bool:
     """Return whether a sheet's first line is as wide as a row of the table, and has its numbers and codes."""
-    with_digits = [place for place, cell in enumerate(row) if any(map(str.isdigit, cell))]
-    pairs = [(row[place], cell_at(first_line, place)) for place in with_digits]
+    with_digits = [column for column, cell in enumerate(row) if any(map(str.isdigit, cell))]
+    pairs = [(row[column], cell_at(first_line, column)) for column in with_digits]
     are_all_alike = all(are_alike(*pair) or all(map(is_number, pair)) for pair in pairs)
     # One number beside a text is how a cover sheet starts too, as in `Year, 2026`.
     is_telling = len(pairs) > 1 or (len(pairs) == 1 and extent(row) > 2)

@@ -1,4 +1,7 @@
-"""Asks the model about the violations that the playbook and the probes left, and sets it its exam when needed."""
+"""Asks the model about the violations that the playbook and the probes left, and sets it its exam when needed.
+
+A *topic* is one rule with the values that fail it. The model's *standing* is its exam results so far.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -27,7 +30,7 @@ from dqx_heal.settings.agent_settings import Agent
 
 
 def agent_proposals(view: DatasetView, writer: Writer) -> Report:
-    current = current_pass(view, writer, after=2)
+    current = current_pass(view, writer, after="probe_results")
     if current is None:
         return IDLE
     still_open = current.proposals[-1].still_open  # the signatures that the probes left
@@ -64,8 +67,10 @@ def _ask_the_model(current: Pass, writer: Writer, agent: Agent, sample: Sample, 
     min_confidence = view.project.gate.min_confidence
     proposals, standing = consult(sample, topics, caller, trial, min_confidence, view.dataset.model_may_merge)
     keep_evidence(current, writer, sample, proposals.fixes)
+    # The model's suggestions merge too, if they belong to a group that a person has released.
     released = released_fixes(sample, proposals.suggestions, min_confidence)
     proposals.fixes += tabled_fixes(released)
+    # `cut_short` has the signatures with more values than were sampled. If one got a fix, another pass may fix more.
     unfinished = sorted({fix.signature for fix in proposals.fixes} & sample.cut_short)
     report = _record_proposals(current, writer, proposals, unfinished, released)
     calls = caller.new_exchanges
@@ -96,7 +101,7 @@ def _record_proposals(
     has_patches = write_row_patches(view, writer, "agent", row_fixes, proposals.suggestions)
     writer.note(
         Proposed(
-            **writer.stamp(current.number),
+            **writer.note_header(current.number),
             stage="agent",
             fixes=proposals.fixes,
             diagnoses=proposals.diagnoses,

@@ -23,7 +23,12 @@ def gated_batch(view: DatasetView, writer: Writer) -> Report:
     closed_by = {fix.signature: fix.confidence for fix in reversed(doubtful)}  # the lowest for each signature
     held = _held_fixes(current.fixes, doubtful, gate)
     writer.note(
-        Gated(**writer.stamp(current.number), proposals_id=current.proposals_id, held_fixes=held, closed_by=closed_by)
+        Gated(
+            **writer.note_header(current.number),
+            proposals_id=current.proposals_id,
+            held_fixes=held,
+            closed_by=closed_by,
+        )
     )
     describe = partial(describe_fix, sensitive=view.dataset.sensitive_columns, misplaced=current.opened.misplaced)
     listed = [

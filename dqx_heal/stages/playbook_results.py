@@ -24,7 +24,7 @@ from dqx_heal.settings.playbook import Playbook, columns_named
 
 
 def playbook_results(view: DatasetView, writer: Writer) -> Report:
-    current = current_pass(view, writer, after=0)
+    current = current_pass(view, writer, after="triaged_queue")
     if current is None:
         return IDLE
     require_sound_playbook(view)
@@ -33,7 +33,7 @@ def playbook_results(view: DatasetView, writer: Writer) -> Report:
     if patches is not None:
         writer.tables.patches["playbook"].write(patches)
     writer.note(
-        Proposed(**writer.stamp(current.number), stage="playbook", fixes=fixes, has_patches=patches is not None)
+        Proposed(**writer.note_header(current.number), stage="playbook", fixes=fixes, has_patches=patches is not None)
     )
     unknown = unknown_rule_names(view, current.opened.violations)
     report = proposals_report(

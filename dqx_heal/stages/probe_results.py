@@ -25,7 +25,7 @@ from dqx_heal.model.stage_report import Report, proposals_report
 
 
 def probe_results(view: DatasetView, writer: Writer) -> Report:
-    current = current_pass(view, writer, after=1)
+    current = current_pass(view, writer, after="playbook_results")
     if current is None:
         return IDLE
     rules = [view.checks.signatures[name] for name in current.opened.violations if name in view.checks.signatures]
@@ -34,7 +34,7 @@ def probe_results(view: DatasetView, writer: Writer) -> Report:
         proposed = _run_probes(current, writer, take_sample(current, wanted))
     else:
         still_open = [rule.id for rule in rules if rule.is_inferable]
-        proposed = Proposed(**writer.stamp(current.number), stage="probe", still_open=still_open)
+        proposed = Proposed(**writer.note_header(current.number), stage="probe", still_open=still_open)
     writer.note(proposed)
     needed = view.project.gate.min_confidence
     unsupported = [fix.signature for fix in proposed.fixes if fix.evidence == NoReason() or fix.confidence < needed]
@@ -45,7 +45,7 @@ def probe_results(view: DatasetView, writer: Writer) -> Report:
 
 
 def _has_decisions_or_feedback(view: DatasetView) -> bool:
-    return bool(view.tables.inbox.state().total or view.tables.feedback.standing())
+    return bool(view.tables.inbox.state().total or view.tables.feedback.in_force())
 
 
 def _run_probes(current: Pass, writer: Writer, taken: TakenSample) -> Proposed:
@@ -64,7 +64,7 @@ def _run_probes(current: Pass, writer: Writer, taken: TakenSample) -> Proposed:
     too_long = [Diagnosis(signature=name, reason=CellTooLong(limit=MAX_CELL)) for name in sorted(taken.too_long)]
     unfinished = _unfinished_signatures(taken, polls.sample, findings.fixes)
     return Proposed(
-        **writer.stamp(current.number),
+        **writer.note_header(current.number),
         stage="probe",
         fixes=findings.fixes,
         diagnoses=[*findings.diagnoses, *too_long],

@@ -125,7 +125,7 @@ def _summarise(current: Pass, writer: Writer, groups: list[Row], target_stamp: s
             counts["merged_by_source"][group["source"]] += group["n"]
             counts["merged_by_fix"].update(dict.fromkeys(group["fix_ids"].split(), group["n"]))
     return Staged(
-        **writer.stamp(current.number),
+        **writer.note_header(current.number),
         **counts,
         proposals_id=current.proposals_id,
         target_stamp=target_stamp,

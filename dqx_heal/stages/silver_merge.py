@@ -12,7 +12,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED
-from dqx_heal.quality.check_sources import checks_stamp
+from dqx_heal.quality.check_sources import checks_digest
 from dqx_heal.stages.revalidated_staging import revalidated_staging
 
 
@@ -31,7 +31,7 @@ def silver_merge(view: DatasetView, writer: Writer) -> Report:
 
     if staged.actions.get(INSERT) or staged.actions.get(UPDATE):
         writer.tables.target.add_columns(view.target.lineage)
-    writer.note(Merging(**writer.stamp(staged.pass_no)))
+    writer.note(Merging(**writer.note_header(staged.pass_no)))
     closed = settle_pass(view, writer, staged, all_landed=merge_staged_rows(view, writer, staged))
     compact_control_tables(view, writer, closed.pass_no)
     missed = staged.outcomes.get(MERGED, 0) - closed.outcomes.get(MERGED, 0)
@@ -45,7 +45,7 @@ def _up_to_date_staging(view: DatasetView, writer: Writer) -> Staged | None:
     staged = view.tables.journal.latest(Staged)
     if current is None or staged is None or staged.proposals_id != current.proposals_id:
         return None
-    same_checks = current.opened.inputs.checks == checks_stamp(view.project, view.name, view.session)
+    same_checks = current.opened.inputs.checks == checks_digest(view.project, view.name, view.session)
     same_target = str(view.tables.target.stamp()) == staged.target_stamp
     same_staging = str(view.tables.staging.table.stamp()) == staged.staging_stamp
     if same_checks and same_target and same_staging:

@@ -13,7 +13,7 @@ from dqx_heal.healing.pass_records import Closed, Inputs, Opened, Staged
 from dqx_heal.healing.passes import IDLE
 from dqx_heal.healing.settle.closing import interrupted_pass, settle_pass
 from dqx_heal.healing.triage import taking_decisions, tie_break_losers, versions
-from dqx_heal.healing.triage.arrivals import to_arrivals, to_stored_rows
+from dqx_heal.healing.triage.arrivals import to_arrivals, to_queued_rows
 from dqx_heal.healing.triage.delivery_order import read_gained_rows
 from dqx_heal.healing.triage.inputs import current_inputs, is_settled, target_has_changed
 from dqx_heal.healing.triage.migration import migrate
@@ -70,7 +70,7 @@ def _triage(view: DatasetView, writer: Writer) -> Report:
 
 
 def _inputs_of_last_heal(view: DatasetView, writer: Writer) -> Inputs:
-    """Return the stamps that the last real pass started from. They are empty if the queue is new or was deleted."""
+    """Return the inputs that the last real pass started from. They are empty if the queue is new or was deleted."""
     queue = writer.queue
     if not queue.has_rows() and queue.last_pass() >= 0:
         raise PlatformError(
@@ -99,7 +99,7 @@ def _queue_arrivals(
             remember_earlier_merges(view, writer, arrivals)
             _update_queue(writer, requeue_redelivered_rows(view, queue.all_states(), arrivals, rebuilt))
             new_rows = arrivals.join(known_ids, "row_id", "left_anti")
-    queue.rows.append(to_stored_rows(view, new_rows, writer.run_id), view.types, pass_no)
+    queue.rows.append(to_queued_rows(view, new_rows, writer.run_id), view.types, pass_no)
     added_rows = sum(queue.counts().values()) - known_rows
     if added_rows == gained.count:  # then none is missing, and we can spare the join
         return 0
@@ -170,7 +170,7 @@ def _open_pass(
     )
     if not report.failed_checks:
         opened = Opened(
-            **writer.stamp(pass_no),
+            **writer.note_header(pass_no),
             inputs=inputs,
             new_rows=new_rows,
             handled=handled,

@@ -140,7 +140,7 @@ def _value_answer_events(view: DatasetView, limit: int) -> Iterator[dict[str, An
     mask = Mask(view)
     all_answers = past_answers(view)
     fix_ids = merged_fixes_by_answer(view, [past.given.answer for past in all_answers if not past.given.is_new])
-    refused = [fix for fix, lesson in refusals(view.tables.feedback.standing()) if lesson.status == "active"]
+    refused = [fix for fix, lesson in refusals(view.tables.feedback.in_force()) if lesson.status == "active"]
     stopped = {lesson_id for fix in refused for lesson_id in fix.lesson_ids}
     for said_at, together in islice(groupby(all_answers, lambda past: past.given.said_at), limit):
         answers = list(together)

@@ -1,7 +1,7 @@
 """The forms that decide rows. They call the same `decide` as the command line does.
 
-The field `do` names the button. A row's own button reads BUTTON:PLACE:REVIEW_ID, and may end in a suggestion's id.
-PLACE is the row's number on the page, to which the browser scrolls back. A `name` here is a review id.
+The field `do` names the button. A row's own button reads BUTTON:POSITION:REVIEW_ID, and may end in a suggestion's id.
+POSITION is the row's number on the page, to which the browser scrolls back. A `name` here is a review id.
 """
 
 from collections import defaultdict
@@ -68,7 +68,7 @@ class _Request:
 
 def decide_rows(visit: Visit) -> Response:
     view = visit.view()
-    button, place, row_name, argument = [*visit.text("do").split(":"), "", "", ""][:4]  # a missing part is ""
+    button, position, row_name, argument = [*visit.text("do").split(":"), "", "", ""][:4]  # a missing part is ""
     request = _read_row_button(visit, view, button, row_name, argument) if row_name else _read_toolbar(visit, view)
     decision = Decision(
         id=digest([visit.text("id"), visit.text("do")])[:10],  # so that a double click counts once
@@ -83,7 +83,7 @@ def decide_rows(visit: Visit) -> Response:
     recorded = decide(view, decision)
     visit.drop_drafts(*request.inputs, *_TOOLBAR_INPUTS)
     sentences = [f"Saved: {request.describe(recorded)}.", _describe_already_decided(recorded), request.later, NOT_YET]
-    anchor = f"row-{place}" if place.isdecimal() and row_name else ""
+    anchor = f"row-{position}" if position.isdecimal() and row_name else ""
     return visit.go_back(Notice(" ".join(filter(None, sentences)), can_apply=True), anchor)
 
 

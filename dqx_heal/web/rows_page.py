@@ -170,11 +170,11 @@ def _read_page(
     first_block = start // BLOCK_ROWS
     for number in range(first_block, first_block + MAX_BLOCKS):
         block = site.listed(view, search, number)
-        for place, row in _read_as_needed(view, [each for each in block if each.place >= start]):
+        for position, row in _read_as_needed(view, [each for each in block if each.position >= start]):
             if not search.matches(row) or (hide_decided and presenter.is_decided(row)):
                 continue
             if len(shown) == PAGE_ROWS:
-                return shown, place
+                return shown, position
             shown.append(row)
         if len(block) < BLOCK_ROWS:
             return shown, None

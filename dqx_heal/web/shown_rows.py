@@ -96,7 +96,7 @@ def shown_suggestions(row: Row, signature: str, mask: Mask) -> list[dict[str, An
             by_id.setdefault(name, shown)  # suggestions that set the same cells are shown once
             if suggestion.source == "model":
                 by_id[name]["is_from_model"] = True
-    return [each for place, each in enumerate(by_id.values()) if place < SHOWN_SUGGESTIONS or each["is_from_model"]]
+    return [each for index, each in enumerate(by_id.values()) if index < SHOWN_SUGGESTIONS or each["is_from_model"]]
 
 
 def _suggestion_id(row: Row, cells: TextRow) -> str:

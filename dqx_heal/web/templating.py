@@ -45,9 +45,9 @@ def _visible_pieces(side: list[Piece]) -> list[Piece]:
     """Show a changed space as a symbol if it is all that changed there, or stands at an end of the whole text."""
     # `visible` marks the spaces at both ends of a text. Where it must not, pad that end with a dot, and cut that off.
     shown = []
-    for place, (kind, text) in enumerate(side):
-        before = "." if kind == SAME or place > 0 else ""
-        after = "." if kind == SAME or place < len(side) - 1 else ""
+    for index, (kind, text) in enumerate(side):
+        before = "." if kind == SAME or index > 0 else ""
+        after = "." if kind == SAME or index < len(side) - 1 else ""
         padded = visible(before + text + after, spaces=kind != SAME and text.isspace())
         shown.append((kind, padded[len(before) : len(padded) - len(after)]))
     return shown

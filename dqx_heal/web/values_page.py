@@ -112,7 +112,7 @@ def _decisions_by_value(
     by_value: dict[str | None, list[dict[str, Any]]] = {}
     row_ids = [entry["row_id"] for entry in open_decisions.entries if entry["row_id"]]
     for row in backlog.waiting_rows_by_id(view, row_ids):
-        if entry := open_decisions.naming(row):
+        if entry := open_decisions.for_row_itself(row):
             shown = describe_decision(entry, open_decisions, Mask(view))
             by_value.setdefault(backlog.values_in(row, [column])[0], []).append(shown)
     return by_value

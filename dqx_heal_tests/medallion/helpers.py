@@ -1,6 +1,6 @@
 """Reading back what an ingest wrote, and taking files without Spark."""
 
-from dqx_heal.medallion.contract import Terms, stored_contract
+from dqx_heal.medallion.contract import WorkingContract, current_contract
 from dqx_heal.medallion.deliveries import Intake, find_new_files
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.sources.frames import Spool
@@ -12,7 +12,9 @@ HAS_ID = [check("has_id", "is_not_null", column="id")]
 def take_files(view, folder, history=None):
     """Read the dataset's new files as the `bronze` stage does, up to the rows that it would hand to Spark."""
     history = history or DeliveryHistory.load(view)
-    intake = Intake(view, Terms.of(view, stored_contract(view)), history.next_start(), Spool(folder), history)
+    intake = Intake(
+        view, WorkingContract.of(view, current_contract(view)), history.next_start(), Spool(folder), history
+    )
     intake.take_files(find_new_files(view, history))
     return intake
 

@@ -54,7 +54,7 @@ def failed(shared_lake):
         lake.configure([COUNTRY], playbook, {"agent": model.settings(retries=0)})
         lake.deliver([(1, "U.K."), (2, "12")], "id int, country string")
         with spoiling(
-            triaged_queue, "to_stored_rows", lambda rows: rows.withColumn("row_id", F.lit("x")).union(rows.limit(1))
+            triaged_queue, "to_queued_rows", lambda rows: rows.withColumn("row_id", F.lit("x")).union(rows.limit(1))
         ):
             run("triaged_queue")
         shutil.rmtree(lake.root / "lakehouse/control")

@@ -12,7 +12,7 @@ from deltalake import write_deltalake
 from dqx_heal.errors import ChecksError, SettingsError
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Table
-from dqx_heal.quality.check_sources import checks_stamp, list_checks
+from dqx_heal.quality.check_sources import checks_digest, list_checks
 from dqx_heal_tests.quality.examples import SAVED, project_of
 from dqx_heal_tests.support.lake import regex
 
@@ -30,7 +30,7 @@ def save(table, checks, day, run_config_name="default"):
 
 @pytest.fixture(scope="module")
 def central(spark, tmp_path_factory):
-    """A checks table, and the dataset's stamp after each change to it."""
+    """A checks table, and the dataset's digest after each change to it."""
     table = Table(str(tmp_path_factory.mktemp("checks")), lambda: spark)
     steps = {
         "first": lambda: save(table, SAVED, 1),
@@ -38,11 +38,11 @@ def central(spark, tmp_path_factory):
         "optimized": lambda: table.execute(f"OPTIMIZE {table.sql_name}"),
         "own rules": lambda: save(table, LATEST, 3),
     }
-    stamps = {}
+    digests = {}
     for name, step in steps.items():
         step()
-        stamps[name] = checks_stamp(project_of({"table": table.location}), "t", table.session)
-    return {"table": table, **stamps}
+        digests[name] = checks_digest(project_of({"table": table.location}), "t", table.session)
+    return {"table": table, **digests}
 
 
 def test_the_latest_rule_set_is_loaded(central):
@@ -60,11 +60,11 @@ def test_an_unknown_pin_is_refused(central):
 
 
 @pytest.mark.parametrize("change", ["other dataset", "optimized"])
-def test_the_stamp_ignores_what_leaves_our_rules_alone(central, change):
+def test_the_digest_ignores_what_leaves_our_rules_alone(central, change):
     assert central[change] == central["first"]
 
 
-def test_the_stamp_changes_with_our_rules(central):
+def test_the_digest_changes_with_our_rules(central):
     assert central["own rules"] != central["first"]
 
 

@@ -14,7 +14,7 @@ from dqx_heal.errors import ChecksError
 from dqx_heal.lakehouse.casts import AnyNumber, from_text
 from dqx_heal.lakehouse.text import types_of
 from dqx_heal.quality import functions
-from dqx_heal.quality.check_sources import Listed, checks_stamp, list_checks, tables_checked_against
+from dqx_heal.quality.check_sources import Listed, checks_digest, list_checks, tables_checked_against
 from dqx_heal.quality.checks import ERRORS, WARNINGS, approved_checks_for, offline_client
 from dqx_heal.quality.rules import build_rules, columns_without_a_jvm
 from dqx_heal.quality.sql_parsing import compared_as_numbers, mentioned, unknown_names
@@ -71,9 +71,9 @@ def test_a_datasets_variable_wins_over_the_projects(tmp_path):
     assert list_checks(project, "t", None).checks == [regex("a", "dataset")]
 
 
-def test_a_variable_changes_the_stamp(with_variables):
+def test_a_variable_changes_the_digest(with_variables):
     other = with_variables.replace(variables=with_variables.variables | {"region": "US"})
-    assert checks_stamp(with_variables, "t", None) != checks_stamp(other, "t", None)
+    assert checks_digest(with_variables, "t", None) != checks_digest(other, "t", None)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def mark(store, lines, *options, word="right"):
 
 
 def releases(store):
-    return read_releases(store.view.tables.feedback.standing())
+    return read_releases(store.view.tables.feedback.in_force())
 
 
 def test_the_sheet_has_every_row_with_a_suggestion(store):
@@ -60,7 +60,7 @@ def test_a_person_may_allow_more_error(store):
 def test_an_error_of_five_is_refused_before_anything_is_recorded(store):
     with pytest.raises(ReviewError, match="between 0 and 1"):
         mark(store, drawn(store, 5), "--max-error", "5")
-    assert not store.view.tables.feedback.standing()
+    assert not store.view.tables.feedback.in_force()
 
 
 def test_a_sheet_that_is_read_twice_counts_once(store):
@@ -73,7 +73,7 @@ def test_a_sheet_that_is_read_twice_counts_once(store):
 def test_an_edited_line_is_not_taken_as_a_right_suggestion(store):
     [line] = drawn(store, 1)
     assert "its cells are not our suggestion" in mark(store, [line | {"size": "L"}])
-    assert not read_marks(store.view.tables.feedback.standing())
+    assert not read_marks(store.view.tables.feedback.in_force())
 
 
 def test_an_undo_refuses_the_changes_that_a_group_made_in_any_pass(store):

@@ -114,10 +114,10 @@ def test_promotion_adds_to_a_list_in_any_style(listed):
     assert after.startswith("# ours\n") and yaml.load(after, TextLoader)["playbooks"][-1] == NEW
 
 
-@pytest.mark.parametrize(("place", "lines"), [(0, [1, 2, 3]), (1, [5, 6, 7]), (2, [8])])
-def test_removing_an_entry_removes_only_what_belongs_to_it(place, lines):
+@pytest.mark.parametrize(("index", "lines"), [(0, [1, 2, 3]), (1, [5, 6, 7]), (2, [8])])
+def test_removing_an_entry_removes_only_what_belongs_to_it(index, lines):
     kept = [line for number, line in enumerate(THREE.splitlines(keepends=True)) if number not in lines]
-    assert remove_entries(THREE, [place], comment="lesson 12,") == "".join(kept)
+    assert remove_entries(THREE, [index], comment="lesson 12,") == "".join(kept)
 
 
 @pytest.mark.parametrize("text", [OURS, "playbooks: [{rule_name: a}, {rule_name: b}]\n"])

@@ -19,7 +19,7 @@ def test_the_datasets_encoding_holds(take):
 
 def test_types_come_from_all_files(take):
     files = {"a.json": '{"id": 1, "at": {"n": 1.5}, "note": null}', "b.json": '{"id": 2.5, "note": 7, "new": [true]}'}
-    types = [as_ddl(kind) for kind in take(files).terms.contract.values()]
+    types = [as_ddl(kind) for kind in take(files).contract.storable_types.values()]
     assert types == ["double", "struct<n: double>", "bigint", "array<boolean>"]
 
 
@@ -29,8 +29,8 @@ def test_types_come_from_all_files(take):
 )
 def test_a_new_nested_field_follows_new_columns(take, setting, kind, ignored):
     files = {"a.json": '{"id": 1, "at": [{"floor": 2, "zip": 1}]}'}
-    terms = take(files, schema="id INT, at ARRAY<STRUCT<zip: INT>>", new_columns=setting).terms
-    assert (as_ddl(terms.contract["at"]), list(terms.ignored)) == (kind, ignored)
+    contract = take(files, schema="id INT, at ARRAY<STRUCT<zip: INT>>", new_columns=setting).contract
+    assert (as_ddl(contract.storable_types["at"]), list(contract.ignored)) == (kind, ignored)
 
 
 @pytest.mark.parametrize("expected", [(), ("id",), ("id", "name")])

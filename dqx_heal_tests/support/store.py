@@ -142,7 +142,7 @@ class Store:
         with self.writer() as writer:
             inputs = taking_decisions.take_waiting_decisions(self.view, writer, current_inputs(self.view))
             counts = {"new_rows": 0, "handled": 0, "violations": {}}
-            writer.note(Opened(**self._stamp(), **counts, inputs=inputs, columns=columns, misplaced=misplaced))
+            writer.note(Opened(**self._note_header(), **counts, inputs=inputs, columns=columns, misplaced=misplaced))
         about_rows, about_causes = taking_decisions.decisions_to_apply(
             self.view, last.inputs.decisions if last else 0, inputs.decisions
         )
@@ -156,14 +156,15 @@ class Store:
 
     def _as_handled(self, each):
         stored = {"shelf": self.pass_no, "arrival": 0, "updated_at": DELIVERED + timedelta(hours=self.pass_no)}
-        return stored | each | self._stamp()
+        return stored | each | self._note_header()
 
     def _close(self, rivals, good, snapshot):
         diagnoses = [Diagnosis(signature=fix.signature, reason="", rivals=(fix,)) for fix in rivals]
         counts = {"outcomes": {}, "actions": {}, "deferred": 0, "backlog": 0, "backlog_since": None, "queue_stamp": ""}
         with self.writer() as writer:
             writer.note(
-                Proposed(**self._stamp(), stage="probe", diagnoses=diagnoses), Closed(**self._stamp(), **counts)
+                Proposed(**self._note_header(), stage="probe", diagnoses=diagnoses),
+                Closed(**self._note_header(), **counts),
             )
             if snapshot:
                 store_snapshot(writer, current_snapshot(self.view).with_rules(SIGNATURES, good, writer.run_id))
@@ -202,7 +203,7 @@ class Store:
     def json(self, *arguments):
         return json.loads(self.cli(*arguments, "--json"))
 
-    def _stamp(self):
+    def _note_header(self):
         return {"pass_no": self.pass_no, "run_id": f"run-{self.pass_no}"}
 
 

@@ -25,7 +25,7 @@ def page(store, client):
 
 
 def marks(store):
-    return [(mark.is_right, mark.is_unsure) for mark in read_marks(store.view.tables.feedback.standing())]
+    return [(mark.is_right, mark.is_unsure) for mark in read_marks(store.view.tables.feedback.in_force())]
 
 
 def marks_needed(page):
@@ -59,7 +59,7 @@ def released(store, page):
 
 
 def releases(store):
-    return read_releases(store.view.tables.feedback.standing())
+    return read_releases(store.view.tables.feedback.in_force())
 
 
 def test_the_promised_number_of_marks_releases_the_promised_rows(store, page, released):

@@ -24,4 +24,4 @@ def control_value(rule: str, text: str, control: Control, row: TextRow, allowed:
 def in_random_order(values: Sequence[AskedValue], random: Random) -> list[AskedValue]:
     """Shuffle the controls, and give them falling row counts as real values have: 50, 25, 16 and so on for 50."""
     shuffled = random.sample(list(values), len(values))
-    return [replace(value, rows=max(len(values) // place, 1)) for place, value in enumerate(shuffled, start=1)]
+    return [replace(value, rows=max(len(values) // rank, 1)) for rank, value in enumerate(shuffled, start=1)]

@@ -159,20 +159,20 @@ def _other_formats(value: str, column: str) -> Iterator[str]:
 
 
 def _typos(value: str, random: Random) -> Iterator[str]:
-    letters = [place for place in range(1, len(value) - 1) if value[place : place + 2].isalpha()]
+    letters = [index for index in range(1, len(value) - 1) if value[index : index + 2].isalpha()]
     if len(value) < SHORTEST_WORD_WITH_TYPOS:
         return
-    for place in random.sample(letters, min(len(letters), 3)):
-        start, letter, following, end = value[:place], value[place], value[place + 1], value[place + 2 :]
+    for index in random.sample(letters, min(len(letters), 3)):
+        start, letter, following, end = value[:index], value[index], value[index + 1], value[index + 2 :]
         yield start + following + end  # a letter lost
         yield start + letter + letter + following + end  # doubled
         yield start + following + letter + end  # swapped with the next
 
 
 def _with_a_lost_character(value: str, random: Random) -> str:
-    places = [place for place, char in enumerate(value) if char.isdigit()] or range(len(value))
-    place = random.choice(places)
-    return f"{value[:place]}?{value[place + 1 :]}"
+    indexes = [index for index, char in enumerate(value) if char.isdigit()] or range(len(value))
+    index = random.choice(indexes)
+    return f"{value[:index]}?{value[index + 1 :]}"
 
 
 def _is_clearly_nearest(text: str, value: str, allowed: Sequence[str]) -> bool:

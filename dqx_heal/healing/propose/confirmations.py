@@ -43,7 +43,7 @@ def record_value_answers(view: DatasetView, answers: Iterable[ValueAnswer], who:
 
 
 def read_marks(feedback: Sequence[Row]) -> list[Mark]:
-    """Return the marks among the entries that `feedback.standing()` gives."""
+    """Return the marks among the entries that `feedback.in_force()` gives."""
     return _read(feedback, MARKED, Mark)
 
 
@@ -92,15 +92,15 @@ def _read(feedback: Sequence[Row], kind: str, record_type: type[Record]) -> list
     ]
 
 
-def feedback_stamp(view: DatasetView) -> str:
+def last_feedback_time(view: DatasetView) -> str:
     """Return the time of the latest feedback that can let a waiting row merge, or an empty text if there is none."""
-    times = [entry["said_at"] for entry in view.tables.feedback.standing() if entry["kind"] in _REOPENING]
+    times = [entry["said_at"] for entry in view.tables.feedback.in_force() if entry["kind"] in _REOPENING]
     return max(times).isoformat() if times else ""
 
 
-def signatures_with_new_feedback(view: DatasetView, stamp: str) -> list[str]:
-    """Return the signatures whose waiting rows deserve another pass, because of feedback that is newer than `stamp`."""
-    feedback = [entry for entry in view.tables.feedback.standing() if entry["said_at"].isoformat() > stamp]
+def signatures_with_new_feedback(view: DatasetView, since: str) -> list[str]:
+    """Return the signatures whose waiting rows deserve another pass, because of feedback that is newer than `since`."""
+    feedback = [entry for entry in view.tables.feedback.in_force() if entry["said_at"].isoformat() > since]
     rules = view.checks.signatures
     if any(entry["kind"] == WITHDRAWN for entry in feedback):
         return [name for name, rule in rules.items() if rule.is_inferable]

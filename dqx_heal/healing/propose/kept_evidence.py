@@ -37,7 +37,7 @@ def keep_evidence(
     """Save what these fixes add to the evidence, if anything. Without `lessons`, the earlier ones are kept."""
     earlier = last_learnt(current.view)
     learnt = Learnt(
-        **writer.stamp(current.number),
+        **writer.note_header(current.number),
         lessons=earlier.lessons if lessons is None else tuple(lessons),
         healed_values=healed_values(sample, fixes),
         only_against={column: tuple(values) for column, values in sample.only_against.items()},

@@ -31,7 +31,7 @@ def caller_for(view: DatasetView, writer: Writer, agent: Agent, pass_no: int) ->
     """Return a caller that knows the earlier exchanges, and that notes each new one in the journal."""
 
     def save(exchanges: Sequence[Exchange]) -> None:
-        writer.note(*[ModelCall(**dict(exchange) | writer.stamp(pass_no)) for exchange in exchanges])
+        writer.note(*[ModelCall(**dict(exchange) | writer.note_header(pass_no)) for exchange in exchanges])
 
     def borrow_bank() -> list[Exchange]:
         return note_borrowed(writer, _bank_calls_of_other_datasets(view, agent.model))

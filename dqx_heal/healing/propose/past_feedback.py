@@ -59,7 +59,7 @@ def _distrust_values_except(learnt: Learnt, trusted: Mapping[str, Sequence[str]]
 
 def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
     """Load everything that people have said about the dataset, from which lessons are learnt."""
-    feedback = view.tables.feedback.standing()
+    feedback = view.tables.feedback.in_force()
     decisions = view.tables.inbox.decisions()
     withdrawn_at = {entry["subject"]: entry["said_at"] for entry in feedback if entry["kind"] == WITHDRAWN}
     decided_at = {decision["decision_id"]: decision["decided_at"] for decision in decisions}

@@ -79,7 +79,7 @@ def _sampling_shares(current: Pass, wanted: Sequence[Signature], max_rows: int) 
 
 def _confirmed_row_ids(view: DatasetView) -> list[str]:
     """Return the rows that people lately marked right or released, which a sample must not leave to chance."""
-    feedback = view.tables.feedback.standing()
+    feedback = view.tables.feedback.in_force()
     released = [row_id for release in read_releases(feedback) for row_id in release.row_ids]
     marked = [each.row_id for mark in read_marks(feedback) if mark.is_right for each in mark.suggestions]
     return [*released, *marked][-MAX_CONFIRMED:]
@@ -237,17 +237,19 @@ def take_peers(
 def _good_rows_sharing(view: DatasetView, columns: Sequence[str], asked: Collection[tuple[str, str]]) -> DataFrame:
     """Select `key`, `cells` and `turn` of a few good rows for each asked column and value, such as `sku` "TEA-010".
 
-    Each good row is split into pairs of a column's index (`place`) and its `value`. The asked pairs are broadcast, so
+    Each good row is split into pairs of a column's `number` and its `value`. The asked pairs are broadcast, so
     that the others are dropped before the shuffle. `turn` numbers the rows of a pair in random order. Sorting by it
     puts every value's first row before any value's second, so that a limit treats all values alike.
     """
-    data = pa.table({"place": [columns.index(name) for name, _ in asked], "value": [value for _, value in asked]})
-    places = ", ".join(f"({place}L, cells[{place}])" for place in sorted(set(data["place"].to_pylist())))
+    data = pa.table({"number": [columns.index(name) for name, _ in asked], "value": [value for _, value in asked]})
+    structs = ", ".join(f"({index}L, cells[{index}])" for index in sorted(set(data["number"].to_pylist())))
     rows = voters(view).select(
         view.target.key_text().alias("key"), _cells_array([target_text(view, name) for name in columns])
     )
-    pairs = rows.selectExpr("key", "cells", f"inline(CAST(array({places}) AS array<struct<place:long,value:string>>))")
-    pairs = pairs.join(F.broadcast(view.session().createDataFrame(data)), ["place", "value"], "left_semi")
-    turn = F.row_number().over(Window.partitionBy("place", "value").orderBy(F.xxhash64("key")))
+    pairs = rows.selectExpr(
+        "key", "cells", f"inline(CAST(array({structs}) AS array<struct<number:long,value:string>>))"
+    )
+    pairs = pairs.join(F.broadcast(view.session().createDataFrame(data)), ["number", "value"], "left_semi")
+    turn = F.row_number().over(Window.partitionBy("number", "value").orderBy(F.xxhash64("key")))
     kept = pairs.withColumn("turn", turn).where(F.col("turn") <= PEERS_PER_VALUE)
     return kept.groupBy("key", "cells").agg(F.min("turn").alias("turn")).orderBy("turn", "key")

@@ -121,7 +121,7 @@ class Cause(Model):
         return digest([self.rows, self.held, self.last_pass, self.changed_at.timestamp()])
 
     @property
-    def membership(self) -> str:
+    def membership_digest(self) -> str:
         """A digest that stays the same over a pass that only checks these rows again and finds the same."""
         reason = reason_for_violation(self.reason, self.signature)
         return digest([self.rows, self.held, self.newest.timestamp(), reason.kind])

@@ -33,7 +33,7 @@ def compact_control_tables(view: DatasetView, writer: Writer, pass_no: int) -> N
     for table in [tables.queue.table, *growing_tables, *tables.working()]:
         if table.exists():
             table.vacuum()  # at Delta's retention of seven days
-    writer.note(UpkeepDone(**writer.stamp(pass_no)))
+    writer.note(UpkeepDone(**writer.note_header(pass_no)))
 
 
 def _join_shelves(writer: Writer, passes: range) -> None:

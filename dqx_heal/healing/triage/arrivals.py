@@ -46,7 +46,7 @@ def to_slots(view: DatasetView, quarantined: DataFrame, *extra_columns: Column) 
     )
 
 
-def to_stored_rows(view: DatasetView, arrivals: DataFrame, run_id: str) -> DataFrame:
+def to_queued_rows(view: DatasetView, arrivals: DataFrame, run_id: str) -> DataFrame:
     """Select the columns that the table `rows` keeps."""
     added = {"first_signature": F.get("first_violations", 0), "queued_at": F.lit(now()), "run_id": F.lit(run_id)}
     return arrivals.withColumns(added).select(*AS_DELIVERED, "first_signature", archive.RAW, *view.cells.slots.values())

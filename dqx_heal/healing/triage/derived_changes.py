@@ -100,7 +100,7 @@ def _derived_test(view: DatasetView) -> Callable[[Column, Column], Column]:
     row after an undo, which vouches for all of the row.
     """
     undone_ids = names(
-        entry["subject"] for entry in view.tables.feedback.standing() if entry["kind"] == feedback.FIX_UNDONE
+        entry["subject"] for entry in view.tables.feedback.in_force() if entry["kind"] == feedback.FIX_UNDONE
     )
     last_retry = _last_index(_is_retry)
     last_approval = _last_index(lambda change: (change["method"] == APPROVE) & ~change["signature"].isin(*REPLACING))

@@ -1,7 +1,7 @@
 """Giving each quarantined row an id, by which we know it when we read it again.
 
 An id is a hash of the row's cells as text, and a number that tells identical rows of one delivery apart. Null cells
-are left out, so a new column changes no id. A stored row keeps its id for good, also when a wider type changes the
+are left out, so a new column changes no id. A queued row keeps its id for good, also when a wider type changes the
 text of its cells, as from `5` to `5.0`.
 """
 
@@ -22,7 +22,7 @@ _AFTER_NAME = "\x1f"
 
 
 class HasUnescapedIds(Note):
-    """Some stored rows hold the separator of cells, and got their ids before format 3, which began to escape it."""
+    """Some queued rows hold the separator of cells, and got their ids before format 3, which began to escape it."""
 
     kind = "has_unescaped_ids"
 
@@ -38,17 +38,20 @@ def holds_separator(view: DatasetView) -> Column:
 
 
 def with_row_ids(view: DatasetView, rows: DataFrame, count: int = 0) -> DataFrame:
-    """Add `row_id` to about `count` rows that have slots, raw text and `redelivered_at`.
+    """Add `row_id` to rows that have slots, raw text and `redelivered_at`.
 
-    Of a row that came in several deliveries, only the latest is kept. `count` only serves to skip work: if that many
-    rows all have different hashes, none needs numbering.
+    Of a row that came in several deliveries, only the latest is kept.
+
+    `count` is the expected number of rows. If they have that many different hashes, no two are alike, and we skip the
+    numbering. A count that is too high, or 0, only takes the slower path. It must not be too low, since it could then
+    equal the number of different rows.
     """
     quick_hash = F.xxhash64(*[delivered_text(view, name) for name in _identifying_columns(view)])
     all_differ = count >= MANY_ROWS and rows.select(quick_hash).distinct().count() == count
     rows = rows.withColumn("content_hash", F.md5(_joined_cells(view)))
     rows = rows.withColumn("copy", F.lit(0)) if all_differ else _number_copies(rows)
     rows = rows.withColumn("row_id", F.concat_ws("-", "content_hash", "copy"))
-    return _with_stored_ids(view, rows) if _stored_ids_may_differ(view) else rows
+    return _with_queued_ids(view, rows) if _queued_ids_may_differ(view) else rows
 
 
 def _identifying_columns(view: DatasetView) -> list[str]:
@@ -77,28 +80,28 @@ def _number_copies(rows: DataFrame) -> DataFrame:
     return rows.where("last_later_copy IS NULL OR copy > last_later_copy")
 
 
-def _stored_ids_may_differ(view: DatasetView) -> bool:
-    """Tell whether some stored row would get another id if it arrived today."""
+def _queued_ids_may_differ(view: DatasetView) -> bool:
+    """Tell whether some queued row would get another id if it arrived today."""
     queue = view.tables.queue
     if not queue.has_rows():
         return False
     return queue.rows.has_other_types(view.types) or view.tables.journal.latest(HasUnescapedIds) is not None
 
 
-def _with_stored_ids(view: DatasetView, rows: DataFrame) -> DataFrame:
-    """Give a row the id of the stored row that has the same cells under today's types.
+def _with_queued_ids(view: DatasetView, rows: DataFrame) -> DataFrame:
+    """Give a row the id of the queued row that has the same cells under today's types.
 
     A quarantine that Delta widened and a file that is read again can spell a number differently, so we try both.
     """
     todays_id = F.concat_ws("-", F.md5(_joined_cells(view)), F.substring_index("row_id", "-", -1))
     pairs = [
         view.tables.queue.rows.read(view.types, convert).select(
-            todays_id.alias("row_id"), F.col("row_id").alias("stored_id"), "arrival"
+            todays_id.alias("row_id"), F.col("row_id").alias("queued_id"), "arrival"
         )
         for convert in (convert_through_text, widen_as_delta_does)
     ]
-    stored_ids = (
-        reduce(DataFrame.union, pairs).groupBy("row_id").agg(F.max_by("stored_id", "arrival").alias("stored_id"))
+    queued_ids = (
+        reduce(DataFrame.union, pairs).groupBy("row_id").agg(F.max_by("queued_id", "arrival").alias("queued_id"))
     )
-    rows = rows.join(stored_ids, "row_id", "left").withColumn("row_id", F.coalesce("stored_id", "row_id"))
+    rows = rows.join(queued_ids, "row_id", "left").withColumn("row_id", F.coalesce("queued_id", "row_id"))
     return rows.dropDuplicates(["row_id"])

@@ -76,7 +76,7 @@ def _extend_to_latest_pass(view: DatasetView, decisions: list[Row]) -> list[Row]
     if not opened or not outdated:
         return decisions
 
-    present = {(cause.signature, cause.membership) for cause in current_snapshot(view).causes}
+    present = {(cause.signature, cause.membership_digest) for cause in current_snapshot(view).causes}
     for row_ids in in_parts([decision["row_id"] for decision in outdated if decision["row_id"]]):
         rows = view.tables.queue.query(f"SELECT * FROM {{table}} WHERE {WAITS} AND row_id IN :ids", ids=row_ids)
         present |= {(row["row_id"], row_digest(row)) for row in rows}

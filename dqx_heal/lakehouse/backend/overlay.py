@@ -125,8 +125,8 @@ class SavedOverlay(Overlay):
         return None if None in markers else markers
 
     def read(self, version: int | None = None) -> DataFrame:
-        stored_rows = self.stored.read(version)
-        return _with_replaced(stored_rows, self.changes.read(), self.key) if self._is_changed() else stored_rows
+        underlying = self.stored.read(version)
+        return _with_replaced(underlying, self.changes.read(), self.key) if self._is_changed() else underlying
 
     def create(self, schema: pa.Schema, partition_by: Sequence[str], properties: Properties) -> None:
         """Start afresh: create the stored table if it is missing, and forget the earlier changes."""

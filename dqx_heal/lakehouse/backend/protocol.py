@@ -1,4 +1,4 @@
-"""What dqx_heal needs from a place that stores one Delta table."""
+"""What dqx_heal needs from whatever stores one Delta table."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -115,8 +115,8 @@ def _read_column(name: str, kind: T.DataType, fields: list[T.StructField], conve
     return F.coalesce(*values, from_text(text_to_retry, kind))
 
 
-def stored_row_as_text(values: Mapping[str, Any], fields: list[T.StructField]) -> TextRow:
-    """Return a stored row, read without Spark, as text under the user's column names.
+def archived_row_as_text(values: Mapping[str, Any], fields: list[T.StructField]) -> TextRow:
+    """Return a row of an archive, read without Spark, as text under the user's column names.
 
     A column that changed type has several fields, of which a row fills one at most.
     """

@@ -51,7 +51,7 @@ def require_no_unfinished_withdrawal(journal: Journal) -> None:
         raise PlatformError("The withdrawal of a delivery was interrupted. Run `dqx-heal ingest` to finish it.")
 
 
-def withdrawals_stamp(journal: Journal) -> str:
+def last_withdrawal_time(journal: Journal) -> str:
     """Return a text that changes whenever a withdrawal finishes."""
     finished = journal.latest(WithdrawalFinished)
     return finished.noted_at.isoformat() if finished else ""

@@ -27,6 +27,6 @@ class Feedback:
         author = {"said_at": now(), "who": who, "why": why}
         self.records.append([author | entry for entry in entries])
 
-    def standing(self) -> list[Row]:
+    def in_force(self) -> list[Row]:
         """Return the latest entry about each subject, in the order in which the subjects first came up."""
         return list({entry["subject"]: entry for entry in self.records.where("true ORDER BY said_at")}.values())

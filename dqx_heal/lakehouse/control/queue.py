@@ -21,7 +21,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from dqx_heal.lakehouse.backend import cache
 from dqx_heal.lakehouse.backend.tables import Row, Table, in_parts, stream_over
 from dqx_heal.lakehouse.control import records
-from dqx_heal.lakehouse.control.archive import COLUMN_NAME, RAW, Archive, slots, stored_row_as_text
+from dqx_heal.lakehouse.control.archive import COLUMN_NAME, RAW, Archive, archived_row_as_text, slots
 from dqx_heal.lakehouse.control.records import MOMENT
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import Types, with_columns
@@ -234,7 +234,7 @@ class Queue:
         for group in stream_over(tables | {"original": self.rows.table}, sql, values):
             raw = {entry["key"]: entry["value"] for entry in group["raw"] or ()}
             patch = {entry["key"]: entry["value"] for entry in group["patch"] or ()}
-            cells = patched(stored_row_as_text(group | {RAW: raw}, fields), patch)
+            cells = patched(archived_row_as_text(group | {RAW: raw}, fields), patch)
             yield {name: cells.get(name) for name in columns}, group["n"]
 
     def _count_by_cells_in_format_1(
@@ -321,5 +321,5 @@ def _read_joined(
         for alias in archives:
             stored = {name: row.pop(f"{alias}_{name}") for name in columns[alias]}
             if stored["arrival"] is not None:
-                texts[alias] = stored_row_as_text(stored, fields[alias])
+                texts[alias] = archived_row_as_text(stored, fields[alias])
         yield row | {name: row[name] or [] for name in _NEVER_NULL_LISTS} | texts
