@@ -114,7 +114,7 @@ def decide(view: DatasetView, decision: Decision) -> Recorded:
         if sent_before := inbox.entries.where("decision_id = :id", id=decision.id):
             recorded = _accept_repeat(decision, plan, sent_before)
             return []
-        open_decisions = OpenDecisions(inbox.decisions(applied.decision_number, state), state)
+        open_decisions = OpenDecisions.after(view, applied.decision_number, state)
         reach = _find_reach(view, decision, plan, open_decisions)
         recorded = Recorded(decision.id, reach.rows, tuple(reach.already_decided.values()))
         entries = [*_withdrawal_entries(decision, reach, open_decisions), *_inbox_entries(plan, reach, applied.pass_no)]

@@ -15,7 +15,7 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from dqx_heal.healing.settle.snapshot import Cause
-from dqx_heal.healing.triage.taking_decisions import last_applied, row_digest
+from dqx_heal.healing.triage.taking_decisions import extend_to_latest_pass, last_applied, row_digest
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.control.inbox import State
@@ -46,8 +46,15 @@ class OpenDecisions:
     @classmethod
     def of(cls, view: DatasetView) -> "OpenDecisions":
         applied = last_applied(view)
-        inbox = view.tables.inbox.state()
-        return cls(view.tables.inbox.decisions(applied.decision_number, inbox), inbox)
+        return cls.after(view, applied.decision_number, view.tables.inbox.state())
+
+    @classmethod
+    def after(cls, view: DatasetView, decision_number: int, inbox: State) -> "OpenDecisions":
+        """Return the decisions after this number. One about a cause outlasts a pass that left the cause as it was."""
+        entries = view.tables.inbox.decisions(decision_number, inbox)
+        about_rows = [entry for entry in entries if entry["row_id"]]
+        about_causes = [entry for entry in entries if not entry["row_id"]]
+        return cls([*about_rows, *extend_to_latest_pass(view, about_causes)], inbox)
 
     def without(self, decision_ids: Collection[str]) -> "OpenDecisions":
         """Return what would be open if these decisions were withdrawn."""
@@ -68,11 +75,7 @@ class OpenDecisions:
         return None
 
     def for_row(self, row: Row) -> InboxEntry | None:
-        """Return the decision that a heal will apply: the row's own, or else the first about its cause.
-
-        For a decision about the cause, `seen` is a digest of the whole cause, which one row cannot be compared with.
-        So such a decision is missed here once a later pass has handled the row, even if `for_cause` still returns it.
-        """
+        """Return the decision that a heal will apply: the row's own, or else the first about its cause."""
         if entry := self.for_row_itself(row):
             return entry
         for entry in self._about_causes:
@@ -89,8 +92,7 @@ class OpenDecisions:
         return [
             entry
             for entry in self._about_causes
-            if entry["signature"] == cause.signature
-            and (cause.last_pass <= entry["after_pass"] or entry.get("seen") == cause.membership_digest)
+            if entry["signature"] == cause.signature and cause.last_pass <= entry["after_pass"]
         ]
 
     def named_row_ids(self, signature: str) -> list[str]:

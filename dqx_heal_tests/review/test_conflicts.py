@@ -82,6 +82,14 @@ def test_a_decision_that_a_heal_has_taken_cannot_be_replaced(store):
         record(store, "retry", ROWS[0], replaces=[rejection.decision_id])
 
 
+def test_a_decision_about_a_cause_still_conflicts_after_a_pass_that_changed_nothing(store):
+    store.open_pass()
+    record(store, "reject")
+    store.close_pass(ROWS)
+    with pytest.raises(StaleError):
+        record(store, "retry", ROWS[0])
+
+
 def test_replacing_an_unknown_decision_is_refused(store):
     with pytest.raises(ReviewError, match="No decision nonesuch"):
         record(store, "retry", ROWS[0], replaces=["nonesuch"])

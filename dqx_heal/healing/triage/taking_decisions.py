@@ -27,7 +27,7 @@ class Decisions(NamedTuple):
 
 def take_waiting_decisions(view: DatasetView, writer: Writer, inputs: Inputs) -> Inputs:
     """Take the waiting decisions, which can then no longer be withdrawn. Later ones are left for the next pass."""
-    state = writer.tables.inbox.take(partial(_extend_to_latest_pass, view))
+    state = writer.tables.inbox.take(partial(extend_to_latest_pass, view))
     return inputs.model_copy(update={"decisions": state.total, "inbox": state.posted})
 
 
@@ -65,7 +65,7 @@ def row_digest(row: Row) -> str:
     return digest(seen)
 
 
-def _extend_to_latest_pass(view: DatasetView, decisions: list[Row]) -> list[Row]:
+def extend_to_latest_pass(view: DatasetView, decisions: list[Row]) -> list[Row]:
     """Keep a decision valid after a pass that ran meanwhile, if that pass left its rows as the person saw them.
 
     A person sees a row after pass 4, pass 5 checks it again, and then they approve it. The decision has `after_pass` 4,
