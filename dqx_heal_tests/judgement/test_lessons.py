@@ -5,6 +5,8 @@ import random
 import pytest
 
 from dqx_heal.judgement.error_bound import Bound
+from dqx_heal.judgement.lessons.all_lessons import AllLessons
+from dqx_heal.judgement.lessons.questions import VALUE, Asking, SharedTrait
 from dqx_heal.model.reasons.words import in_words
 from dqx_heal_tests.support.bench import column, listed, matches, present, table
 from dqx_heal_tests.support.reviewer import Taught
@@ -250,6 +252,14 @@ def test_it_asks_once_about_each_value_starting_with_the_commonest():
     asks = statuses("x 1", *["void"] * 5, *["settled"] * 30).asked(100)
     assert [ask.row.cells["status"] for ask in asks] == ["settled", "void", "x 1"]
     assert asks[0].why == "they have the same status"
+
+
+@pytest.mark.parametrize("good_rows", range(4))
+def test_the_rows_to_ask_about_do_not_depend_on_the_order_of_a_set(good_rows):
+    lines = [*["paid|paid|paid"] * good_rows, *["void|paid|paid"] * 11, *["void|lost|lost"] * 30]
+    rows = table("a|b|c", *lines)
+    asking = Asking(AllLessons(Taught(rows, *[listed(name, "paid") for name in "abc"]).sample, 0.8))
+    assert asking._weights[SharedTrait(VALUE, "a", "void")] == 11 + 30 / 3
 
 
 def test_it_asks_nothing_that_a_lesson_covers():

@@ -62,8 +62,9 @@ class Asking:
             for trait in traits:
                 self._rows_with_trait[trait].add(row_id)
         # A cell is open if it is flagged and no lesson settles it. A row with two open cells is half settled by each.
+        # `fsum` gives the same total in any order, and the order of a set differs from one process to the next.
         self._weights = {
-            trait: sum(1 / len(self._open_columns[each]) for each in ids)
+            trait: math.fsum(1 / len(self._open_columns[each]) for each in ids)
             for trait, ids in self._rows_with_trait.items()
         }
         self._answered: dict[SharedTrait, list[str | None]] = defaultdict(list)  # the values that answers were about
