@@ -139,3 +139,42 @@ def test_a_number_with_two_readings_waits_if_its_file_shows_the_other_mark(mark,
     bench = Taught(column("code", "2,125", *others), matches("code", r"^\d+(\.\d+)?$"))
     fixed_for_the_cause(bench, [{"op": "reformat_number", "decimal": mark}], "1,255", "3,755")
     assert bench.probed().get(0) == expected
+
+
+UK_DATES = [f"{day}/03/2026" for day in range(25, 31)]
+THIRD_OF_APRIL = [ValueAnswer(column="code", value="03/04/2026", replacement="2026-04-03")]
+
+
+@pytest.mark.parametrize(
+    ("others", "earlier", "expected"),
+    [
+        (US_DATES, [], None),
+        (US_DATES, UK_DATES, None),
+        ([], US_DATES, None),
+        (US_DATES[:1], [], {"code": "2026-04-03"}),
+        (UK_DATES, US_DATES, {"code": "2026-04-03"}),
+        ([], [*UK_DATES, *US_DATES], {"code": "2026-04-03"}),
+    ],
+)
+def test_an_answer_for_a_date_waits_where_the_others_prove_the_other_order(others, earlier, expected):
+    bench = dates("03/04/2026", *others).having(healed_before={"code": earlier})
+    assert bench.told(value_answers=THIRD_OF_APRIL).probed().get(0) == expected
+
+
+def test_answers_about_rows_with_one_date_wait_there_too():
+    first = dates("03/04/2026", "03/04/2026").answer(0, code="2026-04-03").answer(1, code="2026-04-03")
+    assert 0 not in dates("03/04/2026", *US_DATES).having(teaching=first.sample.teaching).probed()
+
+
+@pytest.mark.parametrize(
+    ("value", "meaning", "others", "expected"),
+    [
+        ("1,250", "1250", ["312,5", "1.250,75"], None),
+        ("1,250", "1250", ["1,312.5", "3,100,000"], {"code": "1250"}),
+        ("1,250 g", "1.25", ["12.5 kg", "0.75 kg"], {"code": "1.25"}),
+    ],
+)
+def test_an_answer_for_a_number_waits_where_the_others_prove_the_other_mark(value, meaning, others, expected):
+    bench = Taught(column("code", value, *others), matches("code", r"^\d+(\.\d+)?$"))
+    bench.told(value_answers=[ValueAnswer(column="code", value=value, replacement=meaning)])
+    assert bench.probed().get(0) == expected

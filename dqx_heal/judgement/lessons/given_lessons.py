@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 from dqx_heal.judgement.by_example.programs import Steps
 from dqx_heal.judgement.lessons.rival_readings import RivalReadings
@@ -17,9 +19,10 @@ from dqx_heal.model.steps import MapValues, Move, Swap
 
 def lessons_from_values(sample: Sample) -> Iterator[ValueLesson]:
     """Yield a lesson for each value that a person has answered."""
+    rivals_in = cache(partial(RivalReadings, sample))
     for answer in sample.teaching.value_answers:
         rules = [rule for rule in sample.signatures.values() if answer.column in rule.columns and rule.is_inferable]
-        taught = mapping_lesson(answer.column, answer.value, answer.replacement)
+        taught = mapping_lesson(rivals_in(answer.column), answer.value, answer.replacement)
         given = {"answers": (AnsweredValue(who=answer.who),), "signatures": tuple(rule.id for rule in rules)}
         yield _as_given(taught, taught.lesson.model_copy(update=given))
 
@@ -37,15 +40,16 @@ def lessons_from_causes(sample: Sample) -> Iterator[ValueLesson]:
         if not changed or steps != chain:
             continue
         if len(steps) == 1 and isinstance(steps[0], MapValues):
+            rivals = RivalReadings(sample, column)
             for value, replacement in steps[0].mapping.items():
-                taught = mapping_lesson(column, value, replacement)
+                taught = mapping_lesson(rivals, value, replacement)
                 yield _as_given(taught, taught.lesson.with_answers(changed))
         else:
             yield _lesson_for_forms(sample, column, steps, changed)
 
 
 def _as_given(taught: ValueLesson, lesson: Lesson) -> ValueLesson:
-    return ValueLesson(lesson.model_copy(update={"confidence": 1}), taught.steps_for, is_given=True)
+    return replace(taught, lesson=lesson.model_copy(update={"confidence": 1}), is_given=True)
 
 
 def _lesson_for_forms(sample: Sample, column: str, steps: Steps, answers: Sequence[Answer]) -> ValueLesson:

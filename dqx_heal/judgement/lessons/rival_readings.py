@@ -10,8 +10,9 @@ from dqx_heal.model.reasons.format_evidence import DateOrderUnknown, DecimalMark
 from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.steps import ReformatDate
 from dqx_heal.values.conventions import Convention, assumed_convention, needed_convention
-from dqx_heal.values.dates import OTHER_ORDER
+from dqx_heal.values.dates import OTHER_ORDER, date_readings
 from dqx_heal.values.evidence import MIN_WITNESSES, STRAY_RATIO
+from dqx_heal.values.numbers import amount_readings
 
 
 class RivalReadings:
@@ -30,14 +31,32 @@ class RivalReadings:
         One `01/25/2026` is enough, unless several dates need the day first. One `1,25` never is: it may lack a digit.
         """
         formats = tuple(step.to_format for step in steps if isinstance(step, ReformatDate))
-        if not (assumed := assumed_convention(tidy(value), apply_to_value(steps, value) or "", formats)):
+        return self.doubt_about_change(value, apply_to_value(steps, value) or "", formats)
+
+    def doubt_about_change(self, value: str, result: str, formats: tuple[str, ...] = ()) -> Reason | None:
+        """Return the same doubt, given the result. `formats` are those in which it may be a date."""
+        if not (assumed := assumed_convention(tidy(value), result, formats)):
             return None
-        is_date = assumed.name in OTHER_ORDER
         in_favour = self._flagged_witnesses[assumed]
-        enough = 1 if is_date and in_favour <= 1 else max(MIN_WITNESSES, in_favour / STRAY_RATIO)
-        if self._all_witnesses[assumed.opposite] < enough:
-            return None
-        return DateOrderUnknown() if is_date else DecimalMarkUnknown()
+        enough = 1 if assumed.name in OTHER_ORDER and in_favour <= 1 else max(MIN_WITNESSES, in_favour / STRAY_RATIO)
+        return _reason(assumed) if self._all_witnesses[assumed.opposite] >= enough else None
+
+    def doubt_about_answer(self, value: str, result: str) -> Reason | None:
+        """Return a doubt about a person's answer for this very value, if the column rules out that reading.
+
+        The answer stands in a column that is written both ways, since only a person can settle such a value.
+        """
+        is_plain = date_readings(tidy(value)) or amount_readings(tidy(value))  # `1,250 g` may be 1.25 kg by any mark
+        assumed = assumed_convention(tidy(value), result) if is_plain else None
+        return _reason(assumed) if assumed and self.rules_out(assumed) else None
+
+    def rules_out(self, convention: Convention) -> bool:
+        """Tell whether all but stray witnesses need the opposite: those that wait now, or else all that we know."""
+        waiting = self._flagged_witnesses
+        witnesses = (
+            waiting if waiting[convention] + waiting[convention.opposite] >= MIN_WITNESSES else self._all_witnesses
+        )
+        return witnesses[convention.opposite] >= max(MIN_WITNESSES, STRAY_RATIO * witnesses[convention])
 
     @cached_property
     def _flagged_witnesses(self) -> Counter[Convention | None]:
@@ -47,3 +66,7 @@ class RivalReadings:
     def _all_witnesses(self) -> Counter[Convention | None]:
         earlier = [*self.sample.healed_before.get(self.column, ()), *self.sample.only_against.get(self.column, ())]
         return Counter(needed_convention(tidy(value)) for value in {*earlier, *self.sample.flagged_counts(self.column)})
+
+
+def _reason(assumed: Convention) -> Reason:
+    return DateOrderUnknown() if assumed.name in OTHER_ORDER else DecimalMarkUnknown()

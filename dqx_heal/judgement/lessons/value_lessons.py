@@ -64,19 +64,25 @@ class ValueLesson:
         return Verdict(lesson.evidence, lesson.confidence, self.general, self.bounds)
 
 
-def mapping_lesson(column: str, value: str, result: str | None) -> ValueLesson:
+def mapping_lesson(rivals: RivalReadings, value: str, result: str | None) -> ValueLesson:
     """Return the lesson that one value means another, as yet without the answers behind it."""
+    column = rivals.column
     steps = (MapValues(mapping={value: result}),)
     says = evidence.ValueMeans(value=Cell(column=column, value=value), meaning=Cell(column=column, value=result))
     lesson = Lesson(id=lesson_id("mapping", column, value), kind="mapping", column=column, says=says, steps=steps)
     if result == value:
         lesson = lesson.model_copy(update={"says": evidence.ValueIsRight(value=says.value), "steps": ()})
-    return ValueLesson(lesson, lambda text: steps if text == value else None)
+    return ValueLesson(
+        lesson,
+        lambda text: steps if text == value else None,
+        doubt=lambda text: rivals.doubt_about_answer(text, result) if result and result != value else None,
+    )
 
 
 def mappings(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
     """Yield a lesson for each answered value, unless rows may differ: a wrong number, or `N/A` given a value."""
     typos = Typos(sample, column)
+    rivals = RivalReadings(sample, column)
     for value, about_value in _group_answers(answers, column, by=str).items():
         first = next((answer for answer in about_value if not answer.rejected and answer.changed(column)), None)
         result = (first.after.get(column) or None) if first else None
@@ -86,7 +92,7 @@ def mappings(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator
         is_typo = result is not None and typos.nearest(value) == result and is_slip(value, result, typos.good)
         spelling_agrees = is_typo and _count_rows(sample, column, value) <= FEW_ROWS  # it counts as one more answer
         support = _count_distinct(agreeing) + spelling_agrees
-        taught = mapping_lesson(column, value, result)
+        taught = mapping_lesson(rivals, value, result)
         lesson = _with_status(taught.lesson, agreeing, support, [each for each in about_value if each not in agreeing])
         rests_on_few_answers = lesson.status == "active" and support < MANY_ANSWERS
         if rests_on_few_answers and result and _may_be_placeholder(value, result, typos):
