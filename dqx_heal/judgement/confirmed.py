@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
 from dqx_heal.judgement.confidence import rounded_down
+from dqx_heal.judgement.lessons.rival_readings import RivalReadings
 from dqx_heal.judgement.sample import Sample
 from dqx_heal.judgement.undone_changes import one_of_each_kind
 from dqx_heal.model.base import TextRow
@@ -41,10 +43,19 @@ def released_fixes(sample: Sample, suggestions: Iterable[Suggestion], min_confid
         if suggestion.row_id not in wrong_rows:
             by_row[suggestion.row_id].append(suggestion)
     tried = {row.row_id: row.tried for row in sample.waiting}
+    rivals_in = cache(partial(RivalReadings, sample))
+
+    def has_rival_reading(suggestion: Suggestion) -> bool:
+        changes = ((name, suggestion.before.get(name), after) for name, after in suggestion.cells.items())
+        return any(rivals_in(name).doubt_about_change(before or "", after or "") for name, before, after in changes)
+
     fixes: list[RowFix] = []
     for release in sample.teaching.releases:
         covered = {row_id: release.covered(options) for row_id, options in by_row.items()}
         covered = {row_id: chosen for row_id, chosen in covered.items() if chosen and release.id not in tried[row_id]}
+        later_rows = covered.keys() - set(release.row_ids)  # the sample says nothing of how their files are written
+        in_doubt = {row_id for row_id in later_rows if any(map(has_rival_reading, covered[row_id]))}
+        covered = {row_id: chosen for row_id, chosen in covered.items() if row_id not in in_doubt}
         fixes += _fixes_of_release(release, [first_choices(chosen) for chosen in covered.values()], min_confidence)
         by_row = defaultdict(list, {row_id: options for row_id, options in by_row.items() if row_id not in covered})
     return fixes

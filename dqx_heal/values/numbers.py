@@ -1,6 +1,7 @@
 """Reads one text as a number, in every way that it can be read. `number_proof` chooses among the readings."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -106,10 +107,10 @@ def is_negative(text: str) -> bool:
     return bool(re.match(r"\W*-\W*\d", text)) or any(amount < 0 for amount in amount_readings(text).values())
 
 
-def notation_readings(text: str, as_share: bool = False) -> list[Decimal]:
+def notation_readings(text: str, as_share: bool = False, marks: Collection[str] = (POINT, COMMA)) -> list[Decimal]:
     """Return the numbers for a notation such as `60.00-`, `(7.50)`, `980.-`, `.30`, `1 1/2` or `3.1E+06`.
 
-    A number in a usual spelling gives none. With `as_share`, `45%` gives 0.45.
+    A number in a usual spelling gives none. With `as_share`, `45%` gives 0.45. `marks` are the decimal marks to try.
     """
     text = in_ascii(text)
     plain = re.sub(r"^(?=[.,]\d)", "0", text)  # `.30` to `0.30`
@@ -121,17 +122,19 @@ def notation_readings(text: str, as_share: bool = False) -> list[Decimal]:
     has_brackets_or_exponent = re.fullmatch(r"\(.+\)|-?\d[.,]\d+[eE][-+]?\d+", text)
     if not (is_share or plain != text or has_brackets_or_exponent):
         return []
-    numbers = [number for number in amount_readings(plain).values() if abs(number.adjusted()) < _MAX_DIGITS]
+    readings = amount_readings(plain).items()
+    numbers = [number for mark, number in readings if mark in marks and abs(number.adjusted()) < _MAX_DIGITS]
     return [number / 100 if is_share else number for number in numbers]
 
 
-def magnitude_readings(text: str) -> list[tuple[Decimal, int]]:
+def magnitude_readings(text: str, marks: Collection[str] = (POINT, COMMA)) -> list[tuple[Decimal, int]]:
     """Return each number that the likes of `$90k` can stand for, with the count of zeros that its letter adds."""
     match = _WITH_MAGNITUDE.fullmatch(text.lower())
     if not match:
         return []
     zeros = _ZEROS[match["magnitude"]]
-    return [(reading.value.scaleb(zeros), zeros) for reading in number_readings(match["number"]).values()]
+    readings = number_readings(match["number"]).items()
+    return [(reading.value.scaleb(zeros), zeros) for mark, reading in readings if mark in marks]
 
 
 def as_number(text: str | None) -> float | None:

@@ -10,6 +10,7 @@ from dqx_heal.model.fix import CONFIRMED_SAMPLE
 from dqx_heal.model.reasons.vetoed import LikeAnUndoneFix, RegroupsDigits
 from dqx_heal.model.suggestion import Mark, Suggestion, first_choices
 from dqx_heal_tests.support.bench import Bench, column, listed, matches
+from dqx_heal_tests.support.reviewer import Taught
 
 CODES = [f"{n}-{n + 7}" for n in range(1000, 1020)]
 
@@ -173,3 +174,30 @@ def test_where_no_sample_would_pay_two_marks_go_to_each_of_the_commonest_values(
     rows = [row for value, size in sizes.items() for row in candidates(size, start=100 * size, before={"v": value})]
     chosen = Groups(rows, [], 0.05).rows_to_mark(4)
     assert [row.suggestions[0].before["v"] for row in chosen] == ["common", "common", "usual", "usual"]
+
+
+def later_delivery(name, good, regex, meanings, *later):
+    """Release a group by marks that follow `meanings`, and return what then merges of a later delivery, by value."""
+    values = list(meanings)
+    first = Taught(column(name, *values, *good), matches(name, regex))
+    first.probed()
+    first.mark(80, lambda index, cells: cells[name] == meanings[values[index]])
+    assert first.sample.teaching.releases
+    rows = column(name, *good * 10, *later)
+    merged = Taught(rows, matches(name, regex)).having(teaching=first.sample.teaching).probed()
+    return {rows[index][name]: cells[name] for index, cells in merged.items()}
+
+
+@pytest.mark.parametrize(("others", "expected"), [([], "2.75"), (["312,5 g", "900,25 g"], None)])
+def test_a_release_does_not_convert_a_later_number_by_the_wrong_mark(others, expected):
+    good = [f"{n * 0.7:.2f}" for n in range(1, 40)]
+    grams = {f"{1000 + n * 110:,} g": f"{1 + n * 0.11:.2f}" for n in range(150)}
+    assert later_delivery("mass_kg", good, r"^\d+\.\d\d$", grams, "2,750 g", *others).get("2,750 g") == expected
+
+
+@pytest.mark.parametrize(("others", "expected"), [([], "2750"), (["312,5 (est.)", "900,25 (est.)"], None)])
+def test_a_release_does_not_read_a_later_number_by_the_wrong_mark(others, expected):
+    good = [str(n * 700) for n in range(1, 40)]
+    estimates = {f"{1000 + n * 50:,} (est.)": str(1000 + n * 50) for n in range(150)}
+    merged = later_delivery("visits", good, r"^\d+$", estimates, "2,750 (est.)", *others)
+    assert merged.get("2,750 (est.)") == expected

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from dqx_heal.judgement.lessons.all_lessons import AllLessons
+from dqx_heal.judgement.lessons.rival_readings import RivalReadings
 from dqx_heal.judgement.sample import Sample
 from dqx_heal.judgement.witnesses.column_witnesses import Witnesses
 from dqx_heal.judgement.witnesses.typos import MAX_KNOWN
@@ -32,6 +33,7 @@ class FlaggedColumn:
         self.name = witnesses.column
         self.signature = witnesses.signature
         self.good = witnesses.good
+        self.rivals = RivalReadings(sample, self.name)
         self._prepared: dict[object, Any] = {}
 
     @cached_property

@@ -1,6 +1,6 @@
 """Suggests a quantity as the column writes it: `90k` is 90000, `(7.50)` is -7.50, and `750 g` is 0.75 in kilograms."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from itertools import product
 
@@ -10,20 +10,22 @@ from dqx_heal.judgement.texts import tidy
 from dqx_heal.judgement.witnesses.affixes import splits
 from dqx_heal.model.reasons.reason import Cell
 from dqx_heal.model.reasons.suggested import Abbreviates, HasMagnitude, HasOtherUnit
-from dqx_heal.values.numbers import as_number, magnitude_readings, notation_readings, numbers_by_mark
+from dqx_heal.values.conventions import Convention, meanings
+from dqx_heal.values.numbers import COMMA, POINT, as_number, magnitude_readings, notation_readings, numbers_by_mark
 
 _COST_OF_A_DIGIT = 0.7  # in characters typed at random, like every cost
 
 
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     cell = Cell(column=column.name, value=value)
-    for number, zeros in magnitude_readings(tidy(value)):
+    marks = _possible_marks(value, column)
+    for number, zeros in magnitude_readings(tidy(value), marks):
         # Any number that rounds to this one would be written the same, which makes up for the rarity of its zeros.
         yield Guess(f"{number:f}", "magnitude", 1 - zeros * _COST_OF_A_DIGIT, HasMagnitude(value=cell))
     if (good := column.good.numbers) and column.signature.describes_form:
-        for number in notation_readings(value, as_share=-1 <= good[0] <= good[-1] <= 1):
+        for number in notation_readings(value, as_share=-1 <= good[0] <= good[-1] <= 1, marks=marks):
             yield Guess(_write_number(number, column), "format", 0, Abbreviates(value=cell))
-    for measure, source, target in _measures(value, column):
+    for measure, source, target in _measures(value, column, marks):
         if factor := conversion_factor(source, target):
             result = _write_number(Decimal(f"{measure * factor:.6f}"), column)
             yield Guess(result, "format", 0, HasOtherUnit(value=cell))
@@ -34,12 +36,21 @@ def drops_unit(value: str, guessed: str, column: FlaggedColumn) -> bool:
     return any(number == as_number(guessed) for number, _, _ in _measures(value, column))
 
 
-def _measures(value: str, column: FlaggedColumn) -> Iterator[tuple[float, str, str]]:
+def _possible_marks(value: str, column: FlaggedColumn) -> list[str]:
+    """Return the decimal marks to read the value with. `2,750 g` is not 2750 grams beside `312,5 g` and `90,25 g`."""
+    has_two_readings = len(set(meanings(tidy(value)).values())) > 1
+    return [mark for mark in (POINT, COMMA) if not (has_two_readings and column.rivals.rules_out(Convention(mark)))]
+
+
+def _measures(
+    value: str, column: FlaggedColumn, marks: Collection[str] = (POINT, COMMA)
+) -> Iterator[tuple[float, str, str]]:
     """Yield the value's number with its own unit and the one in the column's name, if those differ."""
     targets = column.prepared(_find_named_units)
     for split in splits(tidy(value)) if targets else ():
         if targets.isdisjoint(sources := units_of(split.affix)):
-            yield from product(numbers_by_mark(split.core).values(), sorted(sources), sorted(targets))
+            numbers = [number for mark, number in numbers_by_mark(split.core).items() if mark in marks]
+            yield from product(numbers, sorted(sources), sorted(targets))
 
 
 def _find_named_units(column: FlaggedColumn) -> frozenset[str]:
