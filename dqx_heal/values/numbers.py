@@ -108,7 +108,7 @@ def is_negative(text: str) -> bool:
 
 
 def notation_readings(text: str, as_share: bool = False, marks: Collection[str] = (POINT, COMMA)) -> list[Decimal]:
-    """Return the numbers for a notation such as `60.00-`, `(7.50)`, `980.-`, `.30`, `1 1/2` or `3.1E+06`.
+    """Return the numbers for a notation such as `60.00-`, `(7.50)`, `-$7`, `980.-`, `.30`, `1 1/2` or `3.1E+06`.
 
     A number in a usual spelling gives none. With `as_share`, `45%` gives 0.45. `marks` are the decimal marks to try.
     """
@@ -119,8 +119,8 @@ def notation_readings(text: str, as_share: bool = False, marks: Collection[str] 
     if mixed := re.fullmatch(r"(\d{1,9}) (\d\d?)/([1-9]\d?)", text):
         plain = f"{int(mixed[1]) + int(mixed[2]) / int(mixed[3]):.6f}"
     is_share = as_share and text.endswith("%")
-    has_brackets_or_exponent = re.fullmatch(r"\(.+\)|-?\d[.,]\d+[eE][-+]?\d+", text)
-    if not (is_share or plain != text or has_brackets_or_exponent):
+    has_notation = re.fullmatch(r"\(.+\)|-[$€£¥].+|-?\d[.,]\d+[eE][-+]?\d+", text)
+    if not (is_share or plain != text or has_notation):
         return []
     readings = amount_readings(plain).items()
     numbers = [number for mark, number in readings if mark in marks and abs(number.adjusted()) < _MAX_DIGITS]

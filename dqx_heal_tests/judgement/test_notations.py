@@ -23,6 +23,7 @@ def bench_of(value, kind):
     [
         ("(75.20)", AMOUNTS, "-75.20"),
         ("60.00-", AMOUNTS, "-60.00"),
+        ("-$45.10", AMOUNTS, "-45.10"),
         ("98,-", AMOUNTS, "98.00"),
         ("12 3/4", AMOUNTS, "12.75"),
         ("45%", SHARES, "0.45"),
@@ -91,6 +92,13 @@ def bench_of_lengths(value):
 def test_another_unit_is_only_suggested_in_the_columns_own(value, expected):
     bench = bench_of_lengths(value)
     assert (bench.probed(), bench.suggested()) == ({}, {0: {"length_m": expected}})
+
+
+@pytest.mark.parametrize("value", ["1.5 h", "1:30", "about 1'045"])
+def test_a_piece_of_a_number_is_no_value_inside_the_cell(value):
+    bench = bench_of(value, (["5", "15", "30", "45", "120"], r"^\d+$"))
+    bench.probed()
+    assert "inner_value" not in [suggestion.kind for suggestion in bench.suggestions()[0]]
 
 
 def test_dropping_a_unit_that_does_not_convert_scores_low():

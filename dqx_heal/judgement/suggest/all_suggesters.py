@@ -18,6 +18,7 @@ from dqx_heal.judgement.suggest.guess import POOR_FIT, FlaggedColumn, Guess
 from dqx_heal.judgement.texts import folded, tidy
 from dqx_heal.judgement.witnesses.lossless import without_idle_marks
 from dqx_heal.model.lesson import LESSON
+from dqx_heal.model.reasons.suggested import HasOtherUnit
 
 SUGGESTERS = (
     taught_values.suggest,
@@ -44,7 +45,7 @@ def guesses_for(value: str | None, column: FlaggedColumn) -> list[Guess]:
 
 def doubted(guess: Guess, value: str, column: FlaggedColumn) -> Guess:
     """Lower the fit of a guess that drops another unit (`750 g` to 750 kilograms), or the `un` of `unpaid`."""
-    if guess.kind in ("library", LESSON):
+    if guess.kind in ("library", LESSON) or isinstance(guess.why, HasOtherUnit):
         return guess
     fit_of_unit = POOR_FIT if quantities.drops_unit(value, guess.value, column) else 1
     return guess._replace(fit=min(guess.fit, fit_of_unit, _fit_of_last_word(value, guess.value)))

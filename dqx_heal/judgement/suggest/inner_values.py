@@ -13,6 +13,7 @@ from dqx_heal.model.shapes import exact_shape
 _WRAPPED = re.compile(r"""=?(?:\[(.+)\]|\((.+)\)|\{(.+)\}|<(.+)>|"(.+)"|'(.+)'|“(.+)”)[.,;:]?""")
 _TOKEN = re.compile(r"[^\W_]+")
 _CHUNK = re.compile(r"""[^\s<>()\[\]",;]*[^\W_]""")
+_INSIDE_A_NUMBER = re.compile(r"(?<=\d[.,':])\d|(?<=\d)[.,':]\d")  # on either side of the mark in `1.5` or `1:30`
 _MAX_TOKENS = 60  # of the cell
 _MAX_TOKENS_OF_VALUE = 6
 _MAX_GUESSES = 6
@@ -44,6 +45,8 @@ def _likely_parts(text: str, column: FlaggedColumn) -> Iterator[tuple[str, str]]
     tokens = list(_TOKEN.finditer(text))[:_MAX_TOKENS]
     for length in lengths:
         for first, last in zip(tokens, tokens[length - 1 :], strict=False):
+            if any(_INSIDE_A_NUMBER.match(text, edge) for edge in (first.start(), last.end())):
+                continue
             part = text[first.start() : last.end()]
             if folded(part) in known:
                 yield part, known[folded(part)]
