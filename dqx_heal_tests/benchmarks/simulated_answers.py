@@ -10,6 +10,7 @@ import re
 import sqlite3
 import sys
 from pathlib import Path
+from random import Random
 
 import yaml
 
@@ -53,7 +54,7 @@ def rule_of(entry, columns):
     sys.exit(f"The simulation has no {function}.")
 
 
-def measure(folder, marks):
+def measure(folder, marks, seed=None):
     [(name, dataset)] = yaml.safe_load((folder / "dqx_heal.yaml").read_text())["datasets"].items()
     lines = read(folder / "dirty.csv")
     columns = ["id" if [column] == dataset["key"] else re.sub("^id$", "id_", column) for column in lines[0]]
@@ -61,6 +62,8 @@ def measure(folder, marks):
         [{column: value or None for column, value in zip(columns, line.values(), strict=True)} for line in own]
         for own in (lines, read(folder / "clean.csv"))
     )
+    for own in (dirty, clean) if seed is not None else ():
+        Random(seed).shuffle(own)
     rows = [dict(row) for row in dirty]
     for _, entry in Playbook.load(str(folder / "playbooks"), name).entries:
         for row in rows:
@@ -89,7 +92,8 @@ def measure(folder, marks):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--marks", action="store_true")
+    parser.add_argument("--seed", type=int, help="shuffles the rows, since no result should hang on their order")
     parser.add_argument("folders", type=Path, nargs="+")
     arguments = parser.parse_args()
     for folder in arguments.folders:
-        measure(folder, arguments.marks)
+        measure(folder, arguments.marks, arguments.seed)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dqx_heal.judgement.witnesses.peer_polls import PeerPolls
 from dqx_heal.model.reasons.words import in_words
 from dqx_heal_tests.support.bench import Bench, agrees, listed, matches, present, table
 
@@ -269,3 +270,15 @@ def test_among_many_typos_a_value_that_recurs_as_none_of_them_does_is_a_name_of_
     lines = [*(f"new{number}|Bolton" for number in range(rows)), *typos, *good]
     merged = Bench(table("shop|city", *lines), listed("city", *towns)).probed()
     assert (0 in merged, merged[rows]) == (is_overwritten, {"city": "Boston"})
+
+
+def test_the_anchor_is_the_column_that_tells_the_value_as_well_as_the_value_tells_it():
+    rows = []
+    for flight in range(60):
+        time = flight - (flight % 10 == 1)  # a few flights share a time
+        slot = time - (time % 10 in (3, 5))  # the time always tells the slot, but some slots have two times
+        for site in range(10):
+            stated = f"t{time}" if site else f"late{time}"
+            rows.append({"id": str(len(rows)), "flight": f"f{flight}", "slot": f"s{slot}", "time": stated})
+    bench = Bench(rows, present("time"))
+    assert PeerPolls(bench.sample, bench.probes, {}).anchor("time") == ("flight",)

@@ -145,10 +145,7 @@ class PeerPolls:
             association.agreement >= RELIABLE for association in associations.values()
         ):
             return None
-        backwards = {
-            other: self.strength((column,), other)
-            for other in associations
-            if associations[other].strength >= DETERMINES
-        }
-        best = max(backwards, key=backwards.__getitem__, default="")  # the time also tells the flight
-        return (best,) if backwards.get(best, 0) >= DETERMINES else None
+        # A flight tells its time, and the time tells the flight. The weaker of the two directions counts.
+        mutual = {other: min(each.strength, self.strength((column,), other)) for other, each in associations.items()}
+        best = max(mutual, key=mutual.__getitem__, default="")
+        return (best,) if mutual.get(best, 0) >= DETERMINES else None
