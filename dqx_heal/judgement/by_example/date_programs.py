@@ -1,4 +1,8 @@
-"""Finds programs that read a value as a date or a time, and write it in another format."""
+"""Learns from examples how to write a date or a time in another format.
+
+From `4th May 2026` and its answer `2026-05-04`, it finds two steps: drop the `th`, then turn `d MMM yyyy` into
+`yyyy-MM-dd`. Such a chain of steps is a *program*. Many may fit, so each has a cost, and `search` takes the cheapest.
+"""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +17,10 @@ from dqx_heal.values.date_layouts import field_letters, possible_patterns
 _MAX_STEPS = 8  # as in a playbook's chain
 _MAX_MIXES = 12  # of input formats, where the examples share none
 _MAX_OUTPUT_FORMATS = 60  # for one reading of one example
+# What a program costs. With one input format and a usual output, that is 2.
+_BASE_COST = 1.6
+_COST_PER_INPUT_FORMAT = 0.4
+_COST_IF_UNUSUAL = 0.7
 _OUTPUT_FIELDS = "yyyy yy MMMM MMM MM M dd d EEEE EEE HH H hh h mm ss SSS a".split()
 # Where the examples do not show whether a number is padded, formats that match these are the less likely.
 _UNUSUAL_FORMATS = (
@@ -37,8 +45,8 @@ def date_programs(befores: Texts, afters: Texts) -> Iterator[Program]:
     for to_format in sorted(set(by_example[0]).intersection(*by_example[1:])):
         unusual = sum(bool(re.search(pattern, to_format)) for pattern in _UNUSUAL_FORMATS)
         for from_formats in _choose_input_formats([formats[to_format] for formats in by_example]):
-            # One plain format costs 2. Each further input format, unusual output and quoted word makes it less likely.
-            cost = 1.6 + 0.4 * len(set(from_formats)) + 0.7 * unusual + to_format.count("'")
+            cost = _BASE_COST + _COST_PER_INPUT_FORMAT * len(set(from_formats)) + _COST_IF_UNUSUAL * unusual
+            cost += to_format.count("'")  # a fixed word in the output, such as 'at', may fit only these examples
             for case_cost, case_steps in _CASE_STEPS:
                 steps = (*cleaning, *_reformat_steps(from_formats, to_format), *case_steps)
                 if run_all(steps, befores) == afters and len(steps) <= _MAX_STEPS:
@@ -90,6 +98,7 @@ def _output_formats(rest: str, moment: datetime, unused_fields: set[str], so_far
             used = set("Hh") if field[0] in "Hh" else {field[0]}
             yield from _output_formats(rest[len(text) :], moment, unused_fields - used, so_far + field)
     constant = re.match("[-/.,: ]|[A-Za-z]+", rest)
-    if constant and not (constant[0].isalpha() and so_far.endswith(("MMM", "E", "a"))):
+    follows_a_word = so_far.endswith(("MMM", "E", "a"))  # else `March` could be `MMM` and a fixed `ch`
+    if constant and not (constant[0].isalpha() and follows_a_word):
         quoted = f"'{constant[0]}'" if constant[0].isalpha() else constant[0]
         yield from _output_formats(rest[constant.end() :], moment, unused_fields, so_far + quoted)
