@@ -21,7 +21,7 @@ from dqx_heal.judgement.witnesses.peer_witness import PeerWitness, Vote
 from dqx_heal.judgement.witnesses.stated_units import drop_stated_units
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import PEERS, Diagnosis, Fix, RowFix
-from dqx_heal.model.reasons.peer_evidence import SeveralCellsMayBeWrong
+from dqx_heal.model.reasons.peer_evidence import OriginsDisagree, SeveralCellsMayBeWrong
 from dqx_heal.model.reasons.reason import combine
 from dqx_heal.model.steps import AnyStep, MapValues
 from dqx_heal.model.suggestion import Suggestion
@@ -196,6 +196,9 @@ class Probing:
             if (vote := self._peers.vote(row, rule, column))
             if not vetoes.was_overruled(row, vote.determinant, vote.column, vote.value)
         }
+        for column, vote in votes.items():
+            if not vote.doubt and self.all_lessons.is_disputed(row, column):  # peers that agree may copy each other
+                votes[column] = replace(vote, doubt=OriginsDisagree())
         sure = [
             vote
             for vote in votes.values()

@@ -1,6 +1,7 @@
 """What answers teach, what they must not, and which rows are worth asking about."""
 
 import random
+from itertools import product
 
 import pytest
 
@@ -233,6 +234,29 @@ def test_twelve_answers_are_too_few_to_trust_an_origin_but_make_its_value_the_su
     suggested = answered(bench, truth, 12).suggested()
     assert standing(bench, "trust") == ["unconfirmed"]
     assert len(suggested) > 15 and all(cells == {"price": truth[index]} for index, cells in suggested.items())
+
+
+def test_it_asks_about_the_things_that_test_an_origin_that_may_be_trusted():
+    bench, truth = prices(reliable=True, items=60)
+    unquoted = {f"i{item}" for item in range(30, 45)}  # more rows wait for these, but the good feeds are silent
+    instead = {"a": {"price": "1"}, "b": {"price": None}, "e": {"price": None}}
+    rows = [row | instead.get(row["feed"], {}) if row["item"] in unquoted else row for row in bench.rows]
+    bench = Taught(rows, present("price"))
+    for index in list(truth)[:20]:
+        bench.answer(index, price=truth[index])
+    assert [ask.row.cells["item"] in unquoted for ask in bench.asked(5)] == [False] * 5
+
+
+def test_peers_that_copy_each_other_stop_counting_once_answers_show_that_origins_differ():
+    rows = [{"feed": "new", "item": f"i{item}", "quote": f"copy{item}", "price": None} for item in range(8)]
+    for item, feed in product(range(300), range(12)):  # only the feed f0 is right about the first seven items
+        price = 9000 + item if feed and item < 7 else 100 + item
+        quote = f"copy{item}" if feed else None  # so the rows that share it all agree
+        rows.append({"feed": f"f{feed}", "item": f"i{item}", "quote": quote, "price": str(price)})
+    bench = Taught([{"id": str(index)} | row for index, row in enumerate(rows)], present("price"), present("quote"))
+    for item in range(6):
+        bench.answer(item, price=str(100 + item))
+    assert {index: cells["price"] for index, cells in bench.probed().items() if "price" in cells} == {7: "107"}
 
 
 def test_nobody_is_trusted_where_origins_are_right_by_chance():

@@ -198,6 +198,19 @@ class AllLessons:
         usable = ((lesson, trust) for lesson, trust in self.of_trust if lesson.status in ("active", "unconfirmed"))
         return [(lesson, trust) for lesson, trust in usable if signature.columns == (lesson.column,)]
 
+    def is_disputed(self, row: WaitingRow, column: str) -> bool:
+        """Tell whether answers show that origins differ in this column, and they state several values for this row."""
+        all_claims = (trust.claims for lesson, trust in self.of_trust if lesson.column == column)
+        stated = (claims.about.get(row.cells.get(claims.subject) or "", {}) for claims in all_claims)
+        return any(len(set(by_origin.values())) > 1 for by_origin in stated)
+
+    def awaiting_trust(self, row: WaitingRow) -> dict[str, str]:
+        """Return each column in which only an unconfirmed lesson on trust keeps a value back, with its subject."""
+        votes = (
+            (trust, trust.vote_for(row, lesson)) for lesson, trust in self.of_trust if lesson.status == "unconfirmed"
+        )
+        return {vote.column: trust.claims.subject for trust, vote in votes if vote and vote.doubt}
+
     def changes(self, row: WaitingRow) -> TextRow:
         """Return what the active lessons would make of the row's flagged cells, before any check."""
         flagged = self.sample.flagged(row.violations)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from dqx_heal.judgement.by_example.familiarity import layout
@@ -16,8 +16,9 @@ from dqx_heal.values.missing import is_missing_marker
 VALUE = "value"  # the cells all say `shiped`
 LAYOUT = "layout"  # `ORD-12` and `ORD-345` are both `a-9`
 DISPUTE = "dispute"  # the rows are about one thing, such as a flight, and its trusted rows disagree
-_ENOUGH_ANSWERS = {VALUE: AGREEING_ANSWERS, LAYOUT: AGREEING_ANSWERS + 1, DISPUTE: 1}
-_CHANCE_TO_SETTLE = {VALUE: 1.0, LAYOUT: 0.5, DISPUTE: 1.0}
+ORIGIN = "origin"  # an origin that has been right so far states their values, but too few answers have tested it
+_ENOUGH_ANSWERS = {VALUE: AGREEING_ANSWERS, LAYOUT: AGREEING_ANSWERS + 1, DISPUTE: 1, ORIGIN: math.inf}
+_CHANCE_TO_SETTLE = {VALUE: 1.0, LAYOUT: 0.5, DISPUTE: 1.0, ORIGIN: 0.1}  # trust takes about ten answers more
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,20 @@ class SharedTrait:
     kind: str
     column: str
     shared: str
-    subject: str = ""  # the column that names the thing in dispute
+    subject: str = ""  # for DISPUTE and ORIGIN, the column that names the thing
 
     def __str__(self) -> str:
         words = {
             VALUE: f"the same {self.column}",
             LAYOUT: f"a {self.column} of the same layout",
             DISPUTE: f"the same {self.subject}, and rows disagree about its {self.column}",
+            ORIGIN: f"a {self.column} from an origin that needs more answers before we trust it",
         }
         return words[self.kind]
+
+    def taught_by(self, cells: TextRow) -> str | None:
+        """Return the cell that must be new for an answer to teach something: the thing, or else the value."""
+        return cells.get(self.subject or self.column)
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,10 @@ class Asking:
         self._open_columns = {row.row_id: flagged[row.row_id] - set(all_lessons.changes(row)) for row in sample.waiting}
         cells = {row.row_id: row.cells for row in sample.waiting}
         self._traits = {row_id: list(self._traits_of(cells[row_id], self._open_columns[row_id])) for row_id in cells}
+        for row in sample.waiting:
+            for column, subject in all_lessons.awaiting_trust(row).items():
+                if column in self._open_columns[row.row_id]:
+                    self._traits[row.row_id].append(SharedTrait(ORIGIN, column, "", subject))
         self._rows_with_trait: dict[SharedTrait, set[str]] = defaultdict(set)
         for row_id, traits in self._traits.items():
             for trait in traits:
@@ -67,9 +77,9 @@ class Asking:
             trait: math.fsum(1 / len(self._open_columns[each]) for each in ids)
             for trait, ids in self._rows_with_trait.items()
         }
-        self._answered: dict[SharedTrait, list[str | None]] = defaultdict(list)  # the values that answers were about
+        self._answered: dict[SharedTrait, list[str | None]] = defaultdict(list)  # what each answer was about
         for answer in all_lessons.answers:
-            self._count_as_answered(answer.before, answer.flagged)
+            self._count_as_answered(answer.before, self._traits_of(answer.before, answer.flagged))
 
     def choose(self, count: int) -> list[Ask]:
         """Choose greedily. Leave out rows that lessons settle, and rows whose values an earlier choice has."""
@@ -79,7 +89,7 @@ class Asking:
         while left and len(chosen) < count:
             row = max(left, key=lambda row: self._gains(row).total())
             chosen.append(self._ask_about(row))
-            self._count_as_answered(row.cells, self._open_columns[row.row_id])
+            self._count_as_answered(row.cells, self._traits[row.row_id])
             asked_values.update(self._values_of(row))
             left = [other for other in left if other is not row and not self._is_covered_by(other, asked_values)]
         return chosen
@@ -105,16 +115,16 @@ class Asking:
                 yield SharedTrait(VALUE, column, value)
                 yield SharedTrait(LAYOUT, column, layout(value))
 
-    def _count_as_answered(self, cells: TextRow, columns: Collection[str]) -> None:
-        for trait in self._traits_of(cells, columns):
-            self._answered[trait].append(cells.get(trait.column))
+    def _count_as_answered(self, cells: TextRow, traits: Iterable[SharedTrait]) -> None:
+        for trait in traits:
+            self._answered[trait].append(trait.taught_by(cells))
 
     def _gains(self, row: WaitingRow) -> Counter[SharedTrait]:
-        """Estimate how many other rows an answer would settle, by trait. A layout is learnt from different values."""
+        """Estimate how many other rows an answer would settle, by trait."""
         gains: Counter[SharedTrait] = Counter()
         for trait in self._traits[row.row_id]:
             answered = self._answered.get(trait, ())
-            is_repeat = trait.kind == LAYOUT and row.cells[trait.column] in answered
+            is_repeat = trait.kind in (LAYOUT, ORIGIN) and trait.taught_by(row.cells) in answered
             others = self._weights[trait] - 1 / len(self._open_columns[row.row_id])
             if len(answered) < _ENOUGH_ANSWERS[trait.kind] and not is_repeat and others > 0:
                 gains[trait] = math.ceil(_CHANCE_TO_SETTLE[trait.kind] * others)

@@ -29,6 +29,11 @@ class PeersOftenWrong(Reason):
     sentence = "on good rows like this one, such a vote is too often wrong"
 
 
+class OriginsDisagree(Reason):
+    kind: str = "origins_disagree"
+    sentence = "other rows disagree about this, and people's answers show that it matters where a row comes from"
+
+
 class OtherCellMayBeWrong(Reason):
     kind: str = "other_cell_may_be_wrong"
     sentence = "the wrong cell may be {column}"
