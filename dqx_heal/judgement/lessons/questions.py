@@ -77,6 +77,9 @@ class Asking:
             trait: math.fsum(1 / len(self._open_columns[each]) for each in ids)
             for trait, ids in self._rows_with_trait.items()
         }
+        # Trust is confirmed for all columns at once, so a test in any of them helps the cells of all.
+        about_origins = [trait for trait in self._weights if trait.kind == ORIGIN]
+        self._weights |= dict.fromkeys(about_origins, math.fsum(self._weights[trait] for trait in about_origins))
         self._answered: dict[SharedTrait, list[str | None]] = defaultdict(list)  # what each answer was about
         for answer in all_lessons.answers:
             self._count_as_answered(answer.before, self._traits_of(answer.before, answer.flagged))
