@@ -259,6 +259,18 @@ def test_peers_that_copy_each_other_stop_counting_once_answers_show_that_origins
     assert {index: cells["price"] for index, cells in bench.probed().items() if "price" in cells} == {7: "107"}
 
 
+def test_a_cell_that_was_left_alone_under_another_rule_does_not_count_against_an_origin():
+    bench, truth = prices(reliable=True, items=70)
+    bench.rows[6] |= {"price": "12 or so", "desk": None}
+    rules = present("price"), matches("price", r"^\d+$"), present("desk")
+    bench = Taught(bench.rows, *rules).answer(6, desk="x")
+    [left_alone] = bench.sample.teaching.answers
+    bench.told(answers=[left_alone.model_copy(update={"violations": (rules[2].signature.id, rules[1].signature.id)})])
+    for index in list(truth)[1:46]:
+        bench.answer(index, price=truth[index])
+    assert standing(bench, "trust") == ["active"]
+
+
 def test_nobody_is_trusted_where_origins_are_right_by_chance():
     bench, truth = prices(reliable=False)
     merged = answered(bench, truth, 12).probed()

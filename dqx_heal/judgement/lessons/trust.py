@@ -49,6 +49,18 @@ def _seldom_flagged(sample: Sample) -> list[str]:
     return [name for name in sample.columns if flagged[name] <= _MAX_FLAGGED * len(sample.waiting)]
 
 
+def _gives_true_value(sample: Sample, answer: Answer, column: str) -> bool:
+    """Tell whether the person typed this cell, or kept it although the row waited under a rule about it.
+
+    A cell that only another rule flagged proves nothing if it is kept. The person may have seen a fix of ours in it,
+    which has been taken out since.
+    """
+    if not answer.has_checked(column) or not answer.after.get(column):
+        return False
+    waited_under = [name for name in answer.violations[:1] if name in sample.signatures]
+    return answer.changed(column) or not waited_under or column in sample.flagged(waited_under)
+
+
 class Claims:
     """What each origin states in one column about each thing, and how that compares with people's answers."""
 
@@ -59,7 +71,7 @@ class Claims:
         stated: dict[tuple[str | None, str | None], set[str | None]] = defaultdict(set)
         for row in sample.trusted:
             stated[row.get(subject), row.get(origin)] |= {row.get(column)} - {None}
-        self.answers = [answer for answer in answers if answer.has_checked(column) and answer.after.get(column)]
+        self.answers = [answer for answer in answers if _gives_true_value(sample, answer, column)]
         answered = defaultdict(set)
         for answer in self.answers:  # a corrected row speaks for its origin as it came
             as_it_came = None if column in answer.flagged else answer.before.get(column)
