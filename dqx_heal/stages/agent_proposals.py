@@ -14,7 +14,7 @@ from dqx_heal.healing.passes import IDLE, Pass, current_pass
 from dqx_heal.healing.propose.kept_evidence import keep_evidence
 from dqx_heal.healing.propose.model_history import caller_for
 from dqx_heal.healing.propose.row_patches import write_row_patches
-from dqx_heal.healing.propose.sampling import take_sample
+from dqx_heal.healing.propose.sampling import free_last_sample, take_sample
 from dqx_heal.healing.propose.table_facts import table_facts
 from dqx_heal.healing.propose.trial import violations_of
 from dqx_heal.healing.view import DatasetView
@@ -33,6 +33,7 @@ def agent_proposals(view: DatasetView, writer: Writer) -> Report:
     current = current_pass(view, writer, after="probe_results")
     if current is None:
         return IDLE
+    free_last_sample(current)
     still_open = current.proposals[-1].still_open  # the signatures that the probes left
     agent = view.project.agent
     is_estimate = writer.mode == "estimate"  # it asks nothing, but counts what a model would be asked, even without one

@@ -36,6 +36,7 @@ PEER_CELLS = 1_200_000  # of those peers
 MIN_ROWS = 100  # per signature, however wide the table
 MIN_GOOD_ROWS = 200
 PEERS_PER_VALUE = 25
+MANY_ROWS = 10_000  # in a pass; from here on its sample is worth the time that freeing it takes
 MAX_CONFIRMED = 20_000
 _TOO_LONG = "\x00"  # is fetched in place of a cell that is longer than MAX_CELL
 
@@ -116,8 +117,6 @@ def _sample_queue(current: Pass, wanted: Sequence[Signature], columns: Sequence[
     """Return a sample that so far has only quarantined rows."""
     view = current.view
     max_rows = max(max_cells // len(columns), MIN_ROWS)
-    if current.opened.handled > max_rows:
-        gc.collect()  # the judgement's caches hold the previous sample in a cycle, and two would double the memory
     shares = _sampling_shares(current, wanted, max_rows)
     signatures = view.checks.signatures | {signature.id: signature for signature in wanted}
     rows = []
@@ -211,6 +210,12 @@ def take_sample(current: Pass, wanted: Sequence[Signature]) -> TakenSample:
     sample = replace(taken.sample, failing=failing, good=good, cut_short=cut_short, teaching=teaching)
     sample = with_kept_evidence(sample, last_learnt(view))
     return replace(taken, sample=sample, is_whole=taken.is_whole and len(good) < limit)
+
+
+def free_last_sample(current: Pass) -> None:
+    """Free the sample of the stage before, if it was large. The judgement's caches hold it in a reference cycle."""
+    if current.opened.handled > MANY_ROWS:
+        gc.collect()
 
 
 def take_peers(
