@@ -61,11 +61,12 @@ class Asking:
         flagged = {row.row_id: sample.flagged(row.violations) for row in sample.waiting}
         self._subjects = {column: subject_of(sample, column) for column in set().union(*flagged.values())}
         self._open_columns = {row.row_id: flagged[row.row_id] - set(all_lessons.changes(row)) for row in sample.waiting}
-        cells = {row.row_id: row.cells for row in sample.waiting}
-        self._traits = {row_id: list(self._traits_of(cells[row_id], self._open_columns[row_id])) for row_id in cells}
+        self._traits: dict[str, list[SharedTrait]] = {}
         for row in sample.waiting:
+            open_columns = self._open_columns[row.row_id]
+            self._traits[row.row_id] = list(self._traits_of(row.cells, open_columns))
             for column, subject in all_lessons.awaiting_trust(row).items():
-                if column in self._open_columns[row.row_id]:
+                if column in open_columns:
                     self._traits[row.row_id].append(SharedTrait(ORIGIN, column, "", subject))
         self._rows_with_trait: dict[SharedTrait, set[str]] = defaultdict(set)
         for row_id, traits in self._traits.items():
