@@ -334,3 +334,32 @@ def test_a_short_word_takes_the_case_of_a_listed_one():
 @pytest.mark.parametrize(("name", "expected"), [("net", None), ("net_id", "30")])
 def test_a_label_stays_before_a_number_that_is_far_from_the_good_ones_unless_they_identify(name, expected):
     assert mended(name, WHOLE, FEES, ["net 30"]) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("size_mb", "20 Mb"), ("size_gb", "20 gigabits"), ("power_mw", "20 mW"), ("dose_mg", "20 Mg")]
+)
+def test_a_unit_stays_if_letter_case_may_part_it_from_the_named_one(name, value):
+    assert mended(name, WHOLE, SMALL, [value]) == [None]
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [
+        ("size_mb", "MB"),
+        ("size_mb", "mb"),
+        ("size_mb", "megabytes"),
+        ("power_mW", "mW"),
+        ("power_kw", "kW"),
+        ("volume_ml", "mL"),
+        ("weight_kg", "Kg"),
+        ("dose_mg", "MG"),
+    ],
+)
+def test_the_named_unit_goes_in_any_case_that_means_the_same(name, unit):
+    assert mended(name, WHOLE, SMALL, [f"20 {unit}"]) == ["20"]
+
+
+def test_a_row_that_states_megabits_does_not_settle_what_the_name_means():
+    rows = table("size_mb|unit", *(f"{n}|MB" for n in SMALL), "20 Mb|Mb", "21 MB|MB")
+    assert Bench(rows, matches("size_mb", WHOLE)).probed() == {6: {"size_mb": "21"}}

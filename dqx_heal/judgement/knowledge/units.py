@@ -103,3 +103,18 @@ def units_named_in(column: str) -> list[frozenset[str]]:
         return []  # a `price_per_kg` is not in kilograms
     telling = [word for word in words[:-1] if len(word) > 3] + words[-1:]
     return list(filter(None, map(units_of, telling)))
+
+
+def may_differ_by_case(unit: str, column: str) -> bool:
+    """Tell whether only letter case may part this unit from the one in the column's name, as `Mg` under `dose_mg`.
+
+    A name's `mb` may be `MB` or `Mb`. Names keep to one case, so it vouches for the unit that does too: `MB`.
+    """
+    for word in words_of(column):
+        in_capitals = units_of(word.upper())
+        left_in_doubt = units_of(word) - in_capitals if in_capitals < units_of(word) else frozenset()
+        if units_of(unit) and units_of(unit) <= left_in_doubt:
+            return True
+        if word.casefold() == unit.casefold() and are_other_units(unit, word):
+            return True
+    return False

@@ -8,7 +8,14 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from dqx_heal.judgement.confidence import Trials
-from dqx_heal.judgement.knowledge.units import is_currency, scale_named_in, units_named_in, units_of, words_of
+from dqx_heal.judgement.knowledge.units import (
+    is_currency,
+    may_differ_by_case,
+    scale_named_in,
+    units_named_in,
+    units_of,
+    words_of,
+)
 from dqx_heal.judgement.sample import GoodValues, is_inside
 from dqx_heal.judgement.texts import is_currency_sign
 from dqx_heal.judgement.thresholds import MIN_GOOD_NUMBERS, NEAR, NEARLY_ALL, SAME_SCALE
@@ -90,6 +97,8 @@ class AffixWitness:
             return Verdict(evidence.UnitContradictsName(unit=unit))  # `€14` under `price_cents`
         if units_of(affix) == units_of("%") and self._holds_fractions:
             return self._judge_percent_of_fraction(affix, as_number(result))  # `5%` among 0.1 and 0.25
+        if may_differ_by_case(affix, self.column):
+            return Verdict(evidence.UnitMayMatter(unit=unit))  # `200 Mb` under `size_mb`
         if self._is_the_named_unit(split) or self._is_the_named_scale(split):
             return self._judge_named_unit(unit, as_number(result))  # `5 kg` under `weight_kg`
         if self.named_units and units_of(affix):

@@ -3,7 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from dqx_heal.judgement.confidence import Trials
-from dqx_heal.judgement.knowledge.units import is_currency, is_sign_of, scale_named_in, units_named_in, units_of
+from dqx_heal.judgement.knowledge.units import (
+    is_currency,
+    is_sign_of,
+    may_differ_by_case,
+    scale_named_in,
+    units_named_in,
+    units_of,
+)
 from dqx_heal.judgement.sample import Sample, WaitingRow, is_inside
 from dqx_heal.judgement.texts import tidy
 from dqx_heal.judgement.thresholds import NEARLY_ALL, SAME_SCALE
@@ -85,6 +92,6 @@ def drop_stated_units(
 
 def _suits_the_name(column: str, affix: str) -> bool:
     """Tell whether the name allows the unit: `weight_kg` does not allow `lb`, nor `price_cents` `€`."""
-    if is_currency(affix) and scale_named_in(column):
+    if (is_currency(affix) and scale_named_in(column)) or may_differ_by_case(affix, column):
         return False
     return all(units_of(affix) <= units for units in units_named_in(column))
