@@ -363,3 +363,9 @@ def test_the_named_unit_goes_in_any_case_that_means_the_same(name, unit):
 def test_a_row_that_states_megabits_does_not_settle_what_the_name_means():
     rows = table("size_mb|unit", *(f"{n}|MB" for n in SMALL), "20 Mb|Mb", "21 MB|MB")
     assert Bench(rows, matches("size_mb", WHOLE)).probed() == {6: {"size_mb": "21"}}
+
+
+def test_a_fix_that_could_drop_any_sign_covers_only_the_sampled_one():
+    bench = Bench(column("price", *PRICES, *(f"€{n}.50" for n in range(5, 20))), matches("price", CENTS))
+    bench.proposed({"price": [{"op": "regexp_replace", "pattern": "[^0-9.]"}]})
+    assert [bench.findings[0].result({"price": value}) for value in ("€12.75", "$12.75")] == [{"price": "12.75"}, None]
