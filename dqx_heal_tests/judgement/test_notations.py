@@ -137,3 +137,40 @@ def test_a_word_is_still_suggested_beside_a_slip_or_another_mark(value):
 )
 def test_a_code_or_a_name_is_found_by_its_plain_letters(value, known):
     assert Bench(column("cell", value, *known * 4), listed("cell", *known)).suggested() == {0: {"cell": known[0]}}
+
+
+@pytest.mark.parametrize(
+    ("value", "kind"),
+    [
+        ("minus 35.50", AMOUNTS),
+        ("35.50 CR", AMOUNTS),
+        ("minus 35,50", AMOUNTS),
+        ("07:30 PM EST", TIMES),
+        ("before 2025-04-01", DAYS),
+    ],
+)
+def test_dropping_a_word_beside_a_number_time_or_date_scores_low(value, kind):
+    bench = bench_of(value, kind)
+    assert bench.probed() == {}
+    assert bench.suggestions()[0][0].score < 0.5
+
+
+def test_a_dropped_word_scores_low_however_many_values_carry_it():
+    good, regex = AMOUNTS
+    bench = Bench(column("cell", *(f"minus {n}.50" for n in range(20, 40)), *good), matches("cell", regex))
+    bench.probed()
+    assert all(suggestion.score < 0.5 for suggestion in bench.suggestions()[0] if suggestion.cells)
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "expected"),
+    [("07:30 PM", TIMES, "19:30"), ("07:30 AM", TIMES, "07:30"), ("$35.50", AMOUNTS, "35.50")],
+)
+def test_a_guess_that_leaves_no_word_unread_keeps_its_score(value, kind, expected):
+    bench = bench_of(value, kind)
+    assert bench.suggested() == {0: {"cell": expected}} and bench.suggestions()[0][0].score > 0.9
+
+
+def test_dropping_the_unit_that_the_name_states_keeps_its_score():
+    bench = bench_of_lengths("95.5 metres")
+    assert bench.suggested() == {0: {"length_m": "95.5"}} and bench.suggestions()[0][0].score > 0.9

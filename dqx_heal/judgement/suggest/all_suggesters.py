@@ -44,11 +44,13 @@ def guesses_for(value: str | None, column: FlaggedColumn) -> list[Guess]:
 
 
 def doubted(guess: Guess, value: str, column: FlaggedColumn) -> Guess:
-    """Lower the fit of a guess that drops another unit (`750 g` to 750 kilograms), or the `un` of `unpaid`."""
+    """Lower the fit of a guess that drops another unit, the `minus` of `minus 3.5`, or the `un` of `unpaid`."""
     if guess.kind in ("library", LESSON) or isinstance(guess.why, HasOtherUnit):
         return guess
-    fit_of_unit = POOR_FIT if quantities.drops_unit(value, guess.value, column) else 1
-    return guess._replace(fit=min(guess.fit, fit_of_unit, _fit_of_last_word(value, guess.value)))
+    reads_no_words = guess.kind == "inner_value" or (guess.kind == "format" and not guess.why)  # `7pm` is read
+    drops_word = reads_no_words and quantities.drops_word(value, guess.value, column)
+    fit_of_quantity = POOR_FIT if drops_word or quantities.drops_unit(value, guess.value, column) else 1
+    return guess._replace(fit=min(guess.fit, fit_of_quantity, _fit_of_last_word(value, guess.value)))
 
 
 def _fit_of_last_word(value: str, guessed: str) -> float:

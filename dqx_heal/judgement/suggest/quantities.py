@@ -4,13 +4,15 @@ from collections.abc import Collection, Iterator
 from decimal import Decimal
 from itertools import product
 
-from dqx_heal.judgement.knowledge.units import conversion_factor, units_named_in, units_of
+from dqx_heal.judgement.knowledge.units import conversion_factor, may_differ_by_case, units_named_in, units_of, words_of
 from dqx_heal.judgement.suggest.guess import FlaggedColumn, Guess
-from dqx_heal.judgement.texts import tidy
+from dqx_heal.judgement.texts import folded, tidy
 from dqx_heal.judgement.witnesses.affixes import splits
 from dqx_heal.model.reasons.reason import Cell
 from dqx_heal.model.reasons.suggested import Abbreviates, HasMagnitude, HasOtherUnit
+from dqx_heal.model.shapes import letter_groups
 from dqx_heal.values.conventions import Convention, meanings
+from dqx_heal.values.dates import date_formats, time_of_day
 from dqx_heal.values.numbers import COMMA, POINT, as_number, magnitude_readings, notation_readings, numbers_by_mark
 
 _COST_OF_A_DIGIT = 0.7  # in characters typed at random, like every cost
@@ -34,6 +36,24 @@ def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
 def drops_unit(value: str, guessed: str, column: FlaggedColumn) -> bool:
     """Tell whether the guess keeps the number of a value that is in another unit than the column."""
     return any(number == as_number(guessed) for number, _, _ in _measures(value, column))
+
+
+def drops_word(value: str, guessed: str, column: FlaggedColumn) -> bool:
+    """Tell whether the guess is a number, time or date without a word of the value that the column's name lacks.
+
+    Any such word may change it: `minus 3.5`, `07:30 PM EST`, `before 2026-03-04`.
+    """
+    is_quantity = as_number(guessed) is not None or time_of_day(guessed) or date_formats(guessed)
+    if not is_quantity or date_formats(tidy(value)):  # a date's own words are read, not dropped
+        return False
+    dropped = set(letter_groups(value)) - set(letter_groups(guessed))
+    return not all(_is_stated_by_name(word, column) for word in dropped)
+
+
+def _is_stated_by_name(word: str, column: FlaggedColumn) -> bool:
+    is_named_unit = not units_of(word).isdisjoint(column.prepared(_find_named_units))
+    is_in_name = folded(word) in map(folded, words_of(column.name))
+    return (is_named_unit or is_in_name) and not may_differ_by_case(word, column.name)
 
 
 def _possible_marks(value: str, column: FlaggedColumn) -> list[str]:
