@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from dqx_heal.judgement.sample import Sample
+from dqx_heal.judgement.texts import folded
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.misplaced import NONE_MISPLACED, Misplaced
-from dqx_heal.model.shapes import exact_shape
+from dqx_heal.model.shapes import exact_shape, letters_of
 from dqx_heal.model.violation import Signature
 
 MAX_CELL_CHARACTERS = 200
@@ -23,12 +25,33 @@ def is_long_text(text: str | None) -> bool:
     return len(text or "") > PLAIN_CHARACTERS or len(re.findall(r"[^\W\d_]+", text or "")) > PLAIN_WORDS
 
 
+class _MisplacedInSample(Misplaced):
+    """Knows misplaced values by their text too, as their form may be the column's own. It must never be stored."""
+
+    texts: dict[str, set[str]]  # by column, the folded sensitive values that none of its good rows has
+
+    def covers(self, column: str, value: str | None) -> bool:
+        return folded(value or "") in self.texts.get(column, ()) or super().covers(column, value)
+
+
 @dataclass(frozen=True)
 class Disclosure:
     """Masks what a question would otherwise give away."""
 
     is_sensitive: Callable[[str], bool]
     misplaced: Misplaced = NONE_MISPLACED  # sensitive values that stand in another column
+
+    def with_values_of(self, sample: Sample) -> "Disclosure":
+        """Return a copy that masks the sample's sensitive values in any column. Numbers are left out: they coincide."""
+        columns = [*sample.columns, *sample.derived]
+        rows = [*sample.good, *(row.cells for row in sample.waiting)]
+        cells = (row.get(column) for column in filter(self.is_sensitive, columns) for row in rows)
+        sensitive = {folded(cell) for cell in cells if cell and letters_of(cell)}
+        if not sensitive:
+            return self
+        others = (column for column in columns if not self.is_sensitive(column))
+        texts = {column: sensitive - set(map(folded, sample.good_values(column).counts)) for column in others}
+        return replace(self, misplaced=_MisplacedInSample(forms=self.misplaced.forms, texts=texts))
 
     def reads_sensitive_column(self, signature: Signature) -> bool:
         return any(map(self.is_sensitive, (*signature.columns, *signature.read, *signature.involved)))

@@ -63,9 +63,13 @@ class Topic:
     def column(self) -> str:
         return self.signature.columns[0]
 
+    @cached_property
+    def disclosure(self) -> Disclosure:
+        return self.table.disclosure.with_values_of(self.sample)
+
     @property
     def is_sensitive(self) -> bool:
-        return self.table.disclosure.reads_sensitive_column(self.signature)
+        return self.disclosure.reads_sensitive_column(self.signature)
 
     @property
     def can_be_examined(self) -> bool:
@@ -79,7 +83,7 @@ class Topic:
         return self.signature.function == TYPE_FUNCTION
 
     def is_misplaced(self, text: str | None, column: str | None = None) -> bool:
-        return self.table.disclosure.misplaced.covers(column or self.column, text)
+        return self.disclosure.misplaced.covers(column or self.column, text)
 
     @cached_property
     def values(self) -> list[FailingValue]:
@@ -104,7 +108,7 @@ class Topic:
         return sorted(values, key=lambda value: (-len(value.rows), value.text, value.asked.key))
 
     def _failing_value(self, read: Sequence[str], rows: Sequence[WaitingRow]) -> FailingValue:
-        disclosure = self.table.disclosure
+        disclosure = self.disclosure
         cells = rows[0].cells
         shown = [disclosure.cell(column, cells.get(column)) or "" for column in read]
         failed = sorted({fix.id for row in rows for fix in self._failed_on(row) if fix.source == "model"})
@@ -132,7 +136,7 @@ class Topic:
         asked = [
             replace(
                 value.asked,
-                example_row=self.table.disclosure.row(value.rows[0].cells),
+                example_row=self.disclosure.row(value.rows[0].cells),
                 suggestions=tuple(suggestions.get(value.text, ())[:SUGGESTIONS]),
             )
             for value in values
@@ -143,7 +147,7 @@ class Topic:
 
     def _describe(self, fix: Fix) -> str:
         """Return a failed fix's steps, unless they may quote a sensitive value. The model's own never do."""
-        disclosure = self.table.disclosure
+        disclosure = self.disclosure
         may_quote = any(map(disclosure.is_sensitive, fix.columns)) or disclosure.misplaced.is_quoted_by(fix)
         is_safe = fix.source == "model" or not may_quote
         return fix.describe()[:600] if is_safe else fix.method
@@ -164,7 +168,7 @@ class Topic:
     def context(self, withheld: Collection[str] = ()) -> dict[str, Any]:
         """Return all that a question says besides its values. An exam keeps the `withheld` values out of it."""
         signature, table = self.signature, self.table
-        arguments = table.disclosure.arguments(signature)
+        arguments = self.disclosure.arguments(signature)
         if "allowed" in arguments and signature.allowed:
             arguments["allowed"] = [value for value in arguments["allowed"] if value not in withheld]
         described = dict.fromkeys([*signature.read, *table.columns[:MAX_ROW_COLUMNS]])
@@ -178,7 +182,7 @@ class Topic:
                 for column, description in table.column_descriptions.items()
                 if column in described
             },
-            "shapes_only": [column for column in table.columns if table.disclosure.is_sensitive(column)],
+            "shapes_only": [column for column in table.columns if self.disclosure.is_sensitive(column)],
             "good_values": {column: self._good_values(column, withheld) for column in signature.read},
             "people_answered": self._peoples_answers(withheld),
         }
@@ -188,7 +192,7 @@ class Topic:
         by_count = sorted((value for value in counts if value not in withheld), key=lambda v: (-counts[v], v))
         one_per_shape = {shape(value): value for value in reversed(by_count)}  # the commonest of each
         varied = [*by_count[:COMMON_GOOD_VALUES], *reversed(one_per_shape.values())]
-        return list(dict.fromkeys(self.table.disclosure.context_cell(column, value) for value in varied))[:GOOD_VALUES]
+        return list(dict.fromkeys(self.disclosure.context_cell(column, value) for value in varied))[:GOOD_VALUES]
 
     def _peoples_answers(self, withheld: Collection[str]) -> list[dict[str, str]]:
         if self.is_sensitive:

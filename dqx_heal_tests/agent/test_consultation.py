@@ -244,3 +244,17 @@ def test_a_sensitive_value_in_another_column_is_neither_asked_about_nor_shown(mo
     table.consult(["739-15-8900", "sbmtd"], note="739-15-8901")
     sent = " ".join(body.decode() for _, _, body, _ in model.requests)
     assert "sbmtd" in sent and "739-15" not in sent
+
+
+def test_a_name_that_a_sensitive_column_has_is_not_sent_from_another_column(model):
+    table = Table(model, listed("In Transit", "On Hold"), sensitive=["id"])
+    table.good[0]["id"], table.good[1]["id"], table.good[2]["id"] = "Ann Lee", "Bo Day", "On Hold"
+    table.consult(["ANN LEE", "In Transt"], note="Bo Day")
+    asked = str(model.questions)
+    assert "ANN LEE" not in asked and "Bo Day" not in asked
+    assert "In Transt" in asked and "On Hold" in model.questions[0]["good_values"]["v"]
+
+
+def test_a_number_that_a_sensitive_column_happens_to_have_is_still_asked_about(model):
+    table = Table(model, matching(r"^\d$"), good=["1", "2"] * 25, sensitive=["id"]).consult(["46"])
+    assert [value["value"] for value in table.model.questions[0]["values"]] == ["46"]

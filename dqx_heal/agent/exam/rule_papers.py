@@ -84,7 +84,7 @@ class _Draft:
     def _as_value(self, text: str, control: Control) -> AskedValue:
         topic = self.topic
         row = min((row for row in topic.sample.good if row.get(topic.column) == control.truth), key=repr, default={})
-        example = topic.table.disclosure.row(row | {topic.column: text}) if row else {}
+        example = topic.disclosure.row(row | {topic.column: text}) if row else {}
         return control_value(topic.signature.id, text, control, example, self.listed)
 
     def _controls_from_people(self) -> Controls:
