@@ -25,7 +25,7 @@ from dqx_heal.medallion.contract import (
 from dqx_heal.medallion.deliveries import Intake, find_new_files
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.medallion.gate_progress import gate_progress
-from dqx_heal.medallion.ingest_records import FilesPlaced, PassedOver
+from dqx_heal.medallion.ingest_records import FilesPlaced
 from dqx_heal.medallion.row_keys import add_row_keys
 from dqx_heal.medallion.silver import to_gate_rows, to_silver_rows
 from dqx_heal.medallion.spark_errors import hiding_sensitive_values
@@ -62,8 +62,8 @@ def bronze(view: DatasetView, writer: Writer) -> Report:
             if _contract_needs_applying(view, history):
                 view.session()  # building a Column needs a session
                 _apply_contract(view, writer, view.tables.bronze.read(), contract.storable_types)
-    if intake.passed_over:
-        writer.note(PassedOver(at=intake.start, digests=intake.passed_over, originals=intake.originals))
+    if note := intake.passed_over_note():  # only now, or a kill could leave a file passed over that Bronze lacks
+        writer.note(note)
     return _report(intake)
 
 

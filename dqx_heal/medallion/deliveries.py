@@ -1,7 +1,9 @@
 """Reading a dataset's new files into rows that are ready for Bronze. Files on this machine need no JVM."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
@@ -17,14 +19,14 @@ from dqx_heal.lakehouse.text import Types, column, row_as_text, types_of
 from dqx_heal.medallion.contract import DIGEST, SOURCE, WorkingContract
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.medallion.file_places import FilePlacer
-from dqx_heal.medallion.ingest_records import Delivery, FilePlace
+from dqx_heal.medallion.ingest_records import Delivery, FilePlace, PassedOver
 from dqx_heal.medallion.spark_errors import describe_error
 from dqx_heal.medallion.spelling_evidence import earlier_evidence
 from dqx_heal.model.progress import announce
 from dqx_heal.settings.dataset import SparkSource
 from dqx_heal.sources.bronze_rows import bronze_batches
 from dqx_heal.sources.conventions import ColumnEvidence, Convention, conventions_of
-from dqx_heal.sources.files import File, format_of, is_local
+from dqx_heal.sources.files import File, digest_of, format_of, is_local
 from dqx_heal.sources.frames import Spool, as_pattern, fetched, list_files
 from dqx_heal.sources.names import plain
 from dqx_heal.sources.reading import Rows, read_rows
@@ -58,6 +60,8 @@ class Intake:
     refused_places: dict[str, FilePlace] = field(default_factory=dict)  # of files that are refused for the first time
     notices: dict[str, list[str]] = field(default_factory=dict)  # about lines that are no rows, by file
     spelling_evidence: dict[str, ColumnEvidence] = field(default_factory=dict)  # by column; grows with each file
+    listed_as: dict[str, str] = field(default_factory=dict)  # `size@time` of each file that only Spark can reach
+    local_copies: dict[str, File] = field(default_factory=dict)  # so that no file is fetched twice
 
     @property
     def taken(self) -> list[str]:
@@ -71,6 +75,12 @@ class Intake:
         for index, name in enumerate(placer.names_in_order()):
             announce(f"{self.view.name}: reading {name}", index, len(files))
             file = files[name]
+            if not file.has_content_digest:
+                self.listed_as[name] = file.digest
+                file = self._with_content_digest(file)
+                if file.digest == self.history.contents.get(name):  # it was only uploaded again
+                    self.passed_over[name] = file.digest
+                    continue
             if original := placer.find_original(name, file, self._fetch):
                 self.passed_over[name] = file.digest
                 self.originals[name] = original.ingested_at
@@ -83,6 +93,13 @@ class Intake:
                     self.passed_over[name] = file.digest
             except SourceError as error:
                 self.refuse(delivery, str(error))
+
+    def passed_over_note(self) -> PassedOver | None:
+        """Return the note that keeps later ingests from reading these files again, if one is needed."""
+        done = [*self.passed_over, *self.taken]
+        digests = self.passed_over | {name: self.listed_as[name] for name in done if name in self.listed_as}
+        end = max((delivery.ingested_at for delivery in self.deliveries), default=self.start)
+        return PassedOver(at=end, digests=digests, originals=self.originals) if digests else None
 
     def take_snapshot(self, source: SparkSource) -> None:
         """Read a Spark source whole, if its content has changed. It counts as one file that is saved again."""
@@ -113,7 +130,7 @@ class Intake:
     def _take_file(self, delivery: Delivery, file: File, batches: int | None) -> bool:
         """Read one file into this ingest, and return whether it had any rows."""
         partition = file.partition(self.view.project.path(str(self.view.dataset.source)))
-        if file.path.lower().endswith(".parquet") and not is_local(file.path):
+        if _is_remote_parquet(file):
             return self._take_frame(delivery, self._read_remote_parquet(file, partition))
         local_file = self._fetch(file) if format_of(file.name) else file
         rows = read_rows(local_file, self.contract.reading, self.spool.folder, partition, batches)
@@ -123,7 +140,17 @@ class Intake:
         return bool(rows.count)
 
     def _fetch(self, file: File) -> File:
-        return fetched(file, self.view.session, self.spool.folder)
+        if file.name not in self.local_copies:
+            self.local_copies[file.name] = fetched(file, self.view.session, self.spool.folder)
+        return self.local_copies[file.name]
+
+    def _with_content_digest(self, file: File) -> File:
+        """Return the file with the digest of its bytes, if reading it would fetch them anyway."""
+        if format_of(file.name) and not _is_remote_parquet(file):
+            # A file that cannot be fetched is refused when it is read.
+            with suppress(SourceError), Path(self._fetch(file).path).open("rb") as content:
+                return File(file.path, digest_of(content))
+        return file
 
     def _take_rows(self, delivery: Delivery, rows: Rows) -> None:
         names = self.contract.admit(rows.types, may_omit=rows.format == "json")
@@ -165,6 +192,11 @@ class Intake:
         self.frames.append(rows.select(*cells, *origin))
         self.deliveries.append(delivery)
         return True
+
+
+def _is_remote_parquet(file: File) -> bool:
+    """Whether Spark reads the file where it is, so that its bytes never come to this machine."""
+    return file.path.lower().endswith(".parquet") and not is_local(file.path)
 
 
 def _origin_columns(delivery: Delivery) -> dict[str, str | datetime]:

@@ -22,6 +22,7 @@ class DeliveryHistory:
     deliveries: dict[datetime, Delivery] = field(default_factory=dict)  # oldest first, without the withdrawn ones
     withdrawn: dict[datetime, Delivery] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)  # each file's content when it was last read
+    contents: dict[str, str] = field(default_factory=dict)  # the digest of each file's last delivery, even if withdrawn
     latest: dict[str, Delivery] = field(default_factory=dict)  # each file's last delivery, or the one that it copies
     kept_places: dict[str, FilePlace] = field(default_factory=dict)  # of each file that was refused or withdrawn
 
@@ -50,13 +51,15 @@ class DeliveryHistory:
         return history
 
     def _replay(self, event: Delivery | PassedOver) -> None:
-        """Update `digests`, `latest` and `kept_places` with the next event in time."""
+        """Update `digests`, `contents`, `latest` and `kept_places` with the next event in time."""
         if isinstance(event, PassedOver):
             self.digests.update(event.digests)
             copies = {name: time for name, time in event.originals.items() if time in self.deliveries}
             self.latest.update({name: self.deliveries[time] for name, time in copies.items()})
+            for name in event.originals:  # it has become a copy of another file
+                self.contents.pop(name, None)
             return
-        self.digests[event.source] = event.digest
+        self.digests[event.source] = self.contents[event.source] = event.digest
         if event.ingested_at in self.withdrawn:
             # A withdrawal knows late rows by their file's place. So the corrected file needs another one, just after.
             just_after = event.place + timedelta(microseconds=1)

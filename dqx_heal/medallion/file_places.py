@@ -130,7 +130,7 @@ class FilePlacer:
 
     def _find_twins(self, name: str, file: File) -> list[Delivery]:
         """Return the deliveries of other files that have the same bytes, in the same partition."""
-        if not _has_content_digest(file):
+        if not file.has_content_digest:
             return []
         same_bytes = self._deliveries_by_digest[file.digest]
         return [twin for twin in same_bytes if twin.source != name and _partition(twin.source) == _partition(name)]
@@ -139,7 +139,7 @@ class FilePlacer:
         """Whether a file is worth unpacking for comparison: it is new, and named like an uncompressed delivery."""
         is_new = name not in self._history.latest or self._history.latest[name].source != name
         is_compressed = file.path.lower().endswith((*COMPRESSIONS, ".zip"))
-        return is_new and is_compressed and _has_content_digest(file) and _words(name) in self._unpacked_names
+        return is_new and is_compressed and file.has_content_digest and _words(name) in self._unpacked_names
 
     def _is_copy(self, name: str, twin: Delivery) -> bool:
         """Whether a file that has the same bytes as the delivery `twin` is only a copy, and should be skipped."""
@@ -218,11 +218,6 @@ class FilePlacer:
 
 def _at_place_of(file: FilePlace, delivery: Delivery, **changes: object) -> Delivery:
     return delivery.model_copy(update={"place": file.place, "seen_at": file.seen_at, **changes})
-
-
-def _has_content_digest(file: File) -> bool:
-    """Whether the digest comes from the file's bytes. A file that only Spark can reach has `size@time` instead."""
-    return "@" not in file.digest or bool(file.member)
 
 
 def _is_named_after(name: str, original_name: str) -> bool:

@@ -50,7 +50,10 @@ class ContractNote(Note):
 
 
 class PassedOver(Note):
-    """Files that were empty or were copies, with their digests. Bronze does not hold them."""
+    """Files that need not be read again while they are listed with these digests, although Bronze has none of them.
+
+    They were empty or were copies, or they are listed as `size@time` and Bronze has the digest of their bytes.
+    """
 
     kind = "passed_over"
     at: datetime

@@ -45,6 +45,11 @@ class File:
     def name(self) -> str:
         return f"{self.path}/{self.member}" if self.member else self.path
 
+    @property
+    def has_content_digest(self) -> bool:
+        """Whether the digest comes from the file's bytes. A file that only Spark can reach is listed as `size@time`."""
+        return "@" not in self.digest or bool(self.member)
+
     def partition(self, source: str) -> dict[str, str | None]:
         """Return the columns that folders named `name=value`, below `source`, give this file."""
         source_without_scheme = source.rpartition(":/")[2].strip("/")
