@@ -20,6 +20,7 @@ from dqx_heal.model.fix import LEARNT, Fix
 from dqx_heal.model.lesson import Answer
 from dqx_heal.model.reasons.lesson_evidence import AnsweredCause, AnsweredRow
 from dqx_heal.model.reasons.reason import Cell
+from dqx_heal.model.reasons.row_status import DeliveryWasWithdrawn
 from dqx_heal.model.steps import apply_steps
 from dqx_heal.model.violation import UNDONE, Signature
 
@@ -116,6 +117,17 @@ def _changes_seen_and_cells_given(row: Row, decision: Row) -> tuple[list[Row], T
     return earlier + approved, dict(decision["cells"] or {})
 
 
+def _answer_id(row: Row, decision: Row, looked_at: bool) -> str:
+    """Return the answer's id. Answers with one id count as one, and it takes two to teach a lesson.
+
+    What was right for a withdrawn file may be wrong for every other, so the answers about withdrawn rows share an id.
+    Each still holds back a fix or a lesson that goes against it.
+    """
+    if row["reason"] == DeliveryWasWithdrawn().to_stored():
+        return "withdrawn"
+    return f"{decision['decision_id']} {row['row_id'] if looked_at else ''}"
+
+
 def answer_of(
     row: Row, decision: Row, signatures: Signatures, looked_at: bool = True, key_columns: Sequence[str] = ()
 ) -> Answer:
@@ -143,7 +155,7 @@ def answer_of(
     key = [Cell(column=column, value=part) for column, part in zip(key_columns, json.loads(row["key"]), strict=False)]
     is_for_cause = decision["fix"] and not decision["row_id"]
     return Answer(
-        id=f"{decision['decision_id']} {row['row_id'] if looked_at else ''}",
+        id=_answer_id(row, decision, looked_at),
         label=AnsweredRow(**author, key=key) if looked_at else AnsweredCause(**author, signature=decision["signature"]),
         before=before,
         after=before | answered,
