@@ -60,27 +60,39 @@ class LocalFormats:
 
     def find_agreeing_cells(self, column: str, changes: Collection[tuple[str, str]]) -> OtherCells | None:
         """Describe the rows that object to none of these changes. Return None if that depends on the changed value."""
-        if self._country_columns and any(has_currency_sign(before) for before, _ in changes):
+        formats = set(
+            filter(None, (_chosen_format(before, after) or _shown_order(before) for before, after in changes))
+        )
+        if len(formats) > 1:
             return None
-        formats = set(filter(None, (_chosen_format(before, after) for before, after in changes)))
-        if len(formats) != 1:
-            return None if formats else OtherCells()
-        [chosen] = formats
-        countries = {}
-        for other in self._country_columns:
-            names = ["", *self._texts_of(other)]
-            countries[other] = tuple(name for name in names if not self._country_objects(other, name, column, chosen))
-        others = set(self.sample.columns) - {column} if chosen in OTHER_ORDER else ()
-        date_columns = filter(self._holds_dates, others)
+        chosen = next(iter(formats), None)
+        signs = {sign for before, after in changes for sign in _dropped_signs(column, before, after)}
+        if not chosen and not signs:
+            return OtherCells()
+        country_columns = filter(self._holds_countries, self.sample.columns)  # also those with one sampled country
+        countries = {other: self._agreeing_countries(other, column, chosen, signs) for other in country_columns}
+        if chosen not in OTHER_ORDER:
+            return OtherCells(one_of=countries)
+        date_columns = filter(self._holds_dates, set(self.sample.columns) - {column})
         telling = [other for other in date_columns if not self._always_uses_order(other, OPPOSITE[chosen])]
         return OtherCells(one_of=countries, unlike=dict.fromkeys(sorted(telling), _ONLY_IN_ORDER[OPPOSITE[chosen]]))
 
-    def _texts_of(self, column: str) -> list[str]:
-        waiting = (row.cells.get(column) for row in self.sample.waiting)
-        return sorted({*self.sample.good_values(column).counts, *filter(None, waiting)})
+    def _agreeing_countries(
+        self, country_column: str, column: str, chosen: str | None, signs: Collection[str]
+    ) -> tuple[str, ...]:
+        """Return the sampled countries that object neither to the format nor to dropping the signs."""
+        names = ("", *self.sample.texts_of(country_column))
+        if country_column not in self._country_columns:
+            return names
+        return tuple(
+            name
+            for name in names
+            if not (chosen and self._country_objects(country_column, name, column, chosen))
+            if not any(self._means_another_currency(country_column, name, column, sign) for sign in signs)
+        )
 
     def _holds_dates(self, column: str) -> bool:
-        return any(map(_LIKE_A_DATE.search, self._texts_of(column)))
+        return any(map(_LIKE_A_DATE.search, self.sample.texts_of(column)))
 
     def _country_objects(self, country_column: str, name: str | None, column: str, chosen: str) -> bool:
         """Tell whether the country's rows may be written in another format, and none shows the chosen one."""
@@ -91,15 +103,15 @@ class LocalFormats:
 
     def _find_country_with_another_currency(self, row: WaitingRow, column: str, after: str) -> str | None:
         """Return the column of a country whose own currency has the dropped sign, if other rows mean another."""
-        signs = set(filter(is_currency_sign, row.cells.get(column) or "")) - set(after)
-        if not signs or units_named_in(column):
-            return None
-        for sign in signs:
+        for sign in _dropped_signs(column, row.cells.get(column) or "", after):
             for other in self._country_columns:
-                currency, own_sign = _currency_of(row.cells.get(other))
-                if sign in own_sign and self._currency_meant(other, column, sign) not in (currency, None):
+                if self._means_another_currency(other, row.cells.get(other), column, sign):
                     return other
         return None
+
+    def _means_another_currency(self, country_column: str, name: str | None, column: str, sign: str) -> bool:
+        currency, own_sign = _currency_of(name)
+        return sign in own_sign and self._currency_meant(country_column, column, sign) not in (currency, None)
 
     def _find_currency_meant(self, country_column: str, column: str, sign: str) -> str | None:
         """Return the currency of the commonest country, or None if its rows carry the sign as a foreign one."""
@@ -142,11 +154,13 @@ class LocalFormats:
 
     @cached_property
     def _country_columns(self) -> list[str]:
-        return list(filter(self._holds_countries, self.sample.columns))
+        """Return the columns in which rows differ by country."""
+        columns = filter(self._holds_countries, self.sample.columns)
+        return [column for column in columns if len(self.sample.good_values(column).counts) > 1]
 
     def _holds_countries(self, column: str) -> bool:
         counts = self.sample.good_values(column).counts
-        if not 1 < len(counts) <= _MAX_COUNTRIES:
+        if not 0 < len(counts) <= _MAX_COUNTRIES:
             return False
         return sum(bool(registers.countries().code_of(value)) for value in counts) >= NEARLY_ALL * len(counts)
 
@@ -165,6 +179,18 @@ class LocalFormats:
 def _shown_format(text: str) -> str | None:
     """Return the format that the text proves, as `25/01/2026` proves that the day comes first."""
     return needed.name if (needed := needed_convention(tidy(text))) else None
+
+
+def _shown_order(text: str) -> str | None:
+    """Return the order that the date proves. A fix for `25/01/2026` may also cover an unsampled `04/05/2026`."""
+    shown = _shown_format(text)
+    return shown if shown in OTHER_ORDER else None
+
+
+def _dropped_signs(column: str, before: str, after: str) -> set[str]:
+    """Return the currency signs that the change drops, unless the column's name says what they mean."""
+    signs = set(filter(is_currency_sign, before)) - set(after)
+    return set() if signs and units_named_in(column) else signs
 
 
 def _chosen_format(before: str, after: str) -> str | None:

@@ -174,6 +174,11 @@ class Sample:
     def good_values(self, column: str) -> GoodValues:
         return self._good_values.get(column) or GoodValues(Counter())
 
+    def texts_of(self, column: str) -> list[str]:
+        """Return the column's distinct values, good or flagged."""
+        waiting = (row.cells.get(column) for row in self.waiting)
+        return sorted({*self.good_values(column).counts, *filter(None, waiting)})
+
     def failing_values(self, signature: str, column: str) -> list[str]:
         """Return the values to be judged, then those of rows that already wait, which may speak against a reading."""
         new = [failing.cells.get(column) for failing in self.failing.get(signature, ())]

@@ -23,7 +23,7 @@ from dqx_heal.judgement.undone_changes import UndoneChanges, removed_characters
 from dqx_heal.judgement.witnesses.affixes import splits
 from dqx_heal.judgement.witnesses.stated_units import STATED_UNIT, find_currency_column, find_unit_columns, states_unit
 from dqx_heal.model.base import TextRow
-from dqx_heal.model.fix import VOTED
+from dqx_heal.model.fix import VOTED, Fix
 from dqx_heal.model.lesson import Answer
 from dqx_heal.model.reasons import vetoed
 from dqx_heal.model.reasons.reason import Cell, Reason
@@ -110,14 +110,34 @@ class Vetoes:
         is_marked = self._marked_wrong or self._doubted_texts[column]
         return bool(is_marked or has_telling_cells or self._local_formats.may_object(column))
 
-    def find_agreeing_cells(self, column: str, changes: Collection[tuple[str, str]]) -> OtherCells | None:
-        """Describe the rows in which `against_row` holds for none of these changes, or return None if we cannot."""
-        adds_content = self._determinants(column) and any(_adds_content(*change) for change in changes)
-        is_phone = self._country_columns and any(after.startswith("+") for _, after in changes)
-        is_money = self._currency_column and any(_dropped_currencies(*change) for change in changes)
-        if self._marked_wrong or self._doubted_texts[column] or adds_content or is_phone or is_money:
+    def find_rows_marked_wrong(self, fix: Fix, basis: ChangeBasis) -> list[str]:
+        """Return the rows, sampled or not, in which a person marked this fix's result wrong."""
+        marks = self.teaching.marks if basis is not ChangeBasis.GIVEN else ()
+        wrong = (suggestion for mark in marks if not mark.is_right for suggestion in mark.suggestions)
+        return [suggestion.row_id for suggestion in wrong if fix.result(suggestion.before) == suggestion.cells]
+
+    def find_agreeing_cells(
+        self, column: str, changes: Collection[tuple[str, str]], basis: ChangeBasis
+    ) -> OtherCells | None:
+        """Describe the rows whose other cells speak against none of these changes, or return None if we cannot.
+
+        It must cover each veto of `against_row` but the marks. A value that the sample lacks may object.
+        """
+        if basis is not ChangeBasis.GIVEN and self._doubted_texts[column]:
             return None
-        return self._local_formats.find_agreeing_cells(column, changes)
+        if basis is ChangeBasis.LOSSLESS:
+            return OtherCells()
+        adds_content = any(_adds_content(*change) for change in changes) and self._determinants(column)
+        adds_prefix = any(after.startswith("+") and "+" not in before for before, after in changes)
+        if adds_content or (adds_prefix and self._country_columns):
+            return None
+        agreeing = self._local_formats.find_agreeing_cells(column, changes)
+        signs = {sign for change in changes for sign in _dropped_currencies(*change)}
+        currency = self._currency_column
+        if not agreeing or not signs or not currency or currency == column:
+            return agreeing
+        names = [name for name in self.sample.texts_of(currency) if all(states_unit(name, sign) for sign in signs)]
+        return OtherCells(one_of=agreeing.one_of | {currency: ("", *names)}, unlike=agreeing.unlike)
 
     def was_overruled(self, row: WaitingRow, determinant: Sequence[str] | None, column: str, value: str) -> bool:
         """Tell whether people saw this cell in rows with the same peers, and none of them gave it the peers' value.

@@ -17,7 +17,7 @@ from dqx_heal.model.fix import Diagnosis, Fix, RowFix
 from dqx_heal.model.lesson import LESSON
 from dqx_heal.model.reasons import value_evidence as evidence
 from dqx_heal.model.reasons.reason import combine
-from dqx_heal.model.scope import Forms, joined
+from dqx_heal.model.scope import Forms, OtherCells, joined
 from dqx_heal.model.shapes import letters_of
 
 TYPO = "nearest"  # the method of a fix that maps values to the known ones that are spelt most like them
@@ -163,8 +163,7 @@ class Judge:
 
     def _vetoed_rows(self, fix: Fix, accepted: Sequence[Change]) -> list[str]:
         """Return the rows whose other cells disagree with the fix. They hold back only themselves."""
-        bases = {change.basis for change in accepted}
-        basis = ChangeBasis.READING if len(bases) > 1 else bases.pop()
+        basis = _basis_of(accepted)
         if not any(map(self.vetoes.may_depend_on_row, fix.columns)):
             return []
         rows = (row for row in self.sample.waiting if fix.signature in row.open)
@@ -175,20 +174,21 @@ class Judge:
     def beyond_the_sample(self, fix: Fix, accepted: Sequence[Change]) -> Fix | None:
         """Return the fix in a form that is safe for unsampled rows too, or None if each row must be looked at.
 
-        Say it reads `04/05/2026` day first, and the country `US` objects. `except_rows` names only the sampled rows
-        from there. So if some rows were not sampled, the fix gets a condition: the countries that do not object.
+        Say it reads `04/05/2026` day first. A row from the `US` would object, but `except_rows` names only sampled
+        rows. So if some rows were not sampled, the fix gets a condition: the countries that do not object.
         """
-        has_guesses = any(change.basis is not ChangeBasis.GIVEN and not change.verdict.general for change in accepted)
-        could_be_vetoed = has_guesses and any(self.vetoes.may_depend_on_row(column) for column in fix.columns)
-        was_vetoed = fix.except_rows and any(change.basis is ChangeBasis.READING for change in accepted)
-        if not ((could_be_vetoed or was_vetoed) and fix.signature in self.sample.lacks_rows):
+        if fix.signature not in self.sample.lacks_rows:
             return fix
-        if len(fix.columns) > 1:
-            return None
-        changes = {(change.before[0] or "", change.after[0] or "") for change in accepted}
-        other_cells = self.vetoes.find_agreeing_cells(fix.columns[0], changes)
-        rows = self._rows_for(fix)
-        if other_cells and any(other_cells.admit(row.cells) and fix.result(row.cells) for row in rows):
+        basis = _basis_of(accepted)
+        fix = fix.replace(except_rows=sorted({*fix.except_rows, *self.vetoes.find_rows_marked_wrong(fix, basis)}))
+        conditions = []
+        for index, column in enumerate(fix.columns):
+            changes = {(change.before[index] or "", after) for change in accepted if (after := change.after[index])}
+            conditions.append(self.vetoes.find_agreeing_cells(column, changes, basis))
+        if all(condition == OtherCells() for condition in conditions):  # no row can object
+            return fix
+        other_cells = conditions[0] if len(conditions) == 1 else None
+        if other_cells and any(other_cells.admit(row.cells) and fix.result(row.cells) for row in self._rows_for(fix)):
             return fix.replace(other_cells=other_cells)
         return None
 
@@ -203,6 +203,12 @@ class Judge:
 
     def _rows_for(self, fix: Fix) -> list[WaitingRow]:
         return [row for row in self.sample.waiting if fix.signature in row.open and row.row_id not in fix.except_rows]
+
+
+def _basis_of(changes: Sequence[Change]) -> ChangeBasis:
+    """Return the basis that the changes share, or else the one to which most vetoes apply."""
+    bases = {change.basis for change in changes}
+    return ChangeBasis.READING if len(bases) > 1 else bases.pop()
 
 
 def _precedence(sample: Sample, candidate: Candidate, change: Change) -> tuple[bool, bool, int]:
@@ -235,8 +241,10 @@ def weigh_proposals(sample: Sample, proposed: Sequence[Fix], trial: Trial, neede
         signature = candidate.fix.signature
         accepted = [change for change in candidate.changes if change.verdict.confidence >= needed]
         doubted = [change for change in candidate.changes if change.verdict.confidence < needed]
-        if accepted:
-            outcomes.append(judge.limit(candidate, accepted))
+        if accepted and (fix := judge.beyond_the_sample(judge.limit(candidate, accepted), accepted)):
+            outcomes.append(fix)
+        else:  # an unsampled row may object, and a model's steps cannot go row by row
+            doubted = candidate.changes
         if doubted:
             rival = as_rival(candidate.fix, doubted)
             rivals = [rival] if any(change.passes for change in doubted) else []

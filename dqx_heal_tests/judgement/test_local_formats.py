@@ -70,10 +70,10 @@ def test_a_row_that_keeps_its_currency_sign_gets_the_number_as_a_suggestion():
     assert priced("MX", "$").suggested() == {0: {"x": "25"}}
 
 
-def test_once_a_sampled_row_objects_the_fix_reaches_no_row_beyond_the_sample():
+def test_beyond_the_sample_a_sign_is_dropped_in_the_countries_that_do_not_object():
     bench = priced("MX", "$")
     assert len(bench.having(lacks_rows=frozenset(bench.sample.signatures)).probed()) == 12
-    assert all(fix.tabled for fix in bench.findings.fixes)
+    assert [fix.other_cells.one_of for fix in bench.findings.fixes] == [{"country": ("", "US")}]
 
 
 def fix_for_a_large_queue(*lines):
