@@ -9,7 +9,7 @@ An inference never:
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from enum import Enum, auto
 from functools import cache, cached_property
 
@@ -157,7 +157,7 @@ class Vetoes:
             if all(answer.before.get(name) == row.cells.get(name) and not answer.changed(name) for name in determinant)
             if stated or not answer.rejected  # to reject a row says nothing about its empty cell
         ]
-        return bool(answers) and all(answer.rejected or answer.after.get(column) != value for answer in answers)
+        return _all_object(answers, lambda answer: answer.rejected or answer.after.get(column) != value)
 
     # Vetoes 1 to 3: the cell alone
 
@@ -269,8 +269,10 @@ class Vetoes:
         if not before or basis is ChangeBasis.LOSSLESS:
             return False
         answers = self._answers_by_cell.get((column, before), ())
-        if answers:
-            return all(answer.rejected or not same_value(answer.after.get(column), after) for answer in answers)
+        if _all_object(answers, lambda answer: answer.rejected or not same_value(answer.after.get(column), after)):
+            return True
+        if any(not answer.is_withdrawn for answer in answers):
+            return False
         return basis is not ChangeBasis.GIVEN and (column, before, after) in self._changes_marked_wrong
 
     @cached_property
@@ -307,6 +309,12 @@ class Vetoes:
                 for column, after in suggestion.cells.items():
                     changes[mark.is_right].add((column, suggestion.before.get(column), after))
         return changes[False] - changes[True]
+
+
+def _all_object(answers: Sequence[Answer], objects: Callable[[Answer], bool]) -> bool:
+    """Tell whether there are answers, and all object. One about a withdrawn row counts only if it objects."""
+    counted = [answer for answer in answers if objects(answer) or not answer.is_withdrawn]
+    return bool(counted) and all(map(objects, counted))
 
 
 def _is_same_unit(before: str, after: str) -> bool:

@@ -29,6 +29,7 @@ class Answer(Model):
     after: TextRow
     flagged: tuple[str, ...]  # the columns that a rule flagged
     rejected: bool = False
+    is_withdrawn: bool = False  # the row's file was withdrawn since
     violations: tuple[str, ...] = ()  # the signatures under which the row was quarantined
     decision_id: str = ""
     steps: dict[str, tuple[Step, ...]] = {}  # those that the person gave or approved for the whole cause

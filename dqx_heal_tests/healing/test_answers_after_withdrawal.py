@@ -40,6 +40,8 @@ def test_answers_about_withdrawn_rows_teach_nothing_by_themselves(tmp_path, answ
         applied(each, decisions[each["row_id"]], **end) for each, (_, end) in zip(rows, answers, strict=True)
     )
     assert later_fixes(store, "other") == expected
+    taught = teaching_of(store.view, {}).answers
+    assert [answer.is_withdrawn for answer in taught] == [end is WITHDRAWN for _, end in answers]
 
 
 def test_a_fix_for_a_whole_cause_outlives_its_withdrawn_rows(tmp_path):

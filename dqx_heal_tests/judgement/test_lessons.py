@@ -221,6 +221,13 @@ def answered(bench, truth, count):
     return bench
 
 
+def withdrawn(bench, first=None):
+    """Withdraw the rows of the first answers, or of all."""
+    answers = bench.sample.teaching.answers
+    gone = [answer.model_copy(update={"id": "withdrawn", "is_withdrawn": True}) for answer in answers[:first]]
+    return bench.told(answers=[*gone, *answers[len(gone) :]])
+
+
 def test_answers_show_which_origin_to_trust_against_the_majority():
     bench, truth = prices(reliable=True, items=70)
     merged = answered(bench, truth, 45).probed()
@@ -247,7 +254,8 @@ def test_it_asks_about_the_things_that_test_an_origin_that_may_be_trusted():
     assert [ask.row.cells["item"] in unquoted for ask in bench.asked(5)] == [False] * 5
 
 
-def test_peers_that_copy_each_other_stop_counting_once_answers_show_that_origins_differ():
+@pytest.mark.parametrize("withdrawn_rows", [0, 6])
+def test_peers_that_copy_each_other_stop_counting_once_answers_show_that_origins_differ(withdrawn_rows):
     rows = [{"feed": "new", "item": f"i{item}", "quote": f"copy{item}", "price": None} for item in range(8)]
     for item, feed in product(range(300), range(12)):  # only the feed f0 is right about the first seven items
         price = 9000 + item if feed and item < 7 else 100 + item
@@ -256,7 +264,41 @@ def test_peers_that_copy_each_other_stop_counting_once_answers_show_that_origins
     bench = Taught([{"id": str(index)} | row for index, row in enumerate(rows)], present("price"), present("quote"))
     for item in range(6):
         bench.answer(item, price=str(100 + item))
-    assert {index: cells["price"] for index, cells in bench.probed().items() if "price" in cells} == {7: "107"}
+    merged = withdrawn(bench, withdrawn_rows).probed()
+    assert {index: cells["price"] for index, cells in merged.items() if "price" in cells} == {7: "107"}
+
+
+def test_answers_about_withdrawn_rows_earn_no_origin_trust():
+    bench, truth = prices(reliable=True, items=70)
+    merged = withdrawn(answered(bench, truth, 45)).probed()
+    assert standing(bench, "trust") == []
+    assert set(merged) <= set(list(truth)[::4])  # the items on which all feeds agree
+
+
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+def test_an_answer_about_a_withdrawn_row_settles_no_other_row_of_its_thing(is_withdrawn):
+    bench, truth = prices(reliable=True)
+    bench = Taught([*bench.rows, bench.rows[13] | {"id": "again"}], present("price"))
+    for index in list(truth)[1:13]:
+        bench.answer(index, price=truth[index])
+    merged = withdrawn(bench, first=int(is_withdrawn)).probed()
+    assert merged.get(len(bench.rows) - 1) == (None if is_withdrawn else {"price": truth[13]})
+
+
+def test_an_answer_about_a_withdrawn_row_still_holds_back_what_a_trusted_origin_states():
+    bench, truth = prices(reliable=True, items=90)
+    bench = Taught([*bench.rows, bench.rows[13] | {"id": "again"}], present("price")).answer(len(bench.rows), price="1")
+    for index in list(truth)[2:80]:
+        bench.answer(index, price=truth[index])
+    merged = withdrawn(bench, first=1).probed()
+    assert 13 not in merged and merged[6] == {"price": truth[6]}
+
+
+def test_an_answer_about_a_withdrawn_row_lifts_no_veto():
+    rows = column("fee", *["65,000"] * 3, "47,000", "41000", "52500", "67000")
+    bench = Taught(rows, matches("fee", r"^\d+$")).answer(0, fee="65000").answer(1, fee="65")
+    assert 2 in bench.probed()
+    assert withdrawn(bench, first=1).probed() == {3: {"fee": "47000"}}
 
 
 def test_a_cell_that_was_left_alone_under_another_rule_does_not_count_against_an_origin():

@@ -117,13 +117,17 @@ def _changes_seen_and_cells_given(row: Row, decision: Row) -> tuple[list[Row], T
     return earlier + approved, dict(decision["cells"] or {})
 
 
+def _is_withdrawn(row: Row) -> bool:
+    return bool(row["reason"] == DeliveryWasWithdrawn().to_stored())
+
+
 def _answer_id(row: Row, decision: Row, looked_at: bool) -> str:
     """Return the answer's id. Answers with one id count as one, and it takes two to teach a lesson.
 
     What was right for a withdrawn file may be wrong for every other, so the answers about withdrawn rows share an id.
     Each still holds back a fix or a lesson that goes against it.
     """
-    if row["reason"] == DeliveryWasWithdrawn().to_stored():
+    if _is_withdrawn(row):
         return "withdrawn"
     return f"{decision['decision_id']} {row['row_id'] if looked_at else ''}"
 
@@ -161,6 +165,7 @@ def answer_of(
         after=before | answered,
         flagged=tuple(sorted(flagged)),
         rejected=rejected,
+        is_withdrawn=_is_withdrawn(row),
         violations=tuple(dict.fromkeys(rule.id for rule in rules if rule)),
         decision_id=decision["decision_id"],
         steps=Fix.model_validate_json(decision["fix"]).steps if is_for_cause else {},

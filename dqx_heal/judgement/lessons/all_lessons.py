@@ -16,6 +16,7 @@ from dqx_heal.judgement.suggested_cells import suggest_cells
 from dqx_heal.judgement.thresholds import IMPLIES
 from dqx_heal.judgement.vetoes import ChangeBasis, Vetoes
 from dqx_heal.judgement.weighing import Candidate, Judge
+from dqx_heal.judgement.witnesses.peer_witness import Vote
 from dqx_heal.judgement.witnesses.verdict import Verdict
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import Fix, RowFix
@@ -81,9 +82,27 @@ class AllLessons:
 
     @cached_property
     def of_trust(self) -> list[tuple[Lesson, Trust]]:
+        """Return the lessons on trust. Answers about withdrawn rows teach none."""
+        return self._learn_trust([answer for answer in self.answers if not answer.is_withdrawn])
+
+    @cached_property
+    def _of_trust_with_withdrawn(self) -> list[tuple[Lesson, Trust]]:
+        """Return what all the answers would teach. It only serves to hold rows back."""
+        has_withdrawn = any(answer.is_withdrawn for answer in self.answers)
+        return self._learn_trust(self.answers) if has_withdrawn else self.of_trust
+
+    def _learn_trust(self, answers: Sequence[Answer]) -> list[tuple[Lesson, Trust]]:
         columns = [name for name in self.columns if name in self.sample.columns and name not in self.sample.protected]
-        siblings = list(trusts(self.sample, self.answers, columns))
+        siblings = list(trusts(self.sample, answers, columns))
         return [(self.unless_refused(trust.lesson(siblings)), trust) for trust in siblings]
+
+    def _sure_vote(self, row: WaitingRow, lesson: Lesson, trust: Trust) -> Vote | None:
+        """Return the lesson's vote if it is beyond doubt, also when the answers about withdrawn rows are counted."""
+        vote = trust.vote_for(row, lesson)
+        if not vote or vote.doubt:
+            return None
+        again = (other.vote_for(row, each) for each, other in self._of_trust_with_withdrawn if each.id == lesson.id)
+        return vote if any(other and not other.doubt and other.value == vote.value for other in again) else None
 
     @property
     def possible_origins(self) -> list[str]:
@@ -176,9 +195,9 @@ class AllLessons:
             fix = Fix(signature=signature.id, source="person", method=TRUST, **_taught_by([lesson]))
             fix = fix.replace(tabled=True, tabled_columns=signature.columns)
             for row in rows:
-                vote = trust.vote_for(row, lesson)
+                vote = self._sure_vote(row, lesson, trust)
                 is_about_a_known_thing = trust.claims.subject not in self.sample.flagged(row.violations)
-                if vote and not vote.doubt and is_about_a_known_thing and fix.id not in row.tried:
+                if vote and is_about_a_known_thing and fix.id not in row.tried:
                     yield row.fixed_by(fix, {vote.column: vote.value}, vote.confidence, vote.evidence)
 
     def suggestions_by_origin(
@@ -200,7 +219,8 @@ class AllLessons:
 
     def is_disputed(self, row: WaitingRow, column: str) -> bool:
         """Tell whether answers show that origins differ in this column, and they state several values for this row."""
-        all_claims = (trust.claims for lesson, trust in self.of_trust if lesson.column == column)
+        all_trusts = (*self.of_trust, *self._of_trust_with_withdrawn)
+        all_claims = (trust.claims for lesson, trust in all_trusts if lesson.column == column)
         stated = (claims.about.get(row.cells.get(claims.subject) or "", {}) for claims in all_claims)
         return any(len(set(by_origin.values())) > 1 for by_origin in stated)
 
@@ -216,8 +236,7 @@ class AllLessons:
         flagged = self.sample.flagged(row.violations)
         cells = TextRow()
         for lesson, trust in self.of_trust:
-            vote = trust.vote_for(row, lesson) if lesson.column in flagged else None
-            if vote and not vote.doubt:
+            if lesson.column in flagged and (vote := self._sure_vote(row, lesson, trust)):
                 cells[lesson.column] = vote.value
         for column in flagged:
             value = row.cells.get(column) or ""
