@@ -7,6 +7,9 @@ the incident ends. Its `rows` are only the new and changed ones. If a file of 10
     10 rows edited         10    990             10             A small correction, which is not compared
     100 rows appended      100   1000            0              Compared, by those 100 rows
     every price corrected  1000  0               1000           Compared, and it ends an incident about the prices
+
+An `Examined` is a delivery with its findings, and `at` is its time. Each `Subject` (a column, a rule or the size) has a
+history of its own, so an incident about prices leaves the history of the other columns whole.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -70,7 +73,10 @@ class Feed:
         return delivery
 
     def _successors(self) -> dict[str, Examined]:
-        """Map each delivery's id to its file's next content that has not been withdrawn."""
+        """Map each delivery's id to its file's next content that has not been withdrawn.
+
+        If a file's contents were A, B and C, and B was withdrawn, then C is the successor of A.
+        """
         successors: dict[str, Examined] = {}
         for delivery in reversed(self.deliveries):
             later = successors.get(delivery.id) if delivery.at in self.withdrawn else delivery
@@ -79,7 +85,10 @@ class Feed:
         return successors
 
     def _incident(self, incident_id: str, deliveries: list[Examined], successors: Mapping[str, Examined]) -> Incident:
-        """Build an incident. It is open until a person closes it, or all its deliveries are withdrawn or corrected."""
+        """Build an incident. It is open until a person closes it, or all its deliveries are withdrawn or corrected.
+
+        A correction resolves a delivery only if it leaves no rows behind: rows that the file now lacks stay loaded.
+        """
         statuses: dict[str, Status] = {}
         left_behind = {}
         for delivery in deliveries:

@@ -1,4 +1,11 @@
-"""Ranks the guesses for each waiting cell, drops those that fail the rule, and returns the best as suggestions."""
+"""Ranks the guesses for each waiting cell, drops those that fail the rule, and returns the best as suggestions.
+
+The options for a cell such as `shiped` have three sources, which `rank/score.py` weighs against each other:
+
+    A suggester reads the cell's own text           `shipped`  its kind is the suggester's, such as `near_spelling`
+    Similar rows have the value, whatever the text  `placed`   UNRELATED
+    The cell is right                               `shiped`   AS_IT_STANDS
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,6 +38,7 @@ from dqx_heal.values.missing import is_missing_marker
 PER_VIOLATION = 3  # suggested values
 MOVED = "moved"  # the kind of a suggestion that moves a value between two columns
 CellsToTry = tuple[tuple[str, str | None], ...]  # a *case*: each (column, value) that a rule reads, the changed first
+_NEEDS_NO_TRIAL: CellsToTry = ()
 
 
 class DoubtedMove(NamedTuple):
@@ -60,7 +68,7 @@ class ColumnRanking:
         self._votes = votes or {}
         self._moves = moves or {}
         self._guesses = cache(lambda value: guesses_for(value, column))
-        self._doubt = cache(self._ask_witnesses)
+        self._reason_for_guess = cache(self._find_reason_for_guess)
 
     def cases_to_try(self) -> set[CellsToTry]:
         """Return the changed cells that only the rule itself can judge."""
@@ -68,14 +76,14 @@ class ColumnRanking:
         for row, shares in zip(self.rows, self._shares, strict=True):
             guessed = [guess.value for guess in self._guesses(row.cells[self._name])]
             cases |= {self._case(row, value) for value in [*guessed, *self._values_from_peers(row, shares)]}
-        return {case for case in cases if case}
+        return {case for case in cases if case != _NEEDS_NO_TRIAL}
 
     def rank(self, failed: set[CellsToTry]) -> list[list[Scored]]:
         """Return the scored values for each row, given the cases that fail the rule."""
         scorer = Scorer(self.column.good, self._signature.allowed)
         explained = [self._explain(scorer, *pair, failed) for pair in zip(self.rows, self._shares, strict=True)]
         by_value = {row.cells[self._name]: explanations for row, explanations in zip(self.rows, explained, strict=True)}
-        scorer.fit([explanations for value, explanations in by_value.items() if value])
+        scorer.fit([explanations for value, explanations in by_value.items() if value])  # each distinct value once
         return list(map(scorer.score, explained))
 
     def suggestions(self, failed: set[CellsToTry], vetoes: Vetoes) -> Iterator[Suggestion]:
@@ -87,6 +95,7 @@ class ColumnRanking:
 
     @cached_property
     def _shares(self) -> list[Shares]:
+        """Return, for each row, how likely each value is by the row's other cells."""
         return list(self._polls.weighted_vote(self._name).shares([row.cells for row in self.rows]))
 
     def _values_from_peers(self, row: WaitingRow, shares: Shares) -> list[str]:
@@ -97,10 +106,10 @@ class ColumnRanking:
         return [value for value in values if value != row.cells[self._name]]
 
     def _case(self, row: WaitingRow, value: str) -> CellsToTry:
-        """Return the cells to try, or nothing if the value passes in other rows and the rule reads no other cell."""
+        """Return the cells to try. A good value needs no trial if the rule reads only it, or looks at other rows."""
         columns = dict.fromkeys((self._name, *self._signature.involved))
         if value in self.column.good.counts and (len(columns) == 1 or self._signature.contextual):
-            return ()
+            return _NEEDS_NO_TRIAL
         return tuple((column, value if column == self._name else row.cells.get(column)) for column in columns)
 
     def _explain(self, scorer: Scorer, row: WaitingRow, shares: Shares, failed: set[CellsToTry]) -> list[Explanation]:
@@ -108,14 +117,17 @@ class ColumnRanking:
         of_peers = [value for value in self._values_from_peers(row, shares) if self._case(row, value) not in failed]
         guesses = [guess for guess in self._guesses(seen) if self._case(row, guess.value) not in failed]
         if seen is None or is_missing_marker(seen, self.column.good.counts):
+            # A missing cell has no text to guess from, so only other rows can suggest a value.
             return scorer.explain(None, 0, shares, [], of_peers)
         guesses += [guess for value in of_peers for guess in near_spellings.compare(seen, value)]
         guesses = [doubted(guess, seen, self.column) for guess in guesses]
         if row.row_id in self._moves and (moved_in := self._moves[row.row_id].new_cells.get(self._name)):
             guesses.append(Guess(moved_in, MOVED, cost=1))
+        # Of the guesses with one value and kind, the cheapest comes last, and so stays.
         cheapest = {(guess.value, guess.kind): guess for guess in sorted(guesses, key=lambda guess: -guess.cost)}
         alike = self._count_rows_like(seen)
-        return scorer.explain(seen, alike if alike >= MIN_ROWS_FOR_NEW_RULE else 0, shares, cheapest.values(), of_peers)
+        recurrences = alike if alike >= MIN_ROWS_FOR_NEW_RULE else 0
+        return scorer.explain(seen, recurrences, shares, cheapest.values(), of_peers)
 
     def _count_rows_like(self, value: str) -> int:
         """Count the waiting rows with this value or, where the rule asks for a form, with a value of its form."""
@@ -144,10 +156,10 @@ class ColumnRanking:
         elif option.kind == UNRELATED:
             why = SimilarRowsHaveIt()
         else:
-            why = self._doubt(row.cells[self._name], option.value, option.kind)
+            why = self._reason_for_guess(row.cells[self._name], option.value, option.kind)
         return suggest_cells(row, self._signature, {self._name: option.value}, option.kind, option.score, why, vetoes)
 
-    def _ask_witnesses(self, seen: str, value: str, kind: str) -> Reason:
+    def _find_reason_for_guess(self, seen: str, value: str, kind: str) -> Reason:
         """Return what the suggester says for its guess, or else what the witnesses doubt."""
         guesses = (guess for guess in self._guesses(seen) if (guess.value, guess.kind) == (value, kind))
         if why := next((guess.why for guess in guesses), None):
@@ -203,6 +215,6 @@ def likely_values(sample: Sample, signature: str, column: str, values: Iterable[
     ranking = ColumnRanking(flagged, rows, PeerPolls(sample, Probes(), {}))
     unlisted = {case for case in ranking.cases_to_try() if rule.allowed and dict(case)[column] not in rule.allowed}
     return {
-        value: [o.value for o in options if o.value != value and o.score >= MIN_SCORE][:PER_VIOLATION]
+        value: [each.value for each in options if each.value != value and each.score >= MIN_SCORE][:PER_VIOLATION]
         for value, options in zip(distinct, ranking.rank(unlisted), strict=True)
     }

@@ -3,6 +3,8 @@
 A file's *place* is a timestamp that says how new its data is. Usually that is when it arrived. If `2026-03-01.csv`
 arrives after `2026-03-02.csv`, it is backdated: it gets a place before that file's.
 
+Names that differ only in their numbers, as `day9.csv` and `day10.csv` do, are one *series*.
+
 Files with the same bytes are *twins*. Their names decide whether the later one is only a copy, which is skipped.
 """
 
@@ -36,7 +38,7 @@ class FilePlacer:
         self._new_names = new_names
         self._start = start
         self._earlier_files: dict[str, FilePlace] = {**history.kept_places, **history.latest}
-        self._places = [file.place for file in self._earlier_files.values()]
+        self._taken_places = [file.place for file in self._earlier_files.values()]
         self._names = read_file_names({*self._earlier_files, *new_names})
         self._names_by_stem: dict[str, list[str]] = defaultdict(list)
         for name in history.latest:
@@ -50,7 +52,7 @@ class FilePlacer:
         """Record a delivery, so that copies of it are recognised."""
         self._deliveries_by_digest[delivery.digest].append(delivery)
         if not delivery.source.lower().endswith(COMPRESSIONS):
-            self._unpacked_names.add(_words(delivery.source))
+            self._unpacked_names.add(_spaced_words(delivery.source))
 
     def names_in_order(self) -> list[str]:
         """Return the new files, oldest first: those that already have a place, and then the rest by name."""
@@ -119,7 +121,7 @@ class FilePlacer:
         was_overwritten = original.previous is not None or original.source in self._new_names
         if was_overwritten:
             return delivery.model_copy(update={"place": original.place - _TICK, "place_is_guess": True})
-        has_same_name = _words(original.source) == _words(delivery.source)
+        has_same_name = _spaced_words(original.source) == _spaced_words(delivery.source)
         return self._as_saved_again(delivery, original) if has_same_name else None
 
     def _as_possible_copy(self, delivery: Delivery, file: File) -> Delivery | None:
@@ -135,11 +137,16 @@ class FilePlacer:
         same_bytes = self._deliveries_by_digest[file.digest]
         return [twin for twin in same_bytes if twin.source != name and _partition(twin.source) == _partition(name)]
 
+    def _has_own_delivery(self, name: str) -> bool:
+        """Whether the file was delivered before. For one that was skipped as a copy, `latest` has its original."""
+        latest = self._history.latest.get(name)
+        return latest is not None and latest.source == name
+
     def _may_be_compressed_copy(self, name: str, file: File) -> bool:
         """Whether a file is worth unpacking for comparison: it is new, and named like an uncompressed delivery."""
-        is_new = name not in self._history.latest or self._history.latest[name].source != name
+        is_new = not self._has_own_delivery(name)
         is_compressed = file.path.lower().endswith((*COMPRESSIONS, ".zip"))
-        return is_new and is_compressed and file.has_content_digest and _words(name) in self._unpacked_names
+        return is_new and is_compressed and file.has_content_digest and _spaced_words(name) in self._unpacked_names
 
     def _is_copy(self, name: str, twin: Delivery) -> bool:
         """Whether a file that has the same bytes as the delivery `twin` is only a copy, and should be skipped."""
@@ -148,8 +155,7 @@ class FilePlacer:
         # `monday (1).csv` is a copy of `monday.csv`. And withdrawn content must not return under another name.
         if _is_named_after(name, twin.source) or twin.ingested_at in self._history.withdrawn:
             return True
-        latest = self._history.latest.get(name)
-        if latest and latest.source == name:  # a file in its own right, which was saved again
+        if self._has_own_delivery(name):  # it was saved again
             return False
         # The names say nothing, as with `backup.csv`. Arriving later, it may set values back on purpose, so it is read.
         arrived_together = twin.ingested_at >= self._start
@@ -176,7 +182,8 @@ class FilePlacer:
     def _backdate_if_late(self, delivery: Delivery) -> Delivery:
         """Place a file before those that came earlier but whose names suggest that they are newer.
 
-        That is proven by a later date or time in a name of its own series. Otherwise it may be a late correction.
+        `2026-03-01.csv` is surely older than `2026-03-02.csv`, which is of its series. Against another series, the
+        place is only a guess: `fix_2026-03-01.csv` may be a late correction, and so the newer of the two.
         """
         name = self._names[delivery.source]
         later_dated = [other for other in self._earlier_files if name.looks_dated_before(self._names[other])]
@@ -202,7 +209,7 @@ class FilePlacer:
     def _files_after_original(self, name: str) -> list[str]:
         """For a name such as `monday fixed.csv`, return the unrelated files that came after `monday.csv`."""
         original = max((other for other in self._earlier_files if _is_named_after(name, other)), key=len, default=None)
-        if original is None or _words(original) == _words(name):  # as in `tuesday/orders.csv`
+        if original is None or _spaced_words(original) == _spaced_words(name):  # as in `tuesday/orders.csv`
             return []
         place = self._earlier_files[original].place
         later = [other for other, file in self._earlier_files.items() if file.place > place]
@@ -210,9 +217,9 @@ class FilePlacer:
 
     def _new_place_before(self, upper: datetime) -> datetime:
         """Reserve a place between `upper` and the place before it."""
-        lower = max((place for place in self._places if place < upper), default=upper - timedelta(days=1))
+        lower = max((place for place in self._taken_places if place < upper), default=upper - timedelta(days=1))
         place = min(lower + max((upper - lower) / _PARTS_OF_GAP, _TICK), upper - _TICK)
-        self._places.append(place)
+        self._taken_places.append(place)
         return place
 
 
@@ -222,7 +229,7 @@ def _at_place_of(file: FilePlace, delivery: Delivery, **changes: object) -> Deli
 
 def _is_named_after(name: str, original_name: str) -> bool:
     """Whether a file's name contains another's, as `monday (1).csv` and `archive/monday.csv` do `monday.csv`."""
-    return _words(original_name) in _words(name)
+    return _spaced_words(original_name) in _spaced_words(name)
 
 
 def _stem(name: str) -> str:
@@ -234,8 +241,8 @@ def _stem(name: str) -> str:
 
 
 @lru_cache(maxsize=100_000)
-def _words(name: str) -> str:
-    """Return the words and numbers of a file's own name, with a space on both sides of each."""
+def _spaced_words(name: str) -> str:
+    """Return the words and numbers of a file's own name, each between spaces, so that `in` matches whole words."""
     words = re.findall(r"[^\W_]+", without_extension(PurePosixPath(name).name))
     return f" {' '.join(words)} "
 

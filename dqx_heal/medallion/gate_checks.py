@@ -1,6 +1,9 @@
 """Running the approved checks on new rows, and choosing which version of each key goes to the target.
 
 Several deliveries are checked in one pass, with the result that they would have had one after another.
+
+A row *lands* if it goes to the target. Its *order* is a number that is greater for a newer version of its key, or null
+if that is unknown. Its *content* is a hash of its values.
 """
 
 from collections.abc import Sequence
@@ -22,7 +25,7 @@ from dqx_heal.quality.rules import Rule
 
 SPLIT_FROM_ROWS = 50_000  # below this, a second query plan costs more than ordering every row
 _ORDER = "__heal_order"
-_ARRIVAL = "__heal_arrival"  # DELIVERY as a number
+_DELIVERY_MICROS = "__heal_arrival"  # DELIVERY as a number, for a window's range
 _STORED = "__heal_stored"  # the target's row of this key, as a struct of `order` and `content`
 _CURRENT = "__heal_current"  # the same for the row that the target would hold when this delivery arrives
 _DUPLICATE = "__heal_duplicate"
@@ -32,7 +35,11 @@ _HIDDEN_FROM_CHECKS = (RAW, DELIVERY, ORDER_IN_DOUBT)
 
 @dataclass(frozen=True)
 class GatePass:
-    """One pass of the checks over new rows. With `cross_key_rules`, no two of their deliveries may share a key."""
+    """One run of the checks over new rows.
+
+    `cross_key_rules` compare rows of different keys, as a unique email does. If there are any, the caller must not
+    give us two deliveries that share a key.
+    """
 
     view: DatasetView
     checks: ApprovedChecks
@@ -40,8 +47,8 @@ class GatePass:
     cross_key_rules: Sequence[Rule]
 
     def check(self, rows: DataFrame, row_count: int) -> DataFrame:
-        """Return the rows with ERRORS, WARNINGS, LANDS and REPLACES."""
-        hashes = self.repeated_keys.hashes
+        """Return the rows with ERRORS, WARNINGS, LANDS and REPLACES (the target has a row with this key)."""
+        hashes = self.repeated_keys.hashes  # None if too many keys repeat to list them
         if hashes == []:  # no key repeats
             return self._check_lone_rows(rows)
         # Checking the repeated keys apart needs a list of them, enough rows to pay, and no rule that compares all rows.
@@ -75,7 +82,7 @@ class GatePass:
                 checked = self._limit_to_own_delivery(checked, rule)
         checked = add_row_errors(checked, self.view.dataset, self.checks)
         checked = checked.withColumns(
-            {KEY: self._expressions.key(), _ORDER: self._expressions.order(), _ARRIVAL: F.unix_micros(DELIVERY)}
+            {KEY: self._expressions.key(), _ORDER: self._expressions.order(), _DELIVERY_MICROS: F.unix_micros(DELIVERY)}
         )
         checked = self._join_stored_rows(checked, rows)
         checked = checked.withColumn(_DUPLICATE, _is_duplicate_in_delivery())
@@ -129,12 +136,12 @@ class GatePass:
         stored = F.col(_STORED)
         if not self.repeated_keys.spans_deliveries:
             return stored
-        earlier = Window.partitionBy(KEY).orderBy(_ARRIVAL).rangeBetween(Window.unboundedPreceding, -1)
+        earlier = Window.partitionBy(KEY).orderBy(_DELIVERY_MICROS).rangeBetween(Window.unboundedPreceding, -1)
         can_land = F.col(ERRORS).isNull() & ~F.col(_DUPLICATE)
         version = F.struct(F.col(_ORDER).alias("order"), self._expressions.content().alias("content")).alias("version")
         # Structs compare field by field, so the leading fields choose the `version`.
-        earliest = F.min(F.when(can_land, F.struct(_ARRIVAL, version))).over(earlier)["version"]
-        newest = F.max(F.when(can_land, F.struct(_ORDER, -F.col(_ARRIVAL), version))).over(earlier)["version"]
+        earliest = F.min(F.when(can_land, F.struct(_DELIVERY_MICROS, version))).over(earlier)["version"]
+        newest = F.max(F.when(can_land, F.struct(_ORDER, -F.col(_DELIVERY_MICROS), version))).over(earlier)["version"]
         first = F.coalesce(stored, earliest)
         return F.when(newest["order"] > first["order"], newest).otherwise(first)
 
@@ -147,8 +154,8 @@ class GatePass:
 
 def _is_duplicate_in_delivery() -> Column:
     """Whether the row's own delivery has another row of its key that is neither older nor newer."""
-    same_key = Window.partitionBy(KEY, _ARRIVAL)
-    has_twin = F.count("*").over(Window.partitionBy(KEY, _ARRIVAL, _ORDER)) > 1
+    same_key = Window.partitionBy(KEY, _DELIVERY_MICROS)
+    has_twin = F.count("*").over(Window.partitionBy(KEY, _DELIVERY_MICROS, _ORDER)) > 1
     cannot_be_ordered = (F.count("*").over(same_key) > 1) & F.max(F.col(_ORDER).isNull()).over(same_key)
     return has_twin | cannot_be_ordered
 
@@ -158,5 +165,5 @@ def _is_last_to_land() -> Column:
     current = F.col(_CURRENT)
     is_newer = current.isNull() | (F.col(_ORDER) > current["order"]).eqNullSafe(True)
     would_land = F.col(ERRORS).isNull() & is_newer
-    rank = F.struct(_ARRIVAL, _ORDER)
+    rank = F.struct(_DELIVERY_MICROS, _ORDER)
     return would_land & rank.eqNullSafe(F.max(F.when(would_land, rank)).over(Window.partitionBy(KEY)))

@@ -59,7 +59,7 @@ class Learning:
 
     all_lessons: AllLessons
     rows: dict[str, Row]  # by row id
-    scale: float  # waiting rows for each sampled one
+    scale: float  # waiting rows for each sampled one: 5 if 2,000 of 10,000 were drawn
 
     def known_cells(self) -> list[TextRow]:
         """Return the cells of the sampled rows, and then those of the answered rows as they were before the answer."""
@@ -91,7 +91,7 @@ def learn_from_answers(view: DatasetView, drawn: list[Row] | None = None) -> Lea
 
 def _as_waiting_row(row: Row) -> WaitingRow:
     violations = tuple(row["violations"] or ())
-    return WaitingRow(row["row_id"], current_cells(row), violations, violations)
+    return WaitingRow(row["row_id"], current_cells(row), violations, open=violations)
 
 
 def _signatures_for_lessons(snapshot: Snapshot) -> Signatures:
@@ -100,7 +100,9 @@ def _signatures_for_lessons(snapshot: Snapshot) -> Signatures:
     for name, rule in snapshot.rules.items():
         function = "is_unique" if rule.is_uniqueness else ""
         arguments = {"allowed": [f"'{value}'" for value in rule.allowed]}
-        signatures[name] = Signature(name, name, function, arguments, rule.columns, rule.read)
+        signatures[name] = Signature(
+            id=name, name=name, function=function, arguments=arguments, columns=rule.columns, read=rule.read
+        )
     return signatures
 
 
@@ -119,6 +121,7 @@ def questions(view: DatasetView, count: int, learning: Learning | None = None) -
     """Return the rows whose answers would fix most others, best first."""
     learning = learning or learn_from_answers(view)
     chosen = Asking(learning.all_lessons).choose(min(count, MAX_QUESTIONS))
+    # `riding` counts the other sampled rows that the answer may fix.
     return [Question(learning.rows[ask.row.row_id], round(ask.riding * learning.scale), ask.why) for ask in chosen]
 
 
@@ -128,21 +131,21 @@ def preview(view: DatasetView, row: Row, cells: TextRow, learning: Learning | No
     The lessons are learnt again with that answer added, and the sampled rows are compared under the old and the new.
     """
     learning = learning or learn_from_answers(view)
-    before = learning.all_lessons
-    sample = before.sample
+    old_lessons = learning.all_lessons
+    sample = old_lessons.sample
     decision = {"decision_id": "new", "who": "you", "action": EDIT, "signature": row["signature"], "fix": None}
     answer = answer_of(row, decision | {"cells": proposed_cells(row) | cells}, sample.signatures)
     teaching = replace(sample.teaching, answers=[*sample.teaching.answers, answer])
-    after = AllLessons(replace(sample, teaching=teaching), before.needed)
+    new_lessons = AllLessons(replace(sample, teaching=teaching), old_lessons.needed)
 
     newly_fixed = []
     for other in sample.waiting:
-        changes = after.changes(other)
+        changes = new_lessons.changes(other)
         if other.row_id == row["row_id"]:
             continue
-        new_changes = changes.items() - before.changes(other).items()
+        new_changes = changes.items() - old_lessons.changes(other).items()
         if new_changes:
             newly_fixed.append(ExampleChange({column: other.cells.get(column) for column in changes}, changes))
-    earlier_status = {lesson.id: lesson.status for lesson in before.lessons}
-    lessons = [lesson for lesson in after.lessons if earlier_status.get(lesson.id) != lesson.status]
+    earlier_status = {lesson.id: lesson.status for lesson in old_lessons.lessons}
+    lessons = [lesson for lesson in new_lessons.lessons if earlier_status.get(lesson.id) != lesson.status]
     return Preview(round(len(newly_fixed) * learning.scale), lessons, newly_fixed[:PREVIEW_EXAMPLES])

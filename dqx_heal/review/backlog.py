@@ -73,7 +73,7 @@ def rows_with_values(
 ) -> list[Row]:
     """Return waiting rows that break one of these rules, and have one of these texts in the column."""
     breaking, values = breaking_any(signatures)
-    row_ids = rows_that_may_hold(view.tables.queue, column, texts, f"{WAITS} AND {breaking}", "", **values)
+    row_ids = rows_that_may_hold(view.tables.queue, column, texts, f"{WAITS} AND {breaking}", order="", **values)
     rows = view.tables.queue.read_full_rows_by_id(list(row_ids))
     return list(islice((row for row in rows if values_in(row, [column])[0] in texts), limit))
 

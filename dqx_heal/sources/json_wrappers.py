@@ -1,7 +1,8 @@
 """Finds the rows inside a JSON object that only wraps them: an API's answer, or the columns that pandas writes.
 
 A *page* is an API's answer, such as `{"count": 2, "data": [{"id": 7}, {"id": 8}]}`. `wanted` is the column names that
-the dataset expects.
+the dataset expects, in the spelling of `plain`: `order_id` for `Order ID`. We count how many of them a list's objects
+have (*inside*), and how many the outermost object has (*outside*).
 """
 
 import re
@@ -51,14 +52,14 @@ def _unwrap_other_shapes(record: Record, wanted: set[str]) -> tuple[Iterator[Rec
     if (zipped := json_tables.rows_of_column_lists(record.fields)) is not None:
         return _as_records(zipped, record), ["its lists were read as columns. If it is one row, put it in [ ]."]
     if tables := dict(_wrapped_column_lists(record.fields, wanted, _count_wanted([record.fields], wanted), ())):
-        path = _only_one(list(tables))
+        path = _require_one_path(list(tables))
         return _as_records(tables[path], record), [f"{_taken_from(path)} If it is one row, put it in [ ]."]
     json_tables.require_one_row(record.fields, wanted)
     return iter([record]), []
 
 
 def _wrapped_column_lists(
-    fields: dict[str, Any], wanted: set[str], columns_outside: int, above: FieldPath
+    fields: dict[str, Any], wanted: set[str], wanted_outside: int, above: FieldPath
 ) -> Iterator[tuple[FieldPath, Objects]]:
     """Yield the path and the rows of `{"data": {"id": [7, 8], "name": ["Ann", "Bo"]}}`.
 
@@ -71,8 +72,8 @@ def _wrapped_column_lists(
             continue
         rows = json_tables.rows_of_column_lists(value)
         if rows is None:
-            yield from _wrapped_column_lists(value, wanted, columns_outside, (*above, name))
-        elif not wanted or _count_wanted([value], wanted) > columns_outside:
+            yield from _wrapped_column_lists(value, wanted, wanted_outside, (*above, name))
+        elif not wanted or _count_wanted([value], wanted) > wanted_outside:
             yield (*above, name), rows
 
 
@@ -99,28 +100,28 @@ def _path_to_rows(fields: dict[str, Any], wanted: set[str], is_alone: bool) -> F
     decides, and last the shape of the object. `is_alone` says that the file has no other object.
     """
     lists = {path: rows for path, rows in _lists_of_objects(fields, ()) if plain(path[0]) not in wanted}
-    columns_by_path = {path: _count_wanted(rows, wanted) for path, rows in lists.items()}
-    columns_inside = max(columns_by_path.values(), default=0)
-    columns_outside = _count_wanted([fields], wanted)
-    candidates = {path: rows for path, rows in lists.items() if columns_by_path[path] == columns_inside}
+    wanted_by_path = {path: _count_wanted(rows, wanted) for path, rows in lists.items()}
+    wanted_inside = max(wanted_by_path.values(), default=0)
+    wanted_outside = _count_wanted([fields], wanted)
+    candidates = {path: rows for path, rows in lists.items() if wanted_by_path[path] == wanted_inside}
     named_for_rows = [path for path in candidates if plain(path[-1]) in NAMES_FOR_ROWS]
 
-    # The samples want the column `id`.
-    if columns_inside > columns_outside:  # {"orders": [{"id": 7}]}
-        return _only_one(named_for_rows or list(candidates))
+    # In the examples below, `wanted` is {"id"}.
+    if wanted_inside > wanted_outside:  # {"orders": [{"id": 7}]}
+        return _require_one_path(named_for_rows or list(candidates))
     if not (is_alone or _is_only_a_page(fields)):
         return None  # one of many objects, with values of its own: {"id": 7, "name": "Ann", "parts": [{"id": 1}]}
-    if columns_inside < columns_outside:
+    if wanted_inside < wanted_outside:
         # {"id": 7, "parts": [{"sku": "A"}]} is a row. But in {"id": 7, "data": []}, the id may be a request's.
         empty_pages = [path for path in named_for_rows if not candidates[path]]
-        return _only_one(empty_pages) if empty_pages and columns_outside == 1 else None
-    # From here on, there are as many columns inside as outside.
+        return _require_one_path(empty_pages) if empty_pages and wanted_outside == 1 else None
+    # From here on, there are as many wanted columns inside as outside.
     if named_for_rows:  # {"id": 7, "data": [{"id": 1}]}
-        return _only_one(named_for_rows)
+        return _require_one_path(named_for_rows)
     if not is_alone:
         return None
     filled = [path for path, rows in candidates.items() if rows]
-    if columns_outside == 0:  # no column is known, so we take the only list that has objects
+    if wanted_outside == 0:  # no column is known, so we take the only list that has objects
         return filled[0] if len(filled) == 1 else None
     _require_no_page(fields, filled)
     return None
@@ -142,7 +143,7 @@ def _is_only_a_page(fields: dict[str, Any]) -> bool:
     return len(others) == len(fields) - 1 and all(_ABOUT_A_PAGE.search(plain(name)) for name in others)
 
 
-def _only_one(paths: list[FieldPath]) -> FieldPath:
+def _require_one_path(paths: list[FieldPath]) -> FieldPath:
     if len(paths) > 1:
         names = " and ".join(".".join(path) for path in paths[:2])
         raise SourceError(f"its fields {names} each hold such rows. Save each list as a file of its own.")

@@ -161,19 +161,19 @@ def _read_form(visit: Visit, view: DatasetView) -> _Form:
     by_id = {value_id(each): each for each in visit.site.values(view, signature)}
     choices = {name.removeprefix("choice:"): visit.text(name) for name in visit.fields if name.startswith("choice:")}
     form = _Form()
-    for name, choice in choices.items():
+    for chosen_id, choice in choices.items():
         if choice not in (CORRECT, LEAVE_OUT, IS_RIGHT):
             continue
-        if name not in by_id:
+        if chosen_id not in by_id:
             raise RowsChangedError("A value no longer waits.")
-        flagged = by_id[name]
+        flagged = by_id[chosen_id]
         if choice == LEAVE_OUT:
             form.left_out.append(flagged)
             continue
-        replacement = flagged.value if choice == IS_RIGHT else visit.text(f"value:{name}").strip() or None
+        replacement = flagged.value if choice == IS_RIGHT else visit.text(f"value:{chosen_id}").strip() or None
         rule = broken_rule(snapshot, flagged.column, replacement, [signature]) if choice == CORRECT else None
         if rule:
-            form.problems[f"value:{name}"] = Mask(view).rule(rule).wants
+            form.problems[f"value:{chosen_id}"] = Mask(view).rule(rule).wants
         form.answers[flagged] = ValueAnswer(column=flagged.column, value=flagged.value, replacement=replacement)
     return form
 

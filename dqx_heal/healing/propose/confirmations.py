@@ -20,7 +20,7 @@ from dqx_heal.model.suggestion import Mark, Release, ValueAnswer
 
 # Kinds of entry in the feedback table. Each keeps its record as JSON under `fixes`.
 MARKED, RELEASED, VALUE_ANSWERED = "suggestion_marked", "group_released", "value_answered"
-_REOPENING = (MARKED, RELEASED, VALUE_ANSWERED, WITHDRAWN)
+_KINDS_THAT_REOPEN_ROWS = (MARKED, RELEASED, VALUE_ANSWERED, WITHDRAWN)
 Record = TypeVar("Record", Mark, Release, ValueAnswer)
 
 
@@ -94,7 +94,7 @@ def _read(feedback: Sequence[Row], kind: str, record_type: type[Record]) -> list
 
 def last_feedback_time(view: DatasetView) -> str:
     """Return the time of the latest feedback that can let a waiting row merge, or an empty text if there is none."""
-    times = [entry["said_at"] for entry in view.tables.feedback.in_force() if entry["kind"] in _REOPENING]
+    times = [entry["said_at"] for entry in view.tables.feedback.in_force() if entry["kind"] in _KINDS_THAT_REOPEN_ROWS]
     return max(times).isoformat() if times else ""
 
 

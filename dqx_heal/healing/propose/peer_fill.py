@@ -29,7 +29,7 @@ def voters(view: DatasetView) -> DataFrame:
     """
     rows = read_undoubted_target(view)
     closed = view.tables.journal.latest(Closed, "apply")
-    if not (closed and closed.has_echoes):
+    if not (closed and closed.has_echoes):  # the target holds no copied values
         return rows
     copied = view.tables.queue.states().where(F.arrays_overlap("history.method", names(VOTED)))
     return rows.join(

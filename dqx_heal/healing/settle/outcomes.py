@@ -37,8 +37,8 @@ def correction_has_failed(view: DatasetView) -> Column:
         return ~F.arrays_overlap(F.map_keys(last_change["cells"]), names(cells))
 
     rules = [rule for rule in view.checks.signatures.values() if rule.is_inferable]
-    untouched = present([F.when(is_untouched(rule), rule.id) for rule in rules])
-    return F.when(was_corrected, F.size(F.array_except("still_fails", untouched)) > 0).otherwise(False)
+    untouched_rule_ids = present([F.when(is_untouched(rule), rule.id) for rule in rules])
+    return F.when(was_corrected, F.size(F.array_except("still_fails", untouched_rule_ids)) > 0).otherwise(False)
 
 
 def is_out_of_attempts() -> Column:
@@ -48,13 +48,19 @@ def is_out_of_attempts() -> Column:
 def with_outcome(
     view: DatasetView, rows: DataFrame, diagnoses: Sequence[Diagnosis], unfinished: Sequence[str]
 ) -> DataFrame:
-    """Add `outcome` to rows that have `changes`, `still_fails`, `stale` and `held`.
+    """Add each row's `outcome`. The first case that fits decides. It reads or adds these columns:
 
-    `stale` says that the target has a newer version, and `held` that the confidence gate holds one of the changes.
+        violations      the signatures that the row failed before this pass's `changes`
+        still_fails     those that it fails with them
+        stale           the target has a newer version
+        held            the confidence gate holds one of the changes
+        attempt_failed  (added) the row was changed, and fails as many rules as before, or more
+        ready           (added) another pass could move the row at once
+
+    `unfinished` are the signatures with rows beyond this pass's sample. A row that is not ready stays pending only if
+    its signature's diagnosis is `deferred`, which means that the model could not be asked.
+
     A held row is not superseded as stale, since the comparison with the target rests on changes that nobody approved.
-
-    It also adds `attempt_failed` (the row was changed, and fails as many rules as before, or more) and `ready`
-    (another pass could move the row at once). A row that is not ready stays pending only if it waits for the model.
     """
     has_changes = F.size("changes") > 0
     has_new_violation = F.size(F.array_except("still_fails", "violations")) > 0

@@ -33,6 +33,6 @@ def without_conflicts(view: DatasetView, rows: DataFrame) -> DataFrame:
         checked = view.checks.apply(in_context(view, earlier, rows.select(F.col("merged_key").alias("key"))), rules)
         failing = checked.where(F.col(BOOKKEEPING).isNotNull() & F.col(ERRORS).isNotNull())
         conflicts = fetch_if_few(failing.select(F.col(BOOKKEEPING).alias("row_id")))
-        if conflicts is None:
+        if conflicts is None:  # no row fails
             return rows
         rows = rows.join(conflicts, "row_id", "left_anti")

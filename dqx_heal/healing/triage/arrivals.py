@@ -20,7 +20,12 @@ from dqx_heal.lakehouse.text import TEXT_MAP, column, names
 
 
 def to_arrivals(view: DatasetView, gained: GainedRows) -> DataFrame:
-    """Convert newly quarantined rows to the queue's shape: slots, `row_id`, `key`, violations and delivery times."""
+    """Convert newly quarantined rows to the queue's shape: slots, `row_id`, `key`, violations and delivery times.
+
+    `first_violations` are those that DQX reported, and `violations` those that a pass tries to fix. They differ if the
+    row's rules have changed since. The pass then checks the row anew, and we keep only its flags as a duplicate, which
+    a check without the other duplicates would miss.
+    """
     errors = errors_of(view)
     rows = to_slots(
         view,

@@ -3,6 +3,8 @@
 In our own pipeline that time is `_ingested_at`. Elsewhere it is DQX's `run_time`, as long as that rises from one
 append to the next. It need not: DQX's `run_time_overwrite` fixes it, and old versions of DQX wrote none. We then move
 each append's times just past those before it, so that the order is the one in which the quarantine gained the rows.
+
+A *batch* is the rows of one append, and is numbered by its Delta version. All other new rows form the batch _UNORDERED.
 """
 
 from contextlib import suppress
@@ -28,13 +30,13 @@ REDELIVERED_AT = "__heal_redelivered_at"  # the time to use if it has; null if t
 _BATCH = "__heal_batch"
 _UNORDERED = 0  # the batch of rows whose commits we cannot tell apart. It may repeat rows that we have seen.
 MAX_APPENDS = 20  # each is read by itself; rows of earlier appends have only their `run_time`
-_MAX_COMMITS = 10 * MAX_APPENDS  # are searched for those appends, since OPTIMIZE and VACUUM commit between them
+_MAX_COMMITS = 10 * MAX_APPENDS  # how far back we look for them, since OPTIMIZE and VACUUM commit in between
 
 
 class _BatchTimes(NamedTuple):
-    """The range of a batch's own times, in microseconds. A batch is the rows of one append, or the _UNORDERED ones."""
+    """The range of a batch's own times, in microseconds."""
 
-    batch: int  # the append's version
+    batch: int
     earliest: int
     latest: int
     rows: int
@@ -89,12 +91,13 @@ def _read_by_commit(view: DatasetView, seen: Stamp | None, latest: Stamp) -> dic
     if latest.version == UNVERSIONED:
         return {}
     quarantine = view.tables.quarantine
-    seen_version = seen.version if seen and seen.table_id == latest.table_id else -1
-    first_version = max(seen_version, latest.version - _MAX_COMMITS, 0)
-    commits = [c for c in quarantine.commits_after(first_version) if c.changes_data and c.version <= latest.version]
+    seen_version = seen.version if seen and seen.table_id == latest.table_id else -1  # -1: all of it is new
+    after_version = max(seen_version, latest.version - _MAX_COMMITS, 0)
+    commits = [c for c in quarantine.commits_after(after_version) if c.changes_data and c.version <= latest.version]
+    # The unbroken run of appends at the end of the history, newest first.
     appends = [commit.version for commit in takewhile(lambda commit: commit.only_appends, reversed(commits))]
     batches = {version: quarantine.read_appended(version) for version in appends[:MAX_APPENDS]}
-    may_lack_earlier_rows = first_version != seen_version or len(batches) < len(commits)
+    may_lack_earlier_rows = after_version != seen_version or len(batches) < len(commits)
     if batches and may_lack_earlier_rows:
         batches[_UNORDERED] = quarantine.read_since(seen, replace(latest, version=min(batches) - 1))
     columns = quarantine.read().schema.simpleString()
@@ -123,9 +126,8 @@ def _put_in_order(
     new_micros = micros
     for batch, earliest, latest, _ in sorted(spans):
         shift = max(next_free - earliest, 0)
-        if (
-            batch in possible_copies
-        ):  # its oldest row may be a year old, and that shift would put the rest in the future
+        if batch in possible_copies:
+            # Move only the rows that are too early. A shift that suits a year-old row would put the rest in the future.
             moved = F.greatest(micros, F.lit(next_free))
             next_free = max(latest, next_free) + 1
         else:
@@ -135,6 +137,6 @@ def _put_in_order(
             new_micros = F.when(F.col(_BATCH) == batch, moved).otherwise(new_micros)
 
     rows = rows.withColumn(DELIVERED_AT, F.timestamp_micros(new_micros))
-    is_appended = ~F.col(_BATCH).isin(possible_copies)
-    rows = rows.withColumn(REDELIVERED_AT, F.when(is_appended, F.col(DELIVERED_AT)).otherwise(F.col(REDELIVERED_AT)))
+    is_no_copy = ~F.col(_BATCH).isin(possible_copies)
+    rows = rows.withColumn(REDELIVERED_AT, F.when(is_no_copy, F.col(DELIVERED_AT)).otherwise(F.col(REDELIVERED_AT)))
     return GainedRows(rows.drop(_BATCH), sum(span.rows for span in spans))

@@ -76,12 +76,12 @@ def extend_to_latest_pass(view: DatasetView, decisions: list[Row]) -> list[Row]:
     if not opened or not outdated:
         return decisions
 
-    present = {(cause.signature, cause.membership_digest) for cause in current_snapshot(view).causes}
+    current_digests = {(cause.signature, cause.membership_digest) for cause in current_snapshot(view).causes}
     for row_ids in in_parts([decision["row_id"] for decision in outdated if decision["row_id"]]):
         rows = view.tables.queue.query(f"SELECT * FROM {{table}} WHERE {WAITS} AND row_id IN :ids", ids=row_ids)
-        present |= {(row["row_id"], row_digest(row)) for row in rows}
+        current_digests |= {(row["row_id"], row_digest(row)) for row in rows}
 
     def is_as_seen(decision: Row) -> bool:
-        return (decision["row_id"] or decision["signature"], decision["seen"]) in present
+        return (decision["row_id"] or decision["signature"], decision["seen"]) in current_digests
 
     return [decision | {"after_pass": opened.pass_no} if is_as_seen(decision) else decision for decision in decisions]

@@ -9,7 +9,9 @@ from babel import Locale, numbers, units
 _ENGLISH = Locale("en")
 _CASED_PREFIXES = [{letter, letter.upper()} for letter in "mpzyrq"]  # of the SI: milli and mega, pico and peta
 _SCALES = re.compile(r"(cent|penny|pence|minor|thousand|million|billion|bp)s?|k|mn|bn", re.I)
-_PREFIXED = re.compile(r"(\w+)-(nano|micro|milli|centi|deci|hecto|kilo|mega|giga|tera)?(.+)")
+_PREFIXED = re.compile(
+    r"(?P<quantity>\w+)-(?P<prefix>nano|micro|milli|centi|deci|hecto|kilo|mega|giga|tera)?(?P<unit>.+)"
+)
 
 
 def _spellings() -> list[tuple[str, str]]:
@@ -24,10 +26,10 @@ def _spellings() -> list[tuple[str, str]]:
     spellings += [(unit.split("-", 1)[1], unit) for unit in {unit for _, unit in spellings} if unit.count("-") == 1]
     for code, symbol in _ENGLISH.currency_symbols.items():
         spellings += [(text, code) for text in (code, symbol, numbers.get_currency_name(code, 1, "en"))]
-    return [(_plain(text), unit) for text, unit in spellings]
+    return [(_without_punctuation(text), unit) for text, unit in spellings]
 
 
-def _plain(text: str) -> str:
+def _without_punctuation(text: str) -> str:
     return re.sub(r"[\s.()\[\]]", "", text)
 
 
@@ -46,9 +48,11 @@ def _index() -> tuple[dict[str, set[str]], dict[str, set[str]]]:
 def units_of(text: str) -> frozenset[str]:
     """Return the units for which the text may stand. `mw` is a milliwatt or a megawatt, and `pct` is percent."""
     exact, folded = _index()
-    word = _plain(text)
+    word = _without_punctuation(text)
     lower = word.casefold()
-    meanings = exact.get(word) or folded.get(lower) or (len(word) > 2 and folded.get(lower.removesuffix("s")))
+    meanings = exact.get(word) or folded.get(lower)
+    if not meanings and len(word) > 2:
+        meanings = folded.get(lower.removesuffix("s"))  # a plural, such as `kms`
     if not meanings and re.fullmatch("[b-df-hj-np-tv-z]{3,}", lower):
         without_vowels = re.compile("[a-z]*".join(lower))  # `pct` matches `percent`
         meanings = {unit for name in folded if without_vowels.fullmatch(name) for unit in folded[name]}
@@ -57,7 +61,7 @@ def units_of(text: str) -> frozenset[str]:
 
 def are_other_units(a: str, b: str) -> bool:
     """Tell whether each text is the exact symbol of a unit, and not of the same one: a megabit is no megabyte."""
-    exact = _index()[0]
+    exact, _ = _index()
     if a[1:] == b[1:] and a[1:] in exact and {a[:1], b[:1]} in _CASED_PREFIXES:
         return a in exact or b in exact  # `mW` and `MW`
     return a in exact and b in exact and exact[a].isdisjoint(exact[b])
@@ -67,14 +71,17 @@ def conversion_factor(source: str, target: str) -> float | None:
     """Return how many of the target make one of the source, such as 0.001 for `mass-gram` and `mass-kilogram`."""
     from scipy import constants  # slow to import
 
-    first, second = _PREFIXED.fullmatch(source), _PREFIXED.fullmatch(target)  # groups: quantity, SI prefix, unit
-    if not first or not second or first[1] != second[1]:
+    first, second = _PREFIXED.fullmatch(source), _PREFIXED.fullmatch(target)
+    if not first or not second or first["quantity"] != second["quantity"]:
         return None
+    # The size of each prefix and unit in SI units. None stands for no prefix.
     sizes: dict[str | None, float] = {**vars(constants), "meter": 1, "second": 1, None: 1}
-    factor = sizes[first[2]] / sizes[second[2]]
-    if first[3] == second[3]:
+    factor = sizes[first["prefix"]] / sizes[second["prefix"]]
+    if first["unit"] == second["unit"]:
         return factor
-    return factor * sizes[first[3]] / sizes[second[3]] if {first[3], second[3]} <= sizes.keys() else None
+    if first["unit"] not in sizes or second["unit"] not in sizes:
+        return None
+    return factor * sizes[first["unit"]] / sizes[second["unit"]]
 
 
 def is_currency(text: str) -> bool:
@@ -106,9 +113,10 @@ def units_named_in(column: str) -> list[frozenset[str]]:
 
 
 def may_differ_by_case(unit: str, column: str) -> bool:
-    """Tell whether only letter case may part this unit from the one in the column's name, as `Mg` under `dose_mg`.
+    """Tell whether the unit looks like the one in the column's name, but its letter case may make it another.
 
-    A name's `mb` may be `MB` or `Mb`. Names keep to one case, so it vouches for the unit that does too: `MB`.
+    `Mg` under `dose_mg` does: it is a megagram. The `mw` of `power_mw` may be `MW` or `mW`. A name is written in one
+    case, so we take it for the unit that is too, `MW`, and doubt `mW`.
     """
     for word in words_of(column):
         in_capitals = units_of(word.upper())

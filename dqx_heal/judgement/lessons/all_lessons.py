@@ -1,4 +1,12 @@
-"""Gathers all the lessons that people's answers teach, and applies them to a sample."""
+"""Gathers all the lessons that people's answers teach, and applies them to a sample.
+
+A lesson about *values* rewrites a cell from its own text: `U.K.` means `GB`, or `ORD-123` becomes `000123`.
+
+A lesson about *trust* takes the cell from another row. Say several websites (the *origins*) report the departure of one
+flight (`flight` is the *subject* column). If answers show that one website is reliable, its time fills the others'.
+
+An `active` lesson merges rows, an `unconfirmed` one makes suggestions, and a `suspended` or `withdrawn` one is unused.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -29,11 +37,11 @@ from dqx_heal.model.suggestion import Suggestion
 from dqx_heal.model.violation import Signature
 
 MAX_FIXES = 40  # of one signature in one pass; lessons beyond these are combined into one mapping
-_ValuesTaught = dict[str, ValueLesson]  # the lesson for each flagged value
+_LessonByValue = dict[str, ValueLesson]  # the lesson for each flagged value
 
 
 class AllLessons:
-    """All the lessons of a dataset: those about values, and those about which origin to trust.
+    """All the lessons of a dataset. `needed` is the confidence that a fix needs to merge.
 
     Only a heal (`in_heal`) has the rows to test a lesson against peers. Other callers reuse the last heal's result.
     """
@@ -43,6 +51,7 @@ class AllLessons:
         self.needed = needed
         self.in_heal = in_heal
         self.answers = sample.teaching.answers
+        # The flagged columns that people have corrected.
         self.columns = sorted({name for answer in self.answers for name in answer.flagged if answer.changed(name)})
         self.lessons_for = cache(self._find_lessons_for)
 
@@ -58,8 +67,8 @@ class AllLessons:
     def of_values(self) -> list[ValueLesson]:
         """Return the lessons about values. What a person gave outright comes first."""
         given = [*lessons_from_values(self.sample), *lessons_from_causes(self.sample)]
-        row_answers = [answer for answer in self.answers if not answer.steps]
-        learnt = [self._taught_again(each, row_answers) for each in self._learn(row_answers, self.columns)]
+        row_answers = [answer for answer in self.answers if not answer.steps]  # the others are about whole causes
+        learnt = [self._relearn_if_withdrawn(each, row_answers) for each in self._learn(row_answers, self.columns)]
         marked = map(self._tested_against_peers, mappings_from_marks(self.sample))
         distinct: dict[str, ValueLesson] = {}
         for each in (*given, *learnt, *marked):
@@ -70,15 +79,15 @@ class AllLessons:
         learnt = (learn(self.sample, answers, column) for learn in (mappings, transforms) for column in columns)
         return [self._tested_against_peers(each) for each in chain.from_iterable(learnt)]
 
-    def _taught_again(self, taught: ValueLesson, answers: Sequence[Answer]) -> ValueLesson:
+    def _relearn_if_withdrawn(self, taught: ValueLesson, answers: Sequence[Answer]) -> ValueLesson:
         """Return a withdrawn lesson as later answers alone teach it, if they do. Otherwise return `taught`.
 
         Two answers teach it on Monday, and it is withdrawn on Tuesday. An answer on Wednesday is then its first.
         """
-        since = self.sample.teaching.decided_since.get(taught.lesson.id, frozenset())
-        later = [answer for answer in answers if answer.decision_id in since]
-        again = self._learn(later, [taught.lesson.column]) if later else []
-        return next((each for each in again if each.lesson.id == taught.lesson.id), taught)
+        decided_since_withdrawal = self.sample.teaching.decided_since.get(taught.lesson.id, frozenset())
+        later_answers = [answer for answer in answers if answer.decision_id in decided_since_withdrawal]
+        relearnt = self._learn(later_answers, [taught.lesson.column]) if later_answers else []
+        return next((each for each in relearnt if each.lesson.id == taught.lesson.id), taught)
 
     @cached_property
     def of_trust(self) -> list[tuple[Lesson, Trust]]:
@@ -87,22 +96,22 @@ class AllLessons:
 
     @cached_property
     def _of_trust_with_withdrawn(self) -> list[tuple[Lesson, Trust]]:
-        """Return what all the answers would teach. It only serves to hold rows back."""
+        """Return the lessons on trust if answers about withdrawn rows count too. These can only hold a row back."""
         has_withdrawn = any(answer.is_withdrawn for answer in self.answers)
         return self._learn_trust(self.answers) if has_withdrawn else self.of_trust
 
     def _learn_trust(self, answers: Sequence[Answer]) -> list[tuple[Lesson, Trust]]:
         columns = [name for name in self.columns if name in self.sample.columns and name not in self.sample.protected]
-        siblings = list(trusts(self.sample, answers, columns))
-        return [(self.unless_refused(trust.lesson(siblings)), trust) for trust in siblings]
+        of_all_columns = list(trusts(self.sample, answers, columns))
+        return [(self.unless_refused(trust.lesson(of_all_columns)), trust) for trust in of_all_columns]
 
     def _sure_vote(self, row: WaitingRow, lesson: Lesson, trust: Trust) -> Vote | None:
         """Return the lesson's vote if it is beyond doubt, also when the answers about withdrawn rows are counted."""
         vote = trust.vote_for(row, lesson)
         if not vote or vote.doubt:
             return None
-        again = (other.vote_for(row, each) for each, other in self._of_trust_with_withdrawn if each.id == lesson.id)
-        return vote if any(other and not other.doubt and other.value == vote.value for other in again) else None
+        rechecked = (other.vote_for(row, each) for each, other in self._of_trust_with_withdrawn if each.id == lesson.id)
+        return vote if any(other and not other.doubt and other.value == vote.value for other in rechecked) else None
 
     @property
     def possible_origins(self) -> list[str]:
@@ -121,8 +130,8 @@ class AllLessons:
     def unless_refused(self, lesson: Lesson) -> Lesson:
         """Return the lesson, as withdrawn or suspended if a person has said so."""
         teaching = self.sample.teaching
-        since = teaching.decided_since.get(lesson.id, frozenset())
-        was_taught_again = bool(lesson.decision_ids) and since.issuperset(lesson.decision_ids)
+        decided_since_withdrawal = teaching.decided_since.get(lesson.id, frozenset())
+        was_taught_again = bool(lesson.decision_ids) and decided_since_withdrawal.issuperset(lesson.decision_ids)
         if lesson.id in teaching.withdrawn and not was_taught_again:
             return lesson.with_status("withdrawn", evidence.LessonWithdrawn())
         if any(lesson.id in fix.lesson_ids for fix in teaching.refused):
@@ -138,7 +147,7 @@ class AllLessons:
         column = lesson.column
         if lesson.status != "active":
             return taught
-        if not self.in_heal:
+        if not self.in_heal:  # reuse the last heal's doubt, if the lesson still rests on the same answers
             doubted = filter(_is_doubted_by_peers, self.sample.teaching.learnt)
             saved = (each for each in doubted if (each.id, each.answers) == (lesson.id, lesson.answers))
             return replace(taught, lesson=next(saved, lesson))
@@ -172,32 +181,31 @@ class AllLessons:
         if not self.of_values:
             return
         for column in signature.columns:
-            rows = self.sample.flagged_counts(column)
-            by_steps: dict[tuple[str, bool], _ValuesTaught] = defaultdict(dict)
-            for value in self.sample.failing_values(signature.id, column):
-                for each in self.lessons_for(column, value)[:1]:
-                    by_steps[repr(each.steps_for(value)), each.is_given][value] = each
-            groups = sorted(by_steps.values(), key=lambda taught: -sum(rows[value] for value in taught))
-            for taught in groups[:MAX_FIXES]:
-                value, first = next(iter(taught.items()))
-                yield _candidate(signature, first.steps_for(value) or (), taught, judge)
-            rarer = [
-                (value, each) for rare in groups[MAX_FIXES:] for value, each in rare.items() if each.settles(value)
-            ]
-            for is_given in (True, False):
-                if taught := {value: each for value, each in rarer if each.is_given == is_given}:
-                    mapping = MapValues(mapping={value: each.result(value) for value, each in taught.items()})
-                    yield _candidate(signature, (mapping,), taught, judge, evidence.ValuesAnswered(values=len(taught)))
+            groups = self._group_by_steps(signature, column)
+            for group in groups[:MAX_FIXES]:
+                value, first = next(iter(group.items()))
+                yield _candidate(signature, first.steps_for(value) or (), group, judge)
+            yield from _combine_into_mappings(signature, groups[MAX_FIXES:], judge)
+
+    def _group_by_steps(self, signature: Signature, column: str) -> list[_LessonByValue]:
+        """Group the failing values by the steps of their best lesson, most rows first. Given and learnt stay apart."""
+        rows = self.sample.flagged_counts(column)
+        groups: dict[tuple[str, bool], _LessonByValue] = defaultdict(dict)
+        for value in self.sample.failing_values(signature.id, column):
+            if covering := self.lessons_for(column, value):
+                best = covering[0]
+                groups[repr(best.steps_for(value)), best.is_given][value] = best
+        return sorted(groups.values(), key=lambda group: -sum(rows[value] for value in group))
 
     def row_fixes(self, signature: Signature, rows: Sequence[WaitingRow]) -> Iterator[RowFix]:
         """Yield a fix for each row for which a trusted origin states a value."""
         for lesson, trust in self._trusts_for(signature):
-            fix = Fix(signature=signature.id, source="person", method=TRUST, **_taught_by([lesson]))
+            fix = Fix(signature=signature.id, source="person", method=TRUST, **_lineage_fields([lesson]))
             fix = fix.replace(tabled=True, tabled_columns=signature.columns)
             for row in rows:
                 vote = self._sure_vote(row, lesson, trust)
-                is_about_a_known_thing = trust.claims.subject not in self.sample.flagged(row.violations)
-                if vote and is_about_a_known_thing and fix.id not in row.tried:
+                subject_is_sound = trust.claims.subject not in self.sample.flagged(row.violations)
+                if vote and subject_is_sound and fix.id not in row.tried:
                     yield row.fixed_by(fix, {vote.column: vote.value}, vote.confidence, vote.evidence)
 
     def suggestions_by_origin(
@@ -249,23 +257,34 @@ def _is_doubted_by_peers(lesson: Lesson) -> bool:
     return isinstance(lesson.why, evidence.MostPeersDisagree)
 
 
+def _combine_into_mappings(signature: Signature, groups: Sequence[_LessonByValue], judge: Judge) -> Iterator[Candidate]:
+    """Yield one mapping for the values that given lessons settle, and one for those that learnt lessons settle."""
+    settled = [(value, each) for group in groups for value, each in group.items() if each.settles(value)]
+    for is_given in (True, False):
+        if by_value := {value: each for value, each in settled if each.is_given == is_given}:
+            mapping = MapValues(mapping={value: each.result(value) for value, each in by_value.items()})
+            yield _candidate(signature, (mapping,), by_value, judge, evidence.ValuesAnswered(values=len(by_value)))
+
+
 def _candidate(
-    signature: Signature, steps: Steps, taught: _ValuesTaught, judge: Judge, shared_reason: Reason | None = None
+    signature: Signature, steps: Steps, by_value: _LessonByValue, judge: Judge, shared_reason: Reason | None = None
 ) -> Candidate:
-    first = next(iter(taught.values()))
+    """Return the steps as a weighed fix, in which each value's own lesson vouches for its change."""
+    first = next(iter(by_value.values()))
     column = first.lesson.column
 
     def ask_the_lesson(before: TextRow, _: TextRow) -> Verdict:
         value = before[column] or ""
-        verdict = taught[value].verdict(value, signature) if value in taught else Verdict(NothingVouches())
+        verdict = by_value[value].verdict(value, signature) if value in by_value else Verdict(NothingVouches())
         return replace(verdict, reason=shared_reason or verdict.reason)
 
-    lessons = _taught_by([each.lesson for each in taught.values()])
-    fix = Fix(signature=signature.id, source="person", method=LESSON, steps={column: steps}, **lessons)
+    lineage = _lineage_fields([each.lesson for each in by_value.values()])
+    fix = Fix(signature=signature.id, source="person", method=LESSON, steps={column: steps}, **lineage)
     return judge.weigh(fix, ask_the_lesson, ChangeBasis.GIVEN if first.is_given else ChangeBasis.LEARNT)
 
 
-def _taught_by(lessons: Sequence[Lesson]) -> dict[str, Any]:
+def _lineage_fields(lessons: Sequence[Lesson]) -> dict[str, Any]:
+    """Return the fields of a `Fix` that name the lessons and the decisions behind it."""
     return {
         "lesson_ids": sorted({lesson.id for lesson in lessons}),
         "decision_ids": sorted({decision_id for lesson in lessons for decision_id in lesson.decision_ids}),

@@ -34,10 +34,10 @@ def lessons_from_causes(sample: Sample) -> Iterator[ValueLesson]:
         if len(answer.steps) == 1:  # a change to one of several columns may be wrong without the others
             by_decision[answer.decision_id].append(answer)
     for answers in by_decision.values():
-        [(column, chain)] = answers[0].steps.items()
-        steps = tuple(step for step in chain if not isinstance(step, Move | Swap))
+        [(column, steps)] = answers[0].steps.items()
+        involves_another_column = any(isinstance(step, Move | Swap) for step in steps)
         changed = [answer for answer in answers if answer.before.get(column) and answer.changed(column)]
-        if not changed or steps != chain:
+        if not changed or involves_another_column:
             continue
         if len(steps) == 1 and isinstance(steps[0], MapValues):
             rivals = RivalReadings(sample, column)
@@ -58,7 +58,7 @@ def _lesson_for_forms(sample: Sample, column: str, steps: Steps, answers: Sequen
     with_letters = any(sorted(letters_of(before)) != sorted(letters_of(after or "")) for before, after in pairs)
 
     def form_of(value: str) -> str:
-        """Return the form, with a first number of any length. A later one's length tells `1,250` from `1,25`."""
+        """Return `9,999` for `1,250` and `12,500`, but `9,99` for `1,25`: only the first number's length may vary."""
         return re.sub("9+", "9", form(value, with_letters), count=1)
 
     forms = {form_of(before) for before, _ in pairs}
@@ -83,6 +83,7 @@ def _lesson_for_forms(sample: Sample, column: str, steps: Steps, answers: Sequen
 
 
 def _pattern_for(forms: Collection[str], with_letters: bool) -> str:
+    """Return a regular expression for the values of these forms: `^(?:[0-9]+,[0-9][0-9])$` for `9,99`."""
     classes = {"9": "[0-9]"} if with_letters else {"9": "[0-9]", "a": "[a-z]+", "A": "[A-Z]+"}
     options = ["".join(classes.get(symbol) or re.escape(symbol) for symbol in one_form) for one_form in sorted(forms)]
     return f"^(?:{'|'.join(option.replace('[0-9]', '[0-9]+', 1) for option in options)})$"

@@ -21,21 +21,26 @@ from dqx_heal.values.dates import date_formats
 from dqx_heal.values.numbers import as_number, numbers_by_mark
 
 AnsweredPair = tuple[str, str]  # a value, and a person's answer for it
+_ALL_ROWS = ""  # among counts of rows by word, the entry for their total
 
 
 class TransformReach:
-    """Finds doubts about the results of one transform. `shown` are the answers that agree with it."""
+    """Finds doubts about the results of one transform. `answers` are those that agree with it."""
 
-    def __init__(self, sample: Sample, column: str, shown: Sequence[AnsweredPair]) -> None:
+    def __init__(self, sample: Sample, column: str, answers: Sequence[AnsweredPair]) -> None:
         self.sample = sample
         self.column = column
-        self.shown = shown
+        self.answers = answers
         self.good = sample.good_values(column)
-        self._lost_words = [_lost_words(*pair) for pair in shown]
-        self._lost_digits = Counter(_lost_digits(*pair) for pair in shown)
+        self._words_lost_by_answer = [_lost_words(*pair) for pair in answers]
+        self._answers_by_lost_digits = Counter(_lost_digits(*pair) for pair in answers)
 
     def doubt(self, value: str, result: str, parses_value: bool) -> Reason | None:
-        """Return why the answers do not vouch for this result. Steps that read a date or number rewrite it whole."""
+        """Return why the answers do not vouch for this result, or None if they do.
+
+        `parses_value` says that the steps read a date or a number and write it anew. Such steps may lose digits, and a
+        date's words: `4 March 2026` loses `March` on its way to `2026-03-04`.
+        """
         doubts = [*self._doubts_about_date(value, result), *self._doubts_about_number(value, result)]
         if not (parses_value and date_formats(value)):
             doubts += self._doubts_about_words(value, result)
@@ -46,17 +51,18 @@ class TransformReach:
     @cached_property
     def is_general(self) -> bool:
         """Tell whether it suits unsampled values: no answer moves a word, loses a digit or adds a century."""
-        if any(self._lost_digits) or any(_moved_words(*pair) for pair in self.shown):
+        if any(self._answers_by_lost_digits) or any(_moved_words(*pair) for pair in self.answers):
             return False
-        return all(str(moment.year) in before for before, after in self.shown if (moment := self._moment(after)))
+        return all(str(moment.year) in before for before, after in self.answers if (moment := self._moment(after)))
 
     @cached_property
     def bounds(self) -> NumberRange | None:
         """Return where the good numbers and the answers lie, if those are numbers. No answer counts as an outlier."""
-        results = [after for _, after in self.shown]
+        results = [after for _, after in self.answers]
         if len(self.good.numbers) < MIN_GOOD_NUMBERS or any(as_number(result) is None for result in results):
             return None
-        copies = 1 + len(self.good.numbers) // 50  # of each answer, since `bounds` cuts off the outermost hundredth
+        # `GoodValues.bounds` cuts off 1% at each end. Each answer is repeated to 2% of the good numbers to survive it.
+        copies = 1 + len(self.good.numbers) // 50
         return GoodValues(self.good.counts + Counter(results * copies)).bounds(SAME_SCALE)
 
     # Words
@@ -70,7 +76,7 @@ class TransformReach:
         for word in sorted(added):
             if word not in self._usual_words(layout(result)):
                 yield evidence.AddsUnusualWord(word=Cell(column=self.column, value=word))
-        moved_in_answers = {word for pair in self.shown for word in _moved_words(*pair)}
+        moved_in_answers = {word for pair in self.answers for word in _moved_words(*pair)}
         for word in _moved_words(value, result):
             if is_name_suffix(word) and word not in moved_in_answers:
                 yield evidence.MayBeNoPersonsName(word=Cell(column=self.column, value=word))
@@ -80,32 +86,33 @@ class TransformReach:
 
         In a fixed list, only the very same word may: `CA` and `CO` do not make Alaska `AL`.
         """
-        if sum(any(_is_same_word(word, other) for other in lost) for lost in self._lost_words) >= AGREEING_ANSWERS:
+        times_lost = sum(any(_is_same_word(word, other) for other in lost) for lost in self._words_lost_by_answer)
+        if times_lost >= AGREEING_ANSWERS:
             return True
         if self.sample.allowed(self.column) or self.good.is_closed:
             return False
         keeps_initial = word[0].casefold() in _initials(result)
-        drops_any_word = len({frozenset(lost) for lost in self._lost_words if lost}) >= MANY_ANSWERS
+        drops_any_word = len({frozenset(lost) for lost in self._words_lost_by_answer if lost}) >= MANY_ANSWERS
         return (keeps_initial and self._answers_keep_initials) or (drops_any_word and not units_of(word))
 
     @cached_property
     def _answers_keep_initials(self) -> bool:
-        answers = zip(self._lost_words, self.shown, strict=True)
-        return all(any(word[0].casefold() in _initials(after) for word in lost) for lost, (_, after) in answers)
+        pairs = zip(self._words_lost_by_answer, self.answers, strict=True)
+        return all(any(word[0].casefold() in _initials(after) for word in lost) for lost, (_, after) in pairs)
 
     def _usual_words(self, of_layout: str) -> set[str]:
         """Return the words of nearly all good values in this layout or, without any, those that the answers add."""
         rows_with = self._words_by_layout.get(of_layout)
         if not rows_with:
-            return {word for pair in self.shown for word in _added_words(*pair)}
-        return {word for word, rows in rows_with.items() if rows >= NEARLY_ALL * rows_with[""]}
+            return {word for pair in self.answers for word in _added_words(*pair)}
+        return {word for word, rows in rows_with.items() if rows >= NEARLY_ALL * rows_with[_ALL_ROWS]}
 
     @cached_property
     def _words_by_layout(self) -> dict[str, Counter[str]]:
-        """Count the good rows of each layout that have each word. All have the empty one."""
+        """Count the good rows of each layout that have each word."""
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for value, rows in self.good.counts.items():
-            counts[layout(value)].update(dict.fromkeys(["", *letter_groups(value.casefold())], rows))
+            counts[layout(value)].update(dict.fromkeys([_ALL_ROWS, *letter_groups(value.casefold())], rows))
         return counts
 
     # Numbers
@@ -113,10 +120,12 @@ class TransformReach:
     def _drops_other_digits(self, value: str, result: str) -> bool:
         """Tell whether it drops other digits than the answers do. Dropping `+00:00` says nothing about `+09:00`."""
         lost = _lost_digits(value, result)
-        if self._lost_digits[lost] >= AGREEING_ANSWERS:
+        if self._answers_by_lost_digits[lost] >= AGREEING_ANSWERS:
             return False
-        # Many different losses show that any digits may go. To lose none is odd only if all answers lose the same.
-        return len(self._lost_digits) < MANY_ANSWERS if lost else len(self._lost_digits) == 1
+        distinct_losses = len(self._answers_by_lost_digits)
+        if lost:
+            return distinct_losses < MANY_ANSWERS  # many different losses show that any digits may go
+        return distinct_losses == 1  # to lose none is odd only if all answers lose the same
 
     def _doubts_about_number(self, value: str, result: str) -> Iterator[Reason]:
         if (number := as_number(result)) is None:
@@ -124,7 +133,7 @@ class TransformReach:
         readings = numbers_by_mark(value)
         if self._decimal_marks and number not in map(readings.get, self._decimal_marks):
             yield evidence.ResultNotShown()
-        if as_number(value) is not None and number not in readings.values() and len(self.shown) < MANY_ANSWERS:
+        if as_number(value) is not None and number not in readings.values() and len(self.answers) < MANY_ANSWERS:
             yield evidence.DigitsNotShown()
         if not is_inside(number, self.bounds):
             yield formats.FarFromGoodValues()
@@ -132,14 +141,14 @@ class TransformReach:
     @cached_property
     def _decimal_marks(self) -> list[str]:
         """Return the decimal marks under which every answer is its value's own number."""
-        answers = [(numbers_by_mark(before), as_number(after)) for before, after in self.shown]
-        return [mark for mark in ".," if all(mark in read and read[mark] == number for read, number in answers)]
+        readings = [(numbers_by_mark(before), as_number(after)) for before, after in self.answers]
+        return [mark for mark in ".," if all(mark in read and read[mark] == number for read, number in readings)]
 
     # Dates
 
     @cached_property
     def _date_format(self) -> str | None:
-        return format_of_all(self.good.counts or [after for _, after in self.shown])
+        return format_of_all(self.good.counts or [after for _, after in self.answers])
 
     def _moment(self, text: str) -> datetime | None:
         return parse_date(text, self._date_format) if self._date_format else None
@@ -151,12 +160,12 @@ class TransformReach:
             yield formats.NotTheSameDate()
         elif str(moment.year) not in value and not self._is_clearly_the_century(moment.year):
             yield formats.DatePartGuessed()
-        elif len({parse_date(value, pattern) for pattern in date_formats(value)}) > 1 and not self._has_one_order:
+        elif _has_several_date_readings(value) and not self._date_order_is_proven:
             yield formats.DateOrderUnknown()
 
     @cached_property
     def _years(self) -> set[int]:
-        known = [*self.good.counts, *(after for _, after in self.shown)]
+        known = [*self.good.counts, *(after for _, after in self.answers)]
         return {moment.year for text in known if (moment := self._moment(text))}
 
     def _is_clearly_the_century(self, year: int) -> bool:
@@ -167,12 +176,19 @@ class TransformReach:
         return 2 * distance < min(others)
 
     @cached_property
-    def _has_one_order(self) -> bool:
+    def _date_order_is_proven(self) -> bool:
         """Tell whether two answers prove day first (or month first), and no answer or waiting value needs the other."""
-        answered = [conventions_giving(before, after, [self._date_format or ""]) for before, after in self.shown]
-        telling = [orders[0] for orders in answered if len(orders) == 1]
-        alike = [each for each in self.sample.flagged_counts(self.column) if layout(each) == layout(self.shown[0][0])]
-        return len(telling) >= AGREEING_ANSWERS and len({*telling, *filter(None, map(needed_convention, alike))}) == 1
+        formats_of_result = [self._date_format or ""]
+        possible = [conventions_giving(before, after, formats_of_result) for before, after in self.answers]
+        proven = [orders[0] for orders in possible if len(orders) == 1]
+        first_value, _ = self.answers[0]
+        alike = [each for each in self.sample.flagged_counts(self.column) if layout(each) == layout(first_value)]
+        needed = filter(None, map(needed_convention, alike))  # `25/03/2026` needs the day first
+        return len(proven) >= AGREEING_ANSWERS and len({*proven, *needed}) == 1
+
+
+def _has_several_date_readings(value: str) -> bool:
+    return len({parse_date(value, pattern) for pattern in date_formats(value)}) > 1
 
 
 def _added_words(before: str, after: str) -> set[str]:
@@ -196,6 +212,7 @@ def _initials(text: str) -> set[str]:
 
 
 def _lost_digits(before: str, after: str) -> str:
+    """Return the digits that are gone, sorted: `0009` for `12:30+09:00` and `12:30`."""
     return "".join(sorted((Counter(filter(str.isdigit, before)) - Counter(after)).elements()))
 
 

@@ -33,7 +33,7 @@ SUGGESTERS = (
     inner_values.suggest,
 )
 _QUALIFIER = re.compile(r"[^\W\d_]{2,}[- ]")  # a word, as in `not paid` and `Res-Repair`
-_PREFIX = re.compile(r"[^\W\d_]{2,}")  # one more letter is a slip
+_PREFIX = re.compile(r"[^\W\d_]{2,}")  # the `un` of `unpaid`. A single extra letter counts as a typo
 _NEGATING_SIGN = re.compile(r"[-!~¬≠\u2010-\u2014\u2212] ?")
 
 
@@ -44,18 +44,22 @@ def guesses_for(value: str | None, column: FlaggedColumn) -> list[Guess]:
 
 
 def doubted(guess: Guess, value: str, column: FlaggedColumn) -> Guess:
-    """Lower the fit of a guess that drops another unit, the `minus` of `minus 3.5`, or the `un` of `unpaid`."""
+    """Lower the fit of a guess that drops another unit, the `minus` of `minus 3.5`, or the `un` of `unpaid`.
+
+    The fit, from 0 to 1, is how much of the cell the guess accounts for. A lower one lowers the guess's score.
+    """
     if guess.kind in ("library", LESSON) or isinstance(guess.why, HasOtherUnit):
         return guess
-    reads_no_words = guess.kind == "inner_value" or (guess.kind == "format" and not guess.why)  # `7pm` is read
-    drops_word = reads_no_words and quantities.drops_word(value, guess.value, column)
+    # A `format` guess that gives a reason has interpreted the words, as when `7pm` becomes `19:00`.
+    ignores_words = guess.kind == "inner_value" or (guess.kind == "format" and not guess.why)
+    drops_word = ignores_words and quantities.drops_word(value, guess.value, column)
     fit_of_quantity = POOR_FIT if drops_word or quantities.drops_unit(value, guess.value, column) else 1
     return guess._replace(fit=min(guess.fit, fit_of_quantity, _fit_of_last_word(value, guess.value)))
 
 
 def _fit_of_last_word(value: str, guessed: str) -> float:
     """Return how well the guess fits, if it is the end of the value. `unpaid` and `!paid` may be its very opposite."""
-    text, word = (without_idle_marks(folded(each))[-1] for each in (value, guessed))
+    text, word = (without_idle_marks(folded(each))[-1] for each in (value, guessed))  # with all such marks off
     if not (word[:1].isalpha() and text.endswith(word)):
         return 1
     dropped = text.removesuffix(word)

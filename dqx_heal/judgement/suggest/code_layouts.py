@@ -19,18 +19,30 @@ def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     if not column.signature.describes_form or column.signature.allowed or len(column.known) < MIN_PEERS:
         return
     text = tidy(value)
+    if (padded := _with_prefix_and_zeros(text, column)) != text:
+        yield Guess(padded, "format", cost=1, why=Abbreviates(value=Cell(column=column.name, value=value)))
+    if (with_digits := _with_digits_for_letters(text, column)) != text:
+        yield Guess(with_digits, "near_spelling", cost=1)
+
+
+def _with_prefix_and_zeros(text: str, column: FlaggedColumn) -> str:
+    """Make `ORD-0012` of `12`, among codes like `ORD-0034`. Return the text itself if it cannot be made to fit."""
     prefix, width = column.prepared(_find_prefix_and_width)
     rest = text.removeprefix(prefix)
-    if prefix and rest[:1].isalnum():
-        result = prefix + (rest.zfill(width) if rest.isdigit() else rest)  # `12` among codes like `ORD-0034`
-        if result != text and (not column.good.is_code or len(result) == len(column.known[0])):
-            yield Guess(result, "format", 1, Abbreviates(value=Cell(column=column.name, value=value)))
-    if len(column.good.exact_shapes) == 1 and len(shape := min(column.good.exact_shapes)) == len(text):
-        result = "".join(
-            c.translate(_DIGITS_BY_LOOK) if place == "9" else c for c, place in zip(text, shape, strict=True)
-        )
-        if result != text and exact_shape(result) == shape and any(map(str.isdigit, text)):
-            yield Guess(result, "near_spelling", 1)  # `AB-1O3` is `AB-103`
+    if not (prefix and rest[:1].isalnum()):
+        return text
+    result = prefix + (rest.zfill(width) if rest.isdigit() else rest)
+    return result if not column.good.is_code or len(result) == len(column.known[0]) else text
+
+
+def _with_digits_for_letters(text: str, column: FlaggedColumn) -> str:
+    """Make `AB-103` of `AB-1O3`, if all good values have that shape. Otherwise return the text itself."""
+    if len(column.good.exact_shapes) != 1 or len(shape := min(column.good.exact_shapes)) != len(text):
+        return text
+    result = "".join(
+        c.translate(_DIGITS_BY_LOOK) if symbol == "9" else c for c, symbol in zip(text, shape, strict=True)
+    )
+    return result if exact_shape(result) == shape and any(map(str.isdigit, text)) else text
 
 
 def _find_prefix_and_width(column: FlaggedColumn) -> tuple[str, int]:

@@ -27,7 +27,10 @@ _MAX_UNITS = 30  # distinct values of a column of units
 
 
 def find_unit_columns(sample: Sample) -> dict[str, Trials]:
-    """Return the columns whose good values may name units, with how many do. `M` and `F` may be any code."""
+    """Return the columns that may hold units. `Trials` counts each one's good rows, and those that name a unit.
+
+    A column of single capitals is skipped: `M` and `F` are seldom metres and farads.
+    """
     columns = {}
     for column in sample.columns:
         counts = sample.good_values(column).counts
@@ -60,9 +63,12 @@ def states_unit(cell: str | None, affix: str) -> bool:
 def drop_stated_units(
     sample: Sample, signature: Signature, rows: Sequence[WaitingRow], needed: float
 ) -> Iterator[RowFix]:
-    """Yield a fix for each row whose value carries the unit that its unit column states."""
+    """Yield a fix for each row whose value carries the unit that its unit column states.
+
+    `5 mg` splits into the core `5`, which is the fix, and the affix `mg`. A fix must reach the confidence `needed`.
+    """
     column = signature.columns[0]
-    measures = [(row, split) for row in rows for split in splits(tidy(row.cells.get(column) or ""))[:1]]
+    measures = [(row, split) for row in rows for split in splits(tidy(row.cells.get(column) or ""))[:1]]  # if it splits
     if not measures or not signature.describes_form or column in sample.protected:
         return
     unit_columns = [

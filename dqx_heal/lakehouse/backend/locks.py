@@ -70,14 +70,14 @@ class Lease:
         self._released.set()
         with self._guard:
             if self.renewed_at is not None:
-                retry_on_expired_session(lambda: self._update("holder = '', expires = 0", or_when="false"))
+                retry_on_expired_session(lambda: self._update("holder = '', expires = 0"))
             self.renewed_at = None
 
     def _wait_for_turn(self) -> None:
         if not self._rows():
             self.table.write_records(pa.Table.from_pylist([{"holder": "", "expires": 0}], _LEASE_SCHEMA), "append")
         deadline = time.time() + self.wait_seconds
-        while not self._take(or_when=f"expires < {_CLUSTER_CLOCK}"):
+        while not self._take(or_when_sql=f"expires < {_CLUSTER_CLOCK}"):
             if time.time() >= deadline:
                 raise BusyError(f"Another run holds {self.table.location}. Try again when it ends.")
             time.sleep(5)
@@ -90,19 +90,19 @@ class Lease:
 
     def _renew(self) -> bool:
         with self._guard:
-            return self.renewed_at is not None and self._take(or_when="false")
+            return self.renewed_at is not None and self._take()
 
-    def _take(self, or_when: str) -> bool:
-        """Extend the lease if it is ours or if `or_when` holds. Return whether it is ours now."""
+    def _take(self, or_when_sql: str = "false") -> bool:
+        """Extend the lease if it is ours or if `or_when_sql` holds. Return whether it is ours now."""
         began = time.time()
-        self._update(f"holder = '{self.holder}', expires = {_CLUSTER_CLOCK} + {LEASE_SECONDS}", or_when)
+        self._update(f"holder = '{self.holder}', expires = {_CLUSTER_CLOCK} + {LEASE_SECONDS}", or_when_sql)
         is_ours = all(row["holder"] == self.holder for row in self._rows())
         if is_ours:
             self.renewed_at = began
         return is_ours
 
-    def _update(self, assignments: str, or_when: str) -> None:
-        self.table.execute(f"UPDATE {self.sql_name} SET {assignments} WHERE holder = '{self.holder}' OR {or_when}")
+    def _update(self, assignments: str, or_when_sql: str = "false") -> None:
+        self.table.execute(f"UPDATE {self.sql_name} SET {assignments} WHERE holder = '{self.holder}' OR {or_when_sql}")
 
     def _rows(self) -> list[Row]:
         return list(self.table.query("SELECT * FROM {table}", {"table": self.table}, {}))

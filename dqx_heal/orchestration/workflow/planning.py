@@ -36,7 +36,7 @@ def plan_groups(views: Sequence[DatasetView], mode: Mode) -> list[list[str]]:
 
 def _has_work(view: DatasetView, mode: Mode) -> bool:
     """Return whether any stage has rows to work on. A digest that is due counts too, since only a heal sends it."""
-    stages = [HEAL[0]]
+    stages = [HEAL[0]]  # triage, with which every pass starts
     if effective_mode(view.dataset, mode) == "apply":
         if is_digest_due(view):
             return True
