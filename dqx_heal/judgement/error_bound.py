@@ -26,10 +26,20 @@ class Bound:
 def bound_in_rounds(wrong: int, marked: int) -> float:
     """Return a bound on the error rate that holds although people mark in rounds, and stop when it suits them.
 
-    They may stop at 0 errors, at 1, at 2... So these split the risk: 1/2, 1/3, 1/12, 1/36..., which adds up to 1.
+    Each number of errors at which they could stop is another chance for the bound to be wrong. So the 5% risk is split
+    among those numbers (alpha spending). With no error, a bound of 5% takes 72 marks here, and 59 in `Bound.upper`.
     """
-    share = {0: 1 / 2, 1: 1 / 3}.get(wrong) or 1 / (6 * wrong * (wrong - 1))
-    return _exact_bound(wrong, marked, 1 - share * (1 - CONFIDENCE))
+    risk = _share_of_risk(wrong) * (1 - CONFIDENCE)
+    return _exact_bound(wrong, marked, 1 - risk)
+
+
+def _share_of_risk(wrong: int) -> float:
+    """Return 1/2, 1/3, 1/12, 1/36... for 0, 1, 2, 3... errors. The series adds up to 1."""
+    if wrong == 0:
+        return 1 / 2
+    if wrong == 1:
+        return 1 / 3
+    return 1 / (6 * wrong * (wrong - 1))
 
 
 def _exact_bound(wrong: int, marked: int, confidence: float) -> float:

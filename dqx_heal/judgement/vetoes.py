@@ -74,8 +74,8 @@ class Vetoes:
     ) -> Reason | None:
         """Return a veto that depends on these cells alone, and so holds in any row."""
         changes = {column: after for column, after in new_cells.items() if after != cells.get(column)}
-        if basis is not ChangeBasis.GIVEN and (undone := self._repeats_an_undone_fix(cells, changes, basis)):
-            return undone
+        if basis is not ChangeBasis.GIVEN and (veto := self._repeats_an_undone_fix(cells, changes, basis)):
+            return veto
         for column, after in changes.items():
             before = cells.get(column)
             if basis is not ChangeBasis.PEERS and self._was_answered_otherwise(column, before, after, basis):
@@ -95,7 +95,7 @@ class Vetoes:
                 return PERSON_REFUSED
             for column in new_cells:
                 text = row.cells.get(column)
-                if row.row_id in self._doubted_texts[column] and not is_missing_marker(text):
+                if row.row_id in self._doubted_row_ids[column] and not is_missing_marker(text):
                     return vetoed.MayBeNoValue(value=Cell(column=column, value=text))
         if basis in (ChangeBasis.LOSSLESS, ChangeBasis.PEERS):
             return None
@@ -107,7 +107,7 @@ class Vetoes:
     def may_depend_on_row(self, column: str) -> bool:
         """Tell whether `against_row` can hold for a change to this column."""
         has_telling_cells = self._determinants(column) or self._currency_column or self._country_columns
-        is_marked = self._marked_wrong or self._doubted_texts[column]
+        is_marked = self._marked_wrong or self._doubted_row_ids[column]
         return bool(is_marked or has_telling_cells or self._local_formats.may_object(column))
 
     def find_rows_marked_wrong(self, fix: Fix, basis: ChangeBasis) -> list[str]:
@@ -119,17 +119,18 @@ class Vetoes:
     def find_agreeing_cells(
         self, column: str, changes: Collection[tuple[str, str]], basis: ChangeBasis
     ) -> OtherCells | None:
-        """Describe the rows whose other cells speak against none of these changes, or return None if we cannot.
+        """Return `against_row` as a condition on a row's other cells, so that a fix can go to unsampled rows.
 
-        It must cover each veto of `against_row` but the marks. A value that the sample lacks may object.
+        For `€5` to `5`, the row's currency must be empty, or a name for the euro that the sample has. Return None if no
+        such condition can be written. Keep this in step with `against_row`; `find_rows_marked_wrong` covers its marks.
         """
-        if basis is not ChangeBasis.GIVEN and self._doubted_texts[column]:
+        if basis is not ChangeBasis.GIVEN and self._doubted_row_ids[column]:
             return None
         if basis is ChangeBasis.LOSSLESS:
             return OtherCells()
-        adds_content = any(_adds_content(*change) for change in changes) and self._determinants(column)
-        adds_prefix = any(after.startswith("+") and "+" not in before for before, after in changes)
-        if adds_content or (adds_prefix and self._country_columns):
+        peers_may_object = any(_adds_content(*change) for change in changes) and bool(self._determinants(column))
+        adds_phone_prefix = any(after.startswith("+") and "+" not in before for before, after in changes)
+        if peers_may_object or (adds_phone_prefix and self._country_columns):
             return None
         agreeing = self._local_formats.find_agreeing_cells(column, changes)
         signs = {sign for change in changes for sign in _dropped_currencies(*change)}
@@ -211,13 +212,14 @@ class Vetoes:
         return self._local_formats.find_objecting_cell(row, column, after)
 
     def _find_reliable_determinants(self, column: str) -> list[str]:
+        """Return the columns that all but fix this one's value, as `sku` does for `category`."""
         others = (other for other in self.sample.columns if other != column)
         associations = {other: self.sample.dependencies.association((other,), column) for other in others}
         return [name for name, each in associations.items() if each.strength >= IMPLIES and each.agreement >= RELIABLE]
 
     @cached_property
-    def _doubted_texts(self) -> dict[str, set[str]]:
-        """Return, by text column, the rows whose cell the file's reader doubts, as in a line that may be a total."""
+    def _doubted_row_ids(self) -> dict[str, set[str]]:
+        """Return, by text column, the ids of rows whose cell ingestion doubted, as in a line that may be a total."""
         row_ids = defaultdict(set)
         for row in self.sample.waiting:
             for rule in filter(None, map(self.sample.signatures.get, row.violations)):
@@ -250,11 +252,11 @@ class Vetoes:
                 return vetoed.LikeAnUndoneFix(fix_id=fix.id)  # both drop a unit
             if not columns or not fix.steps or not set(fix.columns) <= set(cells):
                 continue
-            undone = apply_steps(fix.steps, cells)
-            if undone != cells and all(same_value(undone[column], changes[column]) for column in columns):
+            undone_result = apply_steps(fix.steps, cells)
+            if undone_result != cells and all(same_value(undone_result[column], changes[column]) for column in columns):
                 return PERSON_REFUSED  # the undone steps would give this very result
             for column in columns:
-                removed = removed_characters(cells[column], undone[column])
+                removed = removed_characters(cells[column], undone_result[column])
                 if removed and removed <= removed_characters(cells[column], changes[column]):
                     return vetoed.LikeAnUndoneFix(fix_id=fix.id)  # they would remove `€`, and so does this change
         for column, after in changes.items():
@@ -300,7 +302,7 @@ class Vetoes:
 
     @cached_property
     def _changes_marked_wrong(self) -> set[tuple[str, str | None, str | None]]:
-        """Return the changes that were marked wrong where they stood alone, and never right."""
+        """Return each (column, before, after) that was marked wrong as a row's only suggestion, and never right."""
         changes: dict[bool, set[tuple[str, str | None, str | None]]] = {True: set(), False: set()}
         for mark in self.teaching.marks:
             if mark.is_unsure or (not mark.is_right and len(mark.suggestions) != 1):

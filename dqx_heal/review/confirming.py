@@ -26,7 +26,9 @@ from dqx_heal.review.given_marks import GivenMarks
 from dqx_heal.review.open_decisions import OpenDecisions
 from dqx_heal.review.queue_rows import review_id
 
-MAX_CANDIDATES = 20_000  # waiting rows from which groups are made. The others merge if they look like the sample
+# Candidates are the waiting rows with a suggestion, from which groups are made. Rows beyond this limit merge if they
+# look like a released group's sample.
+MAX_CANDIDATES = 20_000
 _CANDIDATES_BYTES = 20_000_000  # a guess, for the cache
 _GROUPS_BYTES = 2_000_000
 _ROWS_TO_PREFETCH = 3
@@ -99,12 +101,14 @@ class NextToMark:
 
 @dataclass(frozen=True)
 class _GroupedRows:
+    """The candidates that can still be marked, and the groups that they form."""
+
     rows: dict[str, RowToMark]  # by row id
     groups: Groups
 
 
 class _Candidates(NamedTuple):
-    """The waiting rows that have a suggestion, marked or not, in two forms."""
+    """All candidates, marked or not: as a person is shown them, and as `Groups` takes them."""
 
     rows: list[RowToMark]
     for_grouping: dict[str, UnmarkedRow]  # by row id
@@ -116,7 +120,8 @@ def next_to_mark(view: DatasetView, max_error: float = MAX_ERROR) -> NextToMark:
     if not unmarked.rows:
         return NextToMark(None, None, 0)
     row, *following = unmarked.groups.rows_to_mark(1 + _ROWS_TO_PREFETCH)
-    group = next((each for each in unmarked.groups.groups if each.marks_needed and each.waiting[0] is row), None)
+    releasable = (group for group in unmarked.groups.groups if group.marks_needed)
+    group = next((each for each in releasable if each.waiting[0] is row), None)
     [to_mark] = _with_cells(view, [unmarked.rows[row.row_id]])
     likely_next = tuple(each.row_id for each in following)
     return NextToMark(to_mark, _progress_of(group) if group else None, len(unmarked.rows), likely_next)
@@ -189,7 +194,9 @@ def record_marks(
 def group_progress(view: DatasetView, max_error: float = MAX_ERROR) -> list[Progress]:
     """Return the released groups, and then the others, the one that is most worth marking first."""
     released = [
-        Progress(each.group, len(each.row_ids), each.marked, each.wrong, each.error_bound, 0, each.id)
+        Progress(
+            each.group, len(each.row_ids), each.marked, each.wrong, each.error_bound, marks_needed=0, fix_id=each.id
+        )
         for each in confirmations.read_releases(view.tables.feedback.in_force())
     ]
     return [*released, *map(_progress_of, _current_groups(view, max_error).groups.groups)]
@@ -220,14 +227,14 @@ def _group_unmarked_rows(view: DatasetView, max_error: float) -> _GroupedRows:
     rows, for_grouping = _candidates(view, snapshot)
     released = GivenMarks.of(view).newly_released()
     unmarked = _keep_unmarked(view, [each for each in rows if each.row["row_id"] not in released])
-    candidates = []
+    to_group = []
     for row_id, each in unmarked.items():
         cached = for_grouping[row_id]
         has_same_suggestions = cached.suggestions is each.suggestions  # an answer for a value may have removed some
-        candidates.append(cached if has_same_suggestions else _as_candidate(each, snapshot))
+        to_group.append(cached if has_same_suggestions else _for_grouping(each, snapshot))
     feedback = view.tables.feedback.in_force()
     marks = confirmations.marks_that_count(feedback)
-    return _GroupedRows(unmarked, Groups(candidates, marks, max_error, confirmations.read_releases(feedback)))
+    return _GroupedRows(unmarked, Groups(to_group, marks, max_error, confirmations.read_releases(feedback)))
 
 
 def _candidates(view: DatasetView, snapshot: Snapshot) -> _Candidates:
@@ -241,11 +248,11 @@ def _read_candidates(view: DatasetView, snapshot: Snapshot) -> _Candidates:
     sql = f"SELECT * FROM {{table}} WHERE {WAITS} AND rivals IS NOT NULL ORDER BY row_id LIMIT {MAX_CANDIDATES}"
     states = view.tables.queue.query(sql) if snapshot.causes else []
     rows = [each for each in map(_with_suggestions, states) if each.suggestions]
-    return _Candidates(rows, {each.row["row_id"]: _as_candidate(each, snapshot) for each in rows})
+    return _Candidates(rows, {each.row["row_id"]: _for_grouping(each, snapshot) for each in rows})
 
 
-def _as_candidate(each: RowToMark, snapshot: Snapshot) -> UnmarkedRow:
-    """Prepare a row for `Groups`. It would merge if each rule without a suggestion reads a cell that will change."""
+def _for_grouping(each: RowToMark, snapshot: Snapshot) -> UnmarkedRow:
+    """Prepare a row for `Groups`. We expect it to merge unless it fails a rule whose cells no suggestion changes."""
     other_rules = set(each.row["violations"] or ()) - {suggestion.signature for suggestion in each.suggestions}
     would_merge = all(each.cells.keys() & set(snapshot.rule(name).read) for name in other_rules)
     return UnmarkedRow(each.row["row_id"], each.suggestions, would_merge)

@@ -1,4 +1,8 @@
-"""Finds the rows of a lone JSON object that holds a table in another shape than a list of objects."""
+"""Finds the rows of a lone JSON object that holds a table in another shape than a list of objects.
+
+`fields` is that object. `wanted` is the column names that the dataset expects, without letter case and spacing, as
+`plain` gives them: `Order ID` is `order_id`.
+"""
 
 from itertools import zip_longest
 from typing import Any, TypeGuard
@@ -37,7 +41,7 @@ def table_of_arrays(fields: dict[str, Any], wanted: set[str]) -> tuple[str, Obje
 
 
 def table_below_names(fields: dict[str, Any], wanted: set[str]) -> tuple[str, Objects] | None:
-    """Return the field and the rows of `{"values": [["id"], [7], [8]]}`. Only a wanted name proves the header."""
+    """Return the field and the rows of `{"values": [["id"], [7], [8]]}`. The header must have a wanted name."""
     if wanted & set(map(plain, fields)):
         return None
     for field, arrays in fields.items():

@@ -17,7 +17,7 @@ REMOVED = "removed"
 ADDED = "added"
 Piece = tuple[str, str]  # one of those three, and some text: `shiped` to `shipped` has the piece (ADDED, "p")
 MAX_EDITS = 4  # a change in more places than these is easier to read whole
-MIN_SHARED = 0.5  # and so is one that keeps less than this share of the shorter text's characters
+MIN_KEPT = 0.5  # and so is one that keeps less than this share of the shorter text's characters
 
 # A vote of fewer rows, or with less agreement, would only mislead.
 MIN_SUPPORT = 2
@@ -28,7 +28,7 @@ COMMON_VALUES = 50
 def split_into_pieces(before: str, after: str) -> tuple[list[Piece], list[Piece]]:
     """Split both texts into what stays and what changes. Texts that share little count as replaced whole."""
     edits = LCSseq.opcodes(before, after)
-    shares_little = LCSseq.similarity(before, after) < MIN_SHARED * min(len(before), len(after))
+    shares_little = LCSseq.similarity(before, after) < MIN_KEPT * min(len(before), len(after))
     if shares_little or sum(edit.tag != "equal" for edit in edits) > MAX_EDITS:
         return [(REMOVED, before)], [(ADDED, after)]
     old = [(SAME if edit.tag == "equal" else REMOVED, before[edit.src_start : edit.src_end]) for edit in edits]

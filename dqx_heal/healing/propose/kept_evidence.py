@@ -1,7 +1,7 @@
 """Saves evidence in the journal for later passes, which no longer see the rows that it came from.
 
 That is a few values of each form as they were before their fix, such as `€14.25`, and the lessons that only a heal has
-the rows to judge.
+the rows to judge. For example, once `25/01/2026` is healed, it still shows that its column puts the day first.
 """
 
 from collections import defaultdict
@@ -73,9 +73,10 @@ def _values_fixed_in_this_pass(sample: Sample, fixes: Sequence[Fix]) -> Iterator
     """Yield the column and the present value of each sampled cell that this stage or an earlier one fixes."""
     by_steps = [fix for fix in fixes if fix.steps]
     for row in sample.waiting:
-        if row.waits:
+        if row.waits:  # for a person, so this pass does not handle it
             continue
-        columns = sample.flagged(row.violations) - sample.flagged(row.open)  # an earlier stage fixes these
+        # `row.open` has the violations that are still unfixed, so an earlier stage fixes these columns.
+        columns = sample.flagged(row.violations) - sample.flagged(row.open)
         for fix in by_steps:
             if fix.signature in row.open and fix.result(row.cells):
                 columns.update(fix.steps)
@@ -83,8 +84,9 @@ def _values_fixed_in_this_pass(sample: Sample, fixes: Sequence[Fix]) -> Iterator
 
 
 def _pick_some_of_each_form(values: Sequence[str]) -> tuple[str, ...]:
-    """Pick a few values of each form, or stratum: `5 kg` and `5 lb` are of two. Each form's first value goes first.
+    """Pick a few values of each stratum, which is a finer kind of form: `5 kg` and `5 lb` are in different ones.
 
+    The strata take turns, so that MAX_VALUES does not cut off the last ones first.
     Only values with digits count, since the evidence is about units, numbers and dates.
     """
     strata = defaultdict(list)

@@ -157,7 +157,8 @@ def _compare_with_target(view: DatasetView, chosen: Column) -> DataFrame:
         rows = rows.withColumns({slot: F.lit(None).cast(types[name]) for name, slot in slots(types).items()})
 
     stored_hash = F.col("stored_hash")
-    is_as_merged = ((F.col("copies") == 1) & (stored_hash == F.col("merged_hash"))).eqNullSafe(True)
+    key_is_unique = F.col("copies") == 1  # in the target
+    is_as_merged = (key_is_unique & (stored_hash == F.col("merged_hash"))).eqNullSafe(True)
     if order_column(view) == INGESTED_AT:  # a later delivery may have brought the same values, and needed no fix
         is_as_merged &= ~(F.col("stored_order") > F.unix_micros("delivered_at")).eqNullSafe(True)
     is_restored = stored_hash == view.hash_of(values.__getitem__)

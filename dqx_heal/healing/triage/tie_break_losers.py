@@ -33,11 +33,11 @@ def count_losers_to_revive(queue: Queue, duplicate_signatures: list[str]) -> int
         return 0
     rules = {f"rule{index}": signature for index, signature in enumerate(duplicate_signatures)}
     is_flagged = " OR ".join(f"array_contains(violations, :{parameter})" for parameter in rules) or "false"
-    faces_it_again = f"count(CASE WHEN status = '{PENDING}' AND ({is_flagged}) THEN 1 END) > 0"
+    faces_tie_break_again = f"count(CASE WHEN status = '{PENDING}' AND ({is_flagged}) THEN 1 END) > 0"
     sql = f"""SELECT sum(losers) AS n FROM (
         SELECT count(CASE WHEN {_IS_LOSER} THEN 1 END) AS losers FROM {{table}} s
         WHERE key IN (SELECT key FROM {{table}} l WHERE {_IS_LOSER})
-        GROUP BY key, delivered_at HAVING ({_LOST_ITS_WINNER}) OR {faces_it_again}
+        GROUP BY key, delivered_at HAVING ({_LOST_ITS_WINNER}) OR {faces_tie_break_again}
     ) twins"""
     return int(queue.query(sql, **rules)[0]["n"] or 0)
 
@@ -47,7 +47,9 @@ def revive_losers(view: DatasetView, queue: Queue) -> DataFrame | None:
     if not count_losers_to_revive(queue, uniqueness_signatures(view)):
         return None
     states = queue.all_states()
-    faces_it_again = F.max((F.col("status") == PENDING) & flags_duplicate(view, F.col("violations")))
-    twins = states.groupBy("key", "delivered_at").agg((F.expr(_LOST_ITS_WINNER) | faces_it_again).alias("is_undecided"))
+    faces_tie_break_again = F.max((F.col("status") == PENDING) & flags_duplicate(view, F.col("violations")))
+    twins = states.groupBy("key", "delivered_at").agg(
+        (F.expr(_LOST_ITS_WINNER) | faces_tie_break_again).alias("is_undecided")
+    )
     losers = states.where(_IS_LOSER).join(twins.where("is_undecided"), ["key", "delivered_at"], "left_semi")
     return start_again(view, losers).withColumn("violations", only_duplicate_flags(view, F.col("violations")))

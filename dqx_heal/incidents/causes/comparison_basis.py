@@ -35,7 +35,7 @@ class Basis:
         return self.is_rare(chance_of(figure, history), among)
 
     def is_rare(self, chance: float, among: int | None = None) -> bool:
-        """Whether a chance is less than this test's part of the budget for false alarms.
+        """Whether a p-value is below this test's equal part of the budget for false alarms (Bonferroni's correction).
 
         `among` is the number of tests for the same cause, which by default is one for each column.
         """

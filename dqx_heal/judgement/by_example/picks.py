@@ -68,8 +68,8 @@ def escape_regex(text: str) -> str:
 def find_picks(befores: Texts, afters: Texts) -> PicksByTexts:
     """Return the picks whose text is in the answer in every example. Those with the same texts come cheapest first."""
     folded_afters = tuple(after.casefold() for after in afters)
-    wholes = [*_token_picks(befores, afters), *_span_picks(befores, folded_afters)]
-    sliced = _group_by_texts(part for whole in wholes for part in _slices(whole, folded_afters))
+    uncut = [*_token_picks(befores, afters), *_span_picks(befores, folded_afters)]
+    sliced = _group_by_texts(part for whole in uncut for part in _slices(whole, folded_afters))
     return _group_by_texts(
         PossiblePick(part.cost + cost, styled, part.arguments | arguments)
         for texts, parts in sliced.items()

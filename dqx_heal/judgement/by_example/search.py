@@ -1,4 +1,14 @@
-"""Gathers the cheapest programs that fit some examples, and gives a result for a value only where they agree."""
+"""Learns a transform from examples, such as `Doe, Jane` to `Jane Doe`, and applies it only where it is sure.
+
+A *program* is a chain of steps that turns each example's value into its *answer*. Its *cost* says how complex it is:
+about 1 for a plain step. Many programs fit, so a new value gets a result only if the cheapest ones agree on it.
+
+The less a value looks like the examples, the more is asked. `familiarity` compares looks at two levels:
+
+    Value               Layout    Outline
+    Doe, Jane           a, a      a, a
+    de Wit, Anne-Marie  a a, a-a  a, a
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,6 +33,8 @@ LEAD = 0.45  # how much cheaper a program must be than any that gives another re
 CAREFUL_LEAD = 1.0
 COST_IF_UNLIKE_ANSWERS = 1.5
 COST_OF_OTHER_LENGTH = 0.4
+_MAX_REPLACING_PREPARATIONS = 3
+_ANY_LAYOUT = None  # the key of a transform that serves all values
 
 FittingPrograms = Program | Compositions  # one program that fits the examples, or a graph of many
 
@@ -55,6 +67,7 @@ class Transform:
         lead = CAREFUL_LEAD if careful or self._breaks_the_only_outline(value) else LEAD
         if any(other.result != best.result and other.cost < best.cost + lead for other in ranked):
             return None
+        # Steps that parse a date or a number refuse anything else, so their result needs no further test.
         return best if best.parses_value or self._is_plausible(value, best, careful) else None
 
     def _breaks_the_only_outline(self, value: str) -> bool:
@@ -117,11 +130,13 @@ def _preparations(befores: Texts, afters: Texts) -> Iterator[tuple[float, Steps]
     """Yield the steps that may clean a value before its parts are picked, with their costs."""
     yield 0, ()
     options: list[tuple[float, Steps]] = [(0.8, (Trim(), CollapseSpaces()))]
-    if len(set(map(layout, befores))) > 1:
+    if len(set(map(layout, befores))) > 1:  # keep only the digits, or only the letters and digits
         options += [(1.2, (replace_step(r"\D"),)), (1.5, (replace_step(r"[^\p{L}\d]"),))]
+    # Punctuation that no answer has is replaced with the first that the answers gained, or is removed.
     lost, gained = mark_changes(befores, afters)
     gone = [mark for mark in lost if mark not in "".join(afters)]
-    options += [(1.3, (replace_step(escape_regex(old), new),)) for old in gone for new in [*gained[:1], ""]][:3]
+    replacements = [replace_step(escape_regex(old), new) for old in gone for new in [*gained[:1], ""]]
+    options += [(1.3, (step,)) for step in replacements[:_MAX_REPLACING_PREPARATIONS]]
     seen = {befores}
     for cost, steps in options:
         if (texts := run_all(steps, befores)) not in seen and all(texts):
@@ -130,12 +145,12 @@ def _preparations(befores: Texts, afters: Texts) -> Iterator[tuple[float, Steps]
 
 
 def _learn_by_layout(examples: Sequence[tuple[str, str]]) -> dict[str | None, Transform]:
-    """Return one transform for all values, under None. If no program fits every example, return one per layout."""
+    """Return one transform under _ANY_LAYOUT or, if no program fits every example, one for each layout."""
     usable = [pair for pair in dict.fromkeys(examples) if max(map(len, pair)) <= MAX_REGEX_INPUT]
     if not usable:
         return {}
     if (whole := Transform(usable)).programs:
-        return {None: whole}
+        return {_ANY_LAYOUT: whole}
     groups: dict[str | None, list[tuple[str, str]]] = {}
     for pair in usable:
         groups.setdefault(layout(pair[0]), []).append(pair)
@@ -155,7 +170,7 @@ def learn_transform(examples: Iterable[tuple[str, str]], values: Iterable[str | 
         if value in answers_by_value:
             return min(answers_by_value[value]) if len(answers_by_value[value]) == 1 else None
         prediction = None
-        if for_all_values := transforms.get(None):
+        if for_all_values := transforms.get(_ANY_LAYOUT):
             prediction = for_all_values.predict(value)
         elif for_this_layout := transforms.get(layout(value)):
             prediction = for_this_layout.predict(value, careful=True)

@@ -16,9 +16,10 @@ from dqx_heal.values.numbers import amount_readings
 
 
 class RivalReadings:
-    """Counts the column's witnesses: values with only one reading, such as `25/01/2026`.
+    """Counts the column's witnesses for each convention, which is a date order or a decimal mark.
 
-    Values that were healed earlier may count against a lesson, but never for it.
+    A witness is a value with only one reading: `25/01/2026` needs the day first. Those that are flagged now count for a
+    lesson or against it. Those that were healed or corrected earlier are mainly evidence against it.
     """
 
     def __init__(self, sample: Sample, column: str) -> None:
@@ -38,24 +39,26 @@ class RivalReadings:
         if not (assumed := assumed_convention(tidy(value), result, formats)):
             return None
         in_favour = self._flagged_witnesses[assumed]
-        enough = 1 if assumed.name in OTHER_ORDER and in_favour <= 1 else max(MIN_WITNESSES, in_favour / STRAY_RATIO)
-        return _reason(assumed) if self._all_witnesses[assumed.opposite] >= enough else None
+        against = self._all_witnesses[assumed.opposite]
+        one_is_enough = _is_date_order(assumed) and in_favour <= 1
+        enough = 1 if one_is_enough else max(MIN_WITNESSES, in_favour / STRAY_RATIO)
+        return _reason(assumed) if against >= enough else None
 
     def doubt_about_answer(self, value: str, result: str) -> Reason | None:
         """Return a doubt about a person's answer for this very value, if the column rules out that reading.
 
         The answer stands in a column that is written both ways, since only a person can settle such a value.
         """
-        is_plain = date_readings(tidy(value)) or amount_readings(tidy(value))  # `1,250 g` may be 1.25 kg by any mark
-        assumed = assumed_convention(tidy(value), result) if is_plain else None
+        # With a unit, an answer shows no convention: `1,250 g` to `1.25` may be a conversion to kilograms.
+        is_date_or_amount = bool(date_readings(tidy(value)) or amount_readings(tidy(value)))
+        assumed = assumed_convention(tidy(value), result) if is_date_or_amount else None
         return _reason(assumed) if assumed and self.rules_out(assumed) else None
 
     def rules_out(self, convention: Convention) -> bool:
-        """Tell whether all but stray witnesses need the opposite: those that wait now, or else all that we know."""
-        waiting = self._flagged_witnesses
-        witnesses = (
-            waiting if waiting[convention] + waiting[convention.opposite] >= MIN_WITNESSES else self._all_witnesses
-        )
+        """Tell whether all but stray witnesses need the opposite. Earlier values count only if few are flagged now."""
+        flagged = self._flagged_witnesses
+        enough_are_flagged = flagged[convention] + flagged[convention.opposite] >= MIN_WITNESSES
+        witnesses = flagged if enough_are_flagged else self._all_witnesses
         return witnesses[convention.opposite] >= max(MIN_WITNESSES, STRAY_RATIO * witnesses[convention])
 
     @cached_property
@@ -68,5 +71,9 @@ class RivalReadings:
         return Counter(needed_convention(tidy(value)) for value in {*earlier, *self.sample.flagged_counts(self.column)})
 
 
+def _is_date_order(convention: Convention) -> bool:
+    return convention.name in OTHER_ORDER
+
+
 def _reason(assumed: Convention) -> Reason:
-    return DateOrderUnknown() if assumed.name in OTHER_ORDER else DecimalMarkUnknown()
+    return DateOrderUnknown() if _is_date_order(assumed) else DecimalMarkUnknown()

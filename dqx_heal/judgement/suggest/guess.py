@@ -16,11 +16,13 @@ POOR_FIT = 0.2  # of a guess that leaves out a part which is likely to change th
 
 
 class Guess(NamedTuple):
+    """A value that a flagged cell may have been meant to hold."""
+
     value: str
-    kind: str
-    cost: float  # how unlikely it is that this value was written as the cell, in characters typed at random
+    kind: str  # how it would have become the cell, such as "format"
+    cost: float  # how unlikely that damage is. The unit is one character typed at random
     why: Reason | None = None  # None leaves it to the witnesses to say what is in doubt
-    fit: float = 1  # the share of the cell that it accounts for. The rest may make it another value altogether
+    fit: float = 1  # how fully it explains the cell, from 0 to 1. `rank.score` gives the rest to "some other value"
 
 
 class FlaggedColumn:

@@ -1,4 +1,7 @@
-"""Judges changes that lose nothing: of letter case, of separators, and of idle marks such as quotes around a value."""
+"""Judges changes that lose nothing: of letter case, of separators, and of idle marks such as quotes around a value.
+
+A verdict with `general=False` holds for that value only, and not for unsampled values of the same form.
+"""
 
 import re
 from collections.abc import Collection
@@ -19,7 +22,8 @@ from dqx_heal.values.numbers import as_number
 # may be a decimal mark, `:` seconds and `!` a negation. After it, a single quote may be a unit and `#` a pound.
 _IDLE_MARKS = re.compile(r"""(["'`])(.+)\1|“(.+)”|‘(.+)’|(.*[^.])\.|(.+)[,;:!|]|['|;](.+)|#(.*\d.*)""", re.S)
 _CAMEL_CASE_BREAK = re.compile("(?<=[a-z])(?=[A-Z][a-z])")
-_MAX_MARKS = 4
+_NO_SEPARATOR_AT_ENDS = re.compile(r"\+?\(?[^\W_](.*[^\W_])?")  # but for a phone number's opening `+` or `(`
+_MAX_MARKS = 4  # that come off one value
 _MAX_LAYOUTS = 3  # a column with more has no fixed layout
 _MIN_CODE_DIGITS = 7  # two shorter groups may be a decimal, a range or a fraction
 
@@ -93,7 +97,7 @@ def judge_separators(before: str, after: str, good: GoodValues, known: Collectio
     content = re.sub(SEPARATOR, "", before).casefold()
     if content != re.sub(SEPARATOR, "", after).casefold():
         return None
-    if not all(re.fullmatch(r"\+?\(?[^\W_](.*[^\W_])?", text) for text in (before, after)):
+    if not all(_NO_SEPARATOR_AT_ENDS.fullmatch(text) for text in (before, after)):
         return None
     groups = digit_groups(before)
     if groups != digit_groups(after):

@@ -1,4 +1,8 @@
-"""The witnesses for a number in another format, and for a code that lost its leading zeros."""
+"""Judges rewriting a number that is in another format, and padding a code that lost its leading zeros.
+
+A *reading* is the number that a text means under one decimal mark. `1,234` is *ambiguous*, since it reads as 1234 and
+as 1.234. `12,5` has one reading, so it *needs* the comma, which is evidence for how its column is written.
+"""
 
 import math
 import re
@@ -21,9 +25,9 @@ from dqx_heal.values.evidence import IN_DOUBT, MANY_WITNESSES, MIN_WITNESSES
 from dqx_heal.values.number_proof import NumberEvidence, NumberProof
 from dqx_heal.values.numbers import COMMA, OTHER_MARK, POINT, as_number, number_readings, numbers_by_mark
 
-_NEIGHBOURHOOD = 3  # good numbers within this factor of a result are its neighbours
-_MIN_NEIGHBOURS = 0.1  # the share of the good numbers that a reading must have as neighbours
-_MORE_NEIGHBOURS = 5  # and how many times as many as the other reading
+_NEIGHBOURHOOD = 3  # good numbers within this factor of a reading are its neighbours
+_MIN_NEIGHBOURS = 0.1  # to win by size, a reading must have this share of the good numbers as neighbours
+_MORE_NEIGHBOURS = 5  # and this many times as many as the other reading
 _AMBIGUOUS_PER_WITNESS = 4  # one value like `12,5` may settle so many like `1,234`
 
 
@@ -33,8 +37,8 @@ class NumberFormat:
     def __init__(self, signature: Signature, values: Sequence[str], good: GoodValues) -> None:
         self.signature = signature
         self.good = good
-        self.bounds = good.bounds()
-        self.readings = {  # by value and decimal mark: {"1,234": {".": 1234.0, ",": 1.234}}
+        self.bounds = good.bounds()  # the range near the good numbers, or None if there are too few of them
+        self.readings = {  # by failing value and decimal mark: {"1,234": {".": 1234.0, ",": 1.234}}
             value: numbers for value in values if not value.isdigit() and (numbers := numbers_by_mark(value))
         }
         self._values_needing = cache(self._count_values_needing)
@@ -42,7 +46,7 @@ class NumberFormat:
         self._format_trials = cache(self._try_format)
 
     def as_plain_number(self, value: str) -> tuple[str, Verdict] | None:
-        """Return the value's plain spelling and the verdict on it, if it has a reading with a witness."""
+        """Return the value's plain spelling and the verdict on it, if the evidence supports one of its readings."""
         if set(numbers_by_mark(value).values()) == {as_number(value)}:
             return value, Verdict.lossless(evidence.OneReading())
         for mark in numbers_by_mark(value):
@@ -66,30 +70,34 @@ class NumberFormat:
         is_ambiguous = len(set(self.readings[before].values())) > 1
         if as_number(before) is not None and not is_ambiguous:
             return self._judge_trailing_zeros(before, after)  # `12.50` to `12.5`
-        proven = self._proof.read(before) if self._proof else None
-        if proven and Decimal(proven) == Decimal(after):
+        return self._judge_reading(before, after, result, marks[0], is_ambiguous)
+
+    def _judge_reading(self, before: str, after: str, result: float, mark: str, is_ambiguous: bool) -> Verdict:
+        """Judge reading `before` with this decimal mark. Unless ingestion would do the same, look for doubts first."""
+        as_ingested = self._ingestion_reader.read(before) if self._ingestion_reader else None
+        if as_ingested and Decimal(as_ingested) == Decimal(after):
             return Verdict.proven(evidence.NumberFormatFits(), bounds=self._accepted_range)
-        if is_ambiguous and self._decimal_mark(COMMA if COMMA in before else POINT) != marks[0]:
+        if is_ambiguous and self._decimal_mark(COMMA if COMMA in before else POINT) != mark:
             return Verdict(evidence.DecimalMarkUnknown())  # `1,234`, and the column does not prove this reading
-        if proven == IN_DOUBT and not self.bounds:
+        if as_ingested == IN_DOUBT and not self.bounds:
             return Verdict(evidence.DecimalMarkUnknown())  # ingestion doubts it, and too few good numbers can tell
-        if self._may_be_a_list(before, result, marks[0], is_ambiguous):
+        if self._may_be_a_list(before, result, mark, is_ambiguous):
             return Verdict(evidence.MayBeAList())
         if not is_inside(result, self._accepted_range):
             return Verdict(evidence.FarFromGoodValues())
-        trials = self._format_trials(marks[0])
-        with_good_values = trials + self._try_on_good_values(before, result, marks[0])
+        trials = self._format_trials(mark)
+        with_good_values = trials + self._try_on_good_values(before, result, mark)
         best = max(trials, with_good_values, key=lambda option: option.confidence)
         return Verdict.measured(evidence.NumberFormatFits(), best, bounds=self._accepted_range)
 
     @cached_property
-    def _proof(self) -> NumberProof | None:
-        """Return the reader that ingestion would use, if a cast failed. What it reads needs no further witness."""
+    def _ingestion_reader(self) -> NumberProof | None:
+        """Return the number reader that ingestion would use on this column, if the violation is a failed cast."""
         if self.signature.function != TYPE_FUNCTION:
             return None
         kind = str(self.signature.arguments.get("type"))
         decimals = re.fullmatch(r"decimal\(\d+, ?(\d+)\)", kind)
-        scale = 0 if kind.endswith("int") else None
+        scale = 0 if kind.endswith("int") else None  # the decimals that the type holds, or None for any
         if decimals:
             scale = int(decimals[1])
         as_delivered = [re.sub(r"\.0+$", "", value) for value in self.good.counts.elements()]  # the type adds zeros
@@ -102,18 +110,22 @@ class NumberFormat:
     def _settle_decimal_mark(self, separator: str) -> str | None:
         """Return the decimal mark of values such as `1,234`, which hold this separator once.
 
-        Either only one reading lies among the good numbers, or enough other values (witnesses) can be read only so.
+        A mark can win in two ways. Take `1,234` as 1.234:
+
+            By size       The good numbers are near 1.234 and not near 1234, and few values need the point
+            By witnesses  Enough values need the comma, as `12,5` does, none needs the point, and size does not object
         """
         ambiguous = [numbers for value, numbers in self.readings.items() if len(numbers) == 2 and separator in value]
         neighbours = {mark: self._share_of_neighbours([numbers[mark] for numbers in ambiguous]) for mark in OTHER_MARK}
         for mark, other in OTHER_MARK.items():
-            witnesses = self._values_needing(mark)
+            in_favour = self._values_needing(mark)
             against = self._values_needing(other)
-            fits_alone = neighbours[mark] >= max(_MIN_NEIGHBOURS, _MORE_NEIGHBOURS * neighbours[other])
-            if fits_alone and against <= max(witnesses, len(ambiguous) / MANY_WITNESSES):
+            only_its_size_fits = neighbours[mark] >= max(_MIN_NEIGHBOURS, _MORE_NEIGHBOURS * neighbours[other])
+            few_are_against = against <= max(in_favour, len(ambiguous) / MANY_WITNESSES)
+            if only_its_size_fits and few_are_against:
                 return mark
-            has_witnesses = witnesses >= max(MIN_WITNESSES, len(ambiguous) / _AMBIGUOUS_PER_WITNESS) and not against
-            if has_witnesses and neighbours[mark] >= neighbours[other]:
+            has_enough_witnesses = in_favour >= max(MIN_WITNESSES, len(ambiguous) / _AMBIGUOUS_PER_WITNESS)
+            if has_enough_witnesses and not against and neighbours[mark] >= neighbours[other]:
                 return mark
         return None
 
@@ -126,21 +138,28 @@ class NumberFormat:
         return fmean(bisect_right(good, high) - bisect_left(good, low) for low, high in spans) / len(good)
 
     def _try_format(self, mark: str) -> Trials:
-        """Each failing value that the mark reads is a trial: its result could have been far from the good ones."""
+        """Test the mark on each failing value that it can read. It is right if the result is in the accepted range."""
         return Trials.of(
             is_inside(numbers[mark], self._accepted_range) for numbers in self.readings.values() if mark in numbers
         )
 
     def _try_on_good_values(self, value: str, result: float, mark: str) -> Trials:
-        """Count the good numbers that favour this reading over the value's other one."""
+        """Count the good numbers that support this reading of the value."""
         reading = number_readings(value)[mark]
-        if len(self.readings[value]) == 1 and not reading.group_separator:  # for `12,50`, those with two decimals
-            places = len(reading.plain.partition(".")[2])
-            return Trials(self._good_by_places[places], self._good_by_places.total()) if places > 1 else Trials()
-        # For `44,000`, those that are nearer to 44000 than to 44 by ratio, so above the geometric mean of the two.
+        if len(self.readings[value]) == 1 and not reading.group_separator:
+            return self._count_good_with_places(len(reading.plain.partition(".")[2]))
+        # The rival is the other reading or, if there is none, the first group of digits: 1 for `1,234,567`.
         rival = abs(self.readings[value].get(OTHER_MARK[mark]) or float(re.findall(r"\d+", value)[0]))
-        below = bisect_left(self._good_sizes, math.sqrt(abs(result) * rival))
-        return Trials(len(self._good_sizes) - below if abs(result) > rival else below, len(self._good_sizes))
+        return self._count_good_nearer_to(abs(result), rival)
+
+    def _count_good_with_places(self, places: int) -> Trials:
+        """Count the good numbers with so many decimals, such as two for `12,50`. One decimal is no evidence."""
+        return Trials(self._good_by_places[places], self._good_by_places.total()) if places > 1 else Trials()
+
+    def _count_good_nearer_to(self, size: float, rival: float) -> Trials:
+        """Count the good numbers that are nearer to `size` than to `rival` by ratio. The geometric mean parts them."""
+        below = bisect_left(self._good_sizes, math.sqrt(size * rival))
+        return Trials(len(self._good_sizes) - below if size > rival else below, len(self._good_sizes))
 
     @cached_property
     def _good_sizes(self) -> list[float]:
@@ -152,7 +171,7 @@ class NumberFormat:
 
     @cached_property
     def _accepted_range(self) -> NumberRange | None:
-        """Return where a result may lie. The range is wider once many values in this format lie among the good ones."""
+        """Return where a result may lie: `bounds`, or a wider range if many failing values, and nearly all, fit it."""
         fitting = sum(any(is_inside(n, self.bounds) for n in numbers.values()) for numbers in self.readings.values())
         is_settled = fitting >= max(MANY_WITNESSES, NEARLY_ALL * len(self.readings))
         return self.good.bounds(SAME_SCALE) if is_settled else self.bounds
@@ -177,7 +196,10 @@ class NumberFormat:
 
     @cached_property
     def _verdict_on_padding(self) -> Verdict:
-        """Judge dropping a last zero, though `1.10` may be the version after `1.9`. Padded numbers all end in 0."""
+        """Judge dropping a last zero, though `1.10` may be the version after `1.9`.
+
+        If the zero is only padding, then all values with more decimals than the good ones end in 0.
+        """
         most_places = max(self._good_by_places, default=0)
         longer = [value for value in self.readings if len(value.partition(".")[2]) > most_places]
         trials = Trials.of(value.endswith("0") for value in longer or self.readings)
@@ -214,7 +236,11 @@ class LeadingZeros:
         return Counter(len(value.lstrip("0")) for value in self.good.counts if value[0] == "0" and value.isdigit())
 
     def _fits(self, value: str) -> bool:
-        """Pad `123` if `0123` is known and such codes are usual. One of the two will do, unless `1234` is known."""
+        """Tell whether `123` may be padded to `0123`.
+
+        There are two signs: `0123` is a good value, and codes with as many leading zeros are usual. One sign is enough,
+        but both are needed if `123` could also be another good value that lost a digit, such as `1234`.
+        """
         padded = value.zfill(self.width)
         is_known = padded in self.good.counts
         is_usual = min(self._padded_by_length[len(value)], len(self.short_values)) >= MIN_GOOD_NUMBERS
@@ -223,7 +249,10 @@ class LeadingZeros:
 
     @cached_property
     def _trials(self) -> Trials:
-        """Count the good codes that begin with a zero. The others count against, unless the padded codes are known."""
+        """Return the evidence for padding. Each good code counts for it if it begins with a zero, and else against.
+
+        If padding turns nearly all short values into good ones, those count too, and the codes without a zero do not.
+        """
         with_zeros = sum(count for value, count in self.good.counts.items() if value.startswith("0"))
         known = Trials.of(value.zfill(self.width) in self.good.counts for value in self.short_values)
         if known.accuracy >= NEARLY_ALL:

@@ -1,4 +1,8 @@
-"""Taking a withdrawn delivery's rows out of the quarantine and the queue."""
+"""Takes a withdrawn delivery's rows out of the quarantine and the queue.
+
+A quarantined row has two times. FROM_DELIVERY is when its file arrived, and names the delivery. `_ingested_at` orders
+the versions of a key. It is usually the same, but is *moved* if, say, an old file arrives late (see `leaving_rows`).
+"""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -43,7 +47,7 @@ def read_quarantined_rows(view: DatasetView, delivery: Delivery) -> DataFrame:
 
 def _read_quarantine(view: DatasetView, condition: str | Column) -> DataFrame:
     rows = with_stated_times(view, view.tables.quarantine.read().where(condition))
-    return to_arrivals(view, GainedRows(rows, 0)).select("row_id", "key", "delivered_at")
+    return to_arrivals(view, GainedRows(rows, count=0)).select("row_id", "key", "delivered_at")
 
 
 def read_merged_states(view: DatasetView, delivery: Delivery) -> DataFrame:
@@ -61,7 +65,7 @@ def read_unmerged_keys(view: DatasetView, delivery: Delivery) -> DataFrame:
 
 
 def read_merges_at_moved_times(view: DatasetView, deliveries: Collection[datetime]) -> DataFrame | None:
-    """Return `key`, `time` and `hash` of these deliveries' rows that a heal wrote under another time than their own."""
+    """Return `key`, `time` and `hash` of these deliveries' rows that a heal wrote with a moved `_ingested_at`."""
     quarantine = view.tables.quarantine
     if not view.tables.queue.has_rows() or FROM_DELIVERY not in quarantine.schema().names:
         return None
@@ -87,28 +91,28 @@ def take_out_of_queue(view: DatasetView, writer: Writer, delivery: Delivery, lef
     """
     affected = to_state_schema(
         _read_affected_states(view, delivery, left_keys),
-        "is_settled",
-        "gets_a_pass",
-        is_settled=F.col("is_own") & F.col("other_delivery").isNull() & (F.col("status") != REJECTED),
-        gets_a_pass=(_was_pushed_aside() | _has_lost_its_merge()).eqNullSafe(True),
+        "must_supersede",  # these two are kept beside the state's own columns
+        "must_requeue",
+        must_supersede=F.col("is_own") & F.col("time_in_other_delivery").isNull() & (F.col("status") != REJECTED),
+        must_requeue=(_was_pushed_aside() | _has_lost_its_merge()).eqNullSafe(True),
         # The time only goes back. Moved forward, it would hide a later delivery that no heal has read yet.
-        delivered_at=F.least("delivered_at", F.when(F.col("is_own"), F.col("other_delivery"))),
+        delivered_at=F.least("delivered_at", F.when(F.col("is_own"), F.col("time_in_other_delivery"))),
         stored_row=F.when(F.col("since").isNull(), F.col("stored_row")),
     )
     states = fetch_if_few(affected)
     if states is None:
         return
-    settled = to_state_schema(
-        states.where("is_settled"),
+    superseded = to_state_schema(
+        states.where("must_supersede"),
         status=F.lit(SUPERSEDED),
         reason=constant_reason(DeliveryWasWithdrawn()),
         delivered_at=F.lit(EPOCH),
         shelf=F.lit(0),
         **dict.fromkeys(ONCE_MERGED, F.lit(None)),
     )
-    staying = to_state_schema(states.where("NOT is_settled AND NOT gets_a_pass"))
-    requeued = _requeue(view, states.where("NOT is_settled AND gets_a_pass"))
-    writer.tables.queue.update(settled.union(staying).union(requeued))
+    staying = to_state_schema(states.where("NOT must_supersede AND NOT must_requeue"))
+    requeued = _requeue(view, states.where("NOT must_supersede AND must_requeue"))
+    writer.tables.queue.update(superseded.union(staying).union(requeued))
 
 
 def _read_affected_states(view: DatasetView, delivery: Delivery, left_keys: DataFrame) -> DataFrame:
@@ -117,7 +121,7 @@ def _read_affected_states(view: DatasetView, delivery: Delivery, left_keys: Data
     since                     As in `left_keys`, or null if the key's row did not leave the target
     is_own                    Whether the withdrawn delivery had this very row
     own_times                 The times of the withdrawn delivery's quarantined rows with this key
-    other_delivery            The row's time in another delivery that has it, if any
+    time_in_other_delivery    Null unless another delivery has this row too
     stored_hash, stored_time  Of the row that the target now holds for the key
     """
     own_rows = read_quarantined_rows(view, delivery)
@@ -133,7 +137,7 @@ def _read_affected_states(view: DatasetView, delivery: Delivery, left_keys: Data
         .where("since IS NOT NULL OR own_times IS NOT NULL")
         .join(stored.select(F.col("key").alias("target_key"), "stored_hash", stored_time), "target_key", "left")
         .join(own_rows.selectExpr("row_id", "true AS is_own"), "row_id", "left")
-        .join(others.selectExpr("row_id", "delivered_at AS other_delivery"), "row_id", "left")
+        .join(others.selectExpr("row_id", "delivered_at AS time_in_other_delivery"), "row_id", "left")
         .fillna({"is_own": False})
     )
 
@@ -150,18 +154,19 @@ def _has_lost_its_merge() -> Column:
 
     One that the table's owner deleted or edited stays merged.
     """
-    delivered_at, stored_time, other_delivery = F.col("delivered_at"), F.col("stored_time"), F.col("other_delivery")
+    delivered_at, stored_time, other_time = F.col("delivered_at"), F.col("stored_time"), F.col("time_in_other_delivery")
+    key_has_left = F.col("since").isNotNull()
+    was_rolled_back = delivered_at >= F.col("since")  # the withdrawal took the key back to before this row
     is_not_stored = ~F.col("stored_hash").eqNullSafe(F.col("merged_hash"))
     # The heal wrote nothing because the leaving row had its values, or else the target is back at an older row.
-    relied_on_leaving_row = F.col("since").isNotNull() & ((F.col("action") == UNCHANGED) | (stored_time < delivered_at))
+    relied_on_leaving_row = key_has_left & ((F.col("action") == UNCHANGED) | (stored_time < delivered_at))
     # Monday and Wednesday delivered this row, and the target has Tuesday's. Without Wednesday, this is the older one.
-    is_now_older = F.col("is_own") & (other_delivery < delivered_at) & (other_delivery < stored_time)
-    has_left = delivered_at >= F.col("since")  # the withdrawal took the key back to before this row
-    return (F.col("status") == MERGED) & (has_left | (is_not_stored & (relied_on_leaving_row | is_now_older)))
+    is_now_older = F.col("is_own") & (other_time < delivered_at) & (other_time < stored_time)
+    return (F.col("status") == MERGED) & (was_rolled_back | (is_not_stored & (relied_on_leaving_row | is_now_older)))
 
 
 def _requeue(view: DatasetView, states: DataFrame) -> DataFrame:
-    """Queue settled rows for the next pass. Staging sees whether they are out of date before anything fixes them."""
+    """Queue merged or superseded rows again. Staging sees whether they are out of date before anything fixes them."""
     requeued = start_again(view, states).join(states.selectExpr("row_id", "shelf AS old_shelf"), "row_id")
     return to_state_schema(
         requeued,

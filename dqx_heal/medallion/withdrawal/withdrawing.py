@@ -1,4 +1,15 @@
-"""Carries a withdrawal out. Every step is safe to repeat, so the next ingest finishes one that was killed."""
+"""Carries a withdrawal out. Every step is safe to repeat, so the next ingest finishes one that was killed.
+
+Say Tuesday's file replaced Monday's row of order 7, and is withdrawn. The plan is stored first, as two tables:
+
+    leaving    The target's rows that came from a withdrawn delivery: Tuesday's row (see `leaving_rows`). `since` is the
+               time of the key's earliest withdrawn row
+    returning  The rows that may take their place: Monday's row (see `returning_rows`)
+
+Then the leaving rows are deleted, and the returning ones go through the quality gate again, in *turns*. The first turn,
+RESTORED, has the rows that the target held before. Each later one has deliveries that the gate once checked together.
+Last, `queued_rows` takes the delivery out of the queue and the quarantine.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -36,7 +47,7 @@ class WithdrawalPlanned(Note):
 
     kind = "withdrawal_planned"
     delivery: datetime
-    repeat: int = 0
+    repeat: int = 0  # as in DeliveryWithdrawn
     columns: list[str]  # the real names of the columns of `returning`, which are stored as c0, c1, ...
 
 
@@ -59,7 +70,7 @@ def preview_withdrawal(view: DatasetView, delivery: Delivery) -> WithdrawalEffec
     leaving = find_leaving_rows(view, origins)
     returning = find_returning_rows(view, history, delivery, origins, trace_back(view, history, origins, leaving))
     return WithdrawalEffect(
-        in_target=leaving.where("hash IS NOT NULL").count(),
+        in_target=leaving.where("hash IS NOT NULL").count(),  # one without a hash stands for a deletion to undo
         earlier_versions=returning.select(view.target.key_text()).distinct().count(),
         quarantined=queued_rows.read_quarantined_rows(view, delivery).count(),
     )
@@ -70,7 +81,7 @@ def target_has_withdrawn_rows(view: DatasetView, history: DeliveryHistory) -> bo
 
 
 def finish_withdrawal(view: DatasetView, writer: Writer) -> None:
-    """Carry out the withdrawal that has been asked for, if any. No pass of the gate may be unfinished."""
+    """Carry out the withdrawal that has been asked for, if any. Finish any interrupted gate pass first."""
     asked = view.tables.journal.latest(DeliveryWithdrawn)
     if asked is None or not unfinished_withdrawal(view.tables.journal):
         return
@@ -78,7 +89,8 @@ def finish_withdrawal(view: DatasetView, writer: Writer) -> None:
     if view.dataset.gate_before == "gold" and view.tables.silver.exists():
         silver = writer.tables.silver
         silver.execute(f"DELETE FROM {silver.sql_name} WHERE unix_micros({INGESTED_AT}) = {to_micros(time)}L")
-    if asked.repeat or gate_progress(view).includes(time):
+    has_passed_the_gate = asked.repeat > 0 or gate_progress(view).includes(time)
+    if has_passed_the_gate:
         _take_back(view, writer, asked)
     writer.note(WithdrawalFinished(delivery=time, repeat=asked.repeat))
 
@@ -111,8 +123,7 @@ def _store_plan(
 ) -> list[str]:
     """Store what the later steps need and would destroy, so that a run after a kill does the same.
 
-    `leaving` gets `key`, `time`, `hash` and `since`. `returning` gets the rows that face the gate, under the names
-    c0, c1, ... Return their real names.
+    Return the real names of the columns of `returning`, which are stored as c0, c1, ...
     """
     if view.tables.queue.has_rows():
         merged = queued_rows.read_merged_states(view, delivery)
@@ -131,13 +142,13 @@ def _store_plan(
 def _delete_from_target(view: DatasetView, writer: Writer, leaving: DataFrame) -> None:
     identity = [*view.dataset.key, INGESTED_AT]
     stored = view.target.near(leaving).withColumn(KEY, view.target.key_text())
-    leaving = leaving.select(F.col("key").alias(KEY), F.col("time").alias(INGESTED_AT))
-    rows = stored.join(leaving, [KEY, INGESTED_AT], "left_semi").select(*map(column, identity)).distinct()
+    to_delete = leaving.select(F.col("key").alias(KEY), F.col("time").alias(INGESTED_AT))
+    rows = stored.join(to_delete, [KEY, INGESTED_AT], "left_semi").select(*map(column, identity)).distinct()
     merge.merge(writer.tables.target, rows, merge.same(identity), "WHEN MATCHED THEN DELETE")
 
 
 def _forget_writes(view: DatasetView, writer: Writer, origins: RowOrigins, left_keys: DataFrame) -> None:
-    """Forget that the target held the leaving rows, or a heal would take their absence for the owner's deletion.
+    """Delete the leaving rows' entries in `written`, or a heal would take their absence for the owner's deletion.
 
     In a dataset without a key, also forget the deletions that a withdrawn correction of a file had made.
     """
@@ -156,11 +167,12 @@ def _return_rows(view: DatasetView, writer: Writer, plan: WithdrawalPlanned, ret
     """Take the returning rows through the gate. One that no longer passes the checks goes to the quarantine."""
     gate_columns = checked_types(read_gate_rows(view, []))
     other_columns = [name for name in checked_types(returning) if name not in gate_columns]
-    groups = returning.groupBy(F.unix_micros(TURN), F.unix_micros(DELIVERY)).count().collect()
-    for turn in sorted({its_turn for its_turn, _, _ in groups}):
+    row_counts_by_turn: dict[int, dict[datetime, int]] = {}  # by the turn in microseconds, and then by delivery
+    for turn, delivery, count in returning.groupBy(F.unix_micros(TURN), F.unix_micros(DELIVERY)).count().collect():
+        row_counts_by_turn.setdefault(turn, {})[from_micros(delivery)] = count
+    for turn in sorted(row_counts_by_turn):
         rows = returning.where(F.unix_micros(TURN) == turn)
-        row_counts = {from_micros(micros): count for its_turn, micros, count in groups if its_turn == turn}
-        _pass_one_turn(view, writer, plan, turn, rows.drop(TURN, *other_columns), row_counts)
+        _pass_one_turn(view, writer, plan, turn, rows.drop(TURN, *other_columns), row_counts_by_turn[turn])
         if turn == to_micros(RESTORED) and other_columns:
             _restore_columns(view, writer, rows, other_columns)
 
@@ -173,12 +185,13 @@ def _pass_one_turn(
     rows: DataFrame,
     row_counts: dict[datetime, int],
 ) -> None:
-    """Check and write the rows of one turn. That takes several passes if one cannot take all their deliveries."""
-    name = f"dqx_heal/{view.name}/withdrawal/{to_micros(plan.delivery)}/{plan.repeat}/{turn}"
+    """Check and write the rows of one turn. The gate may take only some deliveries at a time, hence the loop."""
+    transaction_id = f"dqx_heal/{view.name}/withdrawal/{to_micros(plan.delivery)}/{plan.repeat}/{turn}"
     while row_counts:
         checked = check_and_store(view, writer, rows.where(in_deliveries(row_counts, DELIVERY)), row_counts)
-        write_results(view, writer, checked, Transaction(name, to_micros(checked.until)), after_kill=True)
-        if turn != to_micros(RESTORED):  # a restored row may hold its owner's changes
+        once = Transaction(transaction_id, to_micros(checked.until))  # Delta skips an append that it has seen
+        write_results(view, writer, checked, once, after_kill=True)  # we cannot tell whether a run was killed here
+        if turn != to_micros(RESTORED):  # a restored row may hold its owner's changes, so it is not recorded as ours
             remember_results(view, writer, checked)
         row_counts = {time: count for time, count in row_counts.items() if time not in checked.deliveries}
 
