@@ -49,11 +49,11 @@ def profile_of(files: Files, key: Sequence[str]) -> DraftSample:
     for name in untyped:
         if types[name] == T.StringType():
             continue
-        plain, unfit = _read_column(values[name], types[name], conventions.get(name))
+        spellings, unfit = _read_column(values[name], types[name], conventions.get(name))
         if isinstance(types[name], T.DateType | T.TimestampType) and len(unfit) > MAX_UNREAD_DATES * len(locations):
             types[name] = T.StringType()
         else:
-            values[name] = plain
+            values[name] = spellings
             misfits[name] = unfit
     return DraftSample(types, values, misfits, locations, total)
 

@@ -17,8 +17,8 @@ DOUBTING_KINDS = ("scale", "swapped", "shifted", "emptied")
 class Finding(Model):
     kind: Kind
     columns: tuple[str, ...] = ()
-    rules: tuple[str, ...] = ()  # that fail more because of it
-    share: float = 1.0  # of the delivery's rows that it touches
+    rules: tuple[str, ...] = ()  # the rules that fail more often because of it
+    share: float = 1.0  # the share of the delivery's rows that it touches
     reasons: tuple[AnyReason, ...]
     # Labels of the change, such as `larger by 2 digits` or the new values, the most telling first. A later finding that
     # shares one is the same change. They have nothing to do with the marks that people give suggestions.
@@ -33,7 +33,7 @@ class Examined(Model):
     id: str
     name: str  # the file, or the run
     at: datetime  # its `_ingested_at`, or when the run's first row counts as delivered
-    until: datetime | None = None  # and when the run's last row does
+    until: datetime | None = None  # when a run's last row counts as delivered
     rows: int  # of a file that was saved again, only those that are new or changed
     unchanged_rows: int = 0  # that file's other rows
     replaces: str | None = None  # the id of the file's earlier content

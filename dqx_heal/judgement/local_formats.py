@@ -2,6 +2,12 @@
 
 `04/05/2026` is the 4th of May among British rows, but not in the one American row beside them. Nor is `$` a
 dollar in the one Mexican row among American ones.
+
+A *format* is a string. Those that a change can assume are DAY_FIRST, MONTH_FIRST, the marks "." and ",", and _PADDED.
+
+    A text *proves* a format if no other can read it      `25/01/2026` proves DAY_FIRST
+    A change *assumes* one if another could read it too   `04/05/2026` to `2026-05-04` assumes DAY_FIRST
+    A cell of the same row *objects* to the assumption    The country `US`, or a second date `01/25/2026`
 """
 
 import re
@@ -24,82 +30,88 @@ from dqx_heal.values.dates import DAY_FIRST, MONTH_FIRST, OTHER_ORDER, date_read
 from dqx_heal.values.evidence import MIN_WITNESSES
 
 _MAX_COUNTRIES = 300  # distinct values of a column of countries
-_PADDED = "leading zeros"  # a format, as the orders of day and month and the decimal marks are
+_PADDED = "leading zeros"  # the format that `123` to `00123` assumes
+_DATE_ORDERS = {DAY_FIRST, MONTH_FIRST}
 _LIKE_A_DATE = re.compile(r"\w[-/. ] ?\w+[-/., ]+\d\d")
 _MONTH = "(0?[1-9]|1[0-2])[-/. ] ?"
 _DAY_PAST_12 = "(1[3-9]|2[0-9]|3[01])[-/. ] ?"
-_ONLY_IN_ORDER = {DAY_FIRST: f"^[^0-9]*{_DAY_PAST_12}{_MONTH}", MONTH_FIRST: f"^[^0-9]*{_MONTH}{_DAY_PAST_12}"}
+# For each order, a regular expression for the dates that prove it.
+_PROVES_ORDER = {DAY_FIRST: f"^[^0-9]*{_DAY_PAST_12}{_MONTH}", MONTH_FIRST: f"^[^0-9]*{_MONTH}{_DAY_PAST_12}"}
 
 
 class LocalFormats:
-    """A change *chooses* a format: `04/05/2026` to `2026-05-04` takes the day first. Another cell may *object*."""
+    """Tells `Vetoes` which cell of a sampled row objects to a change, and which unsampled rows cannot object."""
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self._formats_by_country = cache(self._find_formats_by_country)
         self._always_uses_order = cache(self._check_always_uses_order)
-        self._currency_meant = cache(self._find_currency_meant)
+        self._column_currency = cache(self._find_column_currency)
         self.may_object = cache(self._check_may_object)
 
     def find_objecting_cell(self, row: WaitingRow, column: str, after: str) -> str | None:
         """Return the column of a date in the other order, or of a country whose rows may be written otherwise."""
-        chosen = _chosen_format(row.cells.get(column) or "", after)
+        assumed = _assumed_format(row.cells.get(column) or "", after)
         if other := self._find_country_with_another_currency(row, column, after):
             return other
-        if not chosen:
+        if not assumed:
             return None
-        if chosen in OTHER_ORDER:
-            other_order = OTHER_ORDER[chosen]
+        if assumed in _DATE_ORDERS:
+            other_order = OTHER_ORDER[assumed]
             for other, text in row.cells.items():
-                if not text or not re.search(_ONLY_IN_ORDER[other_order], text):  # far quicker than reading the date
+                if not text or not re.search(_PROVES_ORDER[other_order], text):  # far quicker than reading the date
                     continue
-                if _shown_format(text) == other_order and not self._always_uses_order(other, other_order):
+                if _proven_format(text) == other_order and not self._always_uses_order(other, other_order):
                     return other
-        objecting = (c for c in self._country_columns if self._country_objects(c, row.cells.get(c), column, chosen))
+        objecting = (c for c in self._country_columns if self._country_objects(c, row.cells.get(c), column, assumed))
         return next(objecting, None)
 
     def find_agreeing_cells(self, column: str, changes: Collection[tuple[str, str]]) -> OtherCells | None:
-        """Describe the rows that object to none of these changes. Return None if that depends on the changed value."""
+        """Return a condition that only rows which object to none of these (before, after) changes can meet.
+
+        For dates read day first, it may be: the country is empty, `GB` or `FR`, and no other date proves month first.
+        An empty condition admits every row. None means that the changes need different formats, so none fits all.
+        """
         formats = set(
-            filter(None, (_chosen_format(before, after) or _shown_order(before) for before, after in changes))
+            filter(None, (_assumed_format(before, after) or _proven_order(before) for before, after in changes))
         )
         if len(formats) > 1:
             return None
-        chosen = next(iter(formats), None)
+        assumed = next(iter(formats), None)
         signs = {sign for before, after in changes for sign in _dropped_signs(column, before, after)}
-        if not chosen and not signs:
+        if not assumed and not signs:
             return OtherCells()
         country_columns = filter(self._holds_countries, self.sample.columns)  # also those with one sampled country
-        countries = {other: self._agreeing_countries(other, column, chosen, signs) for other in country_columns}
-        if chosen not in OTHER_ORDER:
+        countries = {other: self._agreeing_countries(other, column, assumed, signs) for other in country_columns}
+        if assumed not in _DATE_ORDERS:
             return OtherCells(one_of=countries)
         date_columns = filter(self._holds_dates, set(self.sample.columns) - {column})
-        telling = [other for other in date_columns if not self._always_uses_order(other, OPPOSITE[chosen])]
-        return OtherCells(one_of=countries, unlike=dict.fromkeys(sorted(telling), _ONLY_IN_ORDER[OPPOSITE[chosen]]))
+        may_object = [other for other in date_columns if not self._always_uses_order(other, OPPOSITE[assumed])]
+        return OtherCells(one_of=countries, unlike=dict.fromkeys(sorted(may_object), _PROVES_ORDER[OPPOSITE[assumed]]))
 
     def _agreeing_countries(
-        self, country_column: str, column: str, chosen: str | None, signs: Collection[str]
+        self, country_column: str, column: str, assumed: str | None, signs: Collection[str]
     ) -> tuple[str, ...]:
         """Return the sampled countries that object neither to the format nor to dropping the signs."""
-        names = ("", *self.sample.texts_of(country_column))
-        if country_column not in self._country_columns:
+        names = ("", *self.sample.texts_of(country_column))  # "" admits the rows without a country
+        if country_column not in self._country_columns:  # all good rows have the same country
             return names
         return tuple(
             name
             for name in names
-            if not (chosen and self._country_objects(country_column, name, column, chosen))
+            if not (assumed and self._country_objects(country_column, name, column, assumed))
             if not any(self._means_another_currency(country_column, name, column, sign) for sign in signs)
         )
 
     def _holds_dates(self, column: str) -> bool:
         return any(map(_LIKE_A_DATE.search, self.sample.texts_of(column)))
 
-    def _country_objects(self, country_column: str, name: str | None, column: str, chosen: str) -> bool:
-        """Tell whether the country's rows may be written in another format, and none shows the chosen one."""
-        country = registers.countries().code_of(name or "")
-        if not country or chosen in self._formats_by_country(country_column, column)[country]:
+    def _country_objects(self, country_column: str, country_name: str | None, column: str, assumed: str) -> bool:
+        """Tell whether the country's rows may be written in another format, and none of them proves the assumed one."""
+        country = registers.countries().code_of(country_name or "")
+        if not country or assumed in self._formats_by_country(country_column, column)[country]:
             return False
-        return chosen == _PADDED or OPPOSITE[chosen] in _usual_formats_of(country)
+        return assumed == _PADDED or OPPOSITE[assumed] in _usual_formats_of(country)
 
     def _find_country_with_another_currency(self, row: WaitingRow, column: str, after: str) -> str | None:
         """Return the column of a country whose own currency has the dropped sign, if other rows mean another."""
@@ -109,31 +121,36 @@ class LocalFormats:
                     return other
         return None
 
-    def _means_another_currency(self, country_column: str, name: str | None, column: str, sign: str) -> bool:
-        currency, own_sign = _currency_of(name)
-        return sign in own_sign and self._currency_meant(country_column, column, sign) not in (currency, None)
+    def _means_another_currency(self, country_column: str, country_name: str | None, column: str, sign: str) -> bool:
+        """Tell whether the sign is this country's own, for another currency than the column's: `$` in Mexico."""
+        currency, own_sign = _currency_of(country_name)
+        return sign in own_sign and self._column_currency(country_column, column, sign) not in (currency, None)
 
-    def _find_currency_meant(self, country_column: str, column: str, sign: str) -> str | None:
-        """Return the currency of the commonest country, or None if its rows carry the sign as a foreign one."""
+    def _find_column_currency(self, country_column: str, column: str, sign: str) -> str | None:
+        """Return the currency that we take the column to be in: that of the commonest country.
+
+        Return None if that country's rows use a foreign sign. If German rows say `$5`, currency does not go by country.
+        """
         [(country, _)] = self.sample.good_values(country_column).counts.most_common(1)
         currency, own_sign = _currency_of(country)
         its_rows = (row.cells for row in self.sample.waiting if row.cells.get(country_column) == country)
-        return None if sign not in own_sign and any(sign in (row.get(column) or "") for row in its_rows) else currency
+        uses_foreign_sign = sign not in own_sign and any(sign in (row.get(column) or "") for row in its_rows)
+        return None if uses_foreign_sign else currency
 
     def find_doubt_from_answers(self, column: str, before: str, after: str) -> Reason | None:
         """Return the doubt about a reading, if a person read such a value of this column the other way."""
-        chosen = _chosen_format(before, after) if self._answered_formats else None
-        against = self._answered_formats[column, OPPOSITE[chosen]] if chosen in OPPOSITE else 0
-        if chosen in OTHER_ORDER:
-            return DateOrderUnknown() if against else None
-        # A number's size is a witness too, so one answer may be about that row alone.
-        return DecimalMarkUnknown() if against >= MIN_WITNESSES else None
+        assumed = _assumed_format(before, after) if self._answered_formats else None
+        opposite_answers = self._answered_formats[column, OPPOSITE[assumed]] if assumed in OPPOSITE else 0
+        if assumed in _DATE_ORDERS:
+            return DateOrderUnknown() if opposite_answers else None
+        # A person may read one `1,500` the other way just because of its size, so one answer is not enough.
+        return DecimalMarkUnknown() if opposite_answers >= MIN_WITNESSES else None
 
     @cached_property
     def _answered_formats(self) -> Counter[tuple[str, str | None]]:
-        """Count the answers that chose each format, by column."""
+        """Count the answers that assumed each format, by column."""
         return Counter(
-            (column, _chosen_format(answer.before.get(column) or "", answer.after.get(column) or ""))
+            (column, _assumed_format(answer.before.get(column) or "", answer.after.get(column) or ""))
             for answer in self.sample.teaching.answers
             if not answer.rejected
             for column in answer.flagged
@@ -147,7 +164,7 @@ class LocalFormats:
     def _check_may_object(self, column: str) -> bool:
         """Tell whether a row's other cells could speak against a change to this column."""
         values = list(map(tidy, self.sample.flagged_counts(column)))
-        if any(OTHER_ORDER.keys() & date_readings(value).keys() for value in values):
+        if any(_DATE_ORDERS & date_readings(value).keys() for value in values):
             return True
         is_local = (has_currency_sign(value) or value.isdigit() or len(meanings(value)) > 1 for value in values)
         return bool(self._country_columns) and any(is_local)
@@ -165,26 +182,29 @@ class LocalFormats:
         return sum(bool(registers.countries().code_of(value)) for value in counts) >= NEARLY_ALL * len(counts)
 
     def _find_formats_by_country(self, country_column: str, column: str) -> dict[str | None, set[str | None]]:
-        """Return the formats by country code. Good values count only for padding: they may have been rewritten."""
+        """Return, by country code, the formats that its rows prove in this column.
+
+        Only flagged cells prove a date order or a decimal mark, since good ones may have been rewritten already.
+        """
         formats = defaultdict[str | None, set[str | None]](set)
         padded = [cells for cells in self.sample.trusted if re.fullmatch(r"0\d+", cells.get(column) or "")]
         flagged = [row.cells for row in self.sample.waiting if column in self.sample.flagged(row.violations)]
         for name in {cells.get(country_column) or "" for cells in padded}:
             formats[registers.countries().code_of(name)].add(_PADDED)
         for name, text in {(cells.get(country_column) or "", cells.get(column) or "") for cells in flagged}:
-            formats[registers.countries().code_of(name)].add(_shown_format(text))
+            formats[registers.countries().code_of(name)].add(_proven_format(text))
         return formats
 
 
-def _shown_format(text: str) -> str | None:
+def _proven_format(text: str) -> str | None:
     """Return the format that the text proves, as `25/01/2026` proves that the day comes first."""
     return needed.name if (needed := needed_convention(tidy(text))) else None
 
 
-def _shown_order(text: str) -> str | None:
+def _proven_order(text: str) -> str | None:
     """Return the order that the date proves. A fix for `25/01/2026` may also cover an unsampled `04/05/2026`."""
-    shown = _shown_format(text)
-    return shown if shown in OTHER_ORDER else None
+    proven = _proven_format(text)
+    return proven if proven in _DATE_ORDERS else None
 
 
 def _dropped_signs(column: str, before: str, after: str) -> set[str]:
@@ -193,12 +213,12 @@ def _dropped_signs(column: str, before: str, after: str) -> set[str]:
     return set() if signs and units_named_in(column) else signs
 
 
-def _chosen_format(before: str, after: str) -> str | None:
+def _assumed_format(before: str, after: str) -> str | None:
     """Return the format that the change takes for granted, if the text could be read in another."""
     text = tidy(before)
     if text.isdigit():
         return _PADDED if after != text and after == text.zfill(len(after)) else None
-    return assumed.name if (assumed := assumed_convention(text, after)) else None
+    return convention.name if (convention := assumed_convention(text, after)) else None
 
 
 @cache

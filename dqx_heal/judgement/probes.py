@@ -1,6 +1,13 @@
 """Finds the fixes and suggestions of one pass.
 
 What people said goes first, then a value's own content, then its peers, and last the guess that it is a typo.
+There are three kinds of result:
+
+    A fix by value   Steps that mend a value in any row that has it   Drop `€` from `€14.25`
+    A fix by row     New cells for one row                            Its peers say that the category is `tea`
+    A suggestion     A guess that waits for a person                  `shipped` for `shiped`
+
+A `rule` here is a `Signature`. A row is *open* for a rule if it fails it, and no earlier fix of this pass covers that.
 """
 
 from collections import Counter, defaultdict
@@ -28,10 +35,10 @@ from dqx_heal.model.suggestion import Suggestion
 from dqx_heal.model.violation import Signature
 
 MOVE = "shift"  # the method of a fix that moves a value to another column
-_MAX_COLUMNS = 3  # that are searched for one signature
+_MAX_COLUMNS = 3  # only the first so many columns of a rule are searched
 _MAX_REMEMBERED = 3  # fixes of earlier passes that are tried again, per signature
 _MAX_RIVALS = 3  # doubted fixes that a person is offered, per signature
-_CLOSE_SECOND = 0.5  # of the best score
+_CLOSE_SECOND = 0.5  # a suggestion is a close second if it has this share of the best one's score
 
 
 @dataclass
@@ -51,15 +58,15 @@ class Probing:
 
     def __init__(self, sample: Sample, needed: float, remembered: Sequence[Fix] = (), infers: bool = True) -> None:
         self.sample = sample
-        self.all_lessons = AllLessons(sample, needed, in_heal=True)  # all the lessons from people's answers
-        self.fixes: list[Fix] = []  # those that apply to a value in any row
+        self.all_lessons = AllLessons(sample, needed, in_heal=True)
+        self.fixes: list[Fix] = []  # the fixes by value
         self._judge = Judge(sample, needed)
         self._remembered = remembered
         self._infers = infers
         self._rules = [sample.signatures[name] for name in sample.failing if sample.signatures[name].is_inferable]
-        self._candidates: dict[str, list[Candidate]] = {}
+        self._candidates: dict[str, list[Candidate]] = {}  # by rule id
         self._row_fixes: list[RowFix] = []
-        self._doubted_votes: dict[tuple[str, str], dict[str, Vote]] = defaultdict(dict)  # by rule and column, and row
+        self._doubted_votes: dict[tuple[str, str], dict[str, Vote]] = defaultdict(dict)  # [rule id, column][row id]
 
     def search(self, trial: Trial) -> None:
         """Find what lessons, each value's own content, and the other cells of its row say."""
@@ -76,16 +83,16 @@ class Probing:
             rule.id: [value for value in self.sample.failing[rule.id] if not self._is_mended(rule, value)]
             for rule in self._rules
         }
-        return {name: values for name, values in left.items() if values}
+        return {rule_id: values for rule_id, values in left.items() if values}
 
     def ask_peers(self, polls: PeerPolls) -> None:
-        """Find fixes for single rows. `polls` may stand on a wider sample, taken for the signatures that are left."""
+        """Find fixes for single rows. `polls` may have a sample with more rows, taken for the rules in `left`."""
         self._polls = polls
         self._peers = PeerWitness(polls)
         self.all_lessons = self.all_lessons.on(polls.sample)
-        for name in self.left:
-            rule = self.sample.signatures[name]
-            sample = polls.sample if any(name in row.open for row in polls.sample.waiting) else self.sample
+        for rule_id in self.left:
+            rule = self.sample.signatures[rule_id]
+            sample = polls.sample if any(rule_id in row.open for row in polls.sample.waiting) else self.sample
             self._row_fixes += self._fix_rows(sample, rule, self._open_rows(sample, rule))
 
     def conclude(self, trial: Trial) -> Findings:
@@ -101,7 +108,7 @@ class Probing:
         marked = list(marked_fixes(self.sample))
         suggestions = self._suggest(trial, settled=[*marked, *self._row_fixes]) if self._infers else []
         released = released_fixes(self.sample, suggestions, self._judge.needed)
-        inferred = sorted([*self.fixes, *tabled_fixes(self._row_fixes)], key=lambda f: (f.method == TYPO, f.tabled))
+        inferred = sorted([*self.fixes, *tabled_fixes(self._row_fixes)], key=_precedence)
         return Findings(
             fixes=[*tabled_fixes(marked), *inferred, *tabled_fixes(released)],
             row_fixes=[*marked, *self._row_fixes, *released],
@@ -133,6 +140,7 @@ class Probing:
             yield from self._judge.choose(candidates)
 
     def _judge_typos_again(self) -> None:
+        """Replace the verdicts on typo fixes with those of a judge that knows the damage which peers have shown."""
         typos = [each for candidates in self._candidates.values() for each in candidates if each.fix.method == TYPO]
         if not typos or not self.left:
             return
@@ -142,6 +150,7 @@ class Probing:
                 change.verdict = again.verdict
 
     def _is_mended(self, rule: Signature, subject: Failing | WaitingRow) -> bool:
+        """Tell whether a fix by value, for this rule or for one of its columns, changes this value or row."""
         row_id = subject.row_id if isinstance(subject, WaitingRow) else None
         return any(
             fix.id not in subject.tried and row_id not in fix.except_rows and fix.result(subject.cells)
@@ -156,19 +165,20 @@ class Probing:
     # Fixes by row
 
     def _fix_rows(self, sample: Sample, rule: Signature, rows: list[WaitingRow]) -> Iterator[RowFix]:
+        """Give each row its first fix that is not vetoed: dropping a stated unit, a lesson, or its peers' vote."""
         vetoes = self._judge.vetoes
-        by_id = {row.row_id: row for row in rows}
+        unfixed = {row.row_id: row for row in rows}
         units = drop_stated_units(sample, rule, rows, self._judge.needed) if self._infers else ()
         for row_fixes, basis in (
             (units, ChangeBasis.READING),
             (self.all_lessons.row_fixes(rule, rows), ChangeBasis.PEERS),
         ):
             for row_fix in row_fixes:
-                if row_fix.row_id in by_id and not vetoes.against(by_id[row_fix.row_id], row_fix.cells, basis):
-                    del by_id[row_fix.row_id]
+                if row_fix.row_id in unfixed and not vetoes.against(unfixed[row_fix.row_id], row_fix.cells, basis):
+                    del unfixed[row_fix.row_id]
                     yield row_fix
         if self._infers:
-            yield from self._fix_rows_by_vote(rule, list(by_id.values()))
+            yield from self._fix_rows_by_vote(rule, list(unfixed.values()))
 
     def _fix_rows_by_vote(self, rule: Signature, rows: Sequence[WaitingRow]) -> Iterator[RowFix]:
         columns = [column for column in rule.columns if column not in self.sample.protected]
@@ -257,21 +267,33 @@ class Probing:
 
         Each is limited to the values for which it gives our first suggestion, or a close second.
         """
-        best_scores: dict[tuple[str, str], float] = {}  # by row and signature; the suggestions come best first
-        top_changes = set()  # of (signature, cells before, cells after)
-        for guess in (suggestion for suggestion in suggestions if suggestion.cells):
-            if guess.score >= _CLOSE_SECOND * best_scores.setdefault((guess.row_id, guess.signature), guess.score):
-                top_changes.add((guess.signature, tuple(guess.before.values()), tuple(guess.cells.values())))
-        for name, candidates in self._candidates.items():
+        top_changes = _top_changes(suggestions)
+        for rule_id, candidates in self._candidates.items():
             rivals: dict[frozenset[object], tuple[int, Fix]] = {}  # (rows covered, fix), by the values that it is for
-            for each in candidates:
-                changes = [c for c in each.changes if (name, tuple(c.before), tuple(c.after)) in top_changes]
-                if changes and not is_mapping(each.fix):
-                    rival = sum(change.failing.rows for change in changes), as_rival(each.fix, changes)
+            for candidate in candidates:
+                changes = [c for c in candidate.changes if (rule_id, tuple(c.before), tuple(c.after)) in top_changes]
+                if changes and not is_mapping(candidate.fix):
+                    rival = sum(change.failing.rows for change in changes), as_rival(candidate.fix, changes)
                     rivals.setdefault(frozenset(change.subject for change in changes), rival)
-            best = [rival for _, rival in sorted(rivals.values(), key=lambda pair: -pair[0])[:_MAX_RIVALS]]
-            if best:
-                yield Diagnosis(signature=name, reason=best[0].evidence, rivals=best)
+            most_rows_first = [fix for _, fix in sorted(rivals.values(), key=lambda pair: -pair[0])[:_MAX_RIVALS]]
+            if most_rows_first:
+                yield Diagnosis(signature=rule_id, reason=most_rows_first[0].evidence, rivals=most_rows_first)
+
+
+def _top_changes(best_first: Sequence[Suggestion]) -> set[tuple[object, ...]]:
+    """Return (rule id, cells before, cells after) for each row's first suggestion, and for any close second."""
+    best_scores: dict[tuple[str, str], float] = {}  # by row id and rule id
+    changes: set[tuple[object, ...]] = set()
+    for suggestion in (each for each in best_first if each.cells):
+        best_score = best_scores.setdefault((suggestion.row_id, suggestion.signature), suggestion.score)
+        if suggestion.score >= _CLOSE_SECOND * best_score:
+            changes.add((suggestion.signature, tuple(suggestion.before.values()), tuple(suggestion.cells.values())))
+    return changes
+
+
+def _precedence(fix: Fix) -> tuple[bool, bool]:
+    """Sort fixes by value before fixes by row, and typo fixes after both."""
+    return fix.method == TYPO, fix.tabled
 
 
 def _fix(rule: Signature, method: str, column: str = "", *steps: AnyStep) -> Fix:

@@ -3,6 +3,8 @@
 A person marks a sample of a group's suggestions right or wrong. If few enough are wrong, the group is *released*: all
 its rows may merge. Each row's *turn* is a hash of its id, so the order is random. A "right" counts only if all rows
 with an earlier turn are marked, so a skipped row or a new delivery cannot bias the sample.
+
+A row's *score* is that of its weakest suggestion, from 0 to 1. Its *band* is the highest of `SCORE_BANDS` it reaches.
 """
 
 from collections import defaultdict
@@ -18,9 +20,9 @@ from dqx_heal.model.base import digest
 from dqx_heal.model.suggestion import Mark, Release, Suggestion
 
 _TOP_BAND = f"of any kind, score from {max(SCORE_BANDS):g}"
-_WORTH_SAMPLING = 0.1  # rows that a mark may be expected to release. Below this, marks go to the likeliest rows
+_MIN_ROWS_PER_MARK = 0.1  # a sample that is expected to release fewer rows for each mark is not worth asking for
 _SOURCES = {"peers": "other rows", "trust": "a trusted origin", "model": "the model"}  # or else the cell's text
-_SCORE_IS_WORTH = 5  # so many marks, as evidence of a group's error rate
+_PRIOR_MARKS = 5  # pseudo-count: in estimating a group's error rate, its mean score weighs as much as so many marks
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,11 @@ class Group:
     name: str
     waiting: Sequence[UnmarkedRow]  # in the order in which they are to be marked
     marks: Sequence[Mark]
-    max_error: float
+    max_error: float  # the highest `error_bound` at which it may be released
 
     @cached_property
     def sample(self) -> list[Mark]:
+        """Return the marks that count now."""
         return self._marks_that_count(further_marks=0)
 
     @property
@@ -76,37 +79,46 @@ class Group:
 
     @property
     def error_bound(self) -> float:
+        """Return the upper confidence bound on the share of the group's rows that are wrong."""
         return bound_in_rounds(self.wrong, len(self.sample))
 
     @cached_property
     def marks_needed(self) -> int | None:
         """Return how many more rows must be marked right for a release, or None if no row would be left by then."""
         rows = len(self.waiting) + len(self.marks)
-        needed = next(size for size in count() if size >= rows or bound_in_rounds(self.wrong, size) <= self.max_error)
-        enough = (more for more in range(len(self.waiting)) if more + len(self._marks_that_count(more)) >= needed)
-        return next(enough, None) if needed < rows else None
+        size = next(n for n in count() if n >= rows or bound_in_rounds(self.wrong, n) <= self.max_error)
+        if size >= rows:  # the sample would take the whole group
+            return None
+        for further_marks in range(len(self.waiting)):
+            if further_marks + len(self._marks_that_count(further_marks)) >= size:
+                return further_marks
+        return None
 
     @cached_property
     def rows_per_mark(self) -> float:
-        """Estimate how many rows each further mark would release, beside its own."""
+        """Estimate the rows released for each further mark: chance of a release * rows left by then / marks needed."""
         if not self.marks_needed:
             return 0
         score = fmean(row.score for row in self.waiting)
-        wrong = self.wrong + _SCORE_IS_WORTH * (1 - score)
-        seen = len(self.marks) + _SCORE_IS_WORTH
-        chance = 1.0  # that the next marks all say right
-        for more in range(self.marks_needed):
-            chance *= 1 - wrong / (seen + more)
-        return chance * sum(row.is_complete for row in self.waiting[self.marks_needed :]) / self.marks_needed
+        wrong = self.wrong + _PRIOR_MARKS * (1 - score)
+        seen = len(self.marks) + _PRIOR_MARKS
+        chance_all_right = 1.0
+        for further_marks in range(self.marks_needed):  # each "right" lowers the estimated error rate for the next
+            chance_all_right *= 1 - wrong / (seen + further_marks)
+        rows_left = sum(row.is_complete for row in self.waiting[self.marks_needed :])
+        return chance_all_right * rows_left / self.marks_needed
 
     @cached_property
-    def _turns(self) -> list[str]:
+    def _turns_of_marks(self) -> list[str]:
         return [digest(mark.suggestions[0].row_id) for mark in self.marks]
 
     def _marks_that_count(self, further_marks: int) -> list[Mark]:
-        """Return every "wrong", and each "right" that no unmarked row would precede after so many further marks."""
+        """Return the marks so far that would count once the first `further_marks` waiting rows are marked too.
+
+        Every "wrong" counts. A "right" counts if its turn comes before that of the first row that is still unmarked.
+        """
         first_unmarked = self.waiting[further_marks].turn
-        turns = zip(self.marks, self._turns, strict=True)
+        turns = zip(self.marks, self._turns_of_marks, strict=True)
         return [mark for mark, turn in turns if not mark.is_right or turn < first_unmarked]
 
 
@@ -125,7 +137,7 @@ class Groups:
     ) -> None:
         self._candidates = sorted(candidates, key=lambda row: row.turn)
         self._marks = list(marks)
-        spent = {row_id for release in released for row_id in release.sampled_row_ids}
+        used_up_row_ids = {row_id for release in released for row_id in release.sampled_row_ids}
         released_ids = {suggestion_id for release in released for suggestion_id in release.members}
         waiting = defaultdict(list)
         for row in self._candidates:
@@ -135,7 +147,7 @@ class Groups:
         marked: dict[str, list[Mark]] = defaultdict(list)
         for mark in self._marks:
             for name in groups_of(mark.suggestions):
-                if mark.suggestions[0].row_id not in spent:
+                if mark.suggestions[0].row_id not in used_up_row_ids:
                     marked[name].append(mark)
         groups = [Group(name, rows, marked[name], max_error) for name, rows in waiting.items()]
         if any(group.name != _TOP_BAND and group.waiting == waiting.get(_TOP_BAND) for group in groups):
@@ -146,7 +158,7 @@ class Groups:
         """Return the rows whose marks would release most others, and then those that are likeliest to merge."""
         samples = [(group.rows_per_mark, group.waiting[: group.marks_needed]) for group in self.groups]
         options = sorted([*samples, *self._marks_for_values()], key=lambda option: -option[0])
-        promising = [row for rows_per_mark, rows in options if rows_per_mark >= _WORTH_SAMPLING for row in rows]
+        promising = [row for rows_per_mark, rows in options if rows_per_mark >= _MIN_ROWS_PER_MARK for row in rows]
         likeliest = sorted(self._candidates, key=lambda row: (not row.is_complete, -row.score))
         return list({row.row_id: row for row in (*promising, *likeliest)}.values())[:most]
 

@@ -1,4 +1,13 @@
-"""Turns candidate fixes into those that may merge, each limited to the values that a witness vouches for."""
+"""Turns candidate fixes into those that may merge, each limited to the values that a witness vouches for.
+
+A fix goes through these methods of `Judge`, in this order:
+
+    candidate          Apply it to each sampled failing value, and get the witnesses' verdict on each change
+    put_to_trial       Run the real checks on the results
+    choose             Where several fixes can mend one value, pick one
+    limit              Narrow the fix to the values that it won, and to unsampled values that look like them
+    beyond_the_sample  Keep it away from unsampled rows that might veto it. If that cannot be done, use `row_by_row`
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -29,13 +38,13 @@ _KEEPS_CONTENT = (*_SPACING, s.Case, s.Strip, s.ReformatDate, s.ReformatNumber, 
 class Change:
     """What a candidate does to one sampled value."""
 
-    failing: Failing
+    failing: Failing  # the value, with the number of rows that have it
     before: list[str | None]  # the cells of the fix's columns
     after: list[str | None]
     row: TextRow  # all the sampled cells, after the change
     verdict: Verdict
-    basis: ChangeBasis
-    passes: bool = False  # the checks; set by `put_to_trial`
+    basis: ChangeBasis  # where the new value comes from, which decides the vetoes that apply
+    passes: bool = False  # whether the result passes the checks. `put_to_trial` sets it
 
     @property
     def subject(self) -> tuple[object, ...]:
@@ -67,20 +76,24 @@ class Judge:
             return self.weigh(fix, partial(self._ask_witnesses, fix))
         shift = Shift(self.sample, fix.columns[0], moves[0].to)
         candidate = Candidate(fix)
-        for row in self.sample.waiting:
+        for row in self.sample.waiting:  # a move involves a second cell, so each row is judged by itself
             if fix.signature in row.open:
-                judge = partial(self._judge_move, shift, self.sample.flagged(row.violations))
-                candidate.changes += self.weigh(fix, judge, values=[Failing(row.cells, 1, row.tried)]).changes
+                verdict_on = partial(self._judge_move, shift, self.sample.flagged(row.violations))
+                whole_row = Failing(row.cells, rows=1, tried=row.tried)
+                candidate.changes += self.weigh(fix, verdict_on, values=[whole_row]).changes
         return candidate
 
     def weigh(
         self,
         fix: Fix,
-        judge: Callable[[TextRow, TextRow], Verdict],
+        verdict_on: Callable[[TextRow, TextRow], Verdict],
         basis: ChangeBasis | None = None,
         values: Iterable[Failing] | None = None,
     ) -> Candidate:
-        """Return the fix with the verdict of `judge` on each value that it changes, or else with the veto on it."""
+        """Return the fix with `verdict_on(cells before, cells after)` for each value that it changes.
+
+        A veto overrides the verdict. `values` are by default all the sampled values that fail the fix's rule.
+        """
         candidate = Candidate(fix)
         columns = fix.columns
         for failing in self.sample.failing.get(fix.signature, ()) if values is None else values:
@@ -89,7 +102,7 @@ class Judge:
             after = [row.get(column) for column in columns]
             if before == after or fix.id in failing.tried:
                 continue
-            verdict = judge(failing.cells, row)
+            verdict = verdict_on(failing.cells, row)
             change_basis = basis or (ChangeBasis.LOSSLESS if verdict.confidence == 1 else ChangeBasis.READING)
             if verdict.confidence and (veto := self.vetoes.against_change(failing.cells, row, change_basis)):
                 verdict = Verdict(veto)
@@ -130,8 +143,9 @@ class Judge:
             for change in candidate.changes:
                 if change.passes and change.verdict.confidence >= self.needed:
                     offers.append(((*_precedence(self.sample, candidate, change), position), change))
-        offers.sort(key=lambda offer: offer[0], reverse=True)  # the best comes last, and replaces the others
-        winners = set({change.subject: change for _, change in offers}.values())
+        worst_first = sorted(offers, key=lambda offer: offer[0], reverse=True)
+        best_by_value = {change.subject: change for _, change in worst_first}  # a better offer overwrites a worse
+        winners = set(best_by_value.values())
         won = [(candidate, [change for change in candidate.changes if change in winners]) for candidate in candidates]
         return [(candidate, changes) for candidate, changes in won if changes]
 
@@ -141,8 +155,8 @@ class Judge:
         A general verdict on `€4.50` covers an unsampled `€7.25`, unless it would then cover a refused `€9.99` too.
         """
         fix = candidate.fix
-        taken = {joined(change.before) for change in accepted}
-        refused = [change for change in candidate.changes if joined(change.before) not in taken]
+        accepted_values = {joined(change.before) for change in accepted}
+        refused = [change for change in candidate.changes if joined(change.before) not in accepted_values]
         general = [change for change in accepted if change.verdict.general]
         weakest = min((change.verdict for change in accepted), key=lambda verdict: verdict.confidence)
         fix = fix.replace(
@@ -150,10 +164,12 @@ class Judge:
             evidence=combine(fix.evidence, weakest.reason),
             needs=self._rules_on_other_columns(fix),
         )
-        if refused or len(general) < len(accepted) or not all(isinstance(step, _SPACING) for step in _steps_of(fix)):
+        only_fixes_spacing = all(isinstance(step, _SPACING) for step in _steps_of(fix))
+        suits_any_value = only_fixes_spacing and not refused and len(general) == len(accepted)
+        if not suits_any_value:
             forms = _forms_to_cover(fix, general, refused)
-            values = {joined(c.before) for c in accepted if not (forms and forms.covers(c.before, c.after))}
-            fix = fix.replace(forms=forms, only_values=sorted(values))
+            uncovered = {joined(c.before) for c in accepted if not (forms and forms.covers(c.before, c.after))}
+            fix = fix.replace(forms=forms, only_values=sorted(uncovered))
         return fix.replace(except_rows=self._vetoed_rows(fix, accepted))
 
     def _rules_on_other_columns(self, fix: Fix) -> list[str]:
@@ -162,7 +178,7 @@ class Judge:
         return sorted(name for name in self.sample.signatures if others & self.sample.flagged([name]))
 
     def _vetoed_rows(self, fix: Fix, accepted: Sequence[Change]) -> list[str]:
-        """Return the rows whose other cells disagree with the fix. They hold back only themselves."""
+        """Return the ids of the sampled rows that the fix must skip, because of their other cells or a mark."""
         basis = _basis_of(accepted)
         if not any(map(self.vetoes.may_depend_on_row, fix.columns)):
             return []
@@ -193,7 +209,7 @@ class Judge:
         return None
 
     def row_by_row(self, fix: Fix) -> list[RowFix]:
-        """Return the fix for the sampled rows alone."""
+        """Return the new cells for each sampled row, as a tabled fix with the same id. Other rows are left alone."""
         tabled = fix.replace(tabled=True, known_as=fix.id)
         return [
             row.fixed_by(tabled, cells, fix.confidence, fix.evidence)
@@ -212,7 +228,10 @@ def _basis_of(changes: Sequence[Change]) -> ChangeBasis:
 
 
 def _precedence(sample: Sample, candidate: Candidate, change: Change) -> tuple[bool, bool, int]:
-    """Return a key that is lowest for a person's word, then for any fix but a typo's, then for a familiar result."""
+    """Return a sort key that is lowest for the best change.
+
+    A person's word beats all else, and a typo fix loses to any other. Then the result most like the good values wins.
+    """
     resemblance = likeness(change.after[0] or "", sample.good_values(candidate.fix.columns[0]))
     return change.basis is not ChangeBasis.GIVEN, candidate.fix.method == TYPO, -resemblance
 
@@ -268,19 +287,25 @@ def _changed(before: TextRow, after: TextRow) -> list[str]:
 
 
 def _forms_to_cover(fix: Fix, general: Sequence[Change], refused: Sequence[Change]) -> Forms | None:
-    """Return the forms of unsampled values that the fix may also change: those accepted, and never refused."""
+    """Return the scope by which the fix reaches unsampled values, or None if it may reach none.
+
+    The scope lists pairs of forms, such as `99,99` to `99.99`: those of the `general` changes, less any pair that would
+    also let a `refused` change through.
+    """
     if is_mapping(fix):
         return None
     steps = _steps_of(fix)
     only_moves = all(isinstance(step, s.Move | s.Swap) for step in steps)
     changes_letters = any(letters_of(joined(c.before)) != letters_of(joined(c.after)) for c in general)
+    may_drop_content = fix.method != LESSON and not all(isinstance(step, _KEEPS_CONTENT) for step in steps)
     bounds = [change.verdict.bounds for change in general if change.verdict.bounds]
     forms = Forms(
-        with_letters=changes_letters and not only_moves,
-        guarded=fix.method != LESSON and not all(isinstance(step, _KEEPS_CONTENT) for step in steps),
+        with_letters=changes_letters and not only_moves,  # `5 kg` to `5` then says nothing about `5 lb`
+        guarded=may_drop_content,  # each result is then checked for lost digits and letters
         bounds=(max(low for low, _ in bounds), min(high for _, high in bounds)) if bounds else None,
     )
-    forms = forms.model_copy(update={"changes": tuple({forms.change(c.before, c.after) for c in general})})
-    doubted = {forms.change(c.before, c.after) for c in refused if forms.covers(c.before, c.after)}
-    changes = tuple(sorted(set(forms.changes) - doubted))
-    return forms.model_copy(update={"changes": changes}) if changes else None
+    accepted_pairs = {forms.change(c.before, c.after) for c in general}
+    forms = forms.model_copy(update={"changes": tuple(accepted_pairs)})
+    refused_pairs = {forms.change(c.before, c.after) for c in refused if forms.covers(c.before, c.after)}
+    safe_pairs = tuple(sorted(accepted_pairs - refused_pairs))
+    return forms.model_copy(update={"changes": safe_pairs}) if safe_pairs else None

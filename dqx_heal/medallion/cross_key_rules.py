@@ -2,6 +2,9 @@
 
 Their verdict on a row depends on which other rows end up in the target. So deliveries that share a key must face
 them one after another, and the rows that pass must face them again once it is known which stored rows stay.
+
+A row *lands* if it goes to the target. `in_context(view, rows, keys)` adds the target's rows to `rows`, except those
+with these keys. The column BOOKKEEPING is null in the added rows, which tells the two kinds apart.
 """
 
 from collections.abc import Sequence
@@ -60,7 +63,6 @@ def may_involve_other_keys(view: DatasetView, rows: DataFrame, rules: Sequence[R
     """
     if not all(map(is_simple_uniqueness, rules)):
         return True
-    # BOOKKEEPING is true in these rows, and null in the target's, which `in_context` adds.
     all_rows = rows.select(*map(column, types), F.lit(True).alias(BOOKKEEPING))
     if view.tables.target.exists():
         all_rows = in_context(view, all_rows, _no_keys(view))
@@ -96,10 +98,10 @@ def recheck_landing_rows(
 ) -> DataFrame | None:
     """Check the rows that go to the target against the target as it would be. Return new results, or None if all pass.
 
+    `results` are the delivered rows with their ERRORS and LANDS. A row that fails now gets errors, and does not land.
     The first check assumed that every delivered row replaces the stored one. With `keep_stored_rows`, none does.
     """
     key = RowExpressions(view.dataset, checks.types).key()
-    # BOOKKEEPING holds the key in the landing rows, and is null in the target's, which `in_context` adds.
     landing = results.where(F.col(LANDS)).select(*map(column, checks.types), key.alias(BOOKKEEPING))
     if view.tables.target.exists():
         replaced_keys = _no_keys(view) if keep_stored_rows else landing.select(F.col(BOOKKEEPING).alias("key"))

@@ -17,24 +17,30 @@ class DeliveryHistory:
     """The deliveries in Bronze, and what is known about each file's name. Deliveries are known by `ingested_at`.
 
     A file's *place* is a time that sorts it among the other files by how new its data is (see `file_places`).
+    A delivery's `previous` is the earlier content of its file, if the file was saved again.
     """
 
     deliveries: dict[datetime, Delivery] = field(default_factory=dict)  # oldest first, without the withdrawn ones
     withdrawn: dict[datetime, Delivery] = field(default_factory=dict)
-    digests: dict[str, str] = field(default_factory=dict)  # each file's content when it was last read
-    contents: dict[str, str] = field(default_factory=dict)  # the digest of each file's last delivery, even if withdrawn
-    latest: dict[str, Delivery] = field(default_factory=dict)  # each file's last delivery, or the one that it copies
-    kept_places: dict[str, FilePlace] = field(default_factory=dict)  # of each file that was refused or withdrawn
+
+    # The other fields are by file name.
+    # How the file was listed when last read, which may be `size@time`. While that stays, it need not be opened.
+    digests: dict[str, str] = field(default_factory=dict)
+    # The digest of the bytes of its last delivery, even if withdrawn. While that stays, it was only uploaded again.
+    contents: dict[str, str] = field(default_factory=dict)
+    latest: dict[str, Delivery] = field(default_factory=dict)  # its last delivery in force, or the one that it copies
+    kept_places: dict[str, FilePlace] = field(default_factory=dict)  # where a refused or withdrawn file goes once fixed
 
     @classmethod
     def load(cls, view: DatasetView, also_withdrawn: Collection[datetime] = ()) -> "DeliveryHistory":
         """Read the history, or the one that withdrawing some more deliveries would leave."""
         placements = view.tables.journal.all(FilesPlaced)
         planned = {delivery.ingested_at: delivery for note in placements for delivery in note.deliveries}
-        # Bronze says which deliveries exist. One without a note stands where it arrived.
+        # Bronze says which deliveries exist. One without a note has its arrival as its place.
         in_bronze = {one.ingested_at: planned.get(one.ingested_at, one) for one in _bronze_deliveries(view)}
         withdrawn_times = {*withdrawn_deliveries(view.tables.journal), *also_withdrawn} & set(in_bronze)
-        # A file that was saved again may be newer than its place. That stays so when its `previous` is withdrawn.
+        # A file that was saved again may be newer than its place. `_without` may clear the `previous` that shows this,
+        # so `place_is_guess` must show it instead.
         remaining = dict(in_bronze)
         for time, delivery in in_bronze.items():
             if delivery.previous in withdrawn_times:
@@ -52,7 +58,7 @@ class DeliveryHistory:
 
     def _replay(self, event: Delivery | PassedOver) -> None:
         """Update `digests`, `contents`, `latest` and `kept_places` with the next event in time."""
-        if isinstance(event, PassedOver):
+        if isinstance(event, PassedOver):  # files that an ingest need not read again, such as empty ones and copies
             self.digests.update(event.digests)
             copies = {name: time for name, time in event.originals.items() if time in self.deliveries}
             self.latest.update({name: self.deliveries[time] for name, time in copies.items()})
@@ -61,7 +67,8 @@ class DeliveryHistory:
             return
         self.digests[event.source] = self.contents[event.source] = event.digest
         if event.ingested_at in self.withdrawn:
-            # A withdrawal knows late rows by their file's place. So the corrected file needs another one, just after.
+            # A late file's rows may have its place as their `_ingested_at`, by which a withdrawal finds them.
+            # So the corrected file must not get the very same place.
             just_after = event.place + timedelta(microseconds=1)
             self.kept_places[event.source] = FilePlace(place=just_after, seen_at=event.seen_at)
         else:
@@ -73,8 +80,11 @@ class DeliveryHistory:
 
     def replacements(self) -> dict[datetime, datetime]:
         """Map each delivery of a file that was saved again to the delivery that it replaces."""
-        resaved = [delivery for delivery in self.deliveries.values() if not delivery.is_another_day]
-        return {delivery.ingested_at: delivery.previous for delivery in resaved if delivery.previous}
+        return {
+            delivery.ingested_at: delivery.previous
+            for delivery in self.deliveries.values()
+            if delivery.previous and not delivery.is_another_day  # new rows under an old name replace nothing
+        }
 
     def has_later_content(self, delivery: Delivery) -> bool:
         """Tell whether the delivery's file has been delivered again since."""
@@ -95,7 +105,7 @@ class DeliveryHistory:
 
 
 def _without(deliveries: dict[datetime, Delivery], times: Collection[datetime]) -> dict[datetime, Delivery]:
-    """Leave out some deliveries. A file's next content then follows the content before the one that is left out."""
+    """Leave out some deliveries. If a file was saved as A, B and C, and B is left out, C's `previous` becomes A."""
     remaining = {}
     for time, delivery in deliveries.items():
         previous = delivery.previous

@@ -1,4 +1,7 @@
-"""Which deliveries have passed the gate, which are held in front of it, and which are due."""
+"""Which deliveries have passed the gate, which are held in front of it, and which are due.
+
+A delivery is known by its `_ingested_at`. A pass here is one batch of deliveries through the gate, not a heal's pass.
+"""
 
 from datetime import datetime
 
@@ -12,7 +15,7 @@ from dqx_heal.medallion.ingest_records import Checked, Delivered
 
 
 def gate_progress(view: DatasetView) -> Delivered:
-    """Return how far the gate has come."""
+    """Return how far the gate has come: it has let every delivery up to `until` through, except those `held`."""
     return view.tables.journal.latest(Delivered) or Delivered(until=EPOCH)
 
 
@@ -37,13 +40,13 @@ def deliveries_due(view: DatasetView) -> dict[datetime, int]:
     progress = gate_progress(view)
     input_table = view.tables.silver if view.dataset.gate_before == "gold" else view.tables.bronze
     sql = f"SELECT {INGESTED_AT}, count(*) AS n FROM {{table}} WHERE {INGESTED_AT} >= :first GROUP BY {INGESTED_AT}"
-    row_counts = {
-        row[INGESTED_AT]: row["n"] for row in input_table.query(sql, first=min([progress.until, *progress.held]))
-    }
+    earliest = min([progress.until, *progress.held])
+    row_counts = {row[INGESTED_AT]: row["n"] for row in input_table.query(sql, first=earliest)}
     due = {time for time in row_counts if not progress.includes(time)}
     if due:
         due -= withdrawn_deliveries(view.tables.journal)
-    if due & set(progress.held):  # it stays held while its incident is open, and for good once its file is replaced
+    if held := due & set(progress.held):
+        # A delivery stays held while its incident is open, and for good once its file is replaced.
         replaced = DeliveryHistory.load(view).replacements().values()
-        due -= set(progress.held) & {*deliveries_to_hold(view), *replaced}
+        due -= held & {*deliveries_to_hold(view), *replaced}
     return {time: row_counts[time] for time in sorted(due)}

@@ -26,7 +26,8 @@ class ChecksLoader(TypedLoader):
         for key, value in node.value:
             is_unquoted = isinstance(value, yaml.ScalarNode) and not value.style
             if is_unquoted and key.value not in _ALWAYS_TEXT:  # give it the type that standard YAML would
-                value.tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, value.value, (True, False))
+                as_unquoted = (True, False)  # PyYAML's `implicit` flags, for a plain and for a quoted scalar
+                value.tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, value.value, as_unquoted)
         return {typed_keys.get(key, key): value for key, value in super().construct_mapping(node, deep).items()}
 
 

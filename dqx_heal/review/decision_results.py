@@ -1,4 +1,8 @@
-"""What became of people's decisions, and which runs merged rows."""
+"""What became of people's decisions, and which runs merged rows.
+
+A decision is first in `inbox.entries`, and a heal copies it to `inbox.filed`, so queries read both and drop repeats.
+In a row's history, a change by a person has the decision's id as its `fix_id`.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -54,10 +58,10 @@ class DecisionResult:
     action: str
     signature: str
     named_rows: int  # 0 for a decision about a whole cause
-    state: str
+    state: str  # NOT_TAKEN, TAKEN, WITHDRAWN or APPLIED
     withdrawn_by: str | None = None
-    rows: dict[str, int] = field(default_factory=dict)  # the settled ones, by status
-    sent_back: dict[str, int] = field(default_factory=dict)  # those that wait again, by the check that they fail
+    rows: dict[str, int] = field(default_factory=dict)  # the number of rows that are settled, by status
+    sent_back: dict[str, int] = field(default_factory=dict)  # the number that wait again, by the check that they fail
 
     def in_words(self) -> str:
         if self.state != APPLIED:
@@ -83,16 +87,16 @@ def latest_outcomes(view: DatasetView, limit: int) -> list[DecisionResult]:
         for decision in records.table.query(f"{_LATEST_DECISIONS} LIMIT {int(limit)}")
     }
     decisions = sorted(by_id.values(), key=lambda decision: decision["decided_at"], reverse=True)[:limit]
-    states = _states_of_unapplied(view)
-    counts = _count_rows(view, [decision for decision in decisions if decision["decision_id"] not in states])
+    unapplied = _states_of_unapplied(view)
+    counts = _count_rows(view, [decision for decision in decisions if decision["decision_id"] not in unapplied])
     withdrawals = inbox.entries.where("action = :action", action=WITHDRAW)
     withdrawn_by = {entry["decision_id"]: entry["who"] for entry in withdrawals}
-    outcomes = []
+    results = []
     for decision in decisions:
         decision_id = decision["decision_id"]
         fields = decision | {"withdrawn_by": withdrawn_by.get(decision_id)}
-        outcomes.append(_outcome(fields, states.get(decision_id, APPLIED), counts.get(decision_id, Counter())))
-    return outcomes
+        results.append(_to_result(fields, unapplied.get(decision_id, APPLIED), counts.get(decision_id, Counter())))
+    return results
 
 
 def first_entries(view: DatasetView, decision_ids: Sequence[str], limit: int) -> dict[str, list[Row]]:
@@ -111,6 +115,7 @@ def first_entries(view: DatasetView, decision_ids: Sequence[str], limit: int) ->
 
 
 def _states_of_unapplied(view: DatasetView) -> dict[str, str]:
+    """Return the state of each decision that is not APPLIED, by its id."""
     withdrawals = view.tables.inbox.entries.where("action = :action", action=WITHDRAW)
     states = {entry["decision_id"]: WITHDRAWN for entry in withdrawals}
     open_decisions = OpenDecisions.of(view)
@@ -137,7 +142,7 @@ def _count_rows(view: DatasetView, applied: Sequence[Row]) -> dict[str, RowCount
     return counts
 
 
-def _outcome(decision: Row, state: str, counts: RowCounts) -> DecisionResult:
+def _to_result(decision: Row, state: str, counts: RowCounts) -> DecisionResult:
     settled = Counter[str]()
     sent_back = Counter[str]()
     for (status, signature), count in counts.items():

@@ -31,7 +31,7 @@ def cells_changed_by(fix: Fix, cells: TextRow) -> TextRow:
 
 
 def review_id(row: Row) -> str:
-    """Return the id that people use for a row, `rROW_ID@PASS`. Its last pass is in it, so that an old id shows."""
+    """Return the id that people use for a row, `rROW_ID@PASS`. It goes stale when a pass handles the row."""
     return f"r{row['row_id']}@{row['pass_no']}"
 
 

@@ -1,4 +1,7 @@
-"""Marks a sheet's cells as doubtful where their column shows a problem: mixed units, or swapped day and month."""
+"""Marks a sheet's cells as doubtful where their column shows a problem: mixed units, or swapped day and month.
+
+Give every row to a finder's `count` first, and only then pass the rows through `with_doubts`.
+"""
 
 import re
 from collections import Counter, defaultdict

@@ -1,4 +1,7 @@
-"""Loads what people have answered, marked and undone, and records the fixes that they refuse."""
+"""Loads what people have answered, marked and undone, and records the fixes that they refuse.
+
+A feedback entry has a `kind`, a `subject` (the id of the row, fix or lesson that it is about), and the time `said_at`.
+"""
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -26,7 +29,7 @@ class Learnt(Note):
     lessons: tuple[Lesson, ...]  # those that only a heal has the rows to judge
     # By column, the original texts of cells that were healed. A few of each form are kept, such as `€12` and `1,50`.
     healed_values: dict[str, tuple[str, ...]] = {}
-    only_against: dict[str, tuple[str, ...]] = {}  # such texts that count against a guess, and never for one
+    only_against: dict[str, tuple[str, ...]] = {}  # the same, but they may count only against a guess, never for one
 
 
 def last_learnt(view: DatasetView) -> Learnt:
@@ -68,8 +71,8 @@ def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
         refused=[fix for fix, lesson in refusals(feedback) if lesson.status == "active"],
         withdrawn=frozenset(withdrawn_at),
         decided_since={
-            lesson: frozenset(name for name, moment in decided_at.items() if moment > since)
-            for lesson, since in withdrawn_at.items()
+            subject: frozenset(decision_id for decision_id, moment in decided_at.items() if moment > since)
+            for subject, since in withdrawn_at.items()
         },
         value_answers=read_value_answers(feedback),
         marks=read_marks(feedback),
@@ -100,15 +103,15 @@ def refusals(feedback: Sequence[Row]) -> Iterator[tuple[Fix, Lesson]]:
             answers=(refused_by(who=entry["who"] or ""),),
             confidence=1,
         )
-        if withdrawn_at.get(lesson.id, refused_at) > refused_at:
+        if lesson.id in withdrawn_at and withdrawn_at[lesson.id] > refused_at:
             lesson = lesson.with_status("withdrawn", LessonWithdrawn())
-        suspended = [name for name in fix.lesson_ids if answered_at.get(name, refused_at) <= refused_at]
-        yield fix.replace(lesson_ids=suspended, known_as=fix.id), lesson
+        paused = [each for each in fix.lesson_ids if each not in answered_at or answered_at[each] <= refused_at]
+        yield fix.replace(lesson_ids=paused, known_as=fix.id), lesson  # `known_as` keeps its id
 
 
 def fixes_in(entry: Row) -> dict[str, Fix | None]:
     """Return a feedback entry's fixes by id. One that the entry does not refuse is stored as None."""
-    return {name: fix and Fix.model_validate(fix) for name, fix in json.loads(entry["fixes"] or "{}").items()}
+    return {fix_id: fix and Fix.model_validate(fix) for fix_id, fix in json.loads(entry["fixes"] or "{}").items()}
 
 
 def fixes_by_id(view: DatasetView) -> dict[str, Fix]:
@@ -127,20 +130,22 @@ def fixes_by_id(view: DatasetView) -> dict[str, Fix]:
 
 def fixes_as_json(ids: Collection[str], refusable: dict[str, Fix]) -> str:
     """Return the JSON for a feedback entry's `fixes`, which `fixes_in` reads back."""
-    return json.dumps({name: refusable[name].model_dump(mode="json") if name in refusable else None for name in ids})
+    return json.dumps(
+        {fix_id: refusable[fix_id].model_dump(mode="json") if fix_id in refusable else None for fix_id in ids}
+    )
 
 
 def refuse_fixes(view: DatasetView, ids: Collection[str], who: str, why: str = "") -> None:
     """Record that these fixes were undone, so that later heals do not infer their changes, whoever made them."""
-    known = {name: fix for name, fix in fixes_by_id(view).items() if fix.columns}
-    entries = [{"kind": FIX_UNDONE, "subject": name, "fixes": fixes_as_json([name], known)} for name in ids]
+    known = {fix_id: fix for fix_id, fix in fixes_by_id(view).items() if fix.columns}
+    entries = [{"kind": FIX_UNDONE, "subject": fix_id, "fixes": fixes_as_json([fix_id], known)} for fix_id in ids]
     Mailbox(view.tables).feedback.add(entries, who, why)
 
 
 def uncertain_fixes_of_run(view: DatasetView, run_id: str) -> set[str]:
     """Return the ids of the inferred fixes that the run merged. A lossless one cannot be why the run is undone."""
     journal = view.tables.journal
-    merged = {name for note in journal.all(Closed) if note.run_id == run_id for name in note.merged_by_fix}
+    merged = {fix_id for note in journal.all(Closed) if note.run_id == run_id for fix_id in note.merged_by_fix}
     fixes = (fix for note in journal.all(Proposed) if note.run_id == run_id for fix in note.fixes)
     return {fix.id for fix in fixes if fix.id in merged and fix.inferred and _may_be_wrong(fix)}
 
@@ -150,17 +155,17 @@ def _may_be_wrong(fix: Fix) -> bool:
     return fix.confidence < 1 or fix.tabled or bool(fix.lesson_ids)
 
 
-def taught_signatures(view: DatasetView, seen: int, upto: int) -> list[str]:
+def taught_signatures(view: DatasetView, last_seen: int, latest: int) -> list[str]:
     """Return the signatures whose waiting rows get another pass, because a new decision is about their columns.
 
-    The new decisions are those with a number after `seen`, up to and including `upto`.
+    The new decisions are those with a number after `last_seen`, up to and including `latest`.
     """
-    if upto <= seen:
+    if latest <= last_seen:
         return []
     rules = view.checks.signatures
     columns: set[str] = set()
-    for decision in view.tables.inbox.decisions(seen):
-        if decision["number"] <= upto and decision["action"] in (APPROVE, EDIT, FIX):
+    for decision in view.tables.inbox.decisions(last_seen):
+        if decision["number"] <= latest and decision["action"] in (APPROVE, EDIT, FIX):
             columns.update(decision["cells"] or ())
             if decision["signature"] in rules:
                 columns.update(rules[decision["signature"]].columns)

@@ -5,6 +5,9 @@ Merely reading the row again, as after a compaction, changes nothing. It was rea
 
 Say order 7 is healed as `placed` on Monday, and replaced by `shipped` on Tuesday. If Wednesday's file has Monday's row
 again, that is now the newest version, and gets another pass. If the target still held it, only its time would change.
+
+`arrivals` are the rows just read from the quarantine, with the `violations` that it shows now. A row's *twin* is
+another arrival with the same key in the same delivery.
 """
 
 from pyspark.sql import Column, DataFrame, Window
@@ -44,13 +47,15 @@ def requeue_redelivered_rows(view: DatasetView, states: DataFrame, arrivals: Dat
     redelivered = arrivals.select("row_id", "redelivered_at", F.col("violations").alias("violations_now"), has_twin)
     rows = states.join(redelivered, "row_id").where((F.col("redelivered_at") > F.col("delivered_at")) | F.lit(rebuilt))
     rows = rows.withColumn("delivered_at", F.greatest("delivered_at", "redelivered_at"))
+    # The target's row, if any, under the key with which the row once merged.
     stored = read_stored_rows(view, rows.select(F.col("merged_key").alias("key")).dropna())
     stored = stored.select(F.col("key").alias("merged_key"), "stored_hash", "stored_order")
     rows = rows.join(stored, "merged_key", "left").withColumn("needs_a_pass", _needs_a_pass(view).eqNullSafe(True))
 
     violations_now = F.col("violations_now")
     violations = F.when(F.col("status") == MERGED, only_duplicate_flags(view, violations_now)).otherwise(violations_now)
-    # The new delivery is later than whatever happened to the target before, and carries no earlier approval.
+    # Forget the target row that the last pass saw, any change to it, and any approval to replace it. They all predate
+    # this delivery.
     requeued = to_state_schema(
         rows.where("needs_a_pass"),
         first_violations=violations_now,
@@ -69,9 +74,10 @@ def _needs_a_pass(view: DatasetView) -> Column:
     was_removed = (is_merged & F.col("stored_hash").isNull()) | was_withdrawn
     if view.dataset.sequence_by:  # a later delivery does not make the row a newer version
         return was_removed
-    is_replaced = is_merged & (F.col("stored_hash") != F.col("merged_hash"))
-    if order_column(view) == INGESTED_AT:  # what replaced it may be newer even than this delivery
-        is_replaced &= ~(F.col("stored_order") > F.unix_micros("delivered_at")).eqNullSafe(True)
+    is_replaced = is_merged & (F.col("stored_hash") != F.col("merged_hash"))  # the target has other content now
+    if order_column(view) == INGESTED_AT:
+        stored_is_newer = (F.col("stored_order") > F.unix_micros("delivered_at")).eqNullSafe(True)
+        is_replaced &= ~stored_is_newer
     return was_removed | is_replaced | is_older_version() | _is_duplicate_without_its_winner(view)
 
 

@@ -1,4 +1,8 @@
-"""Reopening waiting rows for the next pass: a person has decided them, or something they depend on has changed."""
+"""Reopening waiting rows for the next pass: a person has decided them, or something they depend on has changed.
+
+`before` and `inputs` are the `Inputs` of the last pass and of this one. A row whose merge a person took back waits
+under the signature UNDONE. A *derived* change is one that a pass can work out again (see `derived_changes`).
+"""
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -33,7 +37,7 @@ def reopen_rows(view: DatasetView, writer: Writer, before: Inputs, inputs: Input
     waiting = with_decision(view, writer.queue.waiting(view.types), *decisions)
     deserves_a_pass = _deserves_a_pass(view, before, inputs, taught) | is_outdated
     is_due = F.col("decision").isNotNull() | (deserves_a_pass & (F.col("signature") != UNDONE))
-    reopened = _put_in_play(waiting.withColumn("is_due", is_due).where("is_due"), writer.run_id)
+    reopened = _reopened_states(waiting.withColumn("is_due", is_due).where("is_due"), writer.run_id)
 
     # A row that an earlier pass left pending can have outdated changes too.
     pending = writer.queue.states().where((F.col("shelf") == 0) & (F.col("status") == PENDING) & is_outdated)
@@ -41,17 +45,22 @@ def reopen_rows(view: DatasetView, writer: Writer, before: Inputs, inputs: Input
     # While an undone row was merged, no edit of the playbook or the checks reached it. So any change may be outdated.
     must_rework = (F.col("status") != REJECTED) & (is_outdated | (F.col("signature") == UNDONE))
     states = drop_derived_changes(view, states, must_rework)
-    is_decided_after_undo = (F.col("signature") == UNDONE) & (F.col("status") == PENDING)
-    signature = F.when(is_decided_after_undo, F.get("first_violations", 0)).otherwise(F.col("signature"))
-    states = states.withColumn("signature", signature)
+    states = _restore_signatures_after_undo(states)
     return states if inputs.checks == before.checks else _forget_violations_of_old_checks(view, states)
 
 
+def _restore_signatures_after_undo(states: DataFrame) -> DataFrame:
+    """File an undone row that a decision has made pending under its first violation again."""
+    is_decided_after_undo = (F.col("signature") == UNDONE) & (F.col("status") == PENDING)
+    signature = F.when(is_decided_after_undo, F.get("first_violations", 0)).otherwise(F.col("signature"))
+    return states.withColumn("signature", signature)
+
+
 def _forget_violations_of_old_checks(view: DatasetView, states: DataFrame) -> DataFrame:
-    """Clear the violations, so that the pass finds them anew. A row that a person has just retried keeps its own."""
+    """Clear all violations but those of uniqueness, so that the pass finds them anew. A retried row keeps them all."""
     was_retried = F.try_element_at("history", F.lit(-1))["method"].eqNullSafe(RETRY)
-    still_certain = F.when(was_retried, F.col("violations")).otherwise(only_duplicate_flags(view, F.col("violations")))
-    return states.withColumn("violations", still_certain)
+    kept = F.when(was_retried, F.col("violations")).otherwise(only_duplicate_flags(view, F.col("violations")))
+    return states.withColumn("violations", kept)
 
 
 def reopen_rows_of_changed_keys(view: DatasetView, writer: Writer) -> DataFrame:
@@ -60,7 +69,7 @@ def reopen_rows_of_changed_keys(view: DatasetView, writer: Writer) -> DataFrame:
     waiting = writer.queue.states().where(is_waiting)
     stored = read_stored_rows(view, waiting).select("key", "stored_identity")
     changed = waiting.join(stored, "key", "left").where(~F.col("stored_row").eqNullSafe(F.col("stored_identity")))
-    return _to_states_in_play(changed, status=F.lit(PENDING), reason=constant_reason(CheckedAgain()))
+    return _to_next_pass(changed, status=F.lit(PENDING), reason=constant_reason(CheckedAgain()))
 
 
 def _newly_taught_signatures(view: DatasetView, before: Inputs, inputs: Inputs) -> list[str]:
@@ -74,7 +83,7 @@ def _newly_taught_signatures(view: DatasetView, before: Inputs, inputs: Inputs) 
 def _deserves_a_pass(view: DatasetView, before: Inputs, inputs: Inputs, taught: list[str]) -> Column:
     """Tell whether a waiting row might end differently now."""
     if (inputs.checks, inputs.playbook, inputs.rules) != (before.checks, before.playbook, before.rules):
-        return F.lit(True)
+        return F.lit(True)  # `rules` is a digest of the settings for inferring and merging
     if inputs.withdrawals != before.withdrawals:  # another version of its key may have left the target
         return F.lit(True)
     no_longer_doubted = set(before.doubted) - set(inputs.doubted)
@@ -97,18 +106,18 @@ def _is_no_longer_held_by_others(view: DatasetView) -> Column:
     return is_held & ~is_doubtful & ~F.max(blocks_batch).over(Window.partitionBy("pass_no"))
 
 
-def _put_in_play(rows: DataFrame, run_id: str) -> DataFrame:
+def _reopened_states(rows: DataFrame, run_id: str) -> DataFrame:
     """Return the states with which waiting rows enter the pass, after their `decision` if they have one."""
     undecided = {"status": F.lit(PENDING), "reason": constant_reason(CheckedAgain())}
     new_values = {
         name: F.when(F.col("decision").isNotNull(), value).otherwise(undecided.get(name, F.col(name)))
         for name, value in state_after_decision(run_id).items()
     }
-    return _to_states_in_play(rows, **new_values)
+    return _to_next_pass(rows, **new_values)
 
 
-def _to_states_in_play(rows: DataFrame, **new_values: Column) -> DataFrame:
-    """Move rows to the shelf of the next pass, with their attempts restored."""
+def _to_next_pass(rows: DataFrame, **new_values: Column) -> DataFrame:
+    """Move rows to the shelf of the next pass, and forget their held fixes, suggestions and failed attempts."""
     return to_state_schema(
         rows,
         **new_values,

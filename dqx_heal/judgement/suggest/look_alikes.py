@@ -14,4 +14,4 @@ def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     text = tidy(value)
     result = text.translate(_CYRILLIC).translate(_GREEK)
     if result != text and (result in column.known or (column.signature.describes_form and result.isascii())):
-        yield Guess(result, "near_spelling", 0, HasLookAlikes())
+        yield Guess(result, kind="near_spelling", cost=0, why=HasLookAlikes())

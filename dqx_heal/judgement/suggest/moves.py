@@ -15,12 +15,12 @@ _FIRST_WORD = r"^[^\s,;|]+[\s,;|]+"
 
 def moves_for(sample: Sample, signature: str, column: str) -> list[Move | Swap]:
     """Return the few moves and swaps that suit the most waiting rows. A value must resemble its destination's."""
-    rows: Counter[Move | Swap] = Counter()
+    row_counts: Counter[Move | Swap] = Counter()
     for row in sample.waiting:
         if signature in row.open and (value := row.cells.get(column)):
             for other in sorted(sample.flagged(row.violations) - sample.protected - {column}):
-                rows.update(_moves(value, other, row.cells.get(other), sample.good_values(other)))
-    return [step for step, _ in rows.most_common(_MAX_MOVES)]
+                row_counts.update(_moves(value, other, row.cells.get(other), sample.good_values(other)))
+    return [step for step, _ in row_counts.most_common(_MAX_MOVES)]
 
 
 def _moves(value: str, destination: str, displaced: str | None, good: GoodValues) -> Iterator[Move | Swap]:

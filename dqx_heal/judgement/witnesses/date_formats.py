@@ -1,4 +1,8 @@
-"""The witness for a date in another format: the result must be the same moment, written as the column writes it."""
+"""The witness for a date in another format: the result must be the same moment, written as the column writes it.
+
+A format is a Spark pattern. The `source` format reads the failing value, and the `target` format is the column's own.
+A `Verdict` that has only a reason is a doubt. One with `general=False` is not extended to unsampled values.
+"""
 
 import re
 from collections import Counter
@@ -19,8 +23,8 @@ from dqx_heal.values.dates import DAY_FIRST, MONTH_FIRST, OTHER_ORDER, date_form
 
 _ISO = {"date": "yyyy-MM-dd", "timestamp": "yyyy-MM-dd HH:mm:ss"}
 _MAX_FORMATS = 10
-_MIN_MARGIN_YEARS = 2  # by which a date may lie outside the good ones
-_MARGIN_YEARS_OF_ONE_DATE = 50  # the fewer good dates there are, the less they say about where others may lie
+_MIN_MARGIN_YEARS = 2  # a date may always lie this far outside the good ones
+_MARGIN_YEARS_OF_ONE_DATE = 50  # divided by the number of good dates: few dates say little about the range
 
 
 def format_of_all(values: Collection[str]) -> str | None:
@@ -36,7 +40,7 @@ def format_of_all(values: Collection[str]) -> str | None:
 
 
 def _fields(pattern: str) -> str:
-    """Return one letter for each field, with H for the hour on either clock."""
+    """Return one letter for each field, with H for the hour on either clock: `dd/MM/yyyy hh:mm a` gives `dMyHm`."""
     return field_letters(pattern).replace("h", "H").replace("a", "")
 
 
@@ -86,7 +90,7 @@ class DateFormat:
         return [pattern for pattern, _ in counts.most_common(_MAX_FORMATS)]
 
     def verdict(self, before: str, after: str, named_formats: Collection[str]) -> Verdict | None:
-        """Judge the change, if a usual format or one that the fix names reads the value as a date."""
+        """Judge the change. Return None if it is not about a date. `named_formats` are those in the fix's steps."""
         patterns = [*date_formats(before), *named_formats]
         moments = {pattern: moment for pattern in patterns if (moment := parse_date(before, pattern))}
         target = self.column_format
@@ -98,13 +102,15 @@ class DateFormat:
         if not sources:
             return Verdict(evidence.NotTheSameDate())
         for source in sources:
-            if not _guesses_a_part(source, target, self._all_at_midnight and moments[source].time() == time()):
+            may_drop_time = self._all_at_midnight and moments[source].time() == time()
+            if not _guesses_a_part(source, target, may_drop_time):
                 verdict = self._judge_reading(before, after, source, moments[source])
                 drops_time = set(_fields(source)) - set(_fields(target))
                 return replace(verdict, general=False) if drops_time else verdict
         return Verdict(evidence.DatePartGuessed())
 
     def _judge_reading(self, before: str, after: str, source: str, moment: datetime) -> Verdict:
+        """Judge whether `moment`, which the `source` format gives, is the only date that `before` can mean."""
         if self._may_lack_a_digit(before, after):
             return Verdict(evidence.MayLackAnotherDigit())
         if not self.is_near_good_dates(moment):
@@ -124,17 +130,18 @@ class DateFormat:
     def _judge_order(self, order: str, separator: str) -> Verdict:
         """Judge reading dates day first or month first. The column's unambiguous dates must prove that order."""
         good_days = [moment.date().isoformat() for moment in self._good_moments]
-        shown = DateEvidence.of([*good_days, *self._all_values])
-        if shown.proven_order(separator) != order:
+        column_dates = DateEvidence.of([*good_days, *self._all_values])
+        if column_dates.proven_order(separator) != order:
             return Verdict(evidence.DateOrderUnknown())
         reason = evidence.DateOrderProven(order=order)
-        if self.signature.function == TYPE_FUNCTION and not shown.is_mostly_iso(separator):
+        if self.signature.function == TYPE_FUNCTION and not column_dates.is_mostly_iso(separator):
             return Verdict.proven(reason)  # as ingestion would read it
-        alike = [date_readings(value) for value in self._all_values]
-        alike = [readings for readings in alike if order in readings and readings[order].separator == separator]
-        trials = Trials.of(True for readings in alike if OTHER_ORDER[order] not in readings)  # as `25/03/2026`
-        trials += Trials.of(self.is_near_good_dates(readings[order].moment) for readings in alike)
-        return Verdict.measured(reason, trials)
+        all_readings = [date_readings(value) for value in self._all_values]  # each maps an order to its reading
+        alike = [readings for readings in all_readings if order in readings and readings[order].separator == separator]
+        # Two things test the order: each date that only it can read, and whether each result is near the good dates.
+        unambiguous = Trials.of(True for readings in alike if OTHER_ORDER[order] not in readings)  # as `25/03/2026`
+        plausible = Trials.of(self.is_near_good_dates(readings[order].moment) for readings in alike)
+        return Verdict.measured(reason, unambiguous + plausible)
 
     @cached_property
     def _date_evidence(self) -> DateEvidence:
@@ -163,14 +170,14 @@ class DateFormat:
         return all(reading.moment.time() == time() for reading in readings if reading.pattern)
 
     @cached_property
-    def _source_never_pads(self) -> bool:
+    def _producer_never_pads(self) -> bool:
         """Tell whether some date has two lone digits, as `2026-3-5` has. One alone may be a slip."""
         return any(len(re.findall(r"(?<![\d:])\d(?!\d)", value)) > 1 and date_formats(value) for value in self.values)
 
     def _may_lack_a_digit(self, before: str, after: str) -> bool:
-        """Tell whether a digit may be lost: `2026-03-5` may be the 15th, unless the source never pads with zeros."""
+        """Tell whether a digit may be lost: `2026-03-5` may be the 15th, unless the producer never pads."""
         longer = with_one_more_digit(before)
-        return after in longer and not self._source_never_pads and any(map(self._read_good, longer - {after}))
+        return after in longer and not self._producer_never_pads and any(map(self._read_good, longer - {after}))
 
 
 def with_one_more_digit(value: str) -> set[str]:

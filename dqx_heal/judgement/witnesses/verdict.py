@@ -16,7 +16,7 @@ class Verdict:
     reason: Reason
     confidence: float = 0.0
     general: bool = False  # the change may also go to unsampled values of the same form
-    bounds: NumberRange | None = None  # if their results lie in this range
+    bounds: NumberRange | None = None  # if set, such an unsampled value's result must lie in this range
 
     @classmethod
     def lossless(cls, reason: Reason, general: bool = True) -> "Verdict":

@@ -41,7 +41,7 @@ def create_missing_volumes(workspace: WorkspaceClient, project: Project, folder:
         catalog, schema = storage.split(".")
         workspace.schemas.create(schema, catalog)
     for path in (folder, project.playbooks):
-        catalog, schema, volume = path.split("/")[2:5]
+        catalog, schema, volume = path.split("/")[2:5]  # /Volumes/CATALOG/SCHEMA/VOLUME/...
         try:
             workspace.volumes.read(f"{catalog}.{schema}.{volume}")
         except NotFound:
