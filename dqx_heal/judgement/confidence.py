@@ -35,9 +35,8 @@ class Trials:
     def confidence(self) -> float:
         """Return Wilson's lower bound at one standard error. That is n / (n + 1) if all of n trials are right."""
         count = min(self.total if self.independent is None else self.independent, MAX_TRIALS)
-        spread = math.sqrt(
-            count * self.accuracy * (1 - self.accuracy) + 0.25
-        )  # with z = 1, z²/4 is 0.25 and z²/2 is 0.5
+        # With z = 1, the formula's z²/4 is 0.25 and its z²/2 is 0.5.
+        spread = math.sqrt(count * self.accuracy * (1 - self.accuracy) + 0.25)
         return rounded_down((count * self.accuracy + 0.5 - spread) / (count + 1))
 
 
