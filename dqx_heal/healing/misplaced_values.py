@@ -18,8 +18,8 @@ from dqx_heal.lakehouse.text import column
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.misplaced import NONE_MISPLACED, Misplaced
 
-GOOD_CELLS = 20_000
-QUARANTINED_CELLS = 150_000
+MAX_GOOD_CELLS = 20_000
+MAX_QUARANTINED_CELLS = 150_000
 MAX_LENGTH = 200  # characters of a cell
 
 
@@ -37,8 +37,11 @@ def find_misplaced(view: DatasetView, queue: Queue, inputs: Inputs) -> Misplaced
     target = view.target.table.read()
     if INGESTED_AT in view.target.types:
         target = target.where(~F.expr(in_doubt_sql(inputs.doubted, INGESTED_AT)))
-    good = _fetch_texts(target, names, [to_text(column(name), view.merged_types[name]) for name in names], GOOD_CELLS)
-    quarantined = _fetch_texts(queue.in_play(view.types), names, list(map(view.cells.text, names)), QUARANTINED_CELLS)
+    good_texts = [to_text(column(name), view.merged_types[name]) for name in names]
+    good = _fetch_texts(target, names, good_texts, MAX_GOOD_CELLS)
+    quarantined = _fetch_texts(
+        queue.in_play(view.types), names, list(map(view.cells.text, names)), MAX_QUARANTINED_CELLS
+    )
     return last_misplaced(view).updated(list(filter(view.dataset.is_sensitive, names)), good, quarantined)
 
 

@@ -43,30 +43,37 @@ def released_fixes(sample: Sample, suggestions: Iterable[Suggestion], min_confid
         if suggestion.row_id not in wrong_rows:
             by_row[suggestion.row_id].append(suggestion)
     tried = {row.row_id: row.tried for row in sample.waiting}
-    rivals_in = cache(partial(RivalReadings, sample))
+    readings_of = cache(partial(RivalReadings, sample))
 
-    def has_rival_reading(suggestion: Suggestion) -> bool:
+    def may_be_misread(suggestion: Suggestion) -> bool:
+        """Tell whether the column speaks for another reading, such as month first for `04/01/2026`."""
         changes = ((name, suggestion.before.get(name), after) for name, after in suggestion.cells.items())
-        return any(rivals_in(name).doubt_about_change(before or "", after or "") for name, before, after in changes)
+        return any(readings_of(name).doubt_about_change(before or "", after or "") for name, before, after in changes)
 
     fixes: list[RowFix] = []
     for release in sample.teaching.releases:
-        covered = {row_id: release.covered(options) for row_id, options in by_row.items()}
-        covered = {row_id: chosen for row_id, chosen in covered.items() if chosen and release.id not in tried[row_id]}
-        later_rows = covered.keys() - set(release.row_ids)  # the sample says nothing of how their files are written
-        in_doubt = {row_id for row_id in later_rows if any(map(has_rival_reading, covered[row_id]))}
-        covered = {row_id: chosen for row_id, chosen in covered.items() if row_id not in in_doubt}
+        rows_at_release = set(release.row_ids)
+        covered: dict[str, list[Suggestion]] = {}
+        for row_id, options in by_row.items():
+            chosen = release.covered(options)
+            if not chosen or release.id in tried[row_id]:
+                continue
+            # A later row may come from a file with other conventions than the sample that the person checked.
+            if row_id in rows_at_release or not any(map(may_be_misread, chosen)):
+                covered[row_id] = chosen
         fixes += _fixes_of_release(release, [first_choices(chosen) for chosen in covered.values()], min_confidence)
         by_row = defaultdict(list, {row_id: options for row_id, options in by_row.items() if row_id not in covered})
     return fixes
 
 
-def _fixes_of_release(release: Release, rows: Sequence[Sequence[Suggestion]], needed: float) -> Iterator[RowFix]:
+def _fixes_of_release(
+    release: Release, rows: Sequence[Sequence[Suggestion]], min_confidence: float
+) -> Iterator[RowFix]:
     """Yield one change for each row's suggestions. All carry the release's id, so that one undo takes them back."""
     columns = {column for chosen in rows for suggestion in chosen for column in suggestion.cells}
     signatures = release.signatures
     fixes = {name: _tabled_fix(name, CONFIRMED_SAMPLE, columns).replace(known_as=release.id) for name in signatures}
-    confidence = max(rounded_down(1 - release.error_bound), needed)
+    confidence = max(rounded_down(1 - release.error_bound), min_confidence)
     confirmed = SampleConfirmed(
         who=release.who, marked=release.marked, wrong=release.wrong, error_bound=release.error_bound
     )
@@ -93,11 +100,11 @@ def tabled_fixes(row_fixes: Iterable[RowFix]) -> list[Fix]:
 
 
 def _fix_behind(rows: Sequence[RowFix]) -> Fix:
-    weakest = min(reversed(rows), key=lambda row: row.confidence)
+    weakest = min(reversed(rows), key=lambda row: row.confidence)  # of equally weak rows, the last
     changes = ((column, row.before.get(column), after) for row in rows for column, after in row.cells.items())
     return weakest.fix.replace(
         confidence=weakest.confidence,
         evidence=weakest.evidence,
         examples=one_of_each_kind(changes),
-        known_as=weakest.fix.known_as,
+        known_as=weakest.fix.known_as,  # or `replace` would give it a new id
     )

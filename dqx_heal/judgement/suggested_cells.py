@@ -13,8 +13,9 @@ from dqx_heal.model.shapes import form, shape
 from dqx_heal.model.suggestion import Suggestion
 from dqx_heal.model.violation import Signature
 
-_BASES = {**dict.fromkeys(VOTED, ChangeBasis.PEERS), LESSON: ChangeBasis.LEARNT}
-_BY_FORM = ("format", "magnitude", "unwrapped", "inner_value")  # the kinds that treat values of one form alike
+# What each kind of suggestion rests on, which decides the vetoes that apply. Other kinds are readings of the cell.
+_BASIS_BY_KIND = {**dict.fromkeys(VOTED, ChangeBasis.PEERS), LESSON: ChangeBasis.LEARNT}
+_KINDS_BY_FORM = ("format", "magnitude", "unwrapped", "inner_value")  # these treat values of one form alike
 
 
 def suggest_cells(
@@ -28,9 +29,11 @@ def suggest_cells(
     source: Source = "probe",
 ) -> Suggestion | None:
     """Return the suggestion with the veto that holds for it, or None if a person has refused this change."""
-    basis = _BASES.get(kind, ChangeBasis.READING)
+    basis = _BASIS_BY_KIND.get(kind, ChangeBasis.READING)
     veto = vetoes.against(row, cells, basis)
-    is_overruled = basis is ChangeBasis.PEERS and any(vetoes.was_overruled(row, None, c, cells[c] or "") for c in cells)
+    is_overruled = basis is ChangeBasis.PEERS and any(
+        vetoes.was_overruled(row, determinant=None, column=column, value=value or "") for column, value in cells.items()
+    )
     if veto == PERSON_REFUSED or is_overruled:
         return None
     before = {column: row.cells.get(column) for column in cells}
@@ -50,10 +53,17 @@ def suggest_cells(
 
 
 def _pattern_key(kind: str, before: str, after: str) -> tuple[str, ...]:
-    """Return what two changes of one kind must share, for a confirmed sample of one to speak for the other."""
+    """Return what two changes of one kind must share, for a confirmed sample of one to speak for the other.
+
+    Kind            Change                  They must share
+    One in VOTED    Any                     The shape of the old value
+    near_spelling   `shiped` to `shipped`   Both values
+    unwrapped       `12 kg` to `12`         The form of what is dropped: `… kg`
+    format          `12,50` to `12.50`      Both forms: `99,99` and `99.99`
+    """
     if kind in VOTED:
         return (shape(before),)
-    if kind not in _BY_FORM:
+    if kind not in _KINDS_BY_FORM:
         return before, after
     if after and after in before:
         return (form(tidy(before).replace(after, "…"), with_letters=True),)

@@ -89,7 +89,7 @@ def from_ddl(ddl: str, columns: list[str], defaults: dict[str, str]) -> Filled:
         for index in range(1, len(words)):
             match words[index:]:
                 case ["GENERATED", "ALWAYS", "AS", "(", *_]:
-                    opening, closing = tokens[index + 3 : index + 5]
+                    opening, closing = tokens[index + 3 : index + 5]  # `_column_list` dropped what is between
                     filled.generated[name] = ddl[opening.end + 1 : closing.start].strip()
                 case ["GENERATED", "ALWAYS", *_]:
                     filled.identity[name] = False

@@ -1,6 +1,7 @@
 """Writing checked rows to the quarantine, the target and the audit log.
 
 The rows are first stored in the table `gated`. Each write from there is safe to repeat after a kill.
+LANDS is true for a row that goes to the target, and REPLACES for one whose key the target has already.
 """
 
 from collections import Counter
@@ -127,7 +128,7 @@ def _write_quarantine(
     )
     any_flagged = totals["rows_passed"] < totals["rows_checked"]
     if any_flagged or not table.exists() or not set(flagged.columns) <= set(table.schema().names):
-        append_delivery(table, flagged, {}, once)
+        append_delivery(table, flagged, properties={}, once=once)
 
 
 def _write_target(view: DatasetView, writer: Writer, rows: DataFrame, totals: Counter[str], after_kill: bool) -> None:

@@ -1,4 +1,7 @@
-"""One pass of the gate: reading what deliveries add or change, checking it, and storing the results in `gated`."""
+"""One pass of the quality gate: reading what deliveries add or change, checking it, and storing it in `gated`.
+
+A row *lands* if it goes to the target. A *cross-key rule* compares rows of different keys, as a unique email does.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -70,15 +73,16 @@ def _recheck_until_stable(gate_pass: GatePass, writer: Writer, checked: Checked)
     if not rules:
         return
     totals = total_counts(view, checked)
-    # Uniqueness can only break through a stored row that stays. Other rules may also miss a row that does not land.
+    # Uniqueness can only break through a stored row that stays: if customer 7's update is held back, its old email is
+    # still taken. Other rules may depend on any row that does not land.
     only_uniqueness = all(rule.function == "is_unique" for rule in rules)
     rows_that_may_matter = totals["not_replacing"] if only_uniqueness else totals["rows_checked"] - totals["landing"]
     if not rows_that_may_matter or not totals["landing"]:
         return
     for rounds_done in count():
         results = load_results(view, checked)
-        give_up = rounds_done >= MAX_EXACT_RECHECKS
-        corrected = recheck_landing_rows(view, results, gate_pass.checks, rules, keep_stored_rows=give_up)
-        if corrected is None:
+        assume_all_stay = rounds_done >= MAX_EXACT_RECHECKS
+        corrected = recheck_landing_rows(view, results, gate_pass.checks, rules, keep_stored_rows=assume_all_stay)
+        if corrected is None:  # no further row is held back
             return
         store_results(writer, corrected, checked.deliveries)

@@ -44,8 +44,8 @@ def prepare_stage(view: DatasetView, writer: Writer, stage: Stage) -> None:
         raise SettingsError(f"{view.name} is only estimated until its `mode` is set to apply.")
     if stage.name in ("bronze", "triaged_queue") and view.tables.target.exists():  # each is its job's first stage
         is_heal = stage.name == "triaged_queue" and view.tables.quarantine.exists()
-        given = view.types if is_heal else None  # the rows' columns are known only from a quarantine
-        require_mergeable(view.target, given, updates=is_heal and view.dataset.updates == "apply")
+        row_types = view.types if is_heal else None  # the rows' columns are known only from a quarantine
+        require_mergeable(view.target, row_types, updates=is_heal and view.dataset.updates == "apply")
     writer.fence()
 
 
@@ -61,7 +61,8 @@ def run_with_digest(view: DatasetView, writer: Writer, stage: Stage, run: Callab
                 send_digest(view, failed_stage=stage.name)
         raise
     has_failed = any(check in stage.blocking or check == REFUSED_FILES_CHECK for check in report.failed_checks)
-    ends_the_heal = stage is HEAL[-1] and not needs_another_pass(report.counts)
+    is_last_stage = stage is HEAL[-1]
+    ends_the_heal = is_last_stage and not needs_another_pass(report.counts)
     remarks: list[str] = []
     if has_failed:
         remarks = send_digest(view, failed_stage=stage.name)

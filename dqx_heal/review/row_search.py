@@ -14,7 +14,7 @@ from dqx_heal.model.violation import UNDONE
 from dqx_heal.review import backlog
 
 BLOCK_ROWS = 250  # listed at once, because several pages take hardly longer than one
-_CORRECTED = (
+_CORRECTED_IDS_SQL = (
     "SELECT row_id FROM (SELECT row_id, explode(history) AS entry FROM {table} WHERE " + WAITS + ") changes "
     f"WHERE entry.source = 'person' AND entry.method IN ('{EDIT}', '{FIX}')"
 )
@@ -48,12 +48,13 @@ def list_block(view: DatasetView, search: RowSearch, number: int) -> list[Listed
     order = f"ORDER BY key, row_id LIMIT {BLOCK_ROWS} OFFSET {first}"
     queue = view.tables.queue
     if search.column:
-        breaking, values = backlog.breaking_any([search.signature])
-        keys = rows_that_may_hold(queue, search.column, [search.value], f"{WAITS} AND {breaking}", order, **values)
+        breaks_sql, parameters = backlog.breaking_any([search.signature])
+        where = f"{WAITS} AND {breaks_sql}"
+        keys = rows_that_may_hold(queue, search.column, [search.value], where, order, **parameters)
     else:
         where = f"{WAITS} AND signature = :signature"
         if search.only_sent_back:
-            where += f" AND row_id IN ({_CORRECTED})"
+            where += f" AND row_id IN ({_CORRECTED_IDS_SQL})"
         rows = queue.query(f"SELECT row_id, key FROM {{table}} WHERE {where} {order}", signature=search.signature)
         keys = {row["row_id"]: row["key"] for row in rows}
     return [Listed(position, row_id, key) for position, (row_id, key) in enumerate(keys.items(), first)]

@@ -55,11 +55,11 @@ def _read_next_pages_ahead(site: Site, view: DatasetView, snapshot: Snapshot, wa
     for cause in snapshot.causes[:CAUSES_READ_AHEAD]:
         site.read_ahead(waiting, partial(site.values, view, cause.signature))
         for search in (RowSearch(cause.signature, only_sent_back=True), RowSearch(cause.signature)):
-            site.read_ahead(waiting, partial(site.block, view, search, 0))
+            site.read_ahead(waiting, partial(site.block, view, search, number=0))
         if cause.held or cause.rivals:
             site.read_ahead(waiting, partial(site.sample, view, cause.signature))
     site.read_ahead(waiting, partial(site.next_to_mark, view))
-    site.read_ahead(waiting, partial(site.questions, view, 1))
+    site.read_ahead(waiting, partial(site.questions, view, count=1))
     site.read_ahead(waiting, partial(_figures, site, view))
 
 

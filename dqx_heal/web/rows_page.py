@@ -31,9 +31,9 @@ from dqx_heal.web.values_page import value_id
 from dqx_heal.web.visit import Visit, url
 
 PAGE_ROWS = 50
-MAX_BLOCKS = 2  # reads of BLOCK_ROWS rows for one page, so that it stays quick when most rows are hidden
+MAX_BLOCKS = 2  # one page reads at most this many blocks, so that it stays quick when a filter drops most rows
 MAX_INPUTS = 3  # flagged cells of a row that can be corrected on this page
-FILTER_VALUES = 200
+FILTER_VALUES = 200  # the filter offers this many of the flagged values
 EXAMPLES = 3  # of a fix for many rows
 EMPTY = "empty"  # ?value=empty selects the rows whose flagged cell is empty
 
@@ -52,12 +52,12 @@ class _RowPresenter:
     good_rows: GoodRows
 
     @property
-    def flagged(self) -> tuple[str, ...]:
+    def flagged_columns(self) -> tuple[str, ...]:
         return self.snapshot.rule(self.signature).columns
 
     def new_answer(self, row: Row) -> GivenAnswer | None:
         """Return the answer for the row's flagged value, if the next heal will correct the row by it."""
-        given = self.answers.for_row(row, self.flagged)
+        given = self.answers.for_row(row, self.flagged_columns)
         return given if given and given.will_correct else None
 
     def is_decided(self, row: Row) -> bool:
@@ -65,7 +65,7 @@ class _RowPresenter:
 
     def for_template(self, row: Row) -> dict[str, Any]:
         mask = self.mask
-        cells = with_fields(current_cells(row), self.flagged)
+        cells = with_fields(current_cells(row), self.flagged_columns)
         shown = mask.cells(cells)
         key = mask.key(row["key"])
         entry = self.open_decisions.for_row(row)
@@ -78,9 +78,11 @@ class _RowPresenter:
             "row_id": row["row_id"],
             "key": key,
             "story_url": url("/find", dataset=self.dataset, row=row["row_id"]),
-            "flagged": {column: shown.get(column) for column in self.flagged},
-            "others": {name: text for name, text in shown.items() if name not in (*self.flagged, *key, INGESTED_AT)},
-            "inputs": [cell_input(row, column, mask) for column in self.flagged[:MAX_INPUTS]],
+            "flagged": {column: shown.get(column) for column in self.flagged_columns},
+            "others": {
+                name: text for name, text in shown.items() if name not in (*self.flagged_columns, *key, INGESTED_AT)
+            },
+            "inputs": [cell_input(row, column, mask) for column in self.flagged_columns[:MAX_INPUTS]],
             "so_far": changes_so_far(row, mask),
             "was_sent_back": bool(correction),
             "held": cell_changes(cells, proposed_cells(row), mask),
@@ -96,7 +98,7 @@ class _RowPresenter:
     def _votes(self, cells: TextRow) -> dict[str, Ballot]:
         """Return, for each flagged column, what similar good rows hold in it."""
         visible = {column: value for column, value in cells.items() if not self.mask.hides_value(column, value)}
-        flagged = [column for column in self.flagged if column in visible]
+        flagged = [column for column in self.flagged_columns if column in visible]
         ballots = {column: self.good_rows.clearest_vote(visible, column) for column in flagged}
         return {column: ballot for column, ballot in ballots.items() if ballot}
 
@@ -126,7 +128,7 @@ def rows(visit: Visit) -> Response:
         rows=[presenter.for_template(row) for row in shown],
         replacements=replacements_of(view, shown, mask),
         columns=[column for column in (shown[0]["original"] if shown else ()) if column != INGESTED_AT],
-        flagged=presenter.flagged,
+        flagged=presenter.flagged_columns,
         approve_label=APPROVE_LABELS.get(cause.signature),
         for_many=_fixes_for_many(visit, view, cause, presenter),
         filters=filters,
@@ -161,15 +163,15 @@ def _read_page(
 ) -> tuple[list[Row], int | None]:
     """Return a page of rows from position `start` in the cause's list, and where any next page starts.
 
-    Hidden rows count as positions too. If MAX_BLOCKS blocks do not fill the page, it stays short, and the next page
-    starts after them.
+    Rows that a filter drops count as positions too. If MAX_BLOCKS blocks do not fill the page, it stays short, and
+    the next page starts after them.
     """
     site = visit.site
     hide_decided = bool(visit.text("hide_decided"))
     shown: list[Row] = []
     first_block = start // BLOCK_ROWS
     for number in range(first_block, first_block + MAX_BLOCKS):
-        block = site.listed(view, search, number)
+        block = site.listed(view, search, number)  # ids and keys only
         for position, row in _read_as_needed(view, [each for each in block if each.position >= start]):
             if not search.matches(row) or (hide_decided and presenter.is_decided(row)):
                 continue
@@ -182,7 +184,7 @@ def _read_page(
 
 
 def _read_as_needed(view: DatasetView, listed: Sequence[Listed]) -> Iterator[tuple[int, Row]]:
-    """Read one page and the row after it, which is enough unless some are hidden. Then read the rest."""
+    """Read one page and the row after it, which is enough unless a filter drops some. Then read the rest."""
     yield from read_listed(view, listed[: PAGE_ROWS + 1]).items()
     yield from read_listed(view, listed[PAGE_ROWS + 1 :]).items()
 
@@ -201,7 +203,7 @@ def _fixes_for_many(visit: Visit, view: DatasetView, cause: Cause, presenter: _R
         why = presenter.mask.reason(first_change["evidence"])
         examples = _examples([(row, change["cells"]) for row, change in held], presenter.mask)
         fixes.append({"do": "approve-all", "title": "Our fix", "why": why, "examples": examples})
-    for rival in distinct_rivals(rivals_of(cause, []), sample):
+    for rival in distinct_rivals(rivals_of(cause, rows=[]), sample):
         title = f"Suggestion: {presenter.mask.fix_in_words(rival.fix)}" if rival.fix else "Suggestion"
         results = [(row, rival.cells(row)) for row in sample]
         examples = _examples([(row, cells) for row, cells in results if cells], presenter.mask)

@@ -38,6 +38,7 @@ def outdated_by(before: Inputs, inputs: Inputs, taught_signatures: Collection[st
         return every_change
     rule_names = {*before.playbook, *inputs.playbook}
     edited_rules = names(name for name in rule_names if before.playbook.get(name) != inputs.playbook.get(name))
+    # `Inputs.rules` is a digest of the settings for inference, and `refusals` one of undos and the like.
     inference_changed = (inputs.rules, inputs.refusals) != (before.rules, before.refusals)
 
     def is_outdated(change: Column) -> Column:

@@ -1,6 +1,7 @@
 """Finds a column whose numbers come in another unit, such as cents for euros.
 
 Numbers are compared by their logarithms to base 10, so a `shift` of 2 means 100 times larger.
+`Magnitudes` sums up those logarithms for one delivery, and its `at(0.5)` is their median.
 """
 
 import math
@@ -23,25 +24,29 @@ NEAR_A_POWER_OF_TEN = 0.1  # as a shift: a factor from 80 to 125 is reported as 
 
 def find_changed_scale(basis: Basis, name: str) -> Finding | None:
     """Find a column whose numbers, or some of them, are a multiple of the usual ones."""
-    now = basis.profile.columns[name].magnitudes
+    current = basis.profile.columns[name].magnitudes
     usual = [past.magnitudes for past in basis.usual_columns(name) if past.holds_numbers and past.magnitudes]
-    if not now or name in basis.identifiers or not basis.is_surprising(_figure(now), [*map(_figure, usual)]):
+    if (
+        not current
+        or name in basis.identifiers
+        or not basis.is_surprising(_mean_as_figure(current), [*map(_mean_as_figure, usual)])
+    ):
         return None
-    shift = now.mean - fmean(past.mean for past in usual)
-    shift_since_last = now.mean - usual[-1].mean  # small if the numbers have grown step by step
-    if min(abs(shift), abs(shift_since_last)) < MIN_SHIFT or _advances(usual):
+    shift = current.mean - fmean(past.mean for past in usual)
+    shift_since_last = current.mean - usual[-1].mean  # small if the numbers have grown step by step
+    if min(abs(shift), abs(shift_since_last)) < MIN_SHIFT or _is_like_a_counter(usual):
         return None
 
-    def usual_at(share: float) -> float:
-        return fmean(past.at(share) for past in usual)
+    def shift_at(quantile: float) -> float:
+        return current.at(quantile) - fmean(past.at(quantile) for past in usual)
 
     # All rows have moved if both the small and the large numbers moved as far as the mean did, give or take half.
-    all_moved = all(0.5 < (now.at(share) - usual_at(share)) / shift < 1.5 for share in (0.15, 0.85))
+    all_moved = all(0.5 < shift_at(quantile) / shift < 1.5 for quantile in (0.15, 0.85))
     if all_moved:
         quantile = 0.5
     else:  # measure at the end to which some of the rows have moved
         quantile = 0.95 if shift > 0 else 0.05
-        shift = now.at(quantile) - usual_at(quantile)
+        shift = shift_at(quantile)
         if abs(shift) < MIN_SHIFT_OF_SOME:
             return None
     direction = "larger" if shift > 0 else "smaller"
@@ -50,15 +55,15 @@ def find_changed_scale(basis: Basis, name: str) -> Finding | None:
         column=name,
         factor=_rounded_factor(abs(shift)),
         direction=direction,
-        example=_number_cell(name, now.at(quantile)),
+        example=_number_cell(name, current.at(quantile)),
         usual=_number_cell(name, usual[-1].at(0.5)),
     )
     label = f"{direction} by {round(abs(shift))} digits"
-    share = min(1.0, abs(shift_since_last / shift))  # if a quarter of the rows shift by 2, the mean shifts by 0.5
-    return Finding(kind="scale", columns=(name,), share=share, reasons=(reason,), marks=(label,), group=label)
+    moved_share = min(1.0, abs(shift_since_last / shift))  # if a quarter of the rows shift by 2, the mean does by 0.5
+    return Finding(kind="scale", columns=(name,), share=moved_share, reasons=(reason,), marks=(label,), group=label)
 
 
-def _advances(history: Sequence[Magnitudes]) -> bool:
+def _is_like_a_counter(history: Sequence[Magnitudes]) -> bool:
     """Whether each delivery mostly has numbers of its own, as with a counter or the number of the week."""
     # For each two deliveries in a row: whether the middle 80% of their numbers do not overlap.
     apart = [b.at(0.1) > a.at(0.9) or b.at(0.9) < a.at(0.1) for a, b in pairwise(history)]
@@ -66,7 +71,7 @@ def _advances(history: Sequence[Magnitudes]) -> bool:
     return (has_one_number_each and any(apart)) or sum(apart) > len(apart) / 2
 
 
-def _figure(magnitudes: Magnitudes) -> Figure:
+def _mean_as_figure(magnitudes: Magnitudes) -> Figure:
     return Figure.of_magnitude(magnitudes.mean, magnitudes.deviation, magnitudes.count)
 
 

@@ -1,8 +1,8 @@
 """Learns from people's answers which origin of the rows is right in which column.
 
-Say several websites report one flight's departure. The flight is the *thing*, and its column the *subject*. Each
-website is an *origin*. Origins copy each other, so a value is only as good as the best origin that states it.
-In the code, `origin` is the column that names the websites, and a `source` is one of them.
+Say several websites report one flight's departure. Each website is an *origin*, and the flight is the *thing* that
+they report on. The *subject* is the column that names the flight. An origin's *record* counts the things on which it
+agreed with people's answers. Origins copy each other, so a value is only as good as the best origin that states it.
 """
 
 import math
@@ -27,10 +27,10 @@ from dqx_heal.model.reasons import lesson_evidence as evidence
 from dqx_heal.model.reasons.peer_evidence import OriginStatesIt
 from dqx_heal.model.reasons.reason import Cell, combine
 
-_MAX_FLAGGED = 0.2  # of the waiting rows, in a column that names things or origins
+_MAX_FLAGGED = 0.2  # a column that is flagged in a larger share of the waiting rows cannot name things or origins
 _MAX_ORIGINS = 500
 _MAX_NAMED = 8
-_OTHER_COLUMNS_ARE_WORTH = 4  # answers, for an origin's record in one column
+_MAX_PRIOR_WEIGHT = 4  # an origin's record in other columns counts as at most this many answers in this one
 
 
 def subject_of(sample: Sample, column: str) -> str | None:
@@ -41,6 +41,7 @@ def subject_of(sample: Sample, column: str) -> str | None:
 
 
 def origins_in(sample: Sample) -> list[str]:
+    """Return the columns that could name the origins."""
     return [name for name in _seldom_flagged(sample) if 1 < len(sample.good_values(name).counts) <= _MAX_ORIGINS]
 
 
@@ -57,44 +58,56 @@ def _gives_true_value(sample: Sample, answer: Answer, column: str) -> bool:
     """
     if not answer.has_checked(column) or not answer.after.get(column):
         return False
-    waited_under = [name for name in answer.violations[:1] if name in sample.signatures]
+    waited_under = [name for name in answer.violations[:1] if name in sample.signatures]  # its cause comes first
     return answer.changed(column) or not waited_under or column in sample.flagged(waited_under)
 
 
 class Claims:
     """What each origin states in one column about each thing, and how that compares with people's answers."""
 
-    def __init__(self, sample: Sample, answers: Sequence[Answer], column: str, subject: str, origin: str) -> None:
+    def __init__(
+        self, sample: Sample, answers: Sequence[Answer], column: str, subject: str, origin_column: str
+    ) -> None:
         self.column = column
         self.subject = subject
-        self.origin = origin
+        self.origin_column = origin_column
+        self.answers = [answer for answer in answers if _gives_true_value(sample, answer, column)]
+        self.about = self._stated_values(sample)  # {"UA-12": {"a.com": "7:10", "b.com": "7:25"}}
+        self.truths = self._answered_values()  # {"UA-12": "7:10"}
+        self.was_right: dict[str, dict[str, bool]] = defaultdict(dict)  # {"a.com": {"UA-12": True}, "b.com": ...}
+        for thing, truth in self.truths.items():
+            for origin, value in self.about[thing].items() if truth else ():
+                self.was_right[origin][thing] = value == truth
+
+    def _stated_values(self, sample: Sample) -> dict[str, dict[str, str]]:
+        """Return each origin's value for each thing. An origin that states several for one thing is left out there."""
         stated: dict[tuple[str | None, str | None], set[str | None]] = defaultdict(set)
         for row in sample.trusted:
-            stated[row.get(subject), row.get(origin)] |= {row.get(column)} - {None}
-        self.answers = [answer for answer in answers if _gives_true_value(sample, answer, column)]
-        answered = defaultdict(set)
-        for answer in self.answers:  # a corrected row speaks for its origin as it came
-            as_it_came = None if column in answer.flagged else answer.before.get(column)
-            stated[answer.after.get(subject), answer.before.get(origin)] = {as_it_came}
-            answered[answer.after.get(subject) or ""].add(answer.after[column])
-        self.about: dict[str, dict[str, str]] = defaultdict(dict)  # by thing and origin
-        for (thing, source), values in stated.items():
-            if thing and source and len(values) == 1 and (value := values.pop()):
-                self.about[thing][source] = value
-        # By thing, the value that people gave, or None if their answers differ.
-        self.truths = {thing: values.pop() if len(values) == 1 else None for thing, values in answered.items()}
-        self.was_right: dict[str, dict[str, bool]] = defaultdict(dict)  # by origin and thing
-        for thing, truth in self.truths.items():
-            for source, value in self.about[thing].items() if truth else ():
-                self.was_right[source][thing] = value == truth
+            stated[row.get(self.subject), row.get(self.origin_column)] |= {row.get(self.column)} - {None}
+        for answer in self.answers:  # the origin stated what was delivered, and not the person's correction
+            delivered = None if self.column in answer.flagged else answer.before.get(self.column)
+            stated[answer.after.get(self.subject), answer.before.get(self.origin_column)] = {delivered}
+        by_thing: dict[str, dict[str, str]] = defaultdict(dict)
+        for (thing, origin), values in stated.items():
+            if thing and origin and len(values) == 1 and (value := values.pop()):
+                by_thing[thing][origin] = value
+        return by_thing
 
-    def record(self, source: str, without: str | None = None) -> Trials:
-        return Trials.of(right for thing, right in self.was_right.get(source, {}).items() if thing != without)
+    def _answered_values(self) -> dict[str, str | None]:
+        """Return the value that people gave for each thing, or None if their answers differ."""
+        answered = defaultdict(set)
+        for answer in self.answers:
+            answered[answer.after.get(self.subject) or ""].add(answer.after[self.column])
+        return {thing: values.pop() if len(values) == 1 else None for thing, values in answered.items()}
+
+    def record(self, origin: str, without: str | None = None) -> Trials:
+        """Count how often the origin was right, leaving out the thing `without`."""
+        return Trials.of(right for thing, right in self.was_right.get(origin, {}).items() if thing != without)
 
     @property
     def log_odds_that_origins_differ(self) -> float:
         """Return the log of the Bayes factor for an accuracy of each origin's own, against one for all."""
-        records = [self.record(source) for source in self.was_right]
+        records = [self.record(origin) for origin in self.was_right]
         return sum(map(_log_likelihood, records)) - _log_likelihood(sum(records, Trials()))
 
 
@@ -118,14 +131,14 @@ class Trust:
         self._best_origin = cache(self._find_best_origin)
 
     def lesson(self, siblings: Sequence["Trust"]) -> Lesson:
-        """Return the lesson. Its error is bounded as a confirmed sample's is, over the trials of all its columns."""
+        """Return the lesson. Its error bound pools the trials of `siblings`, the `Trust` of each column."""
         claims = self.claims
         trials = sum((trust._trials for trust in siblings), Trials())
         error_bound = bound_in_rounds(trials.wrong, trials.total)
-        reliable = [source for source in claims.was_right if self._reliability(source, None) >= TRUSTED_ORIGIN]
-        reliable.sort(key=lambda source: -claims.record(source).total)
-        named = [Cell(column=claims.origin, value=source) for source in reliable[:_MAX_NAMED]]
-        columns = {"subject": claims.subject, "origin": claims.origin}
+        reliable = [origin for origin in claims.was_right if self._reliability(origin, None) >= TRUSTED_ORIGIN]
+        reliable.sort(key=lambda origin: -claims.record(origin).total)
+        named = [Cell(column=claims.origin_column, value=origin) for origin in reliable[:_MAX_NAMED]]
+        columns = {"subject": claims.subject, "origin": claims.origin_column}
         says = evidence.TrustOrigins(**columns, trusted=named) if named else evidence.TrustNobodyYet(**columns)
         lesson = Lesson(
             id=lesson_id("trust", claims.column),
@@ -147,28 +160,28 @@ class Trust:
         thing = row.cells.get(claims.subject) or ""
         stated = row.cells.get(claims.column)
         values = claims.about.get(thing, {})
-        source = self._best_origin(thing)
+        origin = self._best_origin(thing)
         if thing in claims.truths:
-            options = [source] if source else sorted(values, key=lambda each: -self._reliability(each, thing))
-            source = next((each for each in options if values[each] == claims.truths[thing]), None)
-        if not source or values[source] == stated or (stated and not self._may_replace):
+            options = [origin] if origin else sorted(values, key=lambda each: -self._reliability(each, thing))
+            origin = next((each for each in options if values[each] == claims.truths[thing]), None)
+        if not origin or values[origin] == stated or (stated and not self._may_replace):
             return None
-        record = claims.record(source)
-        origin = Cell(column=claims.origin, value=source)
+        record = claims.record(origin)
+        named = Cell(column=claims.origin_column, value=origin)
         reason = combine(
-            OriginStatesIt(origin=claims.origin, source=origin, right=record.right, answers=record.total),
+            OriginStatesIt(origin=claims.origin_column, source=named, right=record.right, answers=record.total),
             evidence.AnsweredSameThing(subject=claims.subject) if thing in claims.truths else lesson.evidence,
         )
         if thing in claims.truths and lesson.status in ("active", "unconfirmed"):
-            return Vote(claims.column, values[source], (claims.subject,), reason, LESSON_CONFIDENCE)
+            return Vote(claims.column, values[origin], (claims.subject,), reason, LESSON_CONFIDENCE)
         doubt = None if lesson.status == "active" else lesson.why
-        return Vote(claims.column, values[source], (claims.subject,), reason, lesson.confidence, doubt)
+        return Vote(claims.column, values[origin], (claims.subject,), reason, lesson.confidence, doubt)
 
     @cached_property
     def _trials(self) -> Trials:
         """Hide the answers about each thing in turn, and see whether the best origin is right about it."""
         answered = ((thing, truth, self._best_origin(thing)) for thing, truth in self.claims.truths.items() if truth)
-        return Trials.of(self.claims.about[thing][source] == truth for thing, truth, source in answered if source)
+        return Trials.of(self.claims.about[thing][origin] == truth for thing, truth, origin in answered if origin)
 
     def _find_best_origin(self, thing: str) -> str | None:
         """Return the origin that is far more reliable than all that disagree, going by answers about other things.
@@ -176,34 +189,35 @@ class Trust:
         Each of those must have been wrong before, or it may be the one that knows.
         """
         values = self.claims.about.get(thing, {})
-        reliability = {source: self._reliability(source, thing) for source in sorted(values)}
-        if not (source := max(reliability, key=reliability.__getitem__, default=None)):
+        reliability = {origin: self._reliability(origin, thing) for origin in sorted(values)}
+        if not (origin := max(reliability, key=reliability.__getitem__, default=None)):
             return None
-        best = reliability[source]
-        rivals = [other for other in values if values[other] != values[source]]
+        best = reliability[origin]
+        rivals = [other for other in values if values[other] != values[origin]]
         rival = max(map(reliability.__getitem__, rivals), default=0)
         has_far_better_odds = best * (1 - rival) >= ODDS_OVER_RIVAL * rival * (1 - best)  # odds are p / (1 - p)
         is_far_ahead = best >= TRUSTED_ORIGIN and has_far_better_odds
-        return source if is_far_ahead and all(self._was_ever_wrong(other, thing) for other in rivals) else None
+        return origin if is_far_ahead and all(self._was_ever_wrong(other, thing) for other in rivals) else None
 
-    def _reliability(self, source: str, without: str | None) -> float:
+    def _reliability(self, origin: str, without: str | None) -> float:
         """Estimate the origin's accuracy here, with other columns as the prior. Leave out the thing `without`."""
-        here = self.claims.record(source, without)
-        elsewhere = sum((other.record(source, without) for other in self._others), Trials())
-        weight = min(_OTHER_COLUMNS_ARE_WORTH, elsewhere.total + 1)
-        return (here.right + weight * (elsewhere.right + 0.5) / (elsewhere.total + 1)) / (here.total + weight)
+        here = self.claims.record(origin, without)
+        elsewhere = sum((other.record(origin, without) for other in self._others), Trials())
+        prior_weight = min(_MAX_PRIOR_WEIGHT, elsewhere.total + 1)
+        prior_right = prior_weight * (elsewhere.right + 0.5) / (elsewhere.total + 1)  # pseudo-counts: 0.5 right of 1
+        return (here.right + prior_right) / (here.total + prior_weight)
 
-    def _was_ever_wrong(self, source: str, without: str | None) -> bool:
-        return any(claims.record(source, without).wrong for claims in (self.claims, *self._others))
+    def _was_ever_wrong(self, origin: str, without: str | None) -> bool:
+        return any(claims.record(origin, without).wrong for claims in (self.claims, *self._others))
 
 
 def trusts(sample: Sample, answers: Sequence[Answer], columns: Sequence[str]) -> Iterator[Trust]:
-    """Yield a `Trust` for each column. The origin is the column that best separates right rows from wrong ones."""
+    """Yield a `Trust` for each column. The origin column is the one that best separates right rows from wrong ones."""
     subjects = {column: subject for column in columns if (subject := subject_of(sample, column))}
     claims_by_origin = []
-    for origin in origins_in(sample) if subjects else ():
-        usable = [(column, subject) for column, subject in subjects.items() if origin not in (column, subject)]
-        claims_by_origin.append([Claims(sample, answers, column, subject, origin) for column, subject in usable])
+    for origin_column in origins_in(sample) if subjects else ():
+        usable = [(column, subject) for column, subject in subjects.items() if origin_column not in (column, subject)]
+        claims_by_origin.append([Claims(sample, answers, column, subject, origin_column) for column, subject in usable])
     best = max(claims_by_origin, key=_log_odds, default=[])
     if _log_odds(best) >= math.log(ORIGINS_DIFFER):
         yield from (Trust(claims, best) for claims in best if claims.truths)

@@ -1,7 +1,16 @@
 """Weighs each guess for a cell against the others, against "the cell is right", and against "none of these".
 
-P(what we see | value) is a mixture of kinds of damage. Their shares are fitted on the column's own flagged cells.
-`shiped` may be `shipped` with a typo, a new status that is right as it stands, or noise in place of any value.
+This is Bayes' rule over a mixture model. An *explanation* of a flagged cell is the value that was meant and a kind of
+damage. Its weight is P(that value) * P(this cell | that value and kind). Say `status` allows `shipped` (60 good rows)
+and `placed` (40), no other column predicts it, and a cell says `shiped`:
+
+    Meant       Kind            Weight                                                   Relative to the largest
+    `shipped`   near_spelling   P(`shipped`) * P(this typo) = 0.6 * 1/420                0.31
+    `shiped`    AS_IT_STANDS    P(a new value of this column is spelt so)                1
+    any value   UNRELATED       P(that value) * P(six random characters are `shiped`)    almost 0
+
+So `shipped` scores 0.31 / 1.31 = 0.24. `Scorer.fit` then multiplies each weight by how common its kind is among the
+column's flagged values. If the others are `plcaed` and `shipxed`, typos are common, and the score rises to 0.39.
 """
 
 import math
@@ -17,12 +26,13 @@ from dqx_heal.judgement.rank.weighted_vote import Shares
 from dqx_heal.judgement.sample import GoodValues
 from dqx_heal.judgement.suggest.guess import Guess
 
+# Two kinds of damage besides those that guesses name.
 UNRELATED = "peers"  # the cell is empty or noise, so only other rows can say what it was
 AS_IT_STANDS = "as_it_stands"  # the cell is right, so the rule lacks it or another cell is the wrong one
 _MAX_FITTED = 500  # distinct flagged values
-_ROUNDS = 10
-_EXACT_READING = 0.5  # the most that a guess costs which only reads the cell in another format
-_NOISE_THAT_READS_WELL = 0.01  # the chance that noise has such a reading
+_EM_ROUNDS = 10
+_MAX_COST_OF_REFORMATTING = 0.5  # a guess that costs no more only reads the cell in another format
+_NOISE_THAT_READS_WELL = 0.01  # the chance that random characters can be read so
 
 
 class Explanation(NamedTuple):
@@ -30,7 +40,7 @@ class Explanation(NamedTuple):
 
     value: str | None  # what was meant; None for a value that nobody guessed
     kind: str
-    weight: float
+    weight: float  # relative to the cell's likeliest explanation, which has 1
 
 
 @dataclass(frozen=True)
@@ -46,47 +56,55 @@ class Scorer:
     def __init__(self, good: GoodValues, allowed: Collection[str]) -> None:
         self._model = TextModel(good)
         self._allowed = set(allowed)
-        self._kind_shares: dict[str, float] = {}
+        self._cells_by_kind: dict[str, float] = {}  # how many cells each kind of damage explains, as `fit` estimates
 
     def explain(
-        self, seen: str | None, recurrences: int, shares: Shares, guesses: Collection[Guess], others: Iterable[str]
+        self, seen: str | None, recurrences: int, vote: Shares, guesses: Collection[Guess], peer_values: Iterable[str]
     ) -> list[Explanation]:
         """List the explanations for one cell, with weights that ignore how common each kind of damage is.
 
-        `seen` is the cell, or None if it is missing. `others` are values that only other rows suggest. `recurrences`
-        counts the waiting rows with such a cell: noise does not repeat itself, so they speak for the cell as it stands.
+        `seen` is the cell, or None if it is missing. `recurrences` counts the waiting rows with such a cell. `vote`
+        gives each value's chance going by the rest of the row, and `peer_values` are the values that it suggests.
         """
-        noise = log_chance_as_noise(seen) if seen else 0
-        explanations: list[tuple[str | None, str, float]] = []  # as `Explanation`, with the weight's logarithm
-        priors = {value: self._log_prior(value, shares) for value in others}
-        for value, kind, cost, _, fit in guesses:
-            priors[value] = self._log_prior(value, shares)
-            weight = priors[value] - cost * math.log(ALPHABET)  # each unit of cost is one character typed at random
-            explanations += [(value, kind, weight + _log(fit)), (None, kind, weight + _log(1 - fit))]
-        if seen and recurrences:
-            explanations.append((seen, AS_IT_STANDS, noise + math.log(recurrences * shares.left_open)))
-        if seen:
-            explanations.append((seen, AS_IT_STANDS, logaddexp(_log(shares.of(seen)), self._model.log_chance(seen))))
-        if any(guess.cost <= _EXACT_READING and guess.fit == 1 for guess in guesses):
-            noise += math.log(_NOISE_THAT_READS_WELL)
-        unguessed = max(1 - sum(map(math.exp, priors.values())), shares.of_none / 2)  # the floor keeps it above 0
-        explanations += [(value, UNRELATED, prior + noise) for value, prior in priors.items()]
+        log_noise = log_chance_as_noise(seen) if seen else 0
+        log_priors = {value: self._log_prior(value, vote) for value in peer_values}
+        in_logs: list[tuple[str | None, str, float]] = []  # as `Explanation`, with the weight's logarithm
+
+        # A guess is right. If it accounts for only part of the cell, the rest of its weight goes to "none of these".
+        for value, kind, cost, _, part_explained in guesses:
+            log_priors[value] = self._log_prior(value, vote)
+            log_weight = log_priors[value] - cost * math.log(ALPHABET)  # P(cell | value) is ALPHABET ** -cost
+            in_logs.append((value, kind, log_weight + _log(part_explained)))
+            in_logs.append((None, kind, log_weight + _log(1 - part_explained)))
+
+        # The cell is right. `left_open` is 1 if the rest of the row predicts nothing, and near 0 if it is decisive.
+        if seen and recurrences:  # noise does not repeat itself
+            in_logs.append((seen, AS_IT_STANDS, log_noise + math.log(recurrences * vote.left_open)))
+        if seen:  # good rows have it, or it looks like their values
+            in_logs.append((seen, AS_IT_STANDS, logaddexp(_log(vote.of(seen)), self._model.log_chance(seen))))
+
+        # The cell is noise, in place of a value named so far or of one that nobody guessed.
+        if any(guess.cost <= _MAX_COST_OF_REFORMATTING and guess.fit == 1 for guess in guesses):
+            log_noise += math.log(_NOISE_THAT_READS_WELL)
+        in_logs += [(value, UNRELATED, log_prior + log_noise) for value, log_prior in log_priors.items()]
+        unguessed = max(1 - sum(map(math.exp, log_priors.values())), vote.of_none / 2)  # the floor keeps it above 0
         if seen and (seen.isupper() or seen.islower() or seen.istitle()):
-            unguessed += shares.left_open  # it may be a word that no suggester knows, such as `CXL`
-        explanations.append((None, UNRELATED, math.log(unguessed) + noise))
-        top = max(weight for _, _, weight in explanations)
-        return [Explanation(value, kind, math.exp(weight - top)) for value, kind, weight in explanations]
+            unguessed += vote.left_open  # it may be a word that no suggester knows, such as `CXL`
+        in_logs.append((None, UNRELATED, math.log(unguessed) + log_noise))
+
+        largest = max(log_weight for _, _, log_weight in in_logs)
+        return [Explanation(value, kind, math.exp(log_weight - largest)) for value, kind, log_weight in in_logs]
 
     def fit(self, cells: Sequence[Sequence[Explanation]]) -> None:
-        """Find the share of each kind of damage by expectation-maximisation. Each kind starts with one cell."""
+        """Estimate how common each kind of damage is, by expectation-maximisation with a pseudo-count of 1."""
         cells = cells[:: 1 + len(cells) // _MAX_FITTED]
         kinds = {explanation.kind for explanations in cells for explanation in explanations}
-        for _ in range(_ROUNDS):
+        for _ in range(_EM_ROUNDS):
             counts = dict.fromkeys(kinds, 1.0)
             for explanations in cells:
                 for explanation, chance in zip(explanations, self._chances(explanations), strict=True):
                     counts[explanation.kind] += chance
-            self._kind_shares = counts
+            self._cells_by_kind = counts
 
     def score(self, explanations: Sequence[Explanation]) -> list[Scored]:
         """Return each value with the chance that it is the right one, best first."""
@@ -100,13 +118,15 @@ class Scorer:
         return sorted(scored, key=lambda option: (-option.score, option.value))
 
     def _chances(self, explanations: Sequence[Explanation]) -> list[float]:
-        weights = [explanation.weight * self._kind_shares.get(explanation.kind, 1) for explanation in explanations]
+        """Return each explanation's posterior probability. Before `fit`, all kinds count as equally common."""
+        weights = [explanation.weight * self._cells_by_kind.get(explanation.kind, 1) for explanation in explanations]
         total = sum(weights)
         return [weight / total for weight in weights]
 
-    def _log_prior(self, value: str, shares: Shares) -> float:
+    def _log_prior(self, value: str, vote: Shares) -> float:
+        """Return log P(value): its share of the vote, plus its part of the share kept for values that no row has."""
         as_new_value = -math.log(len(self._allowed)) if value in self._allowed else self._model.log_chance(value)
-        return float(logaddexp(_log(shares.of(value)), math.log(shares.of_none) + as_new_value))
+        return float(logaddexp(_log(vote.of(value)), math.log(vote.of_none) + as_new_value))
 
 
 def _log(chance: float) -> float:

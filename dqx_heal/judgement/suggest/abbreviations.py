@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from rapidfuzz.distance import OSA, LCSseq
 
@@ -30,6 +31,13 @@ _WORD_LEFT_OUT = 1.5
 _EACH_ADDED_LETTER = 0.7  # `repairs` for `repair`
 
 
+class _Match(NamedTuple):
+    """How well a known value explains the cell, as in a `Guess`. Matches sort by cost."""
+
+    cost: float  # the sum of the costs above: 1.5 for `Comm- New Bldg` as `Commercial New Building`
+    fit: float  # from 0 to 1: how much of the two texts is paired
+
+
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     words = _words(value)
     if len(words) > _MAX_WORDS or not any(map(str.isalpha, words)):
@@ -37,20 +45,26 @@ def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     index = column.prepared(_index_known_values)
     matches = {known: _match(words, index.words[known], index) for known in index.values_most_like(words)}
     for known in index.by_initials.get("".join(words), ()):  # `UK` for `United Kingdom`
-        matches[known] = _LETTERS_LEFT_OUT, 1
-    for letters, code in index.by_length[len(words)].items() if len(words) > 1 else ():
-        initials = sum(map(str.startswith, words, letters))  # `New York` for `NY`; `Extra Large` has one of `XL`
-        if initials and all(letter in word for word, letter in zip(words, letters, strict=True)):
-            cost = _EACH_ADDED_LETTER * (len(value) - len(words)) + _LETTERS_LEFT_OUT * (len(words) - initials)
-            matches[code] = cost, initials / len(words)
+        matches[known] = _Match(_LETTERS_LEFT_OUT, fit=1)
+    if len(words) > 1:
+        matches.update(_codes_spelt_out(value, words, index))
     why = Abbreviates(value=Cell(column=column.name, value=value))
     for known in sorted(matches, key=matches.__getitem__)[:_MAX_GUESSES]:
         cost, fit = matches[known]
         yield Guess(known, _KIND, cost, why, fit)
-    answers, answered = column.prepared(_index_answered_values)
-    for spelling in answered.values_most_like(words):
-        cost, fit = _match(words, answered.words[spelling], index)
-        yield Guess(answers[spelling], _KIND, cost, why, fit)
+    answer_by_spelling, spellings = column.prepared(_index_answered_values)
+    for spelling in spellings.values_most_like(words):
+        cost, fit = _match(words, spellings.words[spelling], index)
+        yield Guess(answer_by_spelling[spelling], _KIND, cost, why, fit)
+
+
+def _codes_spelt_out(value: str, words: list[str], index: "_Index") -> Iterator[tuple[str, _Match]]:
+    """Yield the known codes that take one letter from each word: `NY` for `New York`, `XL` for `Extra Large`."""
+    for letters, code in index.by_letter_count[len(words)].items():
+        initials = sum(map(str.startswith, words, letters))  # 2 for `NY`, and 1 for `XL`
+        if initials and all(letter in word for word, letter in zip(words, letters, strict=True)):
+            cost = _EACH_ADDED_LETTER * (len(value) - len(words)) + _LETTERS_LEFT_OUT * (len(words) - initials)
+            yield code, _Match(cost, fit=initials / len(words))
 
 
 def count_known_words(text: str, column: FlaggedColumn) -> int:
@@ -63,11 +77,11 @@ class _Index:
 
     def __init__(self, values: Iterable[str]) -> None:
         self.words = {value: words for value in values if 0 < len(words := _words(value)) <= _MAX_WORDS}
-        self.by_length: dict[int, dict[str, str]] = defaultdict(dict)  # {2: {"ny": "NY"}}
+        self.by_letter_count: dict[int, dict[str, str]] = defaultdict(dict)  # {2: {"ny": "NY"}}
         self.by_initials = defaultdict(list)  # {"uk": ["United Kingdom"]}
         self._by_word: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))  # by first letter
         for value, words in self.words.items():
-            self.by_length[sum(map(len, words))]["".join(words)] = value
+            self.by_letter_count[sum(map(len, words))]["".join(words)] = value
             if len(words) > 1:
                 self.by_initials["".join(word[0] for word in words)].append(value)
             for word in filter(str.isalpha, words):
@@ -94,7 +108,7 @@ def _index_known_values(column: FlaggedColumn) -> _Index:
 
 
 def _index_answered_values(column: FlaggedColumn) -> tuple[dict[str, str], _Index]:
-    """Return the known value that people gave for each answered one, and the index of the latter."""
+    """Return people's answers, such as {`shiped`: `shipped`}, and an index of the spellings that they answered."""
     known = set(column.known)
     given = (answer for answer in column.sample.teaching.value_answers if answer.column == column.name)
     answers = {
@@ -131,8 +145,8 @@ def _word_cost(word: str, known: str) -> float | None:
     return _MISTYPED if len(known) > MIN_WORD and OSA.distance(word, known, score_cutoff=1) <= 1 else None
 
 
-def _match(words: list[str], known_words: list[str], index: _Index) -> tuple[float, float]:
-    """Pair each word with the known word that it fits best, longest first. Return the `Guess`'s cost and fit.
+def _match(words: list[str], known_words: list[str], index: _Index) -> _Match:
+    """Pair each word with the known word that it fits best, longest first.
 
     The fit is the share of the known words that were paired. A word without a partner is noise: it costs its length
     plus a space, and lowers the fit if it is a word of another known value.
@@ -140,17 +154,22 @@ def _match(words: list[str], known_words: list[str], index: _Index) -> tuple[flo
     unpaired = list(known_words)
     total = 0.0
     noise = []
-    loose_pairs = 0
+    chance_pairs = 0
     for word in sorted(words, key=len, reverse=True):
         options = [(cost, known) for known in unpaired if (cost := _word_cost(word, known)) is not None]
         cost, known = min(options, default=(len(word) + 1, ""))
         total += cost
         if known:
             unpaired.remove(known)
-            loose_pairs += len(word) < MIN_WORD and word != known and not (len(word) > 2 and known.startswith(word))
+            chance_pairs += _may_pair_by_chance(word, known)
         else:
             noise.append(word)
-    paired = len(known_words) - len(unpaired) - (loose_pairs / 2 if noise else 0)  # short words may pair by chance
+    paired = len(known_words) - len(unpaired) - (chance_pairs / 2 if noise else 0)  # beside noise, they count half
     fit = paired / (len(known_words) + index.count_known(noise))
     is_qualified = words[0] in noise and words[0].isalpha()  # noise in front may change the meaning: `not paid`
-    return total + _WORD_LEFT_OUT * len(unpaired), min(fit, POOR_FIT) if is_qualified else fit
+    return _Match(total + _WORD_LEFT_OUT * len(unpaired), min(fit, POOR_FIT) if is_qualified else fit)
+
+
+def _may_pair_by_chance(word: str, known: str) -> bool:
+    """Tell whether the word is too short to prove much, as `rd` for `road` is. `res` for `residential` is enough."""
+    return len(word) < MIN_WORD and word != known and not (len(word) > 2 and known.startswith(word))

@@ -7,4 +7,4 @@ from dqx_heal.judgement.suggest.guess import FlaggedColumn, Guess
 
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     if respelling := column.witnesses.libraries.respell(value):
-        yield Guess(respelling.text, "library", 0, respelling.verdict.reason)
+        yield Guess(respelling.text, kind="library", cost=0, why=respelling.verdict.reason)

@@ -29,20 +29,26 @@ class Witnesses:
     """The witnesses for one column under one rule. `damage` is what peers have confirmed in the table.
 
     Some earlier values, such as those that people fixed, may hold a change back but never vouch for it (the sample's
-    `only_against`). So a second `Witnesses` gets them as `also`, and the lower of the two verdicts stands.
+    `only_against`). So each change is judged twice: without them, and by a second `Witnesses` that has them as
+    `extra_values`. The verdict with the lower confidence stands.
     """
 
     def __init__(
-        self, sample: Sample, signature: Signature, column: str, damage: Damage | None = None, also: Sequence[str] = ()
+        self,
+        sample: Sample,
+        signature: Signature,
+        column: str,
+        damage: Damage | None = None,
+        extra_values: Sequence[str] = (),
     ) -> None:
         self.signature = signature
         self.column = column
         self.good = sample.good_values(column)
         self.known = {*self.good.counts, *signature.allowed}
-        self.values = _distinct_without_marks(sample.failing_values(signature.id, column))
-        self._healed_before = _distinct_without_marks([*sample.healed_before.get(column, ()), *also])
-        against = () if also else sample.only_against.get(column, ())
-        self._with_values_against = Witnesses(sample, signature, column, damage, against) if against else None
+        self.values = _distinct_bare_values(sample.failing_values(signature.id, column))
+        self._healed_before = _distinct_bare_values([*sample.healed_before.get(column, ()), *extra_values])
+        only_against = () if extra_values else sample.only_against.get(column, ())
+        self._second_opinion = Witnesses(sample, signature, column, damage, only_against) if only_against else None
         currency_column = find_currency_column(sample) if has_currency_sign("".join(self.values)) else None
         self.dates = DateFormat(signature, self.values, self.good, self._healed_before)
         self.affixes = AffixWitness(column, self.values, self.good, self._healed_before, currency_column)
@@ -63,9 +69,9 @@ class Witnesses:
     def verdict(self, before: str | None, after: str | None, named_formats: Sequence[str] = ()) -> Verdict:
         """Judge one change. `named_formats` are the date formats that its steps read."""
         verdict = self._judge_change(before, after, named_formats)
-        if not (verdict.confidence and self._with_values_against):
+        if not (verdict.confidence and self._second_opinion):
             return verdict
-        other = self._with_values_against.verdict(before, after, named_formats)
+        other = self._second_opinion.verdict(before, after, named_formats)
         return other if other.confidence < verdict.confidence else verdict
 
     def _judge_change(self, before: str | None, after: str | None, named_formats: Sequence[str]) -> Verdict:
@@ -73,7 +79,7 @@ class Witnesses:
             return Verdict(evidence.EmptiesOrFills())
         if tidy(after) == tidy(before) and not self.signature.contextual:
             return Verdict.lossless(evidence.OnlySpacing())
-        verdict = self._explain(without_idle_marks(before), tidy(after), named_formats)
+        verdict = self._ask_witnesses(without_idle_marks(before), tidy(after), named_formats)
         if not verdict.confidence and self.typos.damage and (as_typo := self.typos.verdict(before, after)).confidence:
             verdict = as_typo  # a typo may move a separator, or look like a unit
         if not verdict.confidence:
@@ -85,10 +91,10 @@ class Witnesses:
         if digit_groups(after) and exact_shape(after) in self.good.exact_shapes and not self.signature.contextual:
             return verdict
         if after in self.known:
-            return Verdict(verdict.reason, verdict.confidence)
+            return Verdict(verdict.reason, verdict.confidence, general=False)  # not for other values of this form
         return Verdict(evidence.UnknownResult())
 
-    def _explain(self, layers: list[str], after: str, named_formats: Sequence[str]) -> Verdict:
+    def _ask_witnesses(self, layers: list[str], after: str, named_formats: Sequence[str]) -> Verdict:
         """Return the first witness's verdict. `layers` is the value as quotes and the like come off: `'ab'`, `ab`."""
         if after in layers:
             # Among numbers with decimals, `12.` may have been `12.50`.
@@ -112,7 +118,8 @@ class Witnesses:
     def _judge_case(self, before: str, after: str) -> Verdict:
         verdict = self.letter_case.verdict(before, after)
         if not self.good.is_closed or not verdict.confidence:
-            return verdict  # the rest is for columns with a fixed set of values
+            return verdict
+        # The column has a fixed set of values, as a status has.
         if after not in self.known:
             return Verdict(evidence.UnknownResult())
         trials = self._known_in_other_case.get(exact_shape(before))
@@ -148,5 +155,6 @@ class Witnesses:
         return verdict.along_with(self.letter_case.verdict(before, after)) if changes_case else verdict
 
 
-def _distinct_without_marks(values: Sequence[str]) -> list[str]:
+def _distinct_bare_values(values: Sequence[str]) -> list[str]:
+    """Return the distinct values, without the quotes and stray punctuation around them."""
     return list(dict.fromkeys(without_idle_marks(value)[-1] for value in values))

@@ -90,12 +90,12 @@ def _match(spelling: str, children: Counter[Key], parents: Collection[Key]) -> _
 
 
 def _judge_spelling(signature: Signature, matches: _Matches, parents: Collection[Key], total: int) -> Fix | Diagnosis:
-    """Limit the fix to the keys in which letter case means nothing (the `sure` ones)."""
+    """Limit the fix to the keys whose change of letter case is safe, going by how the parents are written."""
     spelling = matches.spelling
     reason = evidence.MatchesOneParent(spelling=spelling, share=matches.one_parent.total() / total)
     if spelling == TRIMMED:
         return _fix(signature, spelling, evidence=reason)
-    cases = [CaseWitness({parent[place] for parent in parents}) for place in range(len(signature.columns))]
+    cases = [CaseWitness({parent[index] for parent in parents}) for index in range(len(signature.columns))]
     doubts: dict[Key, Reason] = {}
     for child in matches.one_parent:
         for case, before, after in zip(cases, _respell(child, TRIMMED), _respell(child, spelling), strict=True):

@@ -1,7 +1,21 @@
 """Judges the value that a row's peers vote for. It may merge unless something in the row speaks against it.
 
-The *stated* value is the one that the cell has now. A *backer* is another cell of the row that points to the voted
-value, and an *objector* one that points elsewhere. A *stray* is one of many rare, odd values in a column.
+Say a row has `sku` TEA-010, `product` Green tea and the flagged `category` tae. Its 97 peers by `sku` say `tea`.
+
+    Word          Means                                                                         Here
+    ballot        The values of the rows that share a determinant with this row                 97 times `tea`
+    support       How many rows of a ballot have its commonest value                            97
+    poll, lead    All ballots for one cell, and the surest of them                              The lead is by `sku`
+    voted value   The lead's commonest value                                                    `tea`
+    stated value  What the cell has now                                                         `tae`
+    strength      How well a determinant predicts a column, from 0 (chance) to 1 (always)
+    backer        A cell that points to the voted value. The lead's determinant is the first    `sku`, `product`
+    objector      A cell that points to another value                                           An `aisle` of coffees
+    slip          A stated value that is a typo away from the voted one                         `tae`
+    garbled       A slip that cannot mean anything else, as one in a short word can             `cofee`, but not `tae`
+    stray         One of many rare, odd values in a column
+
+`PeerWitness.vote` is the way in, and `_doubts` lists what can hold a vote back. `peer_polls` collects the ballots.
 """
 
 import re
@@ -102,7 +116,7 @@ class PeerWitness:
             ballots = self.polls.decisive(self.polls.ballots(column, poll.cells), column)
             independent = [ballot for ballot in ballots if poll.column not in ballot.determinant]
             against = [ballot for ballot in independent if _contradicts(ballot, poll.cells.get(column))]
-            if 2 * len(against) > len(independent):
+            if len(against) > len(independent) / 2:
                 best = max(against, key=lambda ballot: ballot.support)
                 doubt = evidence.OtherCellMayBeWrong(column=column)
                 return Vote(column, best.value, best.determinant, _peers_say(best, column, poll.cells), doubt=doubt)
@@ -115,21 +129,23 @@ class PeerWitness:
         tested with voters of another `sku` than the hidden row's, and the worse result counts.
         """
         determinant = poll.lead.determinant
-        options = [self.polls.trials(poll.lead, poll.column)]
+        usual_trials = self.polls.trials(poll.lead, poll.column)
         if self._is_anchored(poll):
-            return options[0]
-        as_strong = max(DETERMINES, RELIABLE * self.polls.strength(determinant, poll.column))
+            return usual_trials
+        all_trials = [usual_trials]
+        min_strength = max(DETERMINES, RELIABLE * self.polls.strength(determinant, poll.column))  # about the lead's
         shared = {ballot.determinant for ballot in poll.ballots}
         for column in self.polls.related(poll.column):
             is_new = (column,) not in shared and column not in (*poll.flagged, *determinant) and poll.cells.get(column)
-            if is_new and self.polls.strength((column,), poll.column) >= as_strong:
-                theirs = self.table.ballot(determinant, column, poll.cells)
-                if theirs and not self._is_damaged(poll.cells, column, theirs):
-                    voters = min(len(theirs.counts), MAX_VOTERS)
-                    options.append(self.table.try_vote(determinant, poll.column, voters, column))
-        return min(options, key=lambda trials: trials.confidence)
+            if is_new and self.polls.strength((column,), poll.column) >= min_strength:
+                among_peers = self.table.ballot(determinant, column, poll.cells)  # the peers' skus
+                if among_peers and not self._is_damaged(poll.cells, column, among_peers):
+                    voters = min(len(among_peers.counts), MAX_VOTERS)
+                    all_trials.append(self.table.try_vote(determinant, poll.column, voters, column))
+        return min(all_trials, key=lambda trials: trials.confidence)
 
     def _is_anchored(self, poll: PeerPoll) -> bool:
+        """Tell whether enough peers report on the very thing that the cell is about, as on one flight for its time."""
         return poll.lead.determinant == self.polls.anchor(poll.column) and poll.lead.support >= MAX_VOTERS
 
     def _doubts(self, poll: PeerPoll, signature: Signature, trials: Trials) -> Iterator[Reason]:
@@ -139,30 +155,45 @@ class PeerWitness:
         is_garbled = self._is_garbled(poll, backers)
         if not self.polls.is_agreed(lead) or not (is_garbled or self._has_enough_peers(poll)):
             yield evidence.PeersTooFew()
-        if poll.stated and (doubt := self._may_be_true(poll, signature, is_garbled, backers)):
+        if poll.stated and (doubt := self._why_stated_may_be_true(poll, signature, is_garbled, backers)):
             yield doubt
+        yield from self._doubts_from_other_cells(poll, backers, is_garbled)
+        if backers < 2 and not is_garbled and lead.support < MANY_WITNESSES:
+            yield from self._doubts_about_placeholders(poll)
+        if not (self._has_second_witness(poll, signature, backers, is_garbled) or self._is_anchored(poll)):
+            yield from self._doubts_about_one_determinant(poll, trials)
 
-        # The value needs two cells for it, one more for each flagged objector, and two for each unflagged one.
+    def _doubts_from_other_cells(self, poll: PeerPoll, backers: int, is_garbled: bool) -> Iterator[Reason]:
+        """Weigh the cells for the voted value against the objectors.
+
+        It needs two cells for it, one more for each flagged objector, and two more for each unflagged one.
+        """
+        lead = poll.lead
         objectors = self._objectors(poll, backers)
         unflagged_objectors = [column for column in objectors if column not in poll.flagged]
-        support = backers + (is_garbled or not poll.stated)  # a garbled or empty cell counts for it too
-        is_outvoted = support < 2 + len(objectors) + len(unflagged_objectors)
+        cells_in_favour = backers + (is_garbled or not poll.stated)  # the cell itself counts, if garbled or empty
+        is_outvoted = cells_in_favour < 2 + len(objectors) + len(unflagged_objectors)
         if unflagged_objectors and (is_outvoted or not poll.stated):
             yield evidence.CellPointsElsewhere(column=unflagged_objectors[0])
         rests_on_flagged_cell = any(column in poll.flagged for column in lead.determinant) and backers + is_garbled < 2
         if is_outvoted or rests_on_flagged_cell:
             yield evidence.OtherCellMayBeWrong(column=lead.determinant[0])
 
-        if backers < 2 and not is_garbled and lead.support < MANY_WITNESSES:  # orders of `GUEST` are no peers
-            for column in lead.determinant:
-                if self.sample.good_values(column).may_be_placeholder(poll.cells[column] or ""):
-                    yield evidence.SharedValueMayBePlaceholder(value=Cell(column=column, value=poll.cells[column]))
+    def _doubts_about_placeholders(self, poll: PeerPoll) -> Iterator[Reason]:
+        """Doubt peers that may share only a placeholder: the orders of customer `GUEST` have nothing in common."""
+        for column in poll.lead.determinant:
+            if self.sample.good_values(column).may_be_placeholder(poll.cells[column] or ""):
+                yield evidence.SharedValueMayBePlaceholder(value=Cell(column=column, value=poll.cells[column]))
 
-        # Several backers prove little in a column of few values, which may be a habit, such as a usual way to pay.
-        is_no_habit = len(self.table.values(poll.column)) >= MANY_VALUES or (poll.stated and _relates_cells(signature))
-        has_second_witness = (is_garbled and len(lead.value) >= MIN_WORD) or (backers > 1 and is_no_habit)
-        if not (has_second_witness or self._is_anchored(poll)):
-            yield from self._doubts_about_one_determinant(poll, trials)
+    def _has_second_witness(self, poll: PeerPoll, signature: Signature, backers: int, is_garbled: bool) -> bool:
+        """Tell whether the cell's own spelling, or a second backer, confirms the lead.
+
+        Backers prove little in a column of few values: a customer who always paid by card may pay cash today. There
+        they count only against a stated value, under a rule which says that the column depends on other cells.
+        """
+        has_many_values = len(self.table.values(poll.column)) >= MANY_VALUES
+        backers_are_proof = has_many_values or (bool(poll.stated) and _relates_cells(signature))
+        return (is_garbled and len(poll.lead.value) >= MIN_WORD) or (backers > 1 and backers_are_proof)
 
     def _has_enough_peers(self, poll: PeerPoll) -> bool:
         """Tell whether some determinant leads to the value through `probes.min_peers` rows."""
@@ -176,9 +207,9 @@ class PeerWitness:
         is_reliable = trials.accuracy >= RELIABLE
         if not is_reliable and trials.wrong > 1:
             yield evidence.PeersOftenWrong()
-        # Two rows disagree if either is mistaken, so half as many rows are mistaken as pairs disagree.
-        mistaken_rows = (1 - self.table.association(lead.determinant, poll.column).agreement) / 2 if is_reliable else 0
-        if 1 - lead.share(lead.value) > FAR_MORE * mistaken_rows:
+        # Two rows disagree if either is mistaken, so if 2% of the pairs of peers disagree, 1% of rows are mistaken.
+        mistaken = (1 - self.table.association(lead.determinant, poll.column).agreement) / 2 if is_reliable else 0
+        if 1 - lead.share(lead.value) > FAR_MORE * mistaken:
             yield evidence.PeersTooFew()
 
     def _count_backers(self, poll: PeerPoll) -> int:
@@ -201,7 +232,8 @@ class PeerWitness:
     def _objectors(self, poll: PeerPoll, backers: int) -> list[str]:
         """Return the row's cells that lead to other values, or seldom stand beside this value or among these peers.
 
-        A determinant that is often ambiguous, as a town's name is, cannot object to two that agree, one of them sure.
+        If the lead's strength is SURE and a second backer agrees, a weaker determinant's ballot does not object. A
+        town's name is one, since several towns may have it.
         """
         lead = poll.lead
         min_strength = SURE if backers > 1 and self.polls.strength(lead.determinant, poll.column) >= SURE else 0
@@ -211,15 +243,16 @@ class PeerWitness:
             if len(ballot.determinant) == 1 and ballot.share(lead.value) < SELDOM
             if self.polls.strength(ballot.determinant, poll.column) >= min_strength
         ]
-        objectors += self._unexpected_cells(poll, lead.determinant, 1)  # unlike the peers
-        objectors += self._unexpected_cells(poll, (poll.column,), IMPLIES)  # unlike rows with the value
+        objectors += self._unexpected_cells(poll, lead.determinant, min_strength=1)  # unlike the peers
+        objectors += self._unexpected_cells(poll, (poll.column,), min_strength=IMPLIES)  # unlike rows with the value
+        # A cell that most of the peers have too is no objector.
         among_peers = {column: self.table.ballot(lead.determinant, column, poll.cells) for column in objectors}
         return [column for column, usual in among_peers.items() if not usual or usual.share(poll.cells[column]) <= 0.5]
 
-    def _unexpected_cells(self, poll: PeerPoll, determinant: Determinant, strength: float) -> Iterator[str]:
+    def _unexpected_cells(self, poll: PeerPoll, determinant: Determinant, min_strength: float) -> Iterator[str]:
         """Yield the columns in which the mended row would differ from the rows that share this determinant."""
         mended = poll.cells | {poll.column: poll.lead.value}
-        for column in self.polls.predicted_by(determinant, strength):
+        for column in self.polls.predicted_by(determinant, min_strength):
             usual = self.table.ballot(determinant, column, mended)
             differs = usual and mended.get(column) and usual.share(mended[column]) < SELDOM < usual.share(usual.value)
             if usual and differs and not self._is_junk(poll, column, usual):
@@ -272,14 +305,17 @@ class PeerWitness:
         rows = sorted(len(self.sample.waiting_with(column, value)) for value in self.damage.strays.get(column, ()))
         return max(FAR_MORE * rows[len(rows) // 2], sum(rows) // 10) if rows else 0
 
-    def _may_be_true(self, poll: PeerPoll, signature: Signature, is_garbled: bool, backers: int) -> Reason | None:
+    def _why_stated_may_be_true(
+        self, poll: PeerPoll, signature: Signature, is_garbled: bool, backers: int
+    ) -> Reason | None:
         """Return why the stated value may be right although the rule flags it."""
         stated = poll.stated
         value = poll.lead.value
         is_known = stated in poll.good.counts
         waiting_peers = self._waiting_rows.ballot(poll.lead.determinant, poll.column, poll.cells)
-        if waiting_peers and FAR_MORE * (waiting_peers.counts.get(stated, 1) - 1) >= poll.lead.support:
-            return evidence.OthersStateItToo()  # one other waiting peer states it for every three that vote
+        others_stating_it = waiting_peers.counts.get(stated, 1) - 1 if waiting_peers else 0  # without this row
+        if FAR_MORE * others_stating_it >= poll.lead.support:  # the voters do not far outnumber them
+            return evidence.OthersStateItToo()
         if is_garbled:
             return None
         if not is_known and edit_distance(stated, value) > 1 and self._is_near_a_good_value(poll.column, stated):
