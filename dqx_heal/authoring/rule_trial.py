@@ -117,7 +117,8 @@ def _heal_in_memory(view: DatasetView, trial: RuleTrial) -> None:
     if current is None:
         return
     # The gate runs only after all proposing stages, so we note that the probes and the model proposed nothing.
-    writer.note(*[Proposed(**writer.note_header(current.number), stage=stage) for stage in PROPOSERS[1:]])
+    skipped = [stage for stage in PROPOSERS if stage != "playbook"]
+    writer.note(*[Proposed(**writer.note_header(current.number), stage=stage) for stage in skipped])
     gated_batch(view, writer)
     report = revalidated_staging(view, writer)
     staged = view.tables.journal.latest(Staged, "estimate")
@@ -141,7 +142,7 @@ def _find_violations_again(current: Pass, writer: Writer) -> None:
     newly_failing = fetch_if_few(changed, few=FETCHED_ROWS)
     if newly_failing is None:
         return
-    states = current.queue.in_play({}).join(newly_failing, "row_id")
+    states = current.queue.in_play(types={}).join(newly_failing, "row_id")
     writer.queue.update(states.withColumn("violations", F.array_union("violations", "still_fails")))
     counts = current.pending().select(F.explode("violations").alias("rule")).groupBy("rule").count().collect()
     violations = {row["rule"]: row["count"] for row in counts}

@@ -180,7 +180,7 @@ class Dependencies:
 
 def _combine(first: Codes, second: Codes) -> Codes:
     """Return one code for each combination, and EMPTY where a part is empty."""
-    codes_of_second = len(range(EMPTY, second.max(initial=0) + 1))  # as a multiplier, it keeps all combinations apart
+    codes_of_second = int(second.max(initial=0)) + 2  # with 0 and EMPTY; this multiplier keeps all combinations apart
     pairs = np.unique(first * codes_of_second + second, return_inverse=True)[1]
     return np.where((first == EMPTY) | (second == EMPTY), EMPTY, pairs)
 

@@ -109,7 +109,10 @@ class GoodValues:
         return list(self.counts.elements())[:: 1 + self.counts.total() // most]
 
     def bounds(self, factor: float = NEAR) -> NumberRange | None:
-        """Return the range of the good numbers without the outermost hundredth, widened by a factor."""
+        """Return the range of the good numbers without the outermost hundredth, widened by a factor.
+
+        With a factor of 2, numbers from 10 to 40 give 5 to 80.
+        """
         if len(self.numbers) < MIN_GOOD_NUMBERS:
             return None
         outermost = len(self.numbers) // 100
@@ -132,12 +135,14 @@ class Sample:
     waiting: Sequence[WaitingRow]
     protected: frozenset[str] = frozenset()  # columns whose value no other row or cell can supply
     derived: frozenset[str] = frozenset()  # columns computed from others, which therefore are no evidence
-    cut_short: frozenset[str] = frozenset()  # signatures with more values than were sampled
+    cut_short: frozenset[str] = frozenset()  # signatures of which `failing` has only some of the distinct values
     teaching: Teaching = field(default_factory=Teaching)
-    never_infer: frozenset[str] = frozenset()
-    lacks_rows: frozenset[str] = frozenset()  # signatures with more rows than were sampled
-    healed_before: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column, values as they came
-    only_against: Mapping[str, Sequence[str]] = field(default_factory=dict)  # likewise, but never support a guess
+    never_infer: frozenset[str] = frozenset()  # columns that only a playbook or a person may change
+    lacks_rows: frozenset[str] = frozenset()  # signatures of which `waiting` has only some of the rows
+    # By column, the original texts of cells that earlier passes healed, such as `€12`. They count as evidence.
+    healed_before: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # By column, original texts that may count against a guess but never for one, such as those that people corrected.
+    only_against: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def flagged(self, violations: Sequence[str]) -> set[str]:
         """Return the columns that these violations flag."""

@@ -13,7 +13,8 @@ class Teaching:
     answers: Sequence[Answer] = ()
     refused: Sequence[Fix] = ()  # undone, or marked wrong in an audit
     withdrawn: frozenset[str] = frozenset()  # the ids of lessons
-    decided_since: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by withdrawn lesson: later decisions
+    # For each withdrawn lesson, the ids of the decisions made since, which may teach it again.
+    decided_since: Mapping[str, frozenset[str]] = field(default_factory=dict)
     value_answers: Sequence[ValueAnswer] = ()
     marks: Sequence[Mark] = ()
     releases: Sequence[Release] = ()

@@ -32,17 +32,17 @@ from dqx_heal.model.stage_report import Report
 
 def quality_gate(view: DatasetView, writer: Writer) -> Report:
     """Check the deliveries that have not passed the gate, and send each row where it belongs."""
-    report = _pass_due_deliveries(view, writer) if gate_has_work(view) else Report(summary="nothing new")
+    report = _gate_due_deliveries(view, writer) if gate_has_work(view) else Report(summary="nothing new")
     return report_incidents(_report_held_deliveries(view, report), writer.tables, view.name, view.dataset.alerts)
 
 
-def _pass_due_deliveries(view: DatasetView, writer: Writer) -> Report:
+def _gate_due_deliveries(view: DatasetView, writer: Writer) -> Report:
     history = DeliveryHistory.load(view)
     with hiding_sensitive_values(view.dataset):
         totals = _finish_killed_work(view, writer, history)
         _note_replacements(view, writer, history)
         while row_counts := deliveries_due(view):
-            totals += _pass_next_deliveries(view, writer, history, row_counts)
+            totals += _run_one_pass(view, writer, history, row_counts)
     return _report_and_alert(view, totals)
 
 
@@ -88,23 +88,27 @@ def _note_replacements(view: DatasetView, writer: Writer, history: DeliveryHisto
         writer.note(DeliveriesReplaced(replaced=replaced))
 
 
-def _pass_next_deliveries(
+def _run_one_pass(
     view: DatasetView, writer: Writer, history: DeliveryHistory, row_counts: dict[datetime, int]
 ) -> Counter[str]:
-    """Take as many due deliveries through the gate as one pass can. If one must be held, note only that."""
+    """Take as many due deliveries through the gate as one pass can. `row_counts` has them all, by `ingested_at`.
+
+    If an incident casts doubt on one, we only note that it is held. The next pass then checks the others without it.
+    """
     progress = gate_progress(view)
-    history = history.without(set(progress.held) - set(row_counts))
+    still_held = set(progress.held) - set(row_counts)
+    history = history.without(still_held)  # no row may be compared with one that has not passed the gate
     due = [history.deliveries[time] for time in row_counts]
-    rows = read_news(view, history, due)
-    checked = check_and_store(view, writer, rows, row_counts)
-    due = [delivery for delivery in due if delivery.ingested_at in checked.deliveries]
-    examine_deliveries(view, writer, history, checked, [(one, row_counts[one.ingested_at]) for one in due])
+    new_or_changed_rows = read_news(view, history, due)
+    checked = check_and_store(view, writer, new_or_changed_rows, row_counts)  # a journal note; the rows are in `gated`
+    taken = [delivery for delivery in due if delivery.ingested_at in checked.deliveries]
+    examine_deliveries(view, writer, history, checked, [(one, row_counts[one.ingested_at]) for one in taken])
     if doubted := deliveries_to_hold(view) & set(checked.deliveries):
         writer.note(Delivered(until=progress.until, held=sorted({*progress.held, *doubted})))
         return Counter()
-    if delete_removed_rows(view, writer, due):  # the rows were checked beside rows that have now gone
+    if delete_removed_rows(view, writer, taken):  # the checks saw rows that are now deleted, so run them again
         same_deliveries = {time: row_counts[time] for time in checked.deliveries}
-        checked = check_and_store(view, writer, read_news(view, history, due), same_deliveries)
+        checked = check_and_store(view, writer, read_news(view, history, taken), same_deliveries)
     writer.note(checked)
     return deliver_results(view, writer, history, checked, after_kill=False)
 

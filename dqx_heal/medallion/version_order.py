@@ -3,16 +3,28 @@
 Of two rows with one key, the later `_ingested_at` wins. That is the time at which the row's file arrived, which
 misleads if files arrive out of order. So some rows are *moved*: they get another time.
 
-Say `2026-03-03.csv` has delivered order 7 at 09:00. Then:
+A delivery has these times. Say `2026-03-03.csv` came at 09:00, and `2026-03-02.csv` comes at 10:00:
 
-    Arrives  File                         Order 7 gets  Because
-    10:00    2026-03-02.csv               before 09:00  The file is older, so its row must not replace the stored one
-    11:00    2026-03-02.csv, saved again  09:00         Order 7 was edited, and that may be older or newer than 3 March
+    Time         Is                                                              For 2 March
+    ingested_at  Its arrival, and its id. Its rows have it as DELIVERY           10:00
+    place        Where it sorts by the age of its data (see `file_places`)       before 09:00, so it is *backdated*
+    seen_at      When the ingest began that first saw the file                   10:00, like all files of that ingest
+    previous     `ingested_at` of the file's earlier content, if it was resaved  None
 
-The first row is *late*, and takes its file's place (see `file_places`). The second is *tied* with the stored row: it
-takes the same time, and is marked ORDER_IN_DOUBT. The gate quarantines it, and a heal leaves rows of equal time to a
-playbook or a person. Rows are also tied if they are *unordered*: they differ between files that arrive together, such
-as `north.csv` and `south.csv`, whose names prove no order.
+A row is *tied* with another by taking its time and being marked ORDER_IN_DOUBT. The gate quarantines it, and a heal
+leaves rows of equal time to a playbook or a person. Two kinds of row move:
+
+    Kind       If                                                              The row
+    late       A newer file has already delivered its key                      Takes its own file's place. If that file
+                                                                               was resaved, or its place is a guess, it
+                                                                               is tied with the newest file's row
+    unordered  It differs between files of one ingest whose names prove no     Is tied with the first of those rows
+               order, such as `north.csv` and `south.csv`
+
+So if both files above have order 7, the row of 2 March gets a time before 09:00, and loses. If that file is edited and
+saved again at 11:00, the edit may be older or newer than 3 March: the row gets 09:00, and is in doubt.
+
+`_find_moves` then corrects these moves against the stored rows. That can only make a time later, or add a doubt.
 
 A frame of `moves` has DELIVERY and KEY, which say what rows to move, and _MOVED_TO and ORDER_IN_DOUBT.
 """
@@ -51,12 +63,12 @@ _STORED_AT = "__heal_stored_at"  # the `_ingested_at` of a row with the same key
 def order_versions(
     view: DatasetView, history: DeliveryHistory, due: Sequence[Delivery], rows: DataFrame, expressions: RowExpressions
 ) -> DataFrame:
-    """Move `_ingested_at` where the time of arrival misleads, and add ORDER_IN_DOUBT."""
+    """Move `_ingested_at` where it misleads, and add ORDER_IN_DOUBT. `due` are the deliveries that `rows` are from."""
     moves = _find_moves(view, history, due, expressions)
     if moves is None:
         return rows.withColumn(ORDER_IN_DOUBT, F.lit(False))
     rows = rows.withColumn(KEY, expressions.key()).join(moves, [DELIVERY, KEY], "left")
-    # An unchanged row is here only to get the values of new settings. That is no reason to compete with another file.
+    # An UNCHANGED row was only read again under new settings. Drop it if it moves, since another file has its key.
     rows = rows.where(F.col(_MOVED_TO).isNull() | ~F.col(UNCHANGED))
     rows = rows.withColumn(INGESTED_AT, F.coalesce(_MOVED_TO, INGESTED_AT))
     return rows.withColumn(ORDER_IN_DOUBT, F.col(ORDER_IN_DOUBT).eqNullSafe(True)).drop(KEY, _MOVED_TO)
@@ -74,9 +86,10 @@ def _find_moves(
     if moves is None:
         return None
     moves = _keep_one_move_per_key(moves)
+    # A moved row may now be older than a stored row to which it must not lose unasked. Correct those two cases.
     target_rows = _read_target_rows(view, moves)
     if target_rows is not None:
-        moves = _tie_with_target_rows(moves, target_rows, expressions)
+        moves = _tie_doubted_rows_with_target(moves, target_rows, expressions)
     return _tie_with_rows_of_older_files(view, history, moves, target_rows, expressions)
 
 
@@ -89,11 +102,7 @@ def _keep_one_move_per_key(moves: DataFrame) -> DataFrame:
 def _moves_of_late_rows(
     view: DatasetView, history: DeliveryHistory, due: Sequence[Delivery], expressions: RowExpressions
 ) -> DataFrame | None:
-    """Move the rows whose key a newer file has already delivered.
-
-    Such a row takes its file's place. But if the file was saved again, or its place is a guess, the row may be the
-    newer one after all. Then it is tied with the newest file's row.
-    """
+    """Move each late row to its file's place. If it may be newer than that, tie it with the newest file's row."""
     late_files, newer_files = _find_late_and_newer_files(history, due)
     if not late_files:
         return None
@@ -152,8 +161,8 @@ def _moves_of_unordered_rows(
 ) -> DataFrame | None:
     """Tie the rows of a key that differs between files that arrived together, if their names prove no order.
 
-    A key's versions are in a proven order if each file is proven to follow the one before. If a single step is not,
-    all the versions take the time of the first.
+    Sort a key's versions by place. If the names of any two neighbours do not prove their order, all the versions take
+    the time of the first to arrive.
     """
     names = read_file_names({*history.latest, *history.kept_places})
     files = _files_without_proven_order(history, due, names)
@@ -164,24 +173,24 @@ def _moves_of_unordered_rows(
     differs = F.min("content").over(same_key) != F.max("content").over(same_key)
     preceding = F.lag(DELIVERY).over(same_key.orderBy("place", DELIVERY))
     versions = versions.withColumns({"differs": differs, "preceding": preceding}).where("differs")
-    unproven_steps = _find_unproven_steps(history, names, versions)
-    if not unproven_steps:
+    unproven_neighbours = _find_unproven_neighbours(history, names, versions)
+    if not unproven_neighbours:
         return None
-    versions = versions.join(small_frame(view.session(), unproven_steps), ["preceding", DELIVERY], "left")
-    any_step_is_unproven = F.max("unproven").over(same_key)
+    versions = versions.join(small_frame(view.session(), unproven_neighbours), ["preceding", DELIVERY], "left")
+    any_is_unproven = F.max("unproven").over(same_key)
     first_delivery = F.min(DELIVERY).over(same_key)
-    versions = versions.withColumns({ORDER_IN_DOUBT: any_step_is_unproven, _MOVED_TO: first_delivery})
+    versions = versions.withColumns({ORDER_IN_DOUBT: any_is_unproven, _MOVED_TO: first_delivery})
     return versions.where(F.col(ORDER_IN_DOUBT)).select(DELIVERY, KEY, ORDER_IN_DOUBT, _MOVED_TO)
 
 
 def _files_without_proven_order(
     history: DeliveryHistory, due: Sequence[Delivery], names: dict[str, FileName]
 ) -> list[Delivery]:
-    """Return the files that arrived together with a due one, unless their names order them all."""
-    ingests = {delivery.seen_at for delivery in due if delivery.previous is None}
+    """Return the files that arrived together with a due one, unless their names order them all. None is resaved."""
+    ingest_starts = {delivery.seen_at for delivery in due if delivery.previous is None}
     files_by_ingest: dict[datetime, list[Delivery]] = defaultdict(list)
     for delivery in sorted(history.deliveries.values(), key=lambda delivery: delivery.place):
-        if delivery.previous is None and delivery.seen_at in ingests:
+        if delivery.previous is None and delivery.seen_at in ingest_starts:
             files_by_ingest[delivery.seen_at].append(delivery)
     unordered: list[Delivery] = []
     for files in files_by_ingest.values():
@@ -190,7 +199,7 @@ def _files_without_proven_order(
     return unordered
 
 
-def _find_unproven_steps(
+def _find_unproven_neighbours(
     history: DeliveryHistory, names: dict[str, FileName], versions: DataFrame
 ) -> list[dict[str, object]]:
     """Return each pair of `preceding` and DELIVERY in `versions` whose file names do not prove that order."""
@@ -198,10 +207,10 @@ def _find_unproven_steps(
     def name_of(micros: int) -> FileName:
         return names[history.deliveries[from_micros(micros)].source]
 
-    steps = versions.where("preceding IS NOT NULL").select(F.unix_micros("preceding"), F.unix_micros(DELIVERY))
+    pairs = versions.where("preceding IS NOT NULL").select(F.unix_micros("preceding"), F.unix_micros(DELIVERY))
     return [
         {"preceding": from_micros(first), DELIVERY: from_micros(second), "unproven": True}
-        for first, second in steps.distinct().collect()
+        for first, second in pairs.distinct().collect()
         if not name_of(first).is_before(name_of(second))
     ]
 
@@ -213,7 +222,7 @@ def _read_target_rows(view: DatasetView, moves: DataFrame) -> DataFrame | None:
     return view.target.near(moves.select(F.col(KEY).alias("key")))
 
 
-def _tie_with_target_rows(moves: DataFrame, target_rows: DataFrame, expressions: RowExpressions) -> DataFrame:
+def _tie_doubted_rows_with_target(moves: DataFrame, target_rows: DataFrame, expressions: RowExpressions) -> DataFrame:
     """Make a row in doubt no older than the target's row, or a heal would drop it without asking anyone."""
     stored = target_rows.groupBy(expressions.key().alias(KEY)).agg(F.max(INGESTED_AT).alias(_STORED_AT))
     moved_to = F.greatest(F.col(_MOVED_TO), F.when(F.col(ORDER_IN_DOUBT), F.col(_STORED_AT)))
@@ -245,10 +254,10 @@ def _tie_with_rows_of_older_files(
         return moves
     keys_and_times = (expressions.key().alias(KEY), F.col(INGESTED_AT).alias(_STORED_AT))
     stored = reduce(lambda a, b: a.union(b), [rows.select(*keys_and_times) for rows in frames])
-    late_rows = _keep_rows_of_backdated_files(view, history, stored)
-    is_from_older_file = F.col("place") < F.col(_MOVED_TO)
+    stored = _keep_rows_of_backdated_files(view, history, stored)
+    is_from_older_file = F.col("place") < F.col(_MOVED_TO)  # the place of the stored row's file
     looks_newer = F.col(_MOVED_TO) < F.col(_STORED_AT)
-    misleading = moves.join(late_rows, KEY).where(is_from_older_file & looks_newer)
+    misleading = moves.join(stored, KEY).where(is_from_older_file & looks_newer)
     ties = misleading.groupBy(DELIVERY, KEY).agg(F.max(_STORED_AT).alias(_STORED_AT))
     changes = {
         ORDER_IN_DOUBT: F.col(ORDER_IN_DOUBT) | F.col(_STORED_AT).isNotNull(),
@@ -259,7 +268,7 @@ def _tie_with_rows_of_older_files(
 
 def _keep_rows_of_backdated_files(view: DatasetView, history: DeliveryHistory, stored: DataFrame) -> DataFrame:
     """Keep the rows whose _STORED_AT is the arrival of a backdated file, and add that file's `place`."""
-    backdated = _delivery_facts(view, list(history.deliveries.values())).where(F.col("place") < F.col(DELIVERY))
+    backdated = _deliveries_as_frame(view, list(history.deliveries.values())).where(F.col("place") < F.col(DELIVERY))
     return stored.join(backdated.select(F.col(DELIVERY).alias(_STORED_AT), "place"), _STORED_AT)
 
 
@@ -268,13 +277,15 @@ def _has_arrival_times(table: Table) -> bool:
 
 
 def _read_delivered_keys(view: DatasetView, deliveries: Sequence[Delivery], expressions: RowExpressions) -> DataFrame:
-    """Return a row for each key of each delivery, with a hash of its `content` and its `_delivery_facts`."""
+    """Return a row for each key of each delivery, with a hash as `content`, and its delivery's columns."""
     rows = read_gate_rows(view, [delivery.ingested_at for delivery in deliveries])
     groups = rows.groupBy(F.col(INGESTED_AT).alias(DELIVERY), expressions.key().alias(KEY))
-    return groups.agg(expressions.content_of_group().alias("content")).join(_delivery_facts(view, deliveries), DELIVERY)
+    return groups.agg(expressions.content_of_group().alias("content")).join(
+        _deliveries_as_frame(view, deliveries), DELIVERY
+    )
 
 
-def _delivery_facts(view: DatasetView, deliveries: Sequence[Delivery]) -> DataFrame:
+def _deliveries_as_frame(view: DatasetView, deliveries: Sequence[Delivery]) -> DataFrame:
     """Return DELIVERY, `place`, `is_guess`, `seen_at` and `source` of each delivery."""
     facts: list[dict[str, object]] = [
         {DELIVERY: one.ingested_at, "is_guess": one.place_is_guess}

@@ -126,9 +126,9 @@ def mark_merged_rows(
             )
         changes = {change["fix_id"]: change for change in changes_in_effect(rows[name])}
         if right:
-            entries.append({"kind": RIGHT, "subject": name, "fixes": fixes_as_json(changes, {})})
+            entries.append({"kind": RIGHT, "subject": name, "fixes": fixes_as_json(changes, refusable={})})
             continue
-        entries.append({"kind": WRONG, "subject": name, "fixes": fixes_as_json(changes, inferred)})
+        entries.append({"kind": WRONG, "subject": name, "fixes": fixes_as_json(changes, refusable=inferred)})
         for fix_id, change in changes.items():
             description = mask.fix(fixes[fix_id]) if fix_id in fixes else mask.reason(change["evidence"])
             blamed[fix_id] = BlamedFix(fix_id, description, change["source"])

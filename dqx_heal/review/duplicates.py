@@ -12,7 +12,7 @@ from dqx_heal.review import backlog
 MAX_ROWS_READ = 2000  # when whole rows must be read to group them
 FEW_ROWS = 500  # up to this many, whole rows are read even for a key, so that a corrected key counts
 MAX_GROUP = 50  # rows of one group that are shown side by side; the others come up once these are decided
-_FROM_CAUSE = f"FROM {{table}} WHERE {WAITS} AND signature = :signature"
+_FROM_SQL = f"FROM {{table}} WHERE {WAITS} AND signature = :signature"
 
 
 def duplicate_groups(
@@ -50,10 +50,10 @@ def _groups_by_stored_key(
 ) -> tuple[int, list[list[Row]]]:
     """Choose the page in SQL, which the queue's `key` column allows without reading whole rows."""
     queue = view.tables.queue
-    [total] = queue.query(f"SELECT count(DISTINCT key) AS n {_FROM_CAUSE}", signature=signature)
-    keys = f"SELECT DISTINCT key {_FROM_CAUSE} ORDER BY key LIMIT {int(size)} OFFSET {int(skip)}"
+    [total] = queue.query(f"SELECT count(DISTINCT key) AS n {_FROM_SQL}", signature=signature)
+    keys = f"SELECT DISTINCT key {_FROM_SQL} ORDER BY key LIMIT {int(size)} OFFSET {int(skip)}"
     row_no = "row_number() OVER (PARTITION BY key ORDER BY row_id) AS row_no"
-    numbered = f"SELECT row_id, {row_no} {_FROM_CAUSE} AND key IN ({keys})"
+    numbered = f"SELECT row_id, {row_no} {_FROM_SQL} AND key IN ({keys})"
     page = queue.query(f"SELECT row_id FROM ({numbered}) AS numbered WHERE row_no <= {MAX_GROUP}", signature=signature)
     rows = backlog.waiting_rows_by_id(view, [row["row_id"] for row in page])
     return total["n"], _group(rows, columns)

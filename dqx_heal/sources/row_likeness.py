@@ -4,6 +4,7 @@ import re
 
 from dqx_heal.sources.lines import COMPARED_ROWS, Line, cell_at, filled_cells, has_fewer_cells
 
+_COMPARED_CHARACTERS = 200  # of a cell
 _EXTRA_WORDS = 2  # that a text may have beyond its column's longest: `Newcastle upon Tyne` fits among `York` and `Ely`
 
 
@@ -46,7 +47,7 @@ def count_words(text: str) -> int:
 
 
 def recent_values(rows: list[Line], column: int) -> list[str]:
-    return [text for row in rows[-COMPARED_ROWS:] if (text := cell_at(row.cells, column)[:200])]
+    return [text for row in rows[-COMPARED_ROWS:] if (text := cell_at(row.cells, column)[:_COMPARED_CHARACTERS])]
 
 
 def all_have_digits(values: list[str]) -> bool:

@@ -1,9 +1,12 @@
 """Finds the rows of a CSV file that may be shifted or cut short.
 
 Some programs leave out a row's last empty cells, or add some, so a row's length alone proves nothing. We ask whether
-that is the file's habit, and whether the row's cells look like those of their columns.
+that is usual in the file, and whether the row's cells look like those of their columns.
 
-A row's *length* is its number of cells, the empty ones too. A *full* row lacks none, and all others are *uneven*.
+A row's *length* is its number of cells, the empty ones too. Its *extent* ends at its last filled cell: `7,Ann,,` has
+length 4 and extent 2. The table's *width* is the header's extent. A *full* row has the length that this file gives a
+complete row, which exceeds the width if lines end in a separator. All other rows are *uneven*.
+
 Below `id,name,city,qty`, the row `7,York,3` is *shifted*, and `7,Ann` may be *cut short*.
 """
 
@@ -38,7 +41,7 @@ class RowLengths:
         self._header = header
         self._width = extent(header)
         self._lengths = Counter[int]()
-        self._ending_in_an_empty_cell = 0
+        self._full_rows_ending_empty = 0
 
     def find_doubts(self, rows: Sequence[Line], last_is_unended: bool) -> dict[int, OddLine]:
         """Return the doubts by line number. With `last_is_unended`, the file stops at the last row, mid-line.
@@ -56,22 +59,23 @@ class RowLengths:
         return doubts
 
     def _judge_uneven_rows(self, rows: Sequence[Line], full_length: int) -> dict[int, OddLine]:
-        """Return a doubt, by line number, for each uneven row that the file's habit does not explain."""
+        """Return a doubt, by line number, for each uneven row that looks shifted or cut short."""
         uneven = {index: row for index, row in enumerate(rows) if not self._is_full(row.cells, full_length)}
         full_rows = [row for index, row in enumerate(rows) if index not in uneven]
-        self._ending_in_an_empty_cell += sum(not row.cells[self._width - 1] for row in full_rows)
+        self._full_rows_ending_empty += sum(not row.cells[self._width - 1] for row in full_rows)
         compared = full_rows[-COMPARED_FULL_ROWS:]
         columns = [_Column(column, compared, rows) for column in range(self._width)]
-        stray_lengths = {length for length in self._lengths if self._is_stray(length, full_length)}
+        rare_lengths = {length for length in self._lengths if self._is_rare_short_length(length, full_length)}
         has_one_short_row = self._count_shorter_than(self._width) == 1
         doubts = {}
-        for index, (number, cells, _) in uneven.items():
+        for index, row in uneven.items():
+            number, cells = row.number, row.cells
             missing_cells = full_length - len(cells)  # negative in a row that is too long
             if shifted := _as_shifted(cells, missing_cells, columns):
                 doubts[number] = shifted
             elif missing_cells < 0 and _may_have_pushed_out_an_empty_cell(cells, columns):
                 doubts[number] = _shifted_at(extent(cells) - 1)
-            elif len(cells) in stray_lengths or (has_one_short_row and _lacks_what_all_have(cells, columns)):
+            elif len(cells) in rare_lengths or (has_one_short_row and _lacks_what_all_have(cells, columns)):
                 doubts[number] = _cut_short(cells)
             if number in doubts and index - 1 in uneven and len(rows[index - 1].cells) == missing_cells + 1:
                 # A line break without quotes splits a cell, so `7,Ann` and `Lee,York,3` have one cell more than a row.
@@ -80,10 +84,10 @@ class RowLengths:
         return _doubt_rows_of_same_length(list(uneven.values()), doubts) | doubts
 
     def _full_length(self) -> int:
-        """Return the length of a row that lacks nothing. Where each row ends in a separator, it exceeds the width."""
+        """Return the length of a full row: that of most rows if it covers the width, and otherwise the header's."""
         [(length, row_count)] = self._lengths.most_common(1) or [(0, 0)]
-        is_the_habit = length >= self._width and 2 * row_count > self._lengths.total()
-        return length if is_the_habit else len(self._header)
+        most_rows_have_it = length >= self._width and 2 * row_count > self._lengths.total()
+        return length if most_rows_have_it else len(self._header)
 
     def _is_full(self, cells: Cells, full_length: int) -> bool:
         """Return whether the row has the full length, or lacks only separators after a filled last column."""
@@ -95,7 +99,7 @@ class RowLengths:
     def _is_the_only_short_row(self, cells: Cells) -> bool:
         return len(cells) < self._width and self._count_shorter_than(self._width) == 1 < self._lengths.total()
 
-    def _is_stray(self, length: int, full_length: int) -> bool:
+    def _is_rare_short_length(self, length: int, full_length: int) -> bool:
         """Return whether short rows of this length are too rare to be the way that the file was written."""
         if length >= full_length:
             return False
@@ -103,7 +107,7 @@ class RowLengths:
         if short_rows >= MANY_WITNESSES or STRAY_RATIO * short_rows > self._lengths[full_length]:
             return False  # short rows are common in this file
         # Full rows that keep their empty last cell show that the program does not leave such cells out.
-        return self._lengths[length] < MIN_WITNESSES or self._ending_in_an_empty_cell >= short_rows
+        return self._lengths[length] < MIN_WITNESSES or self._full_rows_ending_empty >= short_rows
 
 
 def _cut_short(cells: Cells) -> OddLine:
@@ -191,7 +195,10 @@ def _as_shifted(cells: Cells, missing_cells: int, columns: list[_Column]) -> Odd
 
 
 def _may_have_pushed_out_an_empty_cell(cells: Cells, columns: list[_Column]) -> bool:
-    """Return whether a long row may have an unquoted separator in a value, although its extra cells are empty."""
+    """Return whether a long row may have an unquoted separator in a value, although its extra cells are empty.
+
+    Below `id,name,note`, the row `7,Lee, Ann,` may be the name `Lee, Ann` and an empty note.
+    """
     return not (columns[-1].is_always_filled and extent(cells) == len(columns))
 
 

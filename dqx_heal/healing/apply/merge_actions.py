@@ -8,7 +8,12 @@
     An older version                               Updates it. Under `updates: review` it first waits for approval
     A row that someone edited, or of unknown age   Waits as ORDER_UNKNOWN. So it does if the target has the key twice
 
-`target_rows.STORED_FACTS` describes the columns that tell of the target's row.
+These columns describe the target's row, and are null if it has none (see `target_rows.STORED_FACTS`):
+
+    copies           How many of the target's rows have the key
+    stored_hash      A hash of its content, like the patched row's `merged_hash`
+    stored_order     Its `sequence_by`, or else its `_ingested_at`, as a number
+    stored_identity  `stored_hash@stored_order`. The queue keeps the one that it last saw as `stored_row`
 """
 
 from pyspark.sql import Column, DataFrame
@@ -41,7 +46,7 @@ def with_action(view: DatasetView, rows: DataFrame, keys: DataFrame) -> DataFram
     merged_hash = view.hash_of(lambda name: target_value(view, name))
     rows = rows.withColumns({"merged_key": F.col("next_key"), "merged_hash": merged_hash})
 
-    keeps_its_key = (F.col("merged_key") == F.col("key")) & has_key(view)
+    keeps_its_key = (F.col("merged_key") == F.col("key")) & has_key(view)  # the patch leaves it as it was
     meets_stored_row = F.col("copies").isNotNull() & keeps_its_key
     is_same = F.col("stored_hash") == F.col("merged_hash")
     action = F.when(~meets_stored_row, INSERT).when(is_same, UNCHANGED).otherwise(UPDATE)
@@ -69,13 +74,18 @@ def _with_newness(view: DatasetView, rows: DataFrame) -> DataFrame:
     if order is not None and view.dataset.sequence_by:
         stored_order = F.col("stored_order")
         return rows.withColumn("newness", F.when(stored_order.isNotNull(), F.signum(order - stored_order)))
+    return _with_newness_by_delivery(view, rows, F.unix_micros("delivered_at") if order is None else order)
 
-    # Without `sequence_by`, the later delivery is the newer version. If we merged Monday's row and Wednesday's file
-    # repeated it, the stored row counts as Wednesday's, though its `_ingested_at` still says Monday.
+
+def _with_newness_by_delivery(view: DatasetView, rows: DataFrame, delivered: Column) -> DataFrame:
+    """Add `newness` where there is no `sequence_by`, so that the later delivery is the newer version.
+
+    If we merged Monday's row and Wednesday's file repeated it, the stored row counts as Wednesday's, though its
+    `_ingested_at` still says Monday.
+    """
     rows = rows.join(_last_deliveries_of_merged_rows(view), "stored_hash", "left")
-    order = F.unix_micros("delivered_at") if order is None else order
-    newness = F.signum(order - F.greatest(F.col("stored_order"), F.unix_micros("merged_delivery")))
-    if not remembers_writes(view):
+    newness = F.signum(delivered - F.greatest(F.col("stored_order"), F.unix_micros("merged_delivery")))
+    if not remembers_writes(view):  # without the table `written`, we cannot tell who wrote the stored row
         return rows.withColumn("newness", newness)
     rows = rows.join(_rows_as_the_gate_wrote_them(view), ["stored_hash", "stored_order"], "left")
     # If someone else has edited the stored row, we cannot tell that our row is newer than that edit.
@@ -112,7 +122,7 @@ def _detect_target_changes(view: DatasetView, rows: DataFrame, keys: DataFrame) 
         rows = rows.join(_last_known_to_be_stored(view, keys), "key", "left")
         was_there |= F.col("stored_until") >= F.col("delivered_at")
     was_deleted = was_there & present.isNull()
-    # An identity is `hash@order`. Another hash with the same order is an edit, and not a new version.
+    # Another hash with the same order (the part after `@`) is an edit, and not a new version.
     was_edited = (last_seen != present) & (F.substring_index(last_seen, "@", -1) == F.substring_index(present, "@", -1))
     return rows.withColumns(
         {

@@ -26,7 +26,7 @@ from dqx_heal.model.violation import UNDONE, Signature
 
 MAX_ANSWERS = 500  # the latest
 MAX_CAUSE_DECISIONS = 10  # the latest approvals and edits of whole causes. A fix for a cause always counts
-ROWS_PER_CAUSE = 200  # are read, to see which kinds of value a decision about the cause was made for
+ROWS_PER_CAUSE = 200  # so many are read, to see which kinds of value a decision about the cause was made for
 MAX_ROWS_LOOKED_AT = 100  # nobody reads more rows than this for one decision, so a larger one is a single answer
 Signatures = Mapping[str, Signature]
 
@@ -37,11 +37,11 @@ def answers_of(view: DatasetView, decisions: Sequence[Row], signatures: Signatur
     latest = {decision["row_id"]: decision for decision in decisions if decision["row_id"]}
     about_rows = _keep_latest([decision for decision in latest.values() if decision["action"] != RETRY])
     about_causes = [decision for decision in decisions if not decision["row_id"]]
-    accepting = [decision for decision in about_causes if decision["action"] in (APPROVE, EDIT)]
-    fixing = [decision for decision in about_causes if decision["action"] == FIX]
+    approvals_and_edits = [decision for decision in about_causes if decision["action"] in (APPROVE, EDIT)]
+    with_a_fix = [decision for decision in about_causes if decision["action"] == FIX]
 
     decided = [(decision["row_id"], decision) for decision in about_rows]
-    for decision in accepting[-MAX_CAUSE_DECISIONS:] + fixing:
+    for decision in approvals_and_edits[-MAX_CAUSE_DECISIONS:] + with_a_fix:
         decided += [(row_id, decision) for row_id in _row_ids_of_cause(view, decision) if row_id not in latest]
     rows = {row["row_id"]: row for row in view.tables.queue.rows_by_id([row_id for row_id, _ in decided])}
 
@@ -77,7 +77,7 @@ def _keep_latest(decisions: list[Row]) -> list[Row]:
 def _row_ids_of_cause(view: DatasetView, decision: Row) -> Iterator[str]:
     """Return the ids of some rows that a decision about a whole cause has reached.
 
-    During the pass that applies the decision, they are on shelf 0 and still have the number of an earlier pass.
+    Those were handled by a pass after the decision, or are in the running pass (shelf 0), with their old `pass_no`.
     """
     where = "(pass_no > :after OR shelf = 0) AND array_contains(first_violations, :signature)"
     entries = f"SELECT row_id, pass_no, status, explode(history) AS entry FROM {{table}} WHERE {where}"
@@ -88,11 +88,6 @@ def _row_ids_of_cause(view: DatasetView, decision: Row) -> Iterator[str]:
     return (row["row_id"] for row in rows)
 
 
-def _history_index(row: Row, decision: Row) -> int:
-    """Return where the decision is in the row's history, or -1 if no heal has applied it."""
-    return next((n for n, entry in enumerate(row["history"] or ()) if entry["fix_id"] == decision["decision_id"]), -1)
-
-
 def _changed_cells(entries: Sequence[Row]) -> TextRow:
     """Return the cells that these entries of a history set. A later entry wins."""
     return {name: value for entry in entries for name, value in (entry["cells"] or {}).items()}
@@ -101,12 +96,12 @@ def _changed_cells(entries: Sequence[Row]) -> TextRow:
 def _changes_seen_and_cells_given(row: Row, decision: Row) -> tuple[list[Row], TextRow]:
     """Return the changes that the row had when the person saw it, and the cells that their decision gave it."""
     history = list(row["history"] or ())
-    index = _history_index(row, decision)
-    earlier = history[:index] if index >= 0 else history
+    applied_at = next((n for n, entry in enumerate(history) if entry["fix_id"] == decision["decision_id"]), None)
+    earlier = history if applied_at is None else history[:applied_at]
     last_retry = max((n for n, entry in enumerate(earlier) if entry["method"] == RETRY), default=0)
-    earlier = earlier[last_retry:]
-    if index >= 0:
-        return earlier, _changed_cells([history[index]])
+    earlier = earlier[last_retry:]  # a retry discards the changes before it
+    if applied_at is not None:
+        return earlier, _changed_cells([history[applied_at]])
     # No heal has applied the decision yet, so work out what it will do.
     if decision["fix"]:
         fix = Fix.model_validate_json(decision["fix"])
@@ -122,7 +117,7 @@ def _is_withdrawn(row: Row) -> bool:
 
 
 def _answer_id(row: Row, decision: Row, looked_at: bool) -> str:
-    """Return the answer's id. Answers with one id count as one, and it takes two to teach a lesson.
+    """Return the answer's id. A lesson needs answers with two different ids, so those that share one count once.
 
     What was right for a withdrawn file may be wrong for every other, so the answers about withdrawn rows share an id.
     Each still holds back a fix or a lesson that goes against it.
@@ -141,13 +136,14 @@ def answer_of(
     has "GB" and "two", `after` has "GB" and "2", and only `qty` is `flagged`. So we learn nothing from our own fix. It
     would be part of the answer only if the person had approved the row under that fix's signature.
     """
-    earlier, answered = _changes_seen_and_cells_given(row, decision)
+    earlier, given_now = _changes_seen_and_cells_given(row, decision)
     is_approval = decision["action"] == APPROVE
     approved = [entry for entry in earlier if is_approval and entry["signature"] == decision["signature"]]
     by_people = [entry for entry in earlier if entry["source"] == "person" and entry["method"] not in LEARNT]
-    answered = _changed_cells([*by_people, *approved]) | answered
+    answered = _changed_cells([*by_people, *approved]) | given_now  # all the cells that a person stands behind
     fixed_by_us = {name: value for name, value in _changed_cells(earlier).items() if name not in answered}
     by_playbook = _changed_cells([entry for entry in earlier if entry["source"] == "playbook"])
+    # An answered cell goes back to how it was delivered, or to what the playbook made of it.
     before = with_fields(row["original"] | by_playbook | fixed_by_us, answered)
 
     rejected = decision["action"] == REJECT

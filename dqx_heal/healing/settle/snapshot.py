@@ -43,7 +43,7 @@ MAX_TEXT = 1000  # characters of a cell or a sentence
 MAX_EXAMPLE = 40  # characters of a good value that a rule's wording quotes
 
 _SINGLE_VALUE = (bool, int, float, str)
-_CAUSES = (
+_CAUSES_SQL = (
     "SELECT signature, count(*) AS n, sum(CASE WHEN status = 'held' THEN 1 ELSE 0 END) AS held, "
     "mode(reason) AS reason, min(queued_at) AS since, max(queued_at) AS newest, max(pass_no) AS last_pass, "
     "max(updated_at) AS changed_at, min(delivered_at) AS first_delivery, max(delivered_at) AS last_delivery, "
@@ -136,7 +136,7 @@ class Snapshot(Model):
     sampled_by: str = ""  # the run that took the good rows
 
     def rule(self, signature: str) -> RuleForReview:
-        return self.rules.get(signature) or RuleForReview.of(Signature(signature, signature, ""))
+        return self.rules.get(signature) or RuleForReview.of(Signature(id=signature, name=signature, function=""))
 
     def with_rules(self, signatures: Iterable[Signature], good_rows: Sequence[TextRow], run_id: str) -> "Snapshot":
         rules = {signature.id: RuleForReview.of(signature, good_rows) for signature in signatures}
@@ -174,7 +174,7 @@ def _read_stored(view: DatasetView) -> Snapshot:
 
 def _refresh(view: DatasetView, earlier: Snapshot, stamp: str) -> Snapshot:
     """Work the causes out again from the queue. The rules and good rows stay those of the `earlier` snapshot."""
-    groups = view.tables.queue.query(_CAUSES)
+    groups = view.tables.queue.query(_CAUSES_SQL)
     opened = view.tables.journal.latest(Opened)
     rivals = _rivals_by_signature(view, earlier) if groups else {}
     return earlier.model_copy(
@@ -188,7 +188,7 @@ def _refresh(view: DatasetView, earlier: Snapshot, stamp: str) -> Snapshot:
 
 
 def _build_cause(group: Row, rivals: list[Fix]) -> Cause:
-    """Build a cause from a row of `_CAUSES`. Rivals with the same steps become one."""
+    """Build a cause from a row of `_CAUSES_SQL`. Rivals with the same steps become one."""
     by_steps: dict[str, Fix] = {}
     for fix in rivals:
         steps = fix.describe()
@@ -219,7 +219,7 @@ def _rules_from_journal(columns_by_signature: Mapping[str, tuple[str, ...]]) -> 
     """Return the little that the journal tells about the rules, for use until a heal has stored them."""
     return {
         name: RuleForReview.of(
-            Signature(name, name, "is_unique" if name == DUPLICATE_KEY else "", {}, columns, columns)
+            Signature(name, name, function="is_unique" if name == DUPLICATE_KEY else "", columns=columns, read=columns)
         )
         for name, columns in columns_by_signature.items()
     }

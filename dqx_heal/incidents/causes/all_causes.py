@@ -73,22 +73,22 @@ def _explain_failing_rules(changes: list[Finding], failing: list[Finding]) -> li
     """Add each failing rule to the change in its columns. One that has no such change is a finding of its own."""
     changes = list(changes)
     unexplained = []
-    for rule in failing:
-        index = next((index for index, change in enumerate(changes) if set(change.columns) & set(rule.columns)), None)
+    for failed in failing:
+        index = next((index for index, change in enumerate(changes) if set(change.columns) & set(failed.columns)), None)
         if index is None:
-            unexplained.append(rule)
+            unexplained.append(failed)
             continue
         change = changes[index]
-        reasons = [reason for reason in rule.reasons if not isinstance(reason, FailingExample)]
+        reasons = [reason for reason in failed.reasons if not isinstance(reason, FailingExample)]
         # Every rule is listed, but only the first is described.
         changes[index] = change.model_copy(
             update={
-                "rules": change.rules + rule.rules,
+                "rules": change.rules + failed.rules,
                 "reasons": change.reasons if change.rules else (*change.reasons, *reasons),
             }
         )
     # If the rows of a new category, such as a new shop, fail a rule, keep only the rule's finding. It names the shop.
-    named = {rule.group for rule in unexplained}
+    named = {failed.group for failed in unexplained}
     changes = [change for change in changes if not _is_new_category_among(change, named)]
     return changes + unexplained
 

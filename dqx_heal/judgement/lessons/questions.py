@@ -1,4 +1,11 @@
-"""Chooses the waiting rows to ask a person about: those whose answers would teach most about the others."""
+"""Chooses the waiting rows to ask a person about: those whose answers would teach most about the others.
+
+A cell is *open* if it is flagged and no lesson settles it. Open cells that share a *trait* may be settled together. A
+row's *gain* is the number of other rows that its answer is expected to settle through its traits.
+
+A column's *subject* is the column that says what a row is about: `flight`, for a departure time. An *origin* is who
+reported the row, such as a website. Enough answers in an origin's favour teach us to trust it (see `trust`).
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -15,10 +22,11 @@ from dqx_heal.values.missing import is_missing_marker
 
 VALUE = "value"  # the cells all say `shiped`
 LAYOUT = "layout"  # `ORD-12` and `ORD-345` are both `a-9`
-DISPUTE = "dispute"  # the rows are about one thing, such as a flight, and its trusted rows disagree
+DISPUTE = "dispute"  # the rows are about one flight, say, and the trusted rows of that flight disagree
 ORIGIN = "origin"  # an origin that has been right so far states their values, but too few answers have tested it
+# By kind of trait: the answers after which another gains nothing, and the chance that one settles the other rows.
 _ENOUGH_ANSWERS = {VALUE: AGREEING_ANSWERS, LAYOUT: AGREEING_ANSWERS + 1, DISPUTE: 1, ORIGIN: math.inf}
-_CHANCE_TO_SETTLE = {VALUE: 1.0, LAYOUT: 0.5, DISPUTE: 1.0, ORIGIN: 0.1}  # trust takes about ten answers more
+_CHANCE_TO_SETTLE = {VALUE: 1.0, LAYOUT: 0.5, DISPUTE: 1.0, ORIGIN: 0.1}  # an origin needs about ten answers
 
 
 @dataclass(frozen=True)
@@ -27,8 +35,8 @@ class SharedTrait:
 
     kind: str
     column: str
-    shared: str
-    subject: str = ""  # for DISPUTE and ORIGIN, the column that names the thing
+    shared: str  # the value, the layout or the subject's cell; empty for ORIGIN
+    subject: str = ""  # a column; only for DISPUTE and ORIGIN
 
     def __str__(self) -> str:
         words = {
@@ -39,8 +47,8 @@ class SharedTrait:
         }
         return words[self.kind]
 
-    def taught_by(self, cells: TextRow) -> str | None:
-        """Return the cell that must be new for an answer to teach something: the thing, or else the value."""
+    def example_in(self, cells: TextRow) -> str | None:
+        """Return what an answer about this row is an example of: its subject's cell, or else its value."""
         return cells.get(self.subject or self.column)
 
 
@@ -61,29 +69,34 @@ class Asking:
         flagged = {row.row_id: sample.flagged(row.violations) for row in sample.waiting}
         self._subjects = {column: subject_of(sample, column) for column in set().union(*flagged.values())}
         self._open_columns = {row.row_id: flagged[row.row_id] - set(all_lessons.changes(row)) for row in sample.waiting}
-        self._traits: dict[str, list[SharedTrait]] = {}
-        for row in sample.waiting:
-            open_columns = self._open_columns[row.row_id]
-            self._traits[row.row_id] = list(self._traits_of(row.cells, open_columns))
-            for column, subject in all_lessons.awaiting_trust(row).items():
-                if column in open_columns:
-                    self._traits[row.row_id].append(SharedTrait(ORIGIN, column, "", subject))
+        self._traits = {row.row_id: self._traits_of_open_cells(row, all_lessons) for row in sample.waiting}
         self._rows_with_trait: dict[SharedTrait, set[str]] = defaultdict(set)
         for row_id, traits in self._traits.items():
             for trait in traits:
                 self._rows_with_trait[trait].add(row_id)
-        # A cell is open if it is flagged and no lesson settles it. A row with two open cells is half settled by each.
-        # `fsum` gives the same total in any order, and the order of a set differs from one process to the next.
-        self._weights = {
-            trait: math.fsum(1 / len(self._open_columns[each]) for each in ids)
-            for trait, ids in self._rows_with_trait.items()
-        }
-        # Trust is confirmed for all columns at once, so a test in any of them helps the cells of all.
-        about_origins = [trait for trait in self._weights if trait.kind == ORIGIN]
-        self._weights |= dict.fromkeys(about_origins, math.fsum(self._weights[trait] for trait in about_origins))
-        self._answered: dict[SharedTrait, list[str | None]] = defaultdict(list)  # what each answer was about
+        self._weights = self._count_rows_at_stake()  # by trait
+        self._answered: dict[SharedTrait, list[str | None]] = defaultdict(list)  # each answer's `example_in`
         for answer in all_lessons.answers:
             self._count_as_answered(answer.before, self._traits_of(answer.before, answer.flagged))
+
+    def _traits_of_open_cells(self, row: WaitingRow, all_lessons: AllLessons) -> list[SharedTrait]:
+        open_columns = self._open_columns[row.row_id]
+        traits = list(self._traits_of(row.cells, open_columns))
+        for column, subject in all_lessons.awaiting_trust(row).items():
+            if column in open_columns:
+                traits.append(SharedTrait(ORIGIN, column, shared="", subject=subject))
+        return traits
+
+    def _count_rows_at_stake(self) -> dict[SharedTrait, float]:
+        """Count the rows that each trait could settle. A row with two open cells is half settled by each."""
+        # `fsum` gives the same total in any order, and the order of a set differs from one process to the next.
+        rows = {
+            trait: math.fsum(1 / len(self._open_columns[row_id]) for row_id in row_ids)
+            for trait, row_ids in self._rows_with_trait.items()
+        }
+        # An origin is trusted for all columns at once, so an answer in any of them helps the cells of all.
+        about_origins = [trait for trait in rows if trait.kind == ORIGIN]
+        return rows | dict.fromkeys(about_origins, math.fsum(rows[trait] for trait in about_origins))
 
     def choose(self, count: int) -> list[Ask]:
         """Choose greedily. Leave out rows that lessons settle, and rows whose values an earlier choice has."""
@@ -121,14 +134,14 @@ class Asking:
 
     def _count_as_answered(self, cells: TextRow, traits: Iterable[SharedTrait]) -> None:
         for trait in traits:
-            self._answered[trait].append(trait.taught_by(cells))
+            self._answered[trait].append(trait.example_in(cells))
 
     def _gains(self, row: WaitingRow) -> Counter[SharedTrait]:
         """Estimate how many other rows an answer would settle, by trait."""
         gains: Counter[SharedTrait] = Counter()
         for trait in self._traits[row.row_id]:
             answered = self._answered.get(trait, ())
-            is_repeat = trait.kind in (LAYOUT, ORIGIN) and trait.taught_by(row.cells) in answered
+            is_repeat = trait.kind in (LAYOUT, ORIGIN) and trait.example_in(row.cells) in answered
             others = self._weights[trait] - 1 / len(self._open_columns[row.row_id])
             if len(answered) < _ENOUGH_ANSWERS[trait.kind] and not is_repeat and others > 0:
                 gains[trait] = math.ceil(_CHANCE_TO_SETTLE[trait.kind] * others)

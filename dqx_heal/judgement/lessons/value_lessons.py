@@ -1,6 +1,7 @@
 """Lessons from answers about single rows: a mapping for one value, or a transform for all values of one layout.
 
-One such answer may be a slip, so a lesson needs two that agree, and a single one against suspends it.
+A mapping says that `shiped` means `shipped`. A transform says what becomes of all values laid out like `ORD-123`.
+One answer may be a mistake, so a lesson needs a *support* of two that agree, and a single one against suspends it.
 """
 
 import re
@@ -32,7 +33,7 @@ from dqx_heal.values.dates import date_formats
 from dqx_heal.values.missing import is_missing_marker
 from dqx_heal.values.numbers import as_number
 
-_MAX_EXAMPLES = 6  # that are searched; the other answers test what was found
+_MAX_EXAMPLES = 6  # answers from which a transform is learnt; the others only test it
 _MAX_LAYOUTS = 20
 
 
@@ -42,8 +43,8 @@ class ValueLesson:
 
     lesson: Lesson
     steps_for: Callable[[str], Steps | None]  # None for a value that it does not cover
-    general: bool = False  # it may go to unsampled values of a sampled form
-    bounds: NumberRange | None = None  # if their results lie in this range
+    general: bool = False  # it also applies to values outside the sample, if they have a sampled value's form
+    bounds: NumberRange | None = None  # for those values, the range in which a result must lie
     doubt: Callable[[str], Reason | None] = lambda _: None  # why its result for a value is only a suggestion
     is_given: bool = False  # a person gave it for the value or the cause, and not for single rows
 
@@ -80,20 +81,26 @@ def mapping_lesson(rivals: RivalReadings, value: str, result: str | None) -> Val
 
 
 def mappings(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
-    """Yield a lesson for each answered value, unless rows may differ: a wrong number, or `N/A` given a value."""
+    """Yield a lesson for each answered value. Its first correction says what the value means.
+
+    Some corrections hold only for their own row, and teach nothing: `N/A` to a value, or one number to another.
+    """
     typos = Typos(sample, column)
     rivals = RivalReadings(sample, column)
-    for value, about_value in _group_answers(answers, column, by=str).items():
-        first = next((answer for answer in about_value if not answer.rejected and answer.changed(column)), None)
-        result = (first.after.get(column) or None) if first else None
-        if not first or (result and (is_missing_marker(value) or _is_another_number(value, result))):
+    for value, about_value in _group_answers(answers, column, by=lambda value: value).items():
+        correction = next((answer for answer in about_value if not answer.rejected and answer.changed(column)), None)
+        if not correction:
+            continue
+        result = correction.after.get(column) or None
+        if result and (is_missing_marker(value) or _is_another_number(value, result)):
             continue
         agreeing = [each for each in about_value if not each.rejected and (each.after.get(column) or None) == result]
         is_typo = result is not None and typos.nearest(value) == result and is_slip(value, result, typos.good)
-        spelling_agrees = is_typo and _count_rows(sample, column, value) <= FEW_ROWS  # it counts as one more answer
-        support = _count_distinct(agreeing) + spelling_agrees
+        spelling_counts_as_answer = is_typo and _count_rows(sample, column, value) <= FEW_ROWS
+        support = _count_distinct(agreeing) + (1 if spelling_counts_as_answer else 0)
+        against = [each for each in about_value if each not in agreeing]
         taught = mapping_lesson(rivals, value, result)
-        lesson = _with_status(taught.lesson, agreeing, support, [each for each in about_value if each not in agreeing])
+        lesson = _with_status(taught.lesson, agreeing, support, against)
         rests_on_few_answers = lesson.status == "active" and support < MANY_ANSWERS
         if rests_on_few_answers and result and _may_be_placeholder(value, result, typos):
             lesson = lesson.with_status("unconfirmed", evidence.MayDifferByRow())
@@ -123,12 +130,13 @@ def mappings_from_marks(sample: Sample) -> list[ValueLesson]:
 def transforms(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator[ValueLesson]:
     """Yield a lesson for each answered layout.
 
-    If no steps explain all the answers, we learn from the first ones, and the later ones count against the lesson.
+    We learn from the first six corrections. If no steps explain those, we try the first two, and then the first alone.
+    Answers that the steps get wrong then count against the lesson.
     """
     groups = [group for group in _group_answers(answers, column, by=layout).values() if _changed_pairs(group, column)]
     for group in groups[:_MAX_LAYOUTS]:
         pairs = _changed_pairs(group, column)
-        if len(pairs) == 1 and len(group) > 1:  # that is a mapping
+        if len(pairs) == 1 and len(group) > 1:  # several answers with only one distinct change are left to `mappings`
             continue
         for count in (_MAX_EXAMPLES, AGREEING_ANSWERS, 1):
             if taught := _transform_lesson(sample, column, group, _learn_transform(pairs[:count])):
@@ -164,11 +172,11 @@ def _with_status(lesson: Lesson, agreeing: Sequence[Answer], support: int, again
 
 def _may_be_placeholder(value: str, result: str, typos: Typos) -> bool:
     """Tell whether it is only punctuation, or stands for digits that it lacks, as `TBD`, `0000-00-00` and `x5` do."""
-    if all(unicodedata.category(character)[0] in "PZ" for character in value):
+    if all(unicodedata.category(character)[0] in "PZ" for character in value):  # punctuation or space
         return True
-    is_measure = not typos.allowed and (not letters_of(result) or bool(date_formats(result)))
-    digits, new_digits = (len(re.findall("[1-9]", text)) for text in (value, result))
-    return is_measure and new_digits > digits and not date_formats(value)
+    is_number_or_date = not typos.allowed and (not letters_of(result) or bool(date_formats(result)))
+    gains_nonzero_digits = len(re.findall("[1-9]", result)) > len(re.findall("[1-9]", value))
+    return is_number_or_date and gains_nonzero_digits and not date_formats(value)
 
 
 def _is_another_number(value: str, result: str) -> bool:
@@ -187,7 +195,12 @@ def _changed_pairs(answers: Sequence[Answer], column: str) -> tuple[AnsweredPair
 
 
 def _transform_lesson(sample: Sample, column: str, answers: list[Answer], learnt: Transform) -> ValueLesson | None:
-    """Return the lesson for one layout. An answer agrees with the transform, merely fits its steps, or is against."""
+    """Return the lesson for one layout. Each answer that is no rejection is one of three kinds.
+
+    agreeing  The transform predicts it. Only these count as support
+    fitting   The transform makes no prediction for its value, but the steps for the first example give its result
+    against   Any other
+    """
     example = learnt.examples.befores[0]
     prediction_of = cache(lambda value: learnt.predict(value, careful=True))
     if not (simplest := prediction_of(example)):
@@ -198,8 +211,9 @@ def _transform_lesson(sample: Sample, column: str, answers: list[Answer], learnt
     unpredicted = [answer for answer, guess in predicted if not guess]
     fitting = [each for each in unpredicted if apply_steps(steps, each.before)[column] == each.after.get(column)]
     against = [answer for answer, _ in predicted if answer not in agreeing + fitting]
-    # Two answers for one value count once. A transform that guesses digits needs one answer more.
-    support = min(_count_distinct(agreeing), len(_changed_pairs(agreeing, column))) - _guesses_digits(example, simplest)
+    support = min(_count_distinct(agreeing), len(_changed_pairs(agreeing, column)))  # answers for one value count once
+    if _guesses_digits(example, simplest):
+        support -= 1  # so it needs one answer more
     before, after = (Cell(column=column, value=value) for value in (example, simplest.result))
     lesson = Lesson(
         id=lesson_id("transform", column, layout(example)),

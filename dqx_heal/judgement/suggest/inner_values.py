@@ -1,4 +1,8 @@
-"""Suggests a value that stands inside the cell: in brackets or quotes, after a label, or beside a remark."""
+"""Suggests a value that stands inside the cell: in brackets or quotes, after a label, or beside a remark.
+
+In `5 (est.)`, the *part* is `5`, and the *rest* is dropped. A guess costs 1 for each character of the rest, but only 1
+in all for enclosing brackets or a usual remark. Its `fit` falls if the rest has words of the allowed values.
+"""
 
 import re
 from collections import Counter
@@ -11,26 +15,28 @@ from dqx_heal.model.reasons.suggested import StandsInsideCell
 from dqx_heal.model.shapes import exact_shape
 
 _WRAPPED = re.compile(r"""=?(?:\[(.+)\]|\((.+)\)|\{(.+)\}|<(.+)>|"(.+)"|'(.+)'|“(.+)”)[.,;:]?""")
-_TOKEN = re.compile(r"[^\W_]+")
-_CHUNK = re.compile(r"""[^\s<>()\[\]",;]*[^\W_]""")
+_TOKEN = re.compile(r"[^\W_]+")  # a run of letters and digits
+_CHUNK = re.compile(r"""[^\s<>()\[\]",;]*[^\W_]""")  # may have inner punctuation, as `ann@shop.com` has
 _INSIDE_A_NUMBER = re.compile(r"(?<=\d[.,':])\d|(?<=\d)[.,':]\d")  # on either side of the mark in `1.5` or `1:30`
 _MAX_TOKENS = 60  # of the cell
 _MAX_TOKENS_OF_VALUE = 6
 _MAX_GUESSES = 6
-_USUAL_REMARK = 3  # a remark beside so many distinct values is a habit, and cheap to drop
+_USUAL_REMARK = 3  # a remark is usual if it stands beside so many distinct flagged values
 
 
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     text = tidy(value)
     if wrapped := _WRAPPED.fullmatch(text):
-        yield Guess(wrapped[wrapped.lastindex or 0].strip(), "unwrapped", 1, StandsInsideCell())
-    parts = dict(_likely_parts(text, column))
-    for part in sorted(parts, key=len, reverse=True)[:_MAX_GUESSES]:
+        yield Guess(wrapped[wrapped.lastindex or 0].strip(), "unwrapped", cost=1, why=StandsInsideCell())
+    value_of_part = dict([*_find_token_runs(text, column), *_find_punctuated_chunks(text, column)])
+    for part in sorted(value_of_part, key=len, reverse=True)[:_MAX_GUESSES]:
         rest = text.replace(part, "")
-        is_usual_remark = rest != rest.strip() and column.prepared(_count_remarks)[rest.strip()] >= _USUAL_REMARK
+        is_set_apart = rest != rest.strip()  # a space stood between the part and the rest
+        is_usual_remark = is_set_apart and column.prepared(_count_remarks)[rest.strip()] >= _USUAL_REMARK
+        cost = 1 if is_usual_remark else len(rest)
         words = len(_TOKEN.findall(part))
         fit = words / (words + count_known_words(rest, column)) if column.signature.allowed else 1
-        yield Guess(parts[part], "inner_value", 1 if is_usual_remark else len(rest), StandsInsideCell(), fit)
+        yield Guess(value_of_part[part], "inner_value", cost, StandsInsideCell(), fit)
 
 
 def _count_remarks(column: FlaggedColumn) -> Counter[str]:
@@ -39,9 +45,9 @@ def _count_remarks(column: FlaggedColumn) -> Counter[str]:
     return Counter([*(value.partition(" ")[2] for value in values), *(value.rpartition(" ")[0] for value in values)])
 
 
-def _likely_parts(text: str, column: FlaggedColumn) -> Iterator[tuple[str, str]]:
+def _find_token_runs(text: str, column: FlaggedColumn) -> Iterator[tuple[str, str]]:
     """Yield each run of tokens that is a known value, or a number or code laid out like a good one, with that value."""
-    known, lengths = column.prepared(_index)
+    known, lengths = column.prepared(_index_known_values)
     tokens = list(_TOKEN.finditer(text))[:_MAX_TOKENS]
     for length in lengths:
         for first, last in zip(tokens, tokens[length - 1 :], strict=False):
@@ -52,6 +58,10 @@ def _likely_parts(text: str, column: FlaggedColumn) -> Iterator[tuple[str, str]]
                 yield part, known[folded(part)]
             elif column.signature.describes_form and not column.signature.allowed and _is_code_like(part, column):
                 yield part, part
+
+
+def _find_punctuated_chunks(text: str, column: FlaggedColumn) -> Iterator[tuple[str, str]]:
+    """Yield each chunk that has the signs of all good values, as its own value: `a@b.nl` in `Ann <a@b.nl>`."""
     if column.signature.describes_form and (signs := column.prepared(_find_shared_punctuation)):
         chunks = (match[0] for match in _CHUNK.finditer(text))
         yield from ((chunk, chunk) for chunk in chunks if chunk != text and signs <= set(chunk))
@@ -68,7 +78,7 @@ def _is_code_like(part: str, column: FlaggedColumn) -> bool:
     return any(map(str.isdigit, part)) and exact_shape(part) in column.good.exact_shapes
 
 
-def _index(column: FlaggedColumn) -> tuple[dict[str, str], list[int]]:
+def _index_known_values(column: FlaggedColumn) -> tuple[dict[str, str], list[int]]:
     """Return the known values by their folded spelling, and the numbers of tokens that they have."""
     lengths = Counter(len(_TOKEN.findall(value)) for value in column.known)
     known = {folded(value): value for value in reversed(column.known)}

@@ -1,13 +1,14 @@
 """Tells a damaged copy of a value (`Bostxn`) from another true value that is spelt much like it (`Bolton`).
 
 A *slip* is a small typing error. A value is *garbled* if it is a slip that cannot have a meaning of its own.
+Throughout, `value` is the flagged text and `original` what it may stand for. `seen` and `meant` are those two, folded.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Editops, Levenshtein
 
 from dqx_heal.judgement.knowledge.registers import register_of_both
 from dqx_heal.judgement.sample import GoodValues
@@ -63,8 +64,11 @@ def is_garbled(value: str, original: str, good: GoodValues) -> bool:
     """Tell whether the value is a slip that cannot mean something else. In `XL` or `Gold 2`, one character can."""
     seen = folded(value)
     meant = folded(original)
-    if seen == meant or (as_number(seen) is not None and "." in meant and as_number(seen) == as_number(meant)):
-        return len(meant) >= MIN_WORD or tidy(value) == original or "." in meant  # in a short code, case may matter
+    if "." in meant and as_number(seen) is not None and as_number(seen) == as_number(meant):
+        return True  # `12.5` for `12.50`
+    if seen == meant:
+        case_may_matter = len(meant) < MIN_WORD and "." not in meant  # a short code, such as `mW` and `MW`
+        return tidy(value) == original or not case_may_matter
     if not is_slip(value, original, good) or len(meant) < MIN_WORD:
         return False
     if is_scrambled(value, original) and edit_distance(value, original) > 2:
@@ -72,13 +76,21 @@ def is_garbled(value: str, original: str, good: GoodValues) -> bool:
     edits = Levenshtein.editops(meant, seen)
     if as_number(meant) is not None and not good.is_code:
         return all(0 < edit.dest_pos < len(seen) - 1 for edit in edits)  # `12x50`, but `1250k` may be meant
-    if not (overwriting_character(seen, meant) or "a").isalnum():
+    if (character := overwriting_character(seen, meant)) and not character.isalnum():
         return True  # `Bo?ton`
     if seen.replace(meant, "", 1).isdigit() and not good.is_code:
         return False  # `Gold2` may be the next after `Gold`
-    # No edit may touch a short word: `Plan B` is no garbled `Plan A`.
+    return not _touches_a_short_word(edits, meant)  # `Plan B` is no garbled `Plan A`
+
+
+def _touches_a_short_word(edits: Editops, meant: str) -> bool:
+    """Tell whether an edit lies within a short word, or inserts a character right after one."""
     short_words = [word.span() for word in re.finditer(r"[^\W\d_]+", meant) if len(word[0]) < MIN_WORD]
-    return not any(start <= e.src_pos < end + (e.tag == "insert") for e in edits for start, end in short_words)
+    return any(
+        start <= edit.src_pos < end or (edit.tag == "insert" and edit.src_pos == end)
+        for edit in edits
+        for start, end in short_words
+    )
 
 
 def could_be_a_name(value: str, original: str) -> bool:
@@ -93,12 +105,15 @@ def _is_another_number(value: str, original: str, good: GoodValues) -> bool:
     if good.is_code and len(value) != len(original) and len(original) >= MIN_WORD:
         return False  # where all codes have one length, another length is damage
     is_alike = as_number(value) is not None or shape(value) == shape(original)
-    has_other_digits = digit_groups(value) != digit_groups(original) or "." in value + original
-    return is_alike and bool(digit_groups(value)) and has_other_digits
+    has_point = "." in value + original  # then even the same digits may be another number: `1.250` and `1,250`
+    return is_alike and bool(digit_groups(value)) and (digit_groups(value) != digit_groups(original) or has_point)
 
 
 class Damage:
-    """How this table's cells get damaged, learnt by comparing flagged values with those of their peers."""
+    """How this table's cells get damaged, learnt by comparing flagged values with those of their peers.
+
+    `pairs` and `good` are by column. Damage is *common* from MIN_COMMON_DAMAGE distinct values on.
+    """
 
     def __init__(self, pairs: Mapping[str, Collection[Pair]], good: Mapping[str, GoodValues]) -> None:
         self.pairs = pairs
@@ -107,7 +122,7 @@ class Damage:
 
         characters = Counter(overwriting_character(*pair) for pair in garbled).most_common(1)
         character, self.overwritten_values = characters[0] if characters else (None, 0)
-        # The usual overwriting character, if one explains half of all garbled values.
+        # The usual overwriting character, such as `x` in `Bxstxn`, if one explains half of all garbled values.
         self.character = character if self.overwritten_values >= max(MIN_SAME_DAMAGE, len(garbled) / 2) else None
 
         slips = {column: {pair[0] for pair in pairs[column] if is_slip(*pair, good[column])} for column in pairs}
@@ -116,16 +131,16 @@ class Damage:
         self.strays = {column: values for column, values in strays.items() if len(values) >= MIN_COMMON_DAMAGE}
         scrambled = {value for value, original in garbled if is_scrambled(value, original)}
         self._scrambling_is_common = len(scrambled) >= MIN_COMMON_DAMAGE
-        self._added_marks = _marks_added_in_several_columns(pairs)
+        self._usual_added_signs = _signs_added_in_several_columns(pairs)
 
     def is_usual(self, value: str, original: str, good: GoodValues) -> bool:
-        """Tell whether the value has marks that many cells have, or is a short word scrambled where many words are."""
+        """Tell whether the value adds signs that many cells add, or is scrambled where many values are."""
         is_anagram = sorted_letters(value) == sorted_letters(original) and not _is_another_number(value, original, good)
-        return addition(value, original) in self._added_marks or (self._scrambling_is_common and is_anagram)
+        return addition(value, original) in self._usual_added_signs or (self._scrambling_is_common and is_anagram)
 
     def is_confirmed(self, value: str, original: str) -> bool:
-        """Tell whether other cells show this very damage: the same character, or the same marks in several columns."""
-        if addition(value, original) in self._added_marks:
+        """Tell whether other cells show this very damage: the same overwriting character, or the same added signs."""
+        if addition(value, original) in self._usual_added_signs:
             return True
         if not self.character or overwriting_character(value, original) != self.character:
             return False
@@ -133,12 +148,13 @@ class Damage:
         return keeps_half and as_number(value) is None and not names_another_thing(value, original)
 
 
-def _marks_added_in_several_columns(pairs: Mapping[str, Collection[Pair]]) -> set[str]:
-    columns_by_mark = defaultdict(list)
+def _signs_added_in_several_columns(pairs: Mapping[str, Collection[Pair]]) -> set[str]:
+    """Return the punctuation that is commonly added to values, in more than one column: `*` in `Boston*`."""
+    columns_by_sign = defaultdict(list)
     for column in pairs:
         for value, original in pairs[column]:
             if (extra := addition(value, original)) and as_number(original) is None and not re.search(r"\w", extra):
-                columns_by_mark[extra].append(column)
+                columns_by_sign[extra].append(column)
     return {
-        mark for mark, columns in columns_by_mark.items() if len(columns) >= MIN_COMMON_DAMAGE and len(set(columns)) > 1
+        sign for sign, columns in columns_by_sign.items() if len(columns) >= MIN_COMMON_DAMAGE and len(set(columns)) > 1
     }

@@ -2,6 +2,7 @@
 
 A *determinant* is the columns that peers share, such as `sku`. A *ballot* counts their values, such as 97 times `tea`.
 A determinant's *strength* is 1 if its rows always share a value, and 0 if they do no more often than any two rows.
+Its *agreement* is simply how often two of its rows share a value, which is also high if one value fills the column.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -60,7 +61,8 @@ class PeerPolls:
     def poll(self, column: str, cells: TextRow, flagged: Collection[str]) -> PeerPoll | None:
         """Collect the ballots for a cell, and choose the one that leads.
 
-        The anchor's leads, if there is one (see `_find_anchor`): rows that are more alike may have copied a mistake.
+        If the column has an anchor (see `_find_anchor`), that ballot leads. All rows of a flight are better peers than
+        those that share yet more cells, because such rows may have copied one mistake.
         """
 
         def sureness(ballot: Ballot) -> tuple[float, ...]:
@@ -115,12 +117,14 @@ class PeerPolls:
     def _find_determinants(self, column: str) -> list[Determinant]:
         """Return the columns that predict this one, and pairs that halve the error: strength 0.6 becomes over 0.8."""
         alone = {other: self.strength((other,), column) for other in self.related(column)}
-        pairs = [
-            pair
-            for pair in combinations([other for other in alone if alone[other] < 1], 2)
-            if 2 * self.strength(pair, column) > 1 + max(alone[pair[0]], alone[pair[1]], RELATED)
-        ]
-        pairs.sort(key=lambda pair: -self.table.try_vote(pair, column, 1).right)
+
+        def halves_the_error(pair: tuple[str, str]) -> bool:
+            best_alone = max(alone[pair[0]], alone[pair[1]], RELATED)
+            return self.strength(pair, column) > (best_alone + 1) / 2
+
+        imperfect = [other for other in alone if alone[other] < 1]
+        pairs = [pair for pair in combinations(imperfect, 2) if halves_the_error(pair)]
+        pairs.sort(key=lambda pair: -self.table.try_vote(pair, column, voters=1).right)
         singles = [(other,) for other in alone if alone[other] >= RELATED]
         declared = [tuple(alone)] if self.declared.get(column) else []
         return list(dict.fromkeys([*singles, *pairs[:_MAX_PAIRS], *declared]))
@@ -138,7 +142,7 @@ class PeerPolls:
     def _find_anchor(self, column: str) -> Determinant | None:
         """Return the *anchor* of a noisy column: the column that names what it is about, as a flight for its times.
 
-        Each flight has a time of its own. A habit, such as a usual way to pay, has few values and so no anchor.
+        A column is noisy if no other predicts it reliably. One with few values, such as a way to pay, has no anchor.
         """
         associations = {other: self.table.association((other,), column) for other in self.related(column)}
         if len(self.table.values(column)) < MANY_VALUES or any(

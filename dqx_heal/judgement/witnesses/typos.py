@@ -22,7 +22,8 @@ from dqx_heal.values.evidence import STRAY_RATIO
 from dqx_heal.values.missing import is_missing_marker
 
 MAX_KNOWN = 2000  # values with which a flagged one is compared
-_NUMBER = r"(?<![^\W_])\d+(?![^\W_])"
+_MAX_OVERWRITTEN = 5 * MAX_TRIALS  # good values to test on, since not every one gives a trial
+_NUMBER = r"(?<![^\W_])\d+(?![^\W_])"  # digits that are no part of a word
 
 
 def _template(value: str) -> str:
@@ -31,6 +32,8 @@ def _template(value: str) -> str:
 
 
 class Typos:
+    """The witness for one column's typos. Without the table's `damage`, it finds values but vouches for none."""
+
     def __init__(self, sample: Sample, column: str, damage: Damage | None = None) -> None:
         self.sample = sample
         self.column = column
@@ -78,6 +81,11 @@ class Typos:
         return result if not self.allowed or result in self.allowed else None
 
     def verdict(self, before: str, after: str) -> Verdict:
+        """Vouch for the correction of a word in two cases, and otherwise return a doubt.
+
+        1. The word is overwritten with the table's usual character: `Bxstxn`, where peers have shown `x` elsewhere.
+        2. Typos are common in the table, the column has a fixed set of values, and this misspelling is rare.
+        """
         if self.nearest(before) != after:
             return Verdict(evidence.NothingVouches())
         if things := names_another_thing(before, after):
@@ -91,9 +99,10 @@ class Typos:
             reason = evidence.SameDamageElsewhere(
                 character=Cell(column=self.column, value=character), values=self.damage.overwritten_values
             )
-            return Verdict.measured(reason, self._overwriting_trials, general=False)  # `Bxstxn`, where `x` is usual
-        is_stray = self._is_rare_typo(before) and not self._recurs_beyond_chance(before, after)
-        if self.damage.typos_are_common and (self.allowed or self.good.is_closed) and is_stray:
+            return Verdict.measured(reason, self._overwriting_trials, general=False)
+        has_fixed_values = bool(self.allowed) or self.good.is_closed
+        is_rare = self._is_rare_typo(before) and not self._recurs_beyond_chance(before, after)
+        if self.damage.typos_are_common and has_fixed_values and is_rare:
             return Verdict.measured(evidence.TyposAreCommon(), self._typo_trials, general=False)
         return Verdict(evidence.LooksLikeTypo())
 
@@ -134,7 +143,7 @@ class Typos:
         random = Random(0)
         character = (self.damage and self.damage.character) or ""
         outcomes = []
-        for value in self.good.spread(5 * MAX_TRIALS):
+        for value in self.good.spread(_MAX_OVERWRITTEN):
             letters = sorted(set(filter(str.isalpha, value)))
             if letters and (result := self.nearest(value.replace(random.choice(letters), character))):
                 outcomes.append(result == value)

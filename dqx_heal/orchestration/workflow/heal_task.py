@@ -57,9 +57,9 @@ def _run_stage(view: DatasetView, writer: Writer, stage: Stage) -> Report:
     return hide_values_in_errors(view.dataset, partial(stage.function, view, writer))
 
 
-def _run_stages(dataset: DatasetView, stages: Sequence[Stage], mode: Mode, run_id: str) -> dict[str, Report]:
+def _run_stages(view: DatasetView, stages: Sequence[Stage], mode: Mode, run_id: str) -> dict[str, Report]:
     """Run the stages under the dataset's lock, and print their reports. A failed blocking check stops them."""
-    view = DatasetView(dataset.project, dataset.name, dataset.session)  # without what an earlier pass has cached
+    view = DatasetView(view.project, view.name, view.session)  # without what an earlier pass has cached
     writer = Writer.of(view.tables, run_id, mode)
     reports = {}
     try:
