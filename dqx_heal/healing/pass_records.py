@@ -19,8 +19,8 @@ class Inputs(Model):
 
     quarantine: str = ""
     checks: str = ""
-    playbook: dict[str, str] = {}  # of each rule's entries, by the rule's name
-    rules: str = ""  # the settings that decide what is inferred and what may merge
+    playbook: dict[str, str] = {}  # a digest of each rule's entries, by the rule's name
+    rules: str = ""  # a digest of the settings that decide what is inferred and what may merge
     references: str = ""  # the tables that checks compare rows with
     decisions: int = 0  # the number of the last decision
     inbox: int = 0  # the position of the last entry, which also moves when a decision is withdrawn
@@ -42,7 +42,7 @@ class Opened(Note):
     violations: dict[str, int]  # pending rows by signature
     columns: dict[str, tuple[str, ...]]  # by signature, for reviewers, who have no Spark to load the checks with
     stored_format: int | None = None  # None before format 3
-    misplaced: Misplaced = NONE_MISPLACED
+    misplaced: Misplaced = NONE_MISPLACED  # by which to mask a sensitive value that is in the wrong column
 
 
 class Proposed(Note):
@@ -63,7 +63,7 @@ class Gated(Note):
     kind = "gated"
     proposals_id: str
     held_fixes: tuple[str, ...]
-    closed_by: dict[str, float]  # the confidence of each signature that fell below the threshold
+    closed_by: dict[str, float]  # by signature, the lowest confidence of a fix, if it is below `min_confidence`
 
 
 class Staged(Note):

@@ -1,7 +1,7 @@
 """Finding the pass in progress in the journal. A pass is one trip of the pending rows through the seven stages."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -20,6 +20,12 @@ from dqx_heal.model.status import PENDING
 
 PROPOSERS = ("playbook", "probe", "agent")  # the stages that propose fixes, in order
 PrecedingStage = Literal["triaged_queue", "playbook_results", "probe_results", "agent_proposals"]
+_PROPOSERS_SO_FAR: dict[PrecedingStage, tuple[str, ...]] = {
+    "triaged_queue": (),
+    "playbook_results": PROPOSERS[:1],
+    "probe_results": PROPOSERS[:2],
+    "agent_proposals": PROPOSERS,
+}
 IDLE = Report(summary="nothing to do")
 
 
@@ -85,7 +91,7 @@ def current_pass(view: DatasetView, writer: Writer, after: PrecedingStage = "age
     if opened is None or not opened.handled or view.tables.journal.all(Merging, opened.pass_no):
         return None
     proposals = _latest_proposals(view, opened.pass_no)
-    needed_stages = PROPOSERS[: get_args(PrecedingStage).index(after)]  # the proposers up to and including `after`
+    needed_stages = _PROPOSERS_SO_FAR[after]
     if any(stage not in proposals for stage in needed_stages):
         return None
     return Pass(view, opened, tuple(proposals[stage] for stage in needed_stages))

@@ -14,7 +14,7 @@ from dqx_heal.settings.dataset import ROW_KEY
 
 SAMPLE_ROWS = 1000  # of one delivery
 ALL_SAMPLE_ROWS = 50_000  # of all deliveries that arrive together
-MAX_DELIVERIES = 250  # of more that arrive together, only the latest are sampled
+MAX_DELIVERIES = 250  # if more arrive together, only the latest are sampled
 LONGEST_TEXT = 100  # characters
 
 
@@ -25,8 +25,9 @@ def sample_deliveries(
     if not any(row_counts.values()):
         return {}
     size = min(SAMPLE_ROWS, ALL_SAMPLE_ROWS // len(row_counts))
-    shares = {key: min(1.0, size / count) for key, count in row_counts.items() if count}
-    share = F.map_from_arrays(F.lit(list(shares)), F.lit(list(shares.values())))[delivery]
+    # The chance with which a row of each delivery is drawn.
+    rates = {key: min(1.0, size / count) for key, count in row_counts.items() if count}
+    rate = F.map_from_arrays(F.lit(list(rates)), F.lit(list(rates.values())))[delivery]
     names = [name for name in types if name not in (INGESTED_AT, ROW_KEY)]
     texts = [to_text(column(name), types[name]) for name in names]
     if RAW in rows.columns:
@@ -34,7 +35,7 @@ def sample_deliveries(
     row = F.struct(F.array(*[F.left(text, F.lit(LONGEST_TEXT)) for text in texts]).alias("texts"), failed_rules)
     # The first condition needs no lookup, and drops nearly all rows of a large delivery.
     drawn = rows.withColumn("__heal_draw", F.rand(seed=0))
-    drawn = drawn.where((F.col("__heal_draw") < max(shares.values())) & (F.col("__heal_draw") < share))
+    drawn = drawn.where((F.col("__heal_draw") < max(rates.values())) & (F.col("__heal_draw") < rate))
     samples = drawn.groupBy(delivery).agg(F.collect_list(row)).collect()
     return {
         key: [SampledRow(dict(zip(names, cells, strict=True)), rules) for cells, rules in sample]

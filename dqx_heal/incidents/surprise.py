@@ -58,9 +58,9 @@ def chance_of(figure: Figure, history: Sequence[Figure]) -> float:
     mean = fmean(past.value for past in history)
     expected = fmean(past.variance for past in history)
     degrees_of_freedom = PRIOR_WEIGHT + len(history) - 1
-    observed = sum((past.value - mean) ** 2 for past in history)
+    squared_deviations = sum((past.value - mean) ** 2 for past in history)
     # Blend the variance that we expect with the one observed, but never go below the expected one.
-    variance = max(expected, (PRIOR_WEIGHT * expected + observed) / degrees_of_freedom)
+    variance = max(expected, (PRIOR_WEIGHT * expected + squared_deviations) / degrees_of_freedom)
     # The mean is itself uncertain. And a delivery that is smaller than the others varies more than they do.
     variance = variance * (1 + 1 / len(history)) + max(0.0, figure.variance - expected)
     t_squared = (figure.value - mean) ** 2 / variance

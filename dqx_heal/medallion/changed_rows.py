@@ -1,6 +1,9 @@
 """Comparing a file that was saved again with its earlier content, so that only the changed rows are delivered.
 
 In a dataset without a key, the rows that a corrected file no longer has are also deleted from the target.
+
+`due` is the deliveries that the gate is about to check. One is *resaved* if it has a `previous`, which is the
+`ingested_at` of its file's earlier content.
 """
 
 from collections.abc import Sequence
@@ -30,6 +33,7 @@ from dqx_heal.medallion.silver import read_gate_rows, without_other_lines
 from dqx_heal.settings.dataset import ROW_KEY
 
 UNCHANGED = "__heal_unchanged"
+_VERSION = "__heal_version"
 _CONTENT = "__heal_content"
 
 
@@ -38,9 +42,10 @@ def drop_unchanged_rows(
 ) -> DataFrame:
     """Drop the rows that their file already had when it was last delivered.
 
-    A key's rows are compared together, so that removing one of two duplicates delivers the other. If `schema` or a
-    transform has changed since, unchanged rows stay, marked UNCHANGED, so that the target gets their new values.
-    That must not undo what the table's owner did to a row, so it needs the record of what we wrote.
+    A key's rows are compared together, so that removing one of two duplicates delivers the other.
+
+    If `schema` or a transform has changed since, unchanged rows stay, marked UNCHANGED, so that the target gets their
+    new values. They are still dropped where the table's owner has edited or deleted the row, or if we cannot tell.
     """
     resaved = [delivery for delivery in due if delivery.previous]
     if not resaved:
@@ -56,19 +61,19 @@ def drop_unchanged_rows(
 def _mark_unchanged_rows(
     view: DatasetView, resaved: Sequence[Delivery], rows: DataFrame, expressions: RowExpressions
 ) -> DataFrame:
-    """Add UNCHANGED: whether the file had the same rows for this key before. Each `sequence_by` value counts apart."""
+    """Add UNCHANGED: whether the file had the same rows before for this version (the key, with any `sequence_by`)."""
     sequence_by = view.dataset.sequence_by
     version = F.to_json(F.array(expressions.key(), expressions.text(sequence_by))) if sequence_by else expressions.key()
 
     def hash_each_version(some_rows: DataFrame) -> DataFrame:
-        return some_rows.groupBy(DELIVERY, version.alias(KEY)).agg(expressions.content_of_group().alias(_CONTENT))
+        return some_rows.groupBy(DELIVERY, version.alias(_VERSION)).agg(expressions.content_of_group().alias(_CONTENT))
 
     previous_times = [delivery.previous for delivery in resaved if delivery.previous]
     before = hash_each_version(as_previous_content(read_gate_rows(view, previous_times), resaved))
     after = hash_each_version(rows.where(in_deliveries([delivery.ingested_at for delivery in resaved], DELIVERY)))
-    unchanged = after.join(before, [DELIVERY, KEY, _CONTENT], "left_semi")
-    unchanged = unchanged.select(DELIVERY, KEY, F.lit(True).alias(UNCHANGED))
-    marked = rows.withColumn(KEY, version).join(unchanged, [DELIVERY, KEY], "left").drop(KEY)
+    unchanged = after.join(before, [DELIVERY, _VERSION, _CONTENT], "left_semi")
+    unchanged = unchanged.select(DELIVERY, _VERSION, F.lit(True).alias(UNCHANGED))
+    marked = rows.withColumn(_VERSION, version).join(unchanged, [DELIVERY, _VERSION], "left").drop(_VERSION)
     return marked.withColumn(UNCHANGED, F.col(UNCHANGED).isNotNull())
 
 
@@ -101,12 +106,12 @@ def _knows_what_we_wrote(view: DatasetView) -> bool:
 
 
 def _drop_if_changed_by_others(
-    view: DatasetView, history: DeliveryHistory, rows: DataFrame, is_repeat: Column, expressions: RowExpressions
+    view: DatasetView, history: DeliveryHistory, rows: DataFrame, is_redelivered: Column, expressions: RowExpressions
 ) -> DataFrame:
-    """Drop each row that `is_repeat`, if someone else has added, edited or deleted its key's row in the target."""
+    """Drop each row that `is_redelivered`, if someone else has added, edited or deleted its key in the target."""
     changed_keys = find_keys_changed_by_others(view, history, expressions)
     rows = rows.withColumn(KEY, expressions.key())
-    return rows.join(changed_keys, is_repeat & (F.col(KEY) == F.col(CHANGED_KEY)), "left_anti").drop(KEY)
+    return rows.join(changed_keys, is_redelivered & (F.col(KEY) == F.col(CHANGED_KEY)), "left_anti").drop(KEY)
 
 
 def _settings_changed(history: DeliveryHistory, delivery: Delivery) -> bool:
@@ -117,8 +122,8 @@ def _settings_changed(history: DeliveryHistory, delivery: Delivery) -> bool:
 def delete_removed_rows(view: DatasetView, writer: Writer, due: Sequence[Delivery]) -> bool:
     """Delete from the target the rows that corrected files no longer have, and return whether there were any.
 
-    The table `withdrawn` keeps each one's ROW_KEY, and as FROM_DELIVERY the delivery that removed it, so that no heal
-    merges one that is still in the quarantine. That table is not about withdrawn deliveries. Safe to repeat.
+    `removed_keys` (stored as `withdrawn`) keeps each one's ROW_KEY, so that no heal merges one that is still in the
+    quarantine. Its FROM_DELIVERY is the delivery that removed the row. Safe to repeat.
     """
     corrections = [delivery for delivery in due if delivery.removes_rows and delivery.previous]
     if not corrections:

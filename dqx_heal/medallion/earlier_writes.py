@@ -16,34 +16,50 @@ CHANGED_KEY = "__heal_changed_key"
 
 
 def read_earlier_writes(view: DatasetView, history: DeliveryHistory, expressions: RowExpressions) -> DataFrame:
-    """Return `key`, `hash`, `order` and `is_healed` of each row that we wrote, unless it was withdrawn or undone."""
-    sequence_by = view.dataset.sequence_by
-    withdrawn_times = [*history.withdrawn]  # a row has its delivery's time or, if it came late, its file's place
-    withdrawn_times += [one.place for one in history.withdrawn.values() if not one.may_be_newer_than_its_place]
-    written = view.tables.written.read().where(F.col("hash").isNotNull() & ~in_deliveries(withdrawn_times))
-    if not sequence_by:
-        order = expressions.order()
-    else:  # `sequence_by` may have been set only now
-        order = position(F.col("sequence") if "sequence" in written.columns else F.lit(None).cast("string"))
-    by_the_gate = written.select("key", "hash", order.alias("order"), F.lit(False).alias("is_healed"))
+    """Return `key`, `hash`, `order` and `is_healed` of each row that we wrote, unless it was withdrawn or undone.
+
+    `hash` is of the row's values. `order` is greater for a newer version of a key: it is the row's `sequence_by`, or
+    else its `_ingested_at`, as a number.
+    """
+    by_the_gate = _read_gate_writes(view, history, expressions)
     queue = view.tables.queue
     if not (queue.has_rows() and queue.table.exists()):
         return by_the_gate
+    return by_the_gate.union(_read_heal_writes(view, expressions))
+
+
+def _read_gate_writes(view: DatasetView, history: DeliveryHistory, expressions: RowExpressions) -> DataFrame:
+    """Read the gate's writes from the table `written`, which `healing.apply.written_rows` describes."""
+    # A row's `_ingested_at` is that of its delivery or, if the file came late, the earlier time `place`.
+    withdrawn_times = [*history.withdrawn]
+    withdrawn_times += [one.place for one in history.withdrawn.values() if not one.may_be_newer_than_its_place]
+    is_a_write = F.col("hash").isNotNull()  # the other entries only say that the target held the key
+    written = view.tables.written.read().where(is_a_write & ~in_deliveries(withdrawn_times))
+    if view.dataset.sequence_by:  # if it was set only now, no entry has a `sequence` yet
+        order = position(F.col("sequence") if "sequence" in written.columns else F.lit(None).cast("string"))
+    else:
+        order = expressions.order()
+    return written.select("key", "hash", order.alias("order"), F.lit(False).alias("is_healed"))
+
+
+def _read_heal_writes(view: DatasetView, expressions: RowExpressions) -> DataFrame:
+    """Read the heals' writes from the queue's merged rows."""
+    queue = view.tables.queue
     merged = queue.states().where(F.col("status") == MERGED)
-    if sequence_by:
+    if sequence_by := view.dataset.sequence_by:
         types = {sequence_by: expressions.types[sequence_by]}
         merged = queue.with_cells(merged, types)
         delivered = to_text(F.col(slots(types)[sequence_by]), types[sequence_by])
-        order = position(F.coalesce(F.try_element_at("patch", F.lit(sequence_by)), delivered))
+        fixed = F.try_element_at("patch", F.lit(sequence_by))
+        order = position(F.coalesce(fixed, delivered))
     else:
-        order = F.unix_micros("delivered_at").cast("decimal(38,9)")
-    by_heals = merged.select(
+        order = F.unix_micros("delivered_at").cast("decimal(38,9)")  # the type that `position` gives
+    return merged.select(
         F.col("merged_key").alias("key"),
         F.col("merged_hash").alias("hash"),
         order.alias("order"),
         F.lit(True).alias("is_healed"),
     )
-    return by_the_gate.union(by_heals)
 
 
 def find_keys_changed_by_others(view: DatasetView, history: DeliveryHistory, expressions: RowExpressions) -> DataFrame:

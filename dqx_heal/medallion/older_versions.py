@@ -1,10 +1,20 @@
-"""Two special cases of a row that arrives after a newer version of its key.
+"""Handles two cases in which a row arrives after a newer version of its key.
 
-- If the table's owner has deleted the newer version, the older one must not bring the key back.
-- If a heal wrote the newer version, an undo can take it out again. So the older one is quarantined: the queue keeps it
-  as superseded, and puts it before a person if the newer one is rejected.
+Say we wrote order 7 as `shipped`, and its older version `placed` arrives now. Usually the target still has `shipped`,
+and the gate leaves `placed` out. But:
+
+    `shipped` was                 So `placed`
+    deleted by the table's owner  stays out, although the target lacks its key. Order 7 must not come back
+    written by a heal             is quarantined, because an undo can take `shipped` out again. The queue keeps it as
+                                  superseded, and puts it before a person if `shipped` is rejected
+
+The checked rows are in the table `gated`, with two flags: LANDS (the row goes to the target) and REPLACES (the target
+has a row with its key). A row's *order* is a number that is greater for a newer version.
 """
 
+from datetime import datetime
+
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from dqx_heal.healing.view import DatasetView
@@ -23,11 +33,11 @@ from dqx_heal.medallion.ingest_records import Checked
 from dqx_heal.quality.checks import ERRORS
 
 _NEWEST = "__heal_newest"  # the order of the newest version that we wrote
-_NEWEST_FROM_GATE = "__heal_newest_from_gate"
+_NEWEST_FROM_GATE = "__heal_newest_from_gate"  # the same, without the versions that heals wrote
 
 
 def settle_older_versions(view: DatasetView, writer: Writer, checked: Checked, expressions: RowExpressions) -> None:
-    """Correct the results in `gated` for those two cases. A usual delivery needs no Spark job for this."""
+    """Rewrite the flags and errors in `gated` for those two cases. A usual delivery needs no Spark job for this."""
     if not _may_have_older_versions(view):
         return
     writes = read_earlier_writes(view, DeliveryHistory.load(view), expressions)
@@ -37,10 +47,11 @@ def settle_older_versions(view: DatasetView, writer: Writer, checked: Checked, e
     results = load_results(view, checked)
     rows = results.withColumn(KEY, expressions.key()).join(newest, KEY, "left")
     order = expressions.order()
-    is_older = (order < F.col(_NEWEST)).eqNullSafe(True)
+    is_older = _false_if_null(order < F.col(_NEWEST))
     is_clean = F.col(ERRORS).isNull()
-    was_deleted = is_older & ~F.col(REPLACES)
-    only_heals_are_newer = is_older & ~(order <= F.col(_NEWEST_FROM_GATE)).eqNullSafe(True)
+    was_deleted = is_older & ~F.col(REPLACES)  # we wrote a newer version, and yet the target lacks the key
+    gate_wrote_one_as_new = _false_if_null(order <= F.col(_NEWEST_FROM_GATE))
+    only_heals_are_newer = is_older & ~gate_wrote_one_as_new
     is_behind_a_heal = only_heals_are_newer & is_clean & F.col(REPLACES) & ~F.col(LANDS)
     if rows.where(was_deleted | is_behind_a_heal).isEmpty():
         return
@@ -51,24 +62,30 @@ def settle_older_versions(view: DatasetView, writer: Writer, checked: Checked, e
     store_results(writer, rows.withColumns(changes).select(*map(column, results.columns)), checked.deliveries)
 
 
+def _false_if_null(condition: Column) -> Column:
+    return condition.eqNullSafe(True)
+
+
 def _may_have_older_versions(view: DatasetView) -> bool:
     """Tell cheaply whether `gated` may hold a row of either case."""
     tables = view.tables
     # A withdrawal brings older versions back on purpose.
     if not (tables.written.exists() and tables.target.exists()) or unfinished_withdrawal(tables.journal):
         return False
-    # Without `sequence_by`, a row can be older only if its time was moved back, or a later delivery passed before it.
-    is_late_or_was_held = f"({INGESTED_AT} < {DELIVERY} OR {INGESTED_AT} < :passed)"
-    may_be_older = "true" if view.dataset.sequence_by else is_late_or_was_held
-    values = {} if view.dataset.sequence_by else {"passed": gate_progress(view).until}
+    may_be_older = "true"
+    values: dict[str, datetime] = {}
+    if not view.dataset.sequence_by:
+        # Versions are then ordered by `_ingested_at`. A row can be older only if that was moved back because its file
+        # came late, or if its delivery was held while the gate passed a later one.
+        may_be_older = f"({INGESTED_AT} < {DELIVERY} OR {INGESTED_AT} < :last_passed)"
+        values = {"last_passed": gate_progress(view).until}
 
     def has_row(condition: str) -> bool:
         sql = f"SELECT 1 FROM {{table}} WHERE {may_be_older} AND {condition} LIMIT 1"
         return bool(tables.gated.query(sql, **values))
 
     is_clean_but_stays_out = f"{REPLACES} AND NOT {LANDS} AND {ERRORS} IS NULL"
-    may_be_behind_a_heal = tables.queue.has_rows() and has_row(is_clean_but_stays_out)
-    if may_be_behind_a_heal:
+    if tables.queue.has_rows() and has_row(is_clean_but_stays_out):  # a heal may have written the newer version
         return True
     key_is_not_in_target = f"NOT {REPLACES}"
     return has_row(key_is_not_in_target) and _may_have_lost_rows(tables.target)
@@ -79,5 +96,5 @@ def _may_have_lost_rows(target: Table) -> bool:
     stamp = target.stamp()
     if stamp is None or stamp.version == UNVERSIONED:
         return True
-    commits = target.commits_after(-1)
+    commits = target.commits_after(-1)  # all that the log still has
     return commits[0].version > 0 or any(commit.may_delete for commit in commits)

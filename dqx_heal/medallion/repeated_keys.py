@@ -37,6 +37,7 @@ def find_repeated_keys(view: DatasetView, rows: DataFrame) -> RepeatedKeys:
         keys = keys.unionByName(stored_keys, allowMissingColumns=True)
     spans_deliveries = (F.min("delivery") != F.max("delivery")).alias("spans_deliveries")
     repeated = keys.groupBy("hash").agg(F.count("*").alias("copies"), spans_deliveries).where("copies > 1")
+    # Keys that span deliveries come first, so that the limit cannot hide them all.
     listed = repeated.orderBy(F.desc("spans_deliveries")).limit(MAX_LISTED_KEYS + 1).collect()
     hashes = [row["hash"] for row in listed] if len(listed) <= MAX_LISTED_KEYS else None
     return RepeatedKeys(hashes, any(row["spans_deliveries"] for row in listed))

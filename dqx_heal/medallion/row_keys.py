@@ -3,6 +3,12 @@
 A row keeps its key when its file is saved again, so that the gate can tell which rows are new and which are gone.
 To that end, its new rows are paired with its earlier ones. If `tea, tea, milk` is saved as `tea, tea, tea`, two rows
 keep their keys, the third `tea` gets a fresh one, and `milk` is *lost*.
+
+If a file lost rows, the setting `resaved_files` says what that means:
+
+    correction    The same data, corrected. Paired rows keep their keys
+    new_delivery  Another day's file under the same name. All its rows get fresh keys
+    not set       We cannot tell, so the file is refused
 """
 
 from collections.abc import Sequence
@@ -34,34 +40,36 @@ def add_row_keys(view: DatasetView, intake: Intake, rows: DataFrame) -> DataFram
     if not resaved:
         return rows
     pairs = _pair_with_previous_rows(view, rows, resaved, intake.contract.storable_types)
-    lost_rows = _count_lost_rows(pairs)
-    if view.dataset.resaved_files != "correction":  # a file that lost rows is not the same file, so it inherits no keys
-        pairs = pairs.where(~in_deliveries(lost_rows, DELIVERY))
+    lost_by_delivery = _count_lost_rows(pairs)
+    if view.dataset.resaved_files != "correction":  # only a correction can lose rows and still inherit keys
+        pairs = pairs.where(~in_deliveries(lost_by_delivery, DELIVERY))
     if view.dataset.resaved_files == "new_delivery":
         intake.deliveries = [
-            delivery.model_copy(update={"is_another_day": delivery.ingested_at in lost_rows})
+            delivery.model_copy(update={"is_another_day": delivery.ingested_at in lost_by_delivery})
             for delivery in intake.deliveries
         ]
-    refused = _refuse_unexplained_losses(view, intake, resaved, lost_rows)
+    refused = _refuse_unexplained_losses(view, intake, resaved, lost_by_delivery)
     return _inherit_old_keys(rows.where(~in_deliveries(refused)), pairs)
 
 
 def _refuse_unexplained_losses(
-    view: DatasetView, intake: Intake, resaved: Sequence[Delivery], lost_rows: dict[datetime, int]
+    view: DatasetView, intake: Intake, resaved: Sequence[Delivery], lost_by_delivery: dict[datetime, int]
 ) -> list[datetime]:
     """Refuse the files that lost rows, unless `resaved_files` says what that means. Return their `ingested_at`."""
     refused = []
     for delivery in resaved:
+        # The setting does not cover a file that we only guess to be an earlier one, as `day1.xlsx` after `day1.csv`.
         is_unexplained = view.dataset.resaved_files is None or delivery.place_is_guess
-        if delivery.ingested_at in lost_rows and is_unexplained:
-            intake.refuse(delivery, _describe_refusal(delivery, lost_rows[delivery.ingested_at]))
+        if delivery.ingested_at in lost_by_delivery and is_unexplained:
+            intake.refuse(delivery, _describe_refusal(delivery, lost_by_delivery[delivery.ingested_at]))
             refused.append(delivery.ingested_at)
     return refused
 
 
 def _inherit_old_keys(rows: DataFrame, pairs: DataFrame) -> DataFrame:
     """Give each row that has an earlier partner that partner's key."""
-    old_keys = pairs.dropna().withColumnRenamed(DELIVERY, INGESTED_AT)
+    complete_pairs = pairs.dropna()
+    old_keys = complete_pairs.withColumnRenamed(DELIVERY, INGESTED_AT)
     keyed = rows.join(old_keys, [INGESTED_AT, ROW_KEY], "left")
     return keyed.withColumn(ROW_KEY, F.coalesce(_OLD_KEY, ROW_KEY)).select(*map(column, rows.columns))
 
@@ -143,6 +151,6 @@ def _has_partner_with_same_text() -> Column:
 
 
 def _count_lost_rows(pairs: DataFrame) -> dict[datetime, int]:
-    """Return how many of its earlier rows each file lacks, for the files that lack any."""
+    """Return how many of its earlier rows each file lacks, by its `ingested_at`, for the files that lack any."""
     counts = pairs.where(F.col(ROW_KEY).isNull()).groupBy(F.unix_micros(DELIVERY)).count().collect()
     return {from_micros(micros): count for micros, count in counts}

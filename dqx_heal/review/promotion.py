@@ -147,8 +147,8 @@ def _add_entries(view: DatasetView, by_rule: list[tuple[str, Entry]], origin: st
         [parsed] = PlaybookFile.model_validate({"playbooks": [entry]}).playbooks or []
         if parsed.model_dump(exclude={"priority"}) not in existing:
             entries.append(entry)
-            [fix] = playbook_fixes(Playbook(None, ((0, parsed),)), {}, [rule])
-            fixes[repr(fields)] = fix
+            [fix] = playbook_fixes(Playbook(document=None, entries=((0, parsed),)), signatures={}, violated=[rule])
+            fixes[repr(fields)] = fix  # once, even if the entry stands under several rules
     if not entries:
         raise ReviewError(f"The playbook already has {subject}.")
 

@@ -1,4 +1,8 @@
-"""Records one answer for each flagged value. It holds for the rows that wait, and for later deliveries."""
+"""Records one answer for each flagged value. It holds for the rows that wait, and for later deliveries.
+
+An answer is, say, "`shiped` in `status` means `shipped`". If it contradicts what someone said before, a ConflictError
+with an id is raised. A person who insists sends the answers again, with that id in `replaces`.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -47,32 +51,32 @@ def answer_values(
 ) -> AnswersRecorded:
     """Record answers, and reject the waiting rows that have one of the `left_out` (column, value) pairs.
 
-    An answer whose replacement is the value itself says that the value is right. Nothing is recorded if an answer
-    contradicts an earlier answer or a confirmed suggestion, unless `replaces` has the id of that conflict.
+    An answer whose replacement is the value itself says that the value is right. On a conflict, nothing is recorded.
     """
-    overruled = _require_answers_replaced(view, answers, left_out, replaces)
-    contradicted = _require_marks_replaced(view, answers, replaces)
+    lessons_to_withdraw = _check_against_earlier_answers(view, answers, left_out, replaces)
+    rows_to_unmark = _check_against_marks(view, answers, replaces)
 
-    rules = answerable_rules(view, current_snapshot(view))
-    left_out_rows = _leave_out(view, left_out, rules, Decision(who=who, why=why, action=REJECT))
-    Mailbox(view.tables).feedback.add([{"kind": WITHDRAWN, "subject": lesson_id} for lesson_id in overruled], who)
-    for row_id in contradicted:
+    rules_by_column = answerable_rules(view, current_snapshot(view))
+    left_out_rows = _leave_out(view, left_out, rules_by_column, Decision(who=who, why=why, action=REJECT))
+    withdrawals = [{"kind": WITHDRAWN, "subject": lesson_id} for lesson_id in lessons_to_withdraw]
+    Mailbox(view.tables).feedback.add(withdrawals, who)
+    for row_id in rows_to_unmark:
         take_back_mark(view, row_id, who)
     record_value_answers(view, answers, who)
 
     counts = {
-        column: _count_undecided(view, column, rules[column])
-        for column in {answer.column for answer in answers} & rules.keys()
+        column: _count_undecided(view, column, rules_by_column[column])
+        for column in {answer.column for answer in answers} & rules_by_column.keys()
     }
-    rows = [(answer, counts[answer.column][answer.value]) for answer in answers if answer.column in counts]
+    row_counts = [(answer, counts[answer.column][answer.value]) for answer in answers if answer.column in counts]
     return AnswersRecorded(
-        corrected_rows=sum(count for answer, count in rows if not answer.says_value_is_right),
-        rows_awaiting_a_rule=sum(count for answer, count in rows if answer.says_value_is_right),
+        corrected_rows=sum(count for answer, count in row_counts if not answer.says_value_is_right),
+        rows_awaiting_a_rule=sum(count for answer, count in row_counts if answer.says_value_is_right),
         left_out_rows=left_out_rows,
     )
 
 
-def _require_answers_replaced(
+def _check_against_earlier_answers(
     view: DatasetView, answers: Sequence[ValueAnswer], left_out: Sequence[tuple[str, str]], replaces: Collection[str]
 ) -> list[str]:
     """Raise if a value has another answer already, unless `replaces` allows it.
@@ -82,7 +86,7 @@ def _require_answers_replaced(
     """
     given = GivenAnswers.of(view)
 
-    def require_replaced(earlier: GivenAnswer) -> None:
+    def raise_unless_replaced(earlier: GivenAnswer) -> None:
         if earlier.id not in replaces:
             change = Mask(view).value_answer(earlier.answer)
             raise ConflictError(f"{earlier.answer.who} has already answered: {change}.", earlier.id)
@@ -90,24 +94,24 @@ def _require_answers_replaced(
     for answer in answers:
         earlier = given.for_value(answer.column, answer.value)
         if earlier and answer.replacement != earlier.answer.replacement:
-            require_replaced(earlier)
-    overruled = []
+            raise_unless_replaced(earlier)
+    lessons_to_withdraw = []
     for column, value in left_out:
         if earlier := given.for_value(column, value):
-            require_replaced(earlier)
-            overruled.append(earlier.answer.lesson_id)
-    return overruled
+            raise_unless_replaced(earlier)
+            lessons_to_withdraw.append(earlier.answer.lesson_id)
+    return lessons_to_withdraw
 
 
-def _require_marks_replaced(view: DatasetView, answers: Sequence[ValueAnswer], replaces: Collection[str]) -> list[str]:
-    """Raise if the answers contradict suggestions that were marked right, unless `replaces` allows it.
+def _check_against_marks(view: DatasetView, answers: Sequence[ValueAnswer], replaces: Collection[str]) -> list[str]:
+    """Raise if the answers contradict a mark of "right" that no heal has used yet, unless `replaces` allows it.
 
-    Return those rows' ids. Their marks must be taken back, or a heal would follow the marks and not the answers.
+    Return the marked rows' ids. The marks must be taken back, or a heal would follow them and not the answers.
     """
     replacements = {(answer.column, answer.value): answer.replacement for answer in answers}
-    marks = [each.record for each in GivenMarks.of(view).marks if each.is_new and each.record.is_right]
+    unused_marks = [each.record for each in GivenMarks.of(view).marks if each.is_new and each.record.is_right]
     contradicted = {}
-    for mark in marks:
+    for mark in unused_marks:
         for suggestion in mark.suggestions:
             for column, after in suggestion.cells.items():
                 value = suggestion.before.get(column)
@@ -142,14 +146,14 @@ def take_back_value_answer(view: DatasetView, column: str, value: str, who: str)
 
 
 def _leave_out(
-    view: DatasetView, pairs: Sequence[tuple[str, str]], rules: dict[str, list[str]], decision: Decision
+    view: DatasetView, pairs: Sequence[tuple[str, str]], rules_by_column: dict[str, list[str]], decision: Decision
 ) -> int:
     """Reject the waiting rows with these values, passing over those that were decided one by one."""
     open_decisions = OpenDecisions.of(view)
     rows = {}
-    for column in {column for column, _ in pairs} & rules.keys():
+    for column in {column for column, _ in pairs} & rules_by_column.keys():
         values = [value for each, value in pairs if each == column]
-        for row in backlog.rows_with_values(view, column, values, rules[column], MAX_ROWS + 1):
+        for row in backlog.rows_with_values(view, column, values, rules_by_column[column], MAX_ROWS + 1):
             if not open_decisions.for_row_itself(row):
                 rows[review_id(row)] = row
     if len(rows) > MAX_ROWS:

@@ -38,7 +38,7 @@ class File:
     """A source file."""
 
     path: str
-    digest: str = ""  # changes with the content
+    digest: str = ""  # changes with the content: a hash of its bytes, `size@CRC` in a ZIP, or else `size@time`
     member: str | None = None  # its name inside the ZIP archive at `path`
 
     @property

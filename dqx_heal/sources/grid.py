@@ -52,7 +52,7 @@ def read_grid(
     limits.require_few_columns(max(extent(line.cells) for line in candidates))
     index = require_header(candidates, reading)
     header = candidates[index]
-    table = _Table(header.cells, {}, reading, is_sheet)
+    table = _Table(header.cells, earlier_types={}, reading=reading, is_sheet=is_sheet)
     if above := find_skipped_table(candidates, index):
         notice = f"row {above.number} starts a table above the header in row {header.number}. It is skipped."
         yield Batch(pa.table({}), table.types, notices=[notice])
@@ -94,18 +94,22 @@ def without_notes(top: list[Line]) -> list[Line]:
     """Cut off notes that stand to the right of a sheet's table, beyond an empty column.
 
     Cells there are kept if they look like a column of the table: a name with values below it.
+
+        Cut off:  id,qty,,Checked by Ann        Kept:  id,qty,,price
+                  1,5,,                                1,5,,2.50
     """
-    filled_by_line = [set(filled_cells(line.cells)) for line in top]
+    filled_by_line = [set(filled_cells(line.cells)) for line in top]  # the columns that each line fills
     used = set[int]().union(*filled_by_line)
-    full_lines = [filled for filled in filled_by_line if len(filled) > 1]
     empty_columns = sorted(column + 1 for column in used if column + 1 not in used)
-    for gap in empty_columns:
-        table_lines = [filled for filled in full_lines if sum(column < gap for column in filled) > 1]
+    for empty in empty_columns:
+        # A line of the table fills two or more cells left of the empty column. A title fills only one.
+        table_lines = [filled for filled in filled_by_line if sum(column < empty for column in filled) > 1]
         if not table_lines:
             continue
-        names_beyond = {column for column in table_lines[0] if column > gap}  # the first such line is the header
-        if not any(names_beyond & filled for filled in table_lines[1:]):
-            return [line._replace(cells=line.cells[:gap]) for line in top if extent(line.cells[:gap])]
+        header, *rows = table_lines
+        named_beyond = {column for column in header if column > empty}
+        if not any(named_beyond & filled for filled in rows):
+            return [line._replace(cells=line.cells[:empty]) for line in top if extent(line.cells[:empty])]
     return top
 
 
@@ -140,9 +144,9 @@ class _Table:
             return False
         names = names_in(line.cells)
         is_wider = len(line.cells) > self.width
-        # A header of one name proves less, since a row may have that word in one of its cells.
-        is_telling = len(self._plain_names) > 1 or len(names) == 1 or is_wider
-        if self._plain_names <= names and is_telling:
+        # Under the lone header `name`, a row could have that word by chance. So it must stand alone, or add columns.
+        is_beyond_chance = len(self._plain_names) > 1 or len(names) == 1 or is_wider
+        if self._plain_names <= names and is_beyond_chance:
             return True
         if self._is_header_that_lacks_names(line, names):
             lacking = ", ".join(name for name in self.names if name and plain(name) not in names)
@@ -176,6 +180,9 @@ class _Table:
 
         findings = {} if self._verbatim else find_non_data_lines(lines, self.width, self._rows_before, is_the_end)
         beside = self._find_text_beside(lines, findings)
+        for index in beside:
+            if not extent(lines[index].cells[: self.width]):
+                findings[index] = OddLine("a note beside the table")
         self._rows_before += len(lines) - len(findings)
         if not self._is_sheet:
             findings |= self._find_uneven_rows(lines, findings, ends_mid_line)
@@ -193,10 +200,7 @@ class _Table:
         )
 
     def _find_text_beside(self, lines: list[Line], findings: dict[int, OddLine]) -> dict[int, str]:
-        """Return what lines hold beyond the header's width. Refuse a CSV file in which a data row has such cells.
-
-        A line that holds nothing else is added to `findings`.
-        """
+        """Return what lines hold beyond the header's width. Refuse a CSV file in which a data row has such cells."""
         beside = {}
         for index, line in enumerate(lines):
             if len(line.cells) > self.width and extent(line.cells) > self.width:
@@ -206,8 +210,6 @@ class _Table:
                         "A value that holds the separator needs quotes, and every column needs a name."
                     )
                 beside[index] = " | ".join(filled_cells(line.cells[self.width :]).values())
-                if not extent(line.cells[: self.width]):
-                    findings[index] = OddLine("a note beside the table")
         return beside
 
     def _find_uneven_rows(
@@ -223,13 +225,15 @@ class _Table:
     ) -> dict[int, list[str]]:
         """Return the cells that a sheet marked, a CSV file's spreadsheet errors, and one cell of each doubtful line."""
         doubtful: dict[int, list[str]] = {}
-        for index, line in enumerate(lines if self._is_sheet else ()):
-            cells = zip(self.names, line.cells, strict=False)
-            if names := [name for name, cell in cells if isinstance(cell, Doubtful)]:
-                doubtful[index] = names
-        for column, texts in () if self._is_sheet or self._verbatim else columns.items():
-            for index in pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR)).to_pylist():
-                doubtful.setdefault(index, []).append(self.names[column])
+        if self._is_sheet:
+            for index, line in enumerate(lines):
+                cells = zip(self.names, line.cells, strict=False)
+                if names := [name for name, cell in cells if isinstance(cell, Doubtful)]:
+                    doubtful[index] = names
+        elif not self._verbatim:
+            for column, texts in columns.items():
+                for index in pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR)).to_pylist():
+                    doubtful.setdefault(index, []).append(self.names[column])
         for index, finding in findings.items():
             if not finding.is_certain:
                 column = min(filled_cells(lines[index].cells)) if finding.column is None else finding.column
@@ -238,9 +242,11 @@ class _Table:
 
     def _find_numbers_in_text(self, lines: list[Line]) -> set[str]:
         """Return the columns of a sheet in which the likes of `1.500` is typed as text."""
+        if not self._is_sheet:
+            return set()
         return {
             name
-            for line in (lines if self._is_sheet else ())
+            for line in lines
             for name, cell in zip(self.names, line.cells, strict=False)
             if type(cell) is str and may_be_thousands(cell)  # a stored number is a subclass of str
         }

@@ -1,4 +1,9 @@
-"""Recognises the totals and subtotals that exports put among and below a table's rows."""
+"""Recognises the totals and subtotals that exports put among and below a table's rows.
+
+There are three signs of a total: a *label* such as `Subtotal`, amounts that are the sums of their columns, and fewer
+filled cells than the rows have. With strong signs the line is certain, and stays in Bronze. With weak ones it waits for
+a person. The decimal mark is not known yet, so an amount is tried with both.
+"""
 
 import re
 from collections import Counter
@@ -19,6 +24,7 @@ _TOTAL = (
 )
 _WORD_ALONE = re.compile(rf"(?:{_TOTAL}) ?:?", re.IGNORECASE)
 _WORD_AT_THE_END = re.compile(r".{1,40} totals?:?", re.IGNORECASE)
+# `Grand total`, `Subtotal`, or any label that ends in a colon
 _NEVER_A_NAME = re.compile(r"(?:(?:grand |sub[- ]?)totals?|gesamtsumme|zwischensumme) ?:?|.*:", re.IGNORECASE)
 _LABEL = re.compile(rf"(?:{_TOTAL})\b.{{0,40}}|{_WORD_AT_THE_END.pattern}", re.IGNORECASE)
 _AVERAGE = re.compile(r"(?:average|avg\.?|mean|median) ?:?", re.IGNORECASE)
@@ -66,7 +72,7 @@ class _Sums:
                 return True
         return False
 
-    def stay_below(self, text: str, column: int) -> bool:
+    def add_up_to_less_than(self, text: str, column: int) -> bool:
         """Return whether the column's amounts add up to less than the text, and to more than nothing."""
         readings = amount_readings(text).items()
         return any(0 < self._running_sums(column, mark)[-1].total < stated for mark, stated in readings)
@@ -92,11 +98,11 @@ class Totals:
 
     def find_by_label(self, line: Line, in_footer: bool) -> OddLine | None:
         """Recognise a total that calls itself one."""
-        label = self._label(line, in_footer)
+        label = self._find_label(line, in_footer)
         amounts = amounts_in(line) if label else {}
         if not (label and amounts):
             return None
-        finding = self._by_its_sums(line, label, amounts) or self._by_label_alone(line, label, in_footer)
+        finding = self._judge_by_sums(line, label, amounts) or self._judge_by_label_alone(line, label, in_footer)
         if finding:
             self._rows_at_last_total = len(self._rows)
         return finding
@@ -117,25 +123,29 @@ class Totals:
             return None
         if any(are_alike(text, cell_at(self._rows[-1].cells, column)) for column, text in labels.items()):
             return None  # `K4,400` below `K3,50` is the next row
-        is_short = has_fewer_cells(line, self._rows)
+        is_sparse = has_fewer_cells(line, self._rows)
         if not all(self._sums.add_up_to(text, column) for column, text in amounts.items()):
-            # We cannot add up earlier batches, so an amount above this batch's sum may be the whole table's.
-            may_sum_more_rows = self._has_earlier_rows and is_short
-            exceeds = may_sum_more_rows and any(self._sums.stay_below(text, column) for column, text in amounts.items())
-            return OddLine(_A_TOTAL, is_certain=False) if exceeds else None
+            may_be_total = is_sparse and self._may_include_earlier_batches(amounts)
+            return OddLine(_A_TOTAL, is_certain=False) if may_be_total else None
         numbers = [number for text in amounts.values() for number in amount_readings(text).values()]
         is_large = any(abs(number) >= MIN_UNLABELLED_SUM for number in numbers)
-        if not (is_large or is_short):
+        if not (is_large or is_sparse):
             return None
-        return OddLine(_A_TOTAL, is_certain=is_large and is_short and not labels)
+        return OddLine(_A_TOTAL, is_certain=is_large and is_sparse and not labels)
 
-    def _label(self, line: Line, in_footer: bool) -> str | None:
+    def _may_include_earlier_batches(self, amounts: dict[int, str]) -> bool:
+        """Return whether an amount exceeds this batch's sum, and so may be the sum of the whole table."""
+        return self._has_earlier_rows and any(
+            self._sums.add_up_to_less_than(text, column) for column, text in amounts.items()
+        )
+
+    def _find_label(self, line: Line, in_footer: bool) -> str | None:
         """Return the cell that calls the line a total: its first or, in the footer, any that is only that word."""
         first = line.cells[0].strip() or next(cell.strip() for cell in line.cells if cell.strip())
         if _STARS.fullmatch(first):  # in a full row, a star is a wildcard or a footnote's mark
             return first if has_fewer_cells(line, self._rows) else None
         if is_total_label(first):
-            is_a_name = not _is_unmistakable(first) and self._first_cells[first] > 1  # such as Total Energies
+            is_a_name = not _ends_with_total_word(first) and self._first_cells[first] > 1  # such as Total Energies
             return None if is_a_name else first
         if not in_footer:
             return None
@@ -145,49 +155,54 @@ class Totals:
     def _first_cells(self) -> Counter[str]:
         return Counter(line.cells[0].strip() for line in self._lines)
 
-    def _by_its_sums(self, line: Line, label: str, amounts: dict[int, str]) -> OddLine | None:
+    def _judge_by_sums(self, line: Line, label: str, amounts: dict[int, str]) -> OddLine | None:
         """Judge a line with a total's label, if one of its amounts is the sum of its column."""
         for first_row in (self._rows_at_last_total, 0):  # as a subtotal, and then as a grand total
-            sums = {column for column, text in amounts.items() if self._sums.add_up_to(text, column, first_row)}
+            sums = {column: text for column, text in amounts.items() if self._sums.add_up_to(text, column, first_row)}
             if sums:
-                is_short = has_fewer_cells(line, self._rows)
-                other_amounts_repeat_above = all(
-                    self._repeats_above(amounts[column], column) for column in amounts.keys() - sums
-                )
-                other_words_repeat_above = all(
-                    self._repeats_above(text, at) for at, text in _other_words(line, label).items()
-                )
-                # A firm may be called Total, and small numbers add up by chance, so one sign is not enough.
-                signs = [
-                    _is_unmistakable(label),
-                    bool(_NEVER_A_NAME.fullmatch(label)),
-                    is_short,
-                    _is_beyond_chance([amounts[column] for column in sums], len(self._rows) - first_row),
-                ]
-                return OddLine(
-                    _A_TOTAL,
-                    is_certain=other_words_repeat_above and (other_amounts_repeat_above or is_short) and sum(signs) > 1,
-                )
+                return OddLine(_A_TOTAL, is_certain=self._is_surely_a_total(line, label, sums, first_row))
         return None
 
-    def _by_label_alone(self, line: Line, label: str, in_footer: bool) -> OddLine | None:
+    def _is_surely_a_total(self, line: Line, label: str, sums: dict[int, str], first_row: int) -> bool:
+        """Return whether a labelled line cannot be a row. `sums` are its cells that add up the rows from `first_row`.
+
+        Its other cells must say nothing new: below `Oslo,2026,50`, the year in `Total,2026,400` only repeats.
+        """
+        is_sparse = has_fewer_cells(line, self._rows)
+        other_amounts = {column: text for column, text in amounts_in(line).items() if column not in sums}
+        says_nothing_new = self._all_repeat_last_row(_other_words(line, label)) and (
+            is_sparse or self._all_repeat_last_row(other_amounts)
+        )
+        # A firm may be called Total, and small numbers add up by chance, so one sign is not enough.
+        signs = [
+            _ends_with_total_word(label),
+            bool(_NEVER_A_NAME.fullmatch(label)),
+            is_sparse,
+            _is_beyond_chance(list(sums.values()), len(self._rows) - first_row),
+        ]
+        return says_nothing_new and sum(signs) > 1
+
+    def _judge_by_label_alone(self, line: Line, label: str, in_footer: bool) -> OddLine | None:
         """Judge a line with a total's label whose amounts are not sums. If it has other text too, it is a row."""
         amounts = amounts_in(line)
         is_only_the_word = bool(_WORD_ALONE.fullmatch(label))
         others = _other_words(line, label)
-        other_words_repeat_above = all(self._repeats_above(text, column) for column, text in others.items())
-        if other_words_repeat_above and _STARS.fullmatch(label):
+        others_only_repeat = self._all_repeat_last_row(others)
+        if others_only_repeat and _STARS.fullmatch(label):
             return OddLine(_A_TOTAL, is_certain=False)
-        if others and not (in_footer and other_words_repeat_above):
+        if others and not (in_footer and others_only_repeat):
             return None
         if in_footer:  # `Total,390` below rows that add up to 400
             is_first = label == next(iter(filled_cells(line.cells).values()))
             return OddLine(_A_TOTAL, is_certain=False) if is_first or has_fewer_cells(line, self._rows) else None
         # Among the rows, the label must be the bare word: `Total Care,4` is a product.
-        shares_a_number = any(self._repeats_above(text, column) for column, text in amounts.items())
+        shares_a_number = any(self._repeats_last_row(text, column) for column, text in amounts.items())
         return OddLine(_A_TOTAL, is_certain=False) if is_only_the_word and not shares_a_number else None
 
-    def _repeats_above(self, text: str, column: int) -> bool:
+    def _all_repeat_last_row(self, cells: dict[int, str]) -> bool:
+        return all(self._repeats_last_row(text, column) for column, text in cells.items())
+
+    def _repeats_last_row(self, text: str, column: int) -> bool:
         """Return whether the last row has the same text in this column, as with a year or a currency."""
         return text == cell_at(self._rows[-1].cells, column)
 
@@ -205,8 +220,8 @@ def _is_beyond_chance(sums: list[str], rows: int) -> bool:
     return (is_long and rows >= MIN_SUMMED_ROWS) or len(digits.replace("0", "")) >= MIN_NONZERO_DIGITS
 
 
-def _is_unmistakable(label: str) -> bool:
-    """Return whether the label could not be a name, as `Total Wine` could."""
+def _ends_with_total_word(label: str) -> bool:
+    """Return whether the label is like `Total` or `North total`, and not like the name `Total Wine`."""
     return bool(_WORD_ALONE.fullmatch(label) or _WORD_AT_THE_END.fullmatch(label))
 
 

@@ -32,7 +32,8 @@ def silver_merge(view: DatasetView, writer: Writer) -> Report:
     if staged.actions.get(INSERT) or staged.actions.get(UPDATE):
         writer.tables.target.add_columns(view.target.lineage)
     writer.note(Merging(**writer.note_header(staged.pass_no)))
-    closed = settle_pass(view, writer, staged, all_landed=merge_staged_rows(view, writer, staged))
+    all_landed = merge_staged_rows(view, writer, staged)
+    closed = settle_pass(view, writer, staged, all_landed=all_landed)
     compact_control_tables(view, writer, closed.pass_no)
     missed = staged.outcomes.get(MERGED, 0) - closed.outcomes.get(MERGED, 0)
     message = f"{missed} rows met another writer and stay pending"

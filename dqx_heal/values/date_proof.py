@@ -1,4 +1,9 @@
-"""Decides which reading of a date its column proves: is `03/04/2026` in March, or in April?"""
+"""Decides which reading of a date its column proves: is `03/04/2026` in March, or in April?
+
+A *witness* is a date with one reading, such as `25/03/2026`. It shows the column's *order*: DAY_FIRST or MONTH_FIRST.
+An *ambiguous* date, such as `03/04/2026`, has a reading in each. A *stray* is a rare date that is unlike its column.
+A *way* to read a date is one of the two orders, UNMISTAKABLE (`2026-03-05`, `5 March 2026`) or SERIAL (`46023`).
+"""
 
 import re
 from collections import Counter
@@ -16,7 +21,7 @@ from dqx_heal.values.missing import is_placeholder_date
 # Dates that mean the same in every column. A fast reader may count them without calling `DateEvidence.of`.
 ISO_PATTERN = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[-+:.\dZ]*)?$"
 
-_YEAR_FIRST = re.compile(r"(?:19|20)\d\d([-/.]?)(\d\d)\1(\d\d)(?!\d)")
+_YEAR_FIRST = re.compile(r"(?:19|20)\d\d([-/.]?)(\d\d)\1(\d\d)(?!\d)")  # its groups: the separator and two numbers
 _MONTHS = range(1, 13)
 _LATE_DAYS = range(13, 32)
 
@@ -33,10 +38,11 @@ class DateEvidence(Model):
     total: int = 0
     iso: int = 0
     serial: int = 0
-    witnesses: dict[str, dict[str, int]] = {}  # by separator and order: dates like `25/03/2026`, with one reading
-    ambiguous: dict[str, int] = {}  # by separator: dates like `03/04/2026`, with two
+    witnesses: dict[str, dict[str, int]] = {}  # by separator and order, as in {"/": {DAY_FIRST: 12}}
+    ambiguous: dict[str, int] = {}  # by separator
     after_the_year: dict[str, dict[str, int]] = {}  # like `witnesses`, for `2026/25/03` and `2026/03/25`
-    spans: dict[str, Span] = {}  # UNMISTAKABLE for the dates with one meaning, and each order for the ambiguous ones
+    # Under UNMISTAKABLE, the span of all dates with one meaning. Under each order, that of the ambiguous ones read so.
+    spans: dict[str, Span] = {}
 
     @classmethod
     def of(cls, values: Iterable[str] | Mapping[str, int]) -> Self:
@@ -91,18 +97,21 @@ class DateEvidence(Model):
     def proven_order(self, separator: str) -> str | None:
         """Return DAY_FIRST or MONTH_FIRST, if the dates with this separator prove it.
 
-        A witness is a date with one reading, such as `25/03/2026`. All witnesses must show the same order.
+        All witnesses must show the same order, and there must be enough of them for the ambiguous dates.
+
+        The span is a second sign, as a column's dates tend to lie close together. `01/03/2026` to `12/03/2026` are
+        twelve days in a row if the day is first, and spread from January to December if the month is.
         """
-        orders = self.witnesses.get(separator, {})
-        if len(orders) != 1:
+        witnesses_by_order = self.witnesses.get(separator, {})
+        if len(witnesses_by_order) != 1:
             return None
-        [(order, witnesses)] = orders.items()
-        if witnesses < MANY_WITNESSES and self._gives_shorter_span(OTHER_ORDER[order]):
-            return None  # the ambiguous dates lie closer together in the other order, so these may be strays
-        ambiguous = self.ambiguous.get(separator, 0)
-        if witnesses < MIN_WITNESSES:
-            return order if witnesses >= ambiguous + self.iso else None  # a lone witness settles one other date
-        has_enough_witnesses = AMBIGUOUS_PER_WITNESS * witnesses >= ambiguous
+        [(order, witness_count)] = witnesses_by_order.items()
+        if witness_count < MANY_WITNESSES and self._gives_shorter_span(OTHER_ORDER[order]):
+            return None  # the span speaks for the other order, so these few witnesses may be strays
+        ambiguous_count = self.ambiguous.get(separator, 0)
+        if witness_count < MIN_WITNESSES:  # a lone witness counts only beside at most one ambiguous or ISO date
+            return order if witness_count >= ambiguous_count + self.iso else None
+        has_enough_witnesses = AMBIGUOUS_PER_WITNESS * witness_count >= ambiguous_count
         return order if has_enough_witnesses or self._gives_shorter_span(order) else None
 
     def _gives_shorter_span(self, order: str) -> bool:
@@ -127,9 +136,10 @@ class DateEvidence(Model):
     def may_be_year_day_month(self, text: str) -> bool:
         """Return whether a date like `2026/04/05` may have its day before its month, as others of the column do."""
         match = _YEAR_FIRST.match(text)
-        if not match or match[2] == match[3] or int(match[3]) not in _MONTHS:
+        if not match:
             return False
-        return match[1] in self.separators_of_year_day_month
+        separator, middle, last = match.groups()
+        return middle != last and int(last) in _MONTHS and separator in self.separators_of_year_day_month
 
     def is_mostly_iso(self, separator: str) -> bool:
         """Return whether the dates with this separator are strays among ISO dates."""
@@ -153,7 +163,7 @@ class DateProof:
         is_iso_column = 2 * self.column.iso > self.column.total
         if is_iso_column and is_placeholder_date(text):
             return None  # a stray such as `1 Jan 1900` says that the date is missing
-        if self.column.may_be_year_day_month(text) or self._history.may_be_year_day_month(text):
+        if self.column.may_be_year_day_month(text) or self._all_deliveries.may_be_year_day_month(text):
             return IN_DOUBT
         for way, reading in readings.items():
             if not reading.is_one_instant:
@@ -166,11 +176,11 @@ class DateProof:
     @property
     def plain_pattern(self) -> str:
         """Return the pattern of the cells that a cast reads rightly as they are."""
-        in_doubt = self.column.separators_of_year_day_month | self._history.separators_of_year_day_month
+        in_doubt = self.column.separators_of_year_day_month | self._all_deliveries.separators_of_year_day_month
         return "^$" if "-" in in_doubt else ISO_PATTERN  # beside `2026-25-03`, no date is safe
 
     @cached_property
-    def _history(self) -> DateEvidence:
+    def _all_deliveries(self) -> DateEvidence:
         return self.column + self.earlier
 
     def _proves(self, way: str, separator: str, has_one_meaning: bool) -> bool:
@@ -188,7 +198,7 @@ class DateProof:
             return True  # `25/03/2026`, or `03/03/2026`
         if orders_seen.get(way, 0) >= MIN_WITNESSES and self.column.proven_order(separator) == way:
             return True
-        return self._history.proven_order(separator) == way
+        return self._all_deliveries.proven_order(separator) == way
 
 
 def _first_after_the_year(match: re.Match[str]) -> str | None:

@@ -5,7 +5,7 @@ A stray is a rare value that is written unlike the rest of its column.
 """
 
 MIN_WITNESSES = 2  # one value may be a stray
-MANY_WITNESSES = 20  # so many are no strays, however long the column is
+MANY_WITNESSES = 20  # this many are never taken for strays, however long the column is
 STRAY_RATIO = 10  # values that are outnumbered ten to one are strays, and prove nothing
 
 IN_DOUBT = ""  # given in place of a text that a cast would misread; no type accepts it, so the row is quarantined

@@ -1,7 +1,7 @@
 """The forms that decide rows. They call the same `decide` as the command line does.
 
 The field `do` names the button. A row's own button reads BUTTON:POSITION:REVIEW_ID, and may end in a suggestion's id.
-POSITION is the row's number on the page, to which the browser scrolls back. A `name` here is a review id.
+POSITION is the row's number on the page, to which the browser scrolls back. A review id is `rROW_ID@PASS`.
 """
 
 from collections import defaultdict
@@ -56,34 +56,38 @@ class Correction(NamedTuple):
 class _Request:
     """What a button asks for, and how to say so."""
 
-    fields: dict[str, Any]  # of the Decision
-    act: str  # a phrase with {rows} in it, such as "leave out {rows}"
-    later: str  # what happens to later files
+    decision_fields: dict[str, Any]
+    phrase: str  # what it does, with {rows} in it, such as "leave out {rows}"
+    effect_on_later_files: str
     warnings: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)  # the names of the form's inputs that it saves
 
     def describe(self, recorded: Recorded) -> str:
-        return self.act.replace("{rows}", counted(recorded.rows), 1)
+        return self.phrase.replace("{rows}", counted(recorded.rows), 1)
 
 
 def decide_rows(visit: Visit) -> Response:
     view = visit.view()
-    button, position, row_name, argument = [*visit.text("do").split(":"), "", "", ""][:4]  # a missing part is ""
-    request = _read_row_button(visit, view, button, row_name, argument) if row_name else _read_toolbar(visit, view)
+    button, position, review_id, suggestion_id = [*visit.text("do").split(":"), "", "", ""][:4]  # a missing part is ""
+    if review_id:
+        request = _read_row_button(visit, view, button, review_id, suggestion_id)
+    else:
+        request = _read_toolbar(visit, view)
     decision = Decision(
         id=digest([visit.text("id"), visit.text("do")])[:10],  # so that a double click counts once
         who=visit.who,
         why=visit.text("why").strip(),
         cause_version=visit.text("version") or None,
         replaces=visit.texts("replaces"),
-        **request.fields,
+        **request.decision_fields,
     )
     if question := _ask_first(visit, view, request, decision):
         return question
     recorded = decide(view, decision)
     visit.drop_drafts(*request.inputs, *_TOOLBAR_INPUTS)
-    sentences = [f"Saved: {request.describe(recorded)}.", _describe_already_decided(recorded), request.later, NOT_YET]
-    anchor = f"row-{position}" if position.isdecimal() and row_name else ""
+    saved = f"Saved: {request.describe(recorded)}."
+    sentences = [saved, _describe_already_decided(recorded), request.effect_on_later_files, NOT_YET]
+    anchor = f"row-{position}" if position.isdecimal() and review_id else ""
     return visit.go_back(Notice(" ".join(filter(None, sentences)), can_apply=True), anchor)
 
 
@@ -93,29 +97,29 @@ def _ask_first(visit: Visit, view: DatasetView, request: _Request, decision: Dec
     if not (request.warnings or decision.signature or sets_one_value_in_many_rows):
         return None
     foreseen = foresee(view, decision)
-    act = request.describe(foreseen)
-    details = [*request.warnings, _describe_already_decided(foreseen), request.later]
-    return visit.ask_first(f"{act[:1].upper()}{act[1:]}?", list(filter(None, details)), "Yes, save it")
+    phrase = request.describe(foreseen)
+    details = [*request.warnings, _describe_already_decided(foreseen), request.effect_on_later_files]
+    return visit.ask_first(f"{phrase[:1].upper()}{phrase[1:]}?", list(filter(None, details)), "Yes, save it")
 
 
 def _describe_already_decided(recorded: Recorded) -> str:
     return f"{describe_earlier(recorded.already_decided)}, and that stands." if recorded.already_decided else ""
 
 
-def _read_row_button(visit: Visit, view: DatasetView, button: str, name: str, argument: str) -> _Request:
-    row = _require_waiting_rows(view, [name])[name]
+def _read_row_button(visit: Visit, view: DatasetView, button: str, review_id: str, suggestion_id: str) -> _Request:
+    row = _require_waiting_rows(view, [review_id])[review_id]
     match button:
         case "save":
-            return _request_corrections(visit, view, [name])
+            return _request_corrections(visit, view, [review_id])
         case "accept":
-            return _request_acceptances(view, {name: argument})
+            return _request_acceptances(view, {review_id: suggestion_id})
         case "keep":
-            return _request_keep_duplicate(visit, view, name, row)
-    return _request_plain_action(button, {"rows": [name]}, row["signature"])
+            return _request_keep_duplicate(visit, view, review_id, row)
+    return _request_plain_action(button, {"rows": [review_id]}, row["signature"])
 
 
 def _read_toolbar(visit: Visit, view: DatasetView) -> _Request:
-    button, _, argument = visit.text("do").partition(":")
+    button, _, suggestion_id = visit.text("do").partition(":")
     signature = visit.text("signature")
     match button:
         case "save-all":
@@ -124,11 +128,11 @@ def _read_toolbar(visit: Visit, view: DatasetView) -> _Request:
             return _Request(
                 {"action": APPROVE, "signature": signature}, "accept our fix for {rows}", _FIXES_LATER_FILES
             )
-        case "steps":
-            rival = rival_named(rivals_of(backlog.cause_of(view, signature), []), argument, signature)
+        case "steps":  # apply one suggested fix to the whole cause
+            rival = rival_named(rivals_of(backlog.cause_of(view, signature), []), suggestion_id, signature)
             words = Mask(view).fix_in_words(rival.fix) if rival.fix else "accept the suggestion"
             return _Request(
-                {"action": APPROVE, "signature": signature, "rival": argument},
+                {"action": APPROVE, "signature": signature, "rival": suggestion_id},
                 f"in {{rows}}, {words}",
                 _FIXES_LATER_FILES,
             )
@@ -142,7 +146,9 @@ def _read_toolbar(visit: Visit, view: DatasetView) -> _Request:
     if button == "accept":
         if is_for_all:
             raise ReviewError("Tick the rows whose suggestions you have read. For many more, use the page Confirm.")
-        return _request_acceptances(view, {name: visit.text(f"best:{name}") for name in visit.texts("row")})
+        return _request_acceptances(
+            view, {review_id: visit.text(f"best:{review_id}") for review_id in visit.texts("row")}
+        )
     return _request_plain_action(button, scope, signature)
 
 
@@ -160,31 +166,31 @@ def _request_plain_action(button: str, scope: dict[str, Any], signature: str) ->
     raise ReviewError("This form does not say what to do. Load its page again.")
 
 
-def _require_waiting_rows(view: DatasetView, names: list[str]) -> dict[str, Row]:
-    rows = backlog.rows_by_review_id(view, names)
-    if len(rows) < len(set(names)):
+def _require_waiting_rows(view: DatasetView, review_ids: list[str]) -> dict[str, Row]:
+    rows = backlog.rows_by_review_id(view, review_ids)
+    if len(rows) < len(set(review_ids)):
         raise RowsChangedError("A row has changed since you saw it.")
     return rows
 
 
-def read_corrections(visit: Visit, view: DatasetView, names: list[str] | None) -> list[Correction]:
-    """Return what was typed into these rows, or into any if `names` is None. Raise if a value would break a rule."""
+def read_corrections(visit: Visit, view: DatasetView, review_ids: list[str] | None) -> list[Correction]:
+    """Return what was typed into these rows, or into any row if given None. Raise if a value would break a rule."""
     typed: dict[str, TextRow] = defaultdict(dict)
     for input_name, entered in visit.changed_inputs().items():
-        name, _, column = input_name.removeprefix(CELL_PREFIX).partition(":")
-        if input_name.startswith(CELL_PREFIX) and (names is None or name in names):
-            typed[name][column] = entered.strip() or None
+        review_id, _, column = input_name.removeprefix(CELL_PREFIX).partition(":")
+        if input_name.startswith(CELL_PREFIX) and (review_ids is None or review_id in review_ids):
+            typed[review_id][column] = entered.strip() or None
     if not typed:
         raise ReviewError("The value is as it was. Type the right one, then save.")
     rows = _require_waiting_rows(view, list(typed))
     problems = {}
-    for name, cells in typed.items():
+    for review_id, cells in typed.items():
         for column, text in cells.items():
-            if wants := _describe_broken_rule(visit, view, column, text, rows[name]["violations"]):
-                problems[f"{CELL_PREFIX}{name}:{column}"] = wants
+            if rule_in_words := _describe_broken_rule(visit, view, column, text, rows[review_id]["violations"]):
+                problems[f"{CELL_PREFIX}{review_id}:{column}"] = rule_in_words
     if problems:
         raise TypedValueError(problems)
-    return [Correction(name, rows[name], cells) for name, cells in typed.items()]
+    return [Correction(review_id, rows[review_id], cells) for review_id, cells in typed.items()]
 
 
 def _describe_broken_rule(
@@ -194,10 +200,12 @@ def _describe_broken_rule(
     return Mask(view).rule(rule).wants if rule else None
 
 
-def _request_corrections(visit: Visit, view: DatasetView, names: list[str] | None) -> _Request:
+def _request_corrections(visit: Visit, view: DatasetView, review_ids: list[str] | None) -> _Request:
     """Save what was typed, together with each row's held fix, since the inputs showed that too."""
-    corrections = read_corrections(visit, view, names)
-    by_row = {name: RowDecision(action=EDIT, cells=proposed_cells(row) | cells) for name, row, cells in corrections}
+    corrections = read_corrections(visit, view, review_ids)
+    by_row = {
+        review_id: RowDecision(action=EDIT, cells=proposed_cells(row) | cells) for review_id, row, cells in corrections
+    }
     emptied = sorted({column for each in corrections for column, text in each.cells.items() if text is None})
     warnings = _warn_of_replacing(each.row["signature"] for each in corrections)
     if emptied:
@@ -207,23 +215,23 @@ def _request_corrections(visit: Visit, view: DatasetView, names: list[str] | Non
         _describe_cells([each.cells for each in corrections], Mask(view)),
         _MAY_FIX_SIMILAR_ROWS,
         warnings=warnings,
-        inputs=[f"{CELL_PREFIX}{name}:{column}" for name, _, cells in corrections for column in cells],
+        inputs=[f"{CELL_PREFIX}{review_id}:{column}" for review_id, _, cells in corrections for column in cells],
     )
 
 
 def _request_acceptances(view: DatasetView, suggestion_ids: dict[str, str]) -> _Request:
     """Accept, for each row, the suggestion that its page showed."""
-    chosen = {name: suggestion_id for name, suggestion_id in suggestion_ids.items() if suggestion_id}
+    chosen = {review_id: suggestion_id for review_id, suggestion_id in suggestion_ids.items() if suggestion_id}
     if not chosen:
         raise ReviewError("We have no suggestion for the ticked rows.")
     by_row = {}
-    for name, row in _require_waiting_rows(view, list(chosen)).items():
-        cells = suggested_cells(row).get(chosen[name])
+    for review_id, row in _require_waiting_rows(view, list(chosen)).items():
+        cells = suggested_cells(row).get(chosen[review_id])
         if cells is None:
             raise RowsChangedError("A suggestion has changed since you saw it.")
-        by_row[name] = RowDecision(action=EDIT, cells=cells)
-    act = _describe_cells([each.cells for each in by_row.values()], Mask(view))
-    return _Request({"by_row": by_row}, act, _MAY_FIX_SIMILAR_ROWS)
+        by_row[review_id] = RowDecision(action=EDIT, cells=cells)
+    phrase = _describe_cells([each.cells for each in by_row.values()], Mask(view))
+    return _Request({"by_row": by_row}, phrase, _MAY_FIX_SIMILAR_ROWS)
 
 
 def _request_set_value(visit: Visit, view: DatasetView, scope: dict[str, Any]) -> _Request:
@@ -232,11 +240,11 @@ def _request_set_value(visit: Visit, view: DatasetView, scope: dict[str, Any]) -
     text = visit.text("set-value").strip()
     if not text:
         raise ReviewError("Type the right value first.")
-    if wants := _describe_broken_rule(visit, view, column, text, [visit.text("signature")]):
-        raise TypedValueError({"set-value": wants})
-    act = _describe_cells([{column: text}], Mask(view))
+    if rule_in_words := _describe_broken_rule(visit, view, column, text, [visit.text("signature")]):
+        raise TypedValueError({"set-value": rule_in_words})
+    phrase = _describe_cells([{column: text}], Mask(view))
     warnings = _warn_of_replacing([visit.text("signature")])
-    return _Request({"action": FIX, "cells": {column: text}, **scope}, act, _MAY_FIX_SIMILAR_ROWS, warnings)
+    return _Request({"action": FIX, "cells": {column: text}, **scope}, phrase, _MAY_FIX_SIMILAR_ROWS, warnings)
 
 
 def _warn_of_replacing(signatures: Iterable[str]) -> list[str]:
@@ -252,9 +260,9 @@ def _describe_cells(rows: list[TextRow], mask: Mask) -> str:
     return f"in {{rows}}, {listed(changes, 'and')}"
 
 
-def _request_keep_duplicate(visit: Visit, view: DatasetView, name: str, row: Row) -> _Request:
+def _request_keep_duplicate(visit: Visit, view: DatasetView, review_id: str, row: Row) -> _Request:
     """Keep one of some duplicates, and leave out the others that the form names."""
-    others = {other: RowDecision(action=REJECT) for other in visit.texts("row") if other != name}
+    others = {other: RowDecision(action=REJECT) for other in visit.texts("row") if other != review_id}
     mask = Mask(view)
     broken = [mask.rule(rule).wants for rule in other_broken_rules(row, visit.site.snapshot(view))]
     warning = (
@@ -262,7 +270,7 @@ def _request_keep_duplicate(visit: Visit, view: DatasetView, name: str, row: Row
         "The table gets none of these rows until you have corrected it."
     )
     return _Request(
-        {"by_row": others | {name: RowDecision(action=APPROVE)}},
+        {"by_row": others | {review_id: RowDecision(action=APPROVE)}},
         f"keep this row, and leave out {counted(len(others), 'other row')} for good" if others else "keep this row",
         ASKED_AGAIN,
         warnings=[warning] if broken else [],

@@ -34,13 +34,13 @@ SOURCES = {
 # The label of the button that accepts a row as it is, for the causes where that means something.
 APPROVE_LABELS = dict.fromkeys(violation.REPLACING, "Replace the stored row") | {
     violation.UNDONE: "Add it again",
-    "deleted_from_target": "Add it again",
+    violation.DELETED_FROM_TARGET: "Add it again",
 }
 _WHY = {
     violation.UNDONE: "Someone took these rows back out of the table.",
     violation.ORDER_UNKNOWN: "The table has a row with the same key, and we cannot tell which is newer.",
     violation.UPDATE_NEEDS_APPROVAL: "The table has an older row with the same key.",
-    "deleted_from_target": "Someone deleted the row with this key from the table.",
+    violation.DELETED_FROM_TARGET: "Someone deleted the row with this key from the table.",
     violation.KEY_MISSING: "Nothing says which row this is.",
     violation.KEY_TAKEN: "The corrected key belongs to another row.",
     violation.LEFT_FILTER: "The fix would only make the rule skip this row.",

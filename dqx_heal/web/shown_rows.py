@@ -89,13 +89,13 @@ def shown_suggestions(row: Row, signature: str, mask: Mask) -> list[dict[str, An
     by_id: dict[str, dict[str, Any]] = {}
     for suggestion in suggestions_of(row):
         if suggestion.cells and suggestion.signature == signature:
-            name = _suggestion_id(row, suggestion.cells)
+            suggestion_id = _suggestion_id(row, suggestion.cells)
             change = cell_changes(current_cells(row), suggestion.cells, mask)
-            shown = {"id": name, "change": change, "why": mask.reason(suggestion.why), "is_from_model": False}
+            shown = {"id": suggestion_id, "change": change, "why": mask.reason(suggestion.why), "is_from_model": False}
             shown["is_weak"] = suggestion.score < WEAK_SCORE
-            by_id.setdefault(name, shown)  # suggestions that set the same cells are shown once
+            by_id.setdefault(suggestion_id, shown)  # suggestions that set the same cells are shown once
             if suggestion.source == "model":
-                by_id[name]["is_from_model"] = True
+                by_id[suggestion_id]["is_from_model"] = True
     return [each for index, each in enumerate(by_id.values()) if index < SHOWN_SUGGESTIONS or each["is_from_model"]]
 
 

@@ -2,7 +2,7 @@
 
 The delivered values are in columns called slots: `c0`, `c1` and so on. Fixes leave them alone and write to `patch`, a
 map from column name to new text, such as `{"country": "GB"}`. A cell is its text in the patch if it has one, and
-otherwise the delivered value.
+otherwise the delivered value. A parameter called `patch` is the name of the column that holds that map.
 """
 
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,7 @@
 """Writing the staged rows that passed to the target.
 
 A staged row's `route` is its action (insert, update or none) if it merges. In a MERGE, `s` is that row and `t` the
-target's.
+target's. `stored_print` is the fingerprint that the target's row had at staging.
 """
 
 from collections.abc import Iterator
@@ -22,8 +22,8 @@ from dqx_heal.lakehouse.text import BOOKKEEPING, TEXT_MAP
 from dqx_heal.model.sql_quoting import identifier
 
 BROADCAST_CELLS = 3_000_000  # updates up to this size are sent to each task, so that the target is not shuffled
-_IS_DELETED_ROW = f"route = '{INSERT}' AND target_changed"  # it brings back a key that someone deleted
-_INSERTS_DELETED_ROW = f"SELECT 1 FROM {{table}} WHERE {_IS_DELETED_ROW} LIMIT 1"
+_RESTORES_DELETED_KEY = f"route = '{INSERT}' AND target_changed"
+_ANY_RESTORES_DELETED_KEY = f"SELECT 1 FROM {{table}} WHERE {_RESTORES_DELETED_KEY} LIMIT 1"
 _HAS_NULL_KEY_PART = "SELECT 1 FROM {table} WHERE merged_key LIKE '%null%' LIMIT 1"  # a key is a JSON array
 
 
@@ -33,7 +33,7 @@ def merge_staged_rows(view: DatasetView, writer: Writer, staged: Staged) -> bool
     if not counts:
         return True
     view.session()
-    if UPDATE in counts or (view.dataset.source and view.tables.staging.query(_INSERTS_DELETED_ROW)):
+    if UPDATE in counts or (view.dataset.source and view.tables.staging.query(_ANY_RESTORES_DELETED_KEY)):
         _save_replaced_rows(view, writer, staged.pass_no)
     equals = "<=>" if view.tables.staging.query(_HAS_NULL_KEY_PART) else "="  # only `<=>` matches null with null
     same_key = merge.same(view.dataset.key, equals)
@@ -56,7 +56,7 @@ def _save_replaced_rows(view: DatasetView, writer: Writer, pass_no: int) -> None
     A row that brings back a deleted key gets a record with null cells. Say it updated order 7 on Monday and was undone,
     and the owner then deleted order 7. When it merges again, it replaces nothing, so Monday's record must not count.
     """
-    staged = view.tables.staging.read().where(f"route = '{UPDATE}' OR {_IS_DELETED_ROW}")
+    staged = view.tables.staging.read().where(f"route = '{UPDATE}' OR {_RESTORES_DELETED_KEY}")
     staged = staged.selectExpr("row_id", "key", "delivered_at AS replaced_by", "merged_hash AS replaced_by_hash")
     replaced = staged.join(view.tables.stored.read(), "key", "left").withColumn(RAW, F.lit(None).cast(TEXT_MAP))
     replaced = replaced.drop(*STORED_FACTS).withColumnRenamed("key", "replaced_key")

@@ -2,8 +2,12 @@
 
 "Doe, Jane" to "Jane Doe" is word 2, the constant " ", and word 1. A `Pick` takes one such part of the original.
 
-The ways form a graph. A node says how many characters of each answer are written so far, and an edge writes one more
-part in all of them. A path from the first node to the last is a program, and the shortest path is the simplest.
+All ways to build the answers form a graph. A node says how many characters of each answer are written so far, and an
+edge writes one more part in all of them. For the answers "Jane Doe" and "Al Roe", one path is:
+
+    (0, 0) --word 2--> (4, 2) --" "--> (5, 3) --word 1--> (8, 6)
+
+A path from the first node to the last is a program. Its *cost*, the sum over its edges, says how complex it is.
 """
 
 import heapq
@@ -47,18 +51,18 @@ class Compositions:
     """The graph, cut down to its cheapest paths. It stands for many programs at once."""
 
     cost: float  # of the cheapest
-    preparation: Steps  # run on the value before its parts are picked
+    preparation: Steps  # steps, such as a trim, that run on the value before its parts are picked
     preparation_cost: float
     edges: dict[Node, list[Edge]]  # in the order of writing
 
     def predict(self, value: str) -> list[Prediction]:
         """Return the cheapest few results that differ, each by its cheapest path."""
         [value] = run_all(self.preparation, [value])
+        start, end = min(self.edges), max(self.edges)
         # For each node: the texts that can be written on the way to it, each with its cheapest path.
-        start = min(self.edges)  # where nothing is written yet
         paths = {start: {"": _Path(self.preparation_cost, ())}}
         for node, edges in self.edges.items():
-            cheapest = sorted(paths.get(node, {}).items(), key=lambda item: item[1].cost)[:MAX_PATHS_PER_NODE]
+            cheapest = _cheapest_few(paths.get(node, {}))
             if not cheapest:
                 continue
             for cost, next_node, part in edges:
@@ -70,12 +74,15 @@ class Compositions:
                     longer = written + text
                     if longer not in known or path.cost + cost < known[longer].cost:
                         known[longer] = _Path(path.cost + cost, (*path.parts, part))
-        complete_paths = cheapest  # the loop has ended at the last node
         return [
             Prediction(cost, result, (*self.preparation, Compose.model_construct(parts=parts)))
-            for result, (cost, parts) in complete_paths
+            for result, (cost, parts) in _cheapest_few(paths.get(end, {}))
             if len(parts) <= MAX_PARTS and any(isinstance(part, Pick) for part in parts)
         ]
+
+
+def _cheapest_few(paths_by_text: dict[str, _Path]) -> list[tuple[str, _Path]]:
+    return sorted(paths_by_text.items(), key=lambda item: item[1].cost)[:MAX_PATHS_PER_NODE]
 
 
 def find_compositions(
@@ -86,7 +93,7 @@ def find_compositions(
     `best_cost` is that of the cheapest program known so far. The search stops at `slack` above it.
     """
     picks = find_picks(run_all(preparation, befores), afters)
-    from_start, edges = _explore(befores, afters, picks, slack, best_cost + slack - preparation_cost)
+    from_start, edges = _explore(befores, afters, picks, slack, max_cost=best_cost + slack - preparation_cost)
     end = tuple(map(len, afters))
     if end not in from_start:
         return None
@@ -100,6 +107,7 @@ def find_compositions(
     for node in sorted(edges):
         for edge in edges[node]:
             _, next_node, _ = edge
+            # The most that this edge may cost, given the cheapest ways to it and on from it.
             budget = from_start[end] + slack - from_start[node] - to_end.get(next_node, math.inf)
             if affordable := _ungroup(edge, budget):
                 kept.setdefault(node, []).extend(affordable)

@@ -1,4 +1,8 @@
-"""Finds programs that edit a value in place: they remove or replace characters and words, change case, or pad."""
+"""Finds programs that edit a value in place: they remove or replace characters and words, change case, or pad.
+
+`befores` are the values, and `afters` people's answers. A cost says how complex a program is: about 1 for a plain step.
+A *mark* here is a punctuation character or a space.
+"""
 
 import re
 from collections import Counter
@@ -92,7 +96,7 @@ def _general_steps(afters: Texts) -> StepsWithCosts:
 
 
 def mark_changes(befores: Texts, afters: Texts) -> tuple[list[str], list[str]]:
-    """Return the marks (punctuation and spaces) that the answers have fewer of, and those that they have more of."""
+    """Return the marks that the answers have fewer of, and those that they have more of."""
     was, now = (Counter(re.findall(r"[\W_]", "".join(texts))) for texts in (befores, afters))
     return list(was - now)[:MAX_MARKS], list(now - was)[:MAX_MARKS]
 

@@ -1,4 +1,7 @@
-"""Finds programs that read a value as a number, and round, scale or regroup it."""
+"""Finds programs that read a value as a number, and round, scale or regroup it.
+
+`befores` are the values, and `afters` people's answers. A cost says how complex a program is: about 1 for a plain step.
+"""
 
 import re
 from collections.abc import Iterator

@@ -41,7 +41,7 @@ _IDENTITY = ["key", "time", "hash"]
 class RowOrigins:
     """Tells whether a row came from a withdrawn delivery."""
 
-    withdrawn_times: dict[datetime, datetime]  # each time that such a row can have, and the delivery that it means
+    withdrawn_times: dict[datetime, datetime]  # from each `time` that such a row can have to its `ingested_at`
     moved_merges: DataFrame | None  # `key`, `time`, `hash` and `came_from_withdrawn` of merges under a moved time
 
     @classmethod
@@ -78,7 +78,7 @@ def _times_in_target(deliveries: Iterable[Delivery]) -> dict[datetime, datetime]
     times = {}
     for delivery in deliveries:
         times[delivery.ingested_at] = delivery.ingested_at
-        if not delivery.may_be_newer_than_its_place:  # else its late rows take another file's time, not its place
+        if not delivery.may_be_newer_than_its_place:  # the second delivery in the table above, but not the third
             times[delivery.place] = delivery.ingested_at
     return times
 
@@ -138,12 +138,21 @@ def trace_back(view: DatasetView, history: DeliveryHistory, origins: RowOrigins,
 
 
 def _join_replaced_rows(rows: DataFrame, overwritten: DataFrame) -> DataFrame:
-    """Join each row with the one that it replaced, if any. The owner may have edited it, so its hash need not match."""
+    """Join each row with the record of the row that it replaced, if any. A record in `overwritten` has:
+
+        restored_time, restored_hash   the row that was replaced, with its cells
+        REPLACED_BY, REPLACED_BY_HASH  the time and the hash of the row that took its place
+        arrival                        a number that is greater for a later record
+
+    The key and the time make the link. The hash need not match, since the owner may have edited the row since.
+    """
     same_hash = (F.col(REPLACED_BY_HASH) == F.col("hash")).eqNullSafe(True)
     same_time = F.col(REPLACED_BY) == F.col("time")
-    is_delivered_again = same_hash & _fits_record_of_old_heal()
-    is_itself = F.col("restored_time").eqNullSafe(F.col("time")) & F.col("restored_hash").eqNullSafe(F.col("hash"))
-    link = (F.col("replaced_key") == F.col("key")) & (same_time | is_delivered_again) & ~is_itself
+    fits_old_format = same_hash & _fits_record_of_old_heal()
+    would_restore_itself = F.col("restored_time").eqNullSafe(F.col("time")) & F.col("restored_hash").eqNullSafe(
+        F.col("hash")
+    )
+    link = (F.col("replaced_key") == F.col("key")) & (same_time | fits_old_format) & ~would_restore_itself
     joined = rows.join(overwritten.withColumnRenamed("key", "replaced_key"), link, "left")
     # Several records can fit, since rows of one key can share a time. Prefer, in this order, the record that:
     preferences = [
@@ -157,7 +166,7 @@ def _join_replaced_rows(rows: DataFrame, overwritten: DataFrame) -> DataFrame:
 
 
 def _fits_record_of_old_heal() -> Column:
-    """Tell whether the row's time lies between the replaced row's and REPLACED_BY, as it may in formats 1 and 2.
+    """Tell whether the row's time lies between the replaced row's and REPLACED_BY, as in stored formats 1 and 2.
 
     There REPLACED_BY is when the healed row was last delivered. If Tuesday's row replaced Monday's, and came again on
     Wednesday, the record says Wednesday, while the target says Tuesday.
