@@ -1,4 +1,14 @@
-"""Reading a dataset's new files into rows that are ready for Bronze. Files on this machine need no JVM."""
+"""Reading a dataset's new files into rows that are ready for Bronze. Files on this machine need no JVM.
+
+Each new file ends in one of three ways:
+
+    Taken        It becomes a delivery
+    Passed over  It is empty, a copy of another file, or only uploaded again. It is not read again until it changes
+    Refused      It cannot be read, or breaks the contract
+
+A file's digest is a hash of its bytes. A remote file, which only Spark can reach, is listed as `size@time`. That stands
+in for the digest until the file is fetched.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -49,18 +59,18 @@ class Intake:
 
     view: DatasetView
     contract: WorkingContract
-    start: datetime
+    start: datetime  # the `_ingested_at` of the first file
     spool: Spool
     history: DeliveryHistory = field(default_factory=DeliveryHistory)
     frames: list[DataFrame] = field(default_factory=list)
     deliveries: list[Delivery] = field(default_factory=list)
-    passed_over: dict[str, str] = field(default_factory=dict)  # the digest of each empty file and each copy
-    originals: dict[str, datetime] = field(default_factory=dict)  # the delivery that each copy equals
+    passed_over: dict[str, str] = field(default_factory=dict)  # the digest, by file
+    original_by_copy: dict[str, datetime] = field(default_factory=dict)  # the original's `ingested_at`, by file
     refused: dict[str, str] = field(default_factory=dict)  # the cause, by file
     refused_places: dict[str, FilePlace] = field(default_factory=dict)  # of files that are refused for the first time
     notices: dict[str, list[str]] = field(default_factory=dict)  # about lines that are no rows, by file
     spelling_evidence: dict[str, ColumnEvidence] = field(default_factory=dict)  # by column; grows with each file
-    listed_as: dict[str, str] = field(default_factory=dict)  # `size@time` of each file that only Spark can reach
+    listed_digests: dict[str, str] = field(default_factory=dict)  # `size@time`, by remote file
     local_copies: dict[str, File] = field(default_factory=dict)  # so that no file is fetched twice
 
     @property
@@ -76,14 +86,14 @@ class Intake:
             announce(f"{self.view.name}: reading {name}", index, len(files))
             file = files[name]
             if not file.has_content_digest:
-                self.listed_as[name] = file.digest
+                self.listed_digests[name] = file.digest
                 file = self._with_content_digest(file)
-                if file.digest == self.history.contents.get(name):  # it was only uploaded again
+                if file.digest == self.history.contents.get(name):  # the same bytes as its last delivery
                     self.passed_over[name] = file.digest
                     continue
             if original := placer.find_original(name, file, self._fetch):
                 self.passed_over[name] = file.digest
-                self.originals[name] = original.ingested_at
+                self.original_by_copy[name] = original.ingested_at
                 continue
             delivery = placer.plan_delivery(name, file, self.start + index * FILE_SPACING)
             try:
@@ -97,9 +107,9 @@ class Intake:
     def passed_over_note(self) -> PassedOver | None:
         """Return the note that keeps later ingests from reading these files again, if one is needed."""
         done = [*self.passed_over, *self.taken]
-        digests = self.passed_over | {name: self.listed_as[name] for name in done if name in self.listed_as}
+        digests = self.passed_over | {name: self.listed_digests[name] for name in done if name in self.listed_digests}
         end = max((delivery.ingested_at for delivery in self.deliveries), default=self.start)
-        return PassedOver(at=end, digests=digests, originals=self.originals) if digests else None
+        return PassedOver(at=end, digests=digests, originals=self.original_by_copy) if digests else None
 
     def take_snapshot(self, source: SparkSource) -> None:
         """Read a Spark source whole, if its content has changed. It counts as one file that is saved again."""
@@ -123,8 +133,9 @@ class Intake:
         if name not in self.history.kept_places and name not in self.history.latest:
             self.refused_places[name] = FilePlace(place=delivery.place, seen_at=delivery.seen_at)
         self.deliveries = [other for other in self.deliveries if other.source != name]
-        for copy in [copy for copy, original in self.originals.items() if original == delivery.ingested_at]:
-            del self.originals[copy]
+        copies = [copy for copy, original in self.original_by_copy.items() if original == delivery.ingested_at]
+        for copy in copies:
+            del self.original_by_copy[copy]
             del self.passed_over[copy]
 
     def _take_file(self, delivery: Delivery, file: File, batches: int | None) -> bool:
@@ -153,24 +164,24 @@ class Intake:
         return file
 
     def _take_rows(self, delivery: Delivery, rows: Rows) -> None:
-        names = self.contract.admit(rows.types, may_omit=rows.format == "json")
+        column_by_header = self.contract.admit(rows.types, may_omit=rows.format == "json")
         contract_types = self.contract.storable_types
-        types = {header: contract_types[name] for header, name in names.items() if name in contract_types}
-        conventions = self._find_conventions(rows, names, types)
-        for batch in bronze_batches(rows, names, types, conventions):
+        types = {header: contract_types[name] for header, name in column_by_header.items() if name in contract_types}
+        conventions = self._find_conventions(rows, column_by_header, types)
+        for batch in bronze_batches(rows, column_by_header, types, conventions):
             cells = dict(zip(batch.column_names, batch.columns, strict=True))
             for name, value in _origin_columns(delivery).items():
                 cells[name] = pa.repeat(pa.scalar(value, MOMENT if name == INGESTED_AT else None), batch.num_rows)
             self.spool.add(pa.table(cells))
-        evidence = {names[header]: convention.evidence for header, convention in conventions.items()}
+        evidence = {column_by_header[header]: convention.evidence for header, convention in conventions.items()}
         self.deliveries.append(delivery.model_copy(update={"spelling_evidence": evidence}))
 
-    def _find_conventions(self, rows: Rows, names: dict[str, str], types: Types) -> dict[str, Convention]:
+    def _find_conventions(self, rows: Rows, column_by_header: dict[str, str], types: Types) -> dict[str, Convention]:
         """Work out how the file spells numbers and dates, from its own values and those of earlier files."""
-        earlier = {header: self.spelling_evidence.get(names[header], ColumnEvidence()) for header in types}
+        earlier = {header: self.spelling_evidence.get(column_by_header[header], ColumnEvidence()) for header in types}
         conventions = conventions_of(rows, types, earlier)
         for header, convention in conventions.items():
-            self.spelling_evidence[names[header]] = earlier[header] + convention.evidence
+            self.spelling_evidence[column_by_header[header]] = earlier[header] + convention.evidence
         return conventions
 
     def _read_remote_parquet(self, file: File, partition: dict[str, str | None]) -> DataFrame:
@@ -186,8 +197,8 @@ class Intake:
         """Add rows that Spark has read to this ingest, and return whether there were any."""
         if rows.isEmpty():
             return False
-        names = self.contract.admit(types_of(rows.schema))
-        cells = [column(header).alias(name) for header, name in names.items()]
+        column_by_header = self.contract.admit(types_of(rows.schema))
+        cells = [column(header).alias(name) for header, name in column_by_header.items()]
         origin = [F.lit(value).alias(name) for name, value in _origin_columns(delivery).items()]
         self.frames.append(rows.select(*cells, *origin))
         self.deliveries.append(delivery)

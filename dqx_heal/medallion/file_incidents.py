@@ -35,9 +35,9 @@ def examine_deliveries(
 ) -> None:
     """Examine checked deliveries, each given with its number of rows in Bronze. One that was examined is skipped."""
     feed = load_feed(view.tables)
-    known = {delivery.at for delivery in feed.deliveries}
+    examined_before = {delivery.at for delivery in feed.deliveries}
     latest = bronze_rows[-MAX_DELIVERIES:]
-    new = [(delivery, row_count) for delivery, row_count in latest if delivery.ingested_at not in known]
+    new = [(delivery, row_count) for delivery, row_count in latest if delivery.ingested_at not in examined_before]
     if not new:
         return
     counts = count_results(view, checked)
@@ -47,23 +47,26 @@ def examine_deliveries(
     failed_rules = F.concat(checks.signature_ids(F.col(ERRORS)), checks.signature_ids(F.col(WARNINGS)))
     samples = sample_deliveries(rows, F.unix_micros(DELIVERY).cast("string"), failed_rules, checks.types, row_counts)
     rules = rules_in_force([*checks.signatures.values(), *checks.rule_set.signatures])
-    replaced = {new: old for note in view.tables.journal.all(DeliveriesReplaced) for new, old in note.replaced.items()}
+    replacements = view.tables.journal.all(DeliveriesReplaced)  # of files that were saved again
+    replaced = {later: earlier for note in replacements for later, earlier in note.replaced.items()}
 
-    def profile(delivery: Delivery, all_rows: int) -> tuple[Examined, Profile]:
-        key = _id_of(delivery)
-        earlier = replaced.get(delivery.ingested_at)
+    def profile(delivery: Delivery, rows_in_file: int) -> tuple[Examined, Profile]:
+        delivery_id = _id_of(delivery)
+        replaced_content = replaced.get(delivery.ingested_at)
+        # Of a file that was saved again, the gate checks only the rows that are new or changed.
+        checked_rows = row_counts[delivery_id]
         examined = Examined(
-            id=key,
+            id=delivery_id,
             name=delivery.source,
             at=delivery.ingested_at,
-            rows=row_counts[key],
-            unchanged_rows=all_rows - row_counts[key] if earlier and delivery.previous else 0,
-            replaces=str(to_micros(earlier)) if earlier else None,
+            rows=checked_rows,
+            unchanged_rows=rows_in_file - checked_rows if replaced_content and delivery.previous else 0,
+            replaces=str(to_micros(replaced_content)) if replaced_content else None,
             left_behind=_count_rows_left_behind(view, history, feed, delivery),
         )
         renamed = view.dataset.rename
         spellings = {renamed.get(name, name): count_spellings(one) for name, one in delivery.spelling_evidence.items()}
-        return examined, build_profile(examined.rows, samples.get(key, []), rules, spellings)
+        return examined, build_profile(examined.rows, samples.get(delivery_id, []), rules, spellings)
 
     examine_and_store(writer.tables, view.dataset, feed, (profile(*pair) for pair in new))
 
@@ -74,12 +77,12 @@ def _count_rows_left_behind(
     """Count the rows that a faulty file left in the target, and that saving it again did not replace.
 
     Say a file has orders 1 to 100 with prices in cents, and is saved again in euros with orders 1 to 90. A missing key
-    is not deleted, so 10 rows stay in cents. There is such a count for each earlier content that has an open incident,
-    by its id. A dataset without a key has none, since there a correction deletes the missing rows.
+    is not deleted, so 10 rows stay in cents. Each saving of a file is a delivery, and the result has a count for each
+    earlier one with an open incident, by its id. Without a key there is none, since a correction deletes missing rows.
     """
     if view.dataset.is_keyless or delivery.previous is None:
         return {}
-    contents = [delivery]  # all contents of the file, newest first
+    contents = [delivery]  # all deliveries of the file, newest first
     while previous := contents[-1].previous:
         contents.append(history.deliveries[previous])
     with_incident = {each.at for one in feed.incidents() if one.status == "open" for each in one.deliveries}
@@ -89,13 +92,14 @@ def _count_rows_left_behind(
     faulty = [content for content in contents[1:] if content.ingested_at in with_incident]
     if not faulty:
         return {}
-    news = read_news(view, history, faulty)
-    key = RowExpressions(view.dataset, checked_types(news)).key().alias(KEY)
+    faulty_rows = read_news(view, history, faulty)
+    key = RowExpressions(view.dataset, checked_types(faulty_rows)).key().alias(KEY)
     after_oldest_faulty = contents[: contents.index(faulty[-1])]
     later_rows = read_gate_rows(view, [content.ingested_at for content in after_oldest_faulty])
     last_seen = later_rows.groupBy(key).agg(F.max(INGESTED_AT).alias("last_seen"))
-    keys = news.select(key, DELIVERY).join(last_seen, KEY, "left")
-    left_behind = keys.where(F.col("last_seen").isNull() | (F.col("last_seen") <= F.col(DELIVERY)))
+    keys = faulty_rows.select(key, DELIVERY).join(last_seen, KEY, "left")
+    no_later_content_has_key = F.col("last_seen").isNull() | (F.col("last_seen") <= F.col(DELIVERY))
+    left_behind = keys.where(no_later_content_has_key)
     counts = left_behind.groupBy(F.unix_micros(DELIVERY).cast("string").alias("id")).count().collect()
     return dict.fromkeys(map(_id_of, faulty), 0) | {row["id"]: row["count"] for row in counts}
 

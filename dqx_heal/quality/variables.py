@@ -1,4 +1,4 @@
-"""Variables in checks, written `{{ name }}`. DQX leaves one that has no value, and the check may then pass any row."""
+"""Variables in checks, written `{{ name }}`. DQX leaves an unset one unfilled, so its check may pass any row."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping

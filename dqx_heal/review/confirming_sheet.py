@@ -30,12 +30,12 @@ def import_confirming_sheet(
     marked = read_marked_lines(file, encoding)
     rows = find_rows_to_mark(view, list(marked))
     edited = {}
-    for name, (line, is_right) in marked.items():
-        if is_right and name in rows:
-            edits, _ = compare_with_export(line, _cells_as_suggested(rows[name]), flagged=set())
+    for review_id, (line, is_right) in marked.items():
+        if is_right and review_id in rows:
+            edits, _ = compare_with_export(line, _cells_as_suggested(rows[review_id]), flagged=set())
             if edits:
-                edited[name] = line.location
-    marks = {name: is_right for name, (_, is_right) in marked.items() if name not in edited}
+                edited[review_id] = line.location
+    marks = {review_id: is_right for review_id, (_, is_right) in marked.items() if review_id not in edited}
     return record_marks(view, marks, who, max_error), list(edited.values())
 
 
@@ -50,5 +50,5 @@ def _describe(each: RowToMark) -> str:
         now = ", ".join(
             f"{column} is {value!r}" if value else f"{column} is empty" for column, value in suggestion.before.items()
         )
-        sentences.append(": ".join(filter(None, [now, in_words(suggestion.why, ())])))
+        sentences.append(": ".join(filter(None, [now, in_words(suggestion.why, sensitive=())])))
     return " | ".join(sentences)

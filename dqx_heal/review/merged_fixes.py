@@ -76,6 +76,6 @@ def entries_behind(playbook: Playbook, fix: Fix) -> list[int]:
     indexes = []
     for index, entry in playbook.entries:
         only_this_entry = Playbook(None, ((index, entry),))
-        if any(each.id == fix.id for each in playbook_fixes(only_this_entry, {}, [fix.signature])):
+        if any(each.id == fix.id for each in playbook_fixes(only_this_entry, signatures={}, violated=[fix.signature])):
             indexes.append(index)
     return indexes

@@ -25,6 +25,6 @@ class Agent(Model):
     retries: int = Field(2, ge=0, le=10)
     rate_limit_seconds: float = Field(90, ge=0)  # quotas are per minute, so this outlasts one
     max_calls: int = Field(50, ge=0)
-    # Model Serving reserves `max_tokens` for each open call against a quota per minute, so their product stays small.
+    # Model Serving reserves `max_tokens` of a per-minute quota for each open call. So both defaults are small.
     max_tokens: int = Field(4000, ge=1)
     concurrency: int = Field(2, ge=1)

@@ -1,7 +1,20 @@
 """Finds the header among the first lines of a CSV file or a sheet.
 
 `top` is those lines, without the empty ones. `wanted` is the column names that the dataset expects. If there are none,
-as in `init`, the layout alone must show the header, which may stand below a title, a preamble or a summary table.
+as in `init`, the layout alone must show the header, which may stand below a title, a preamble or a summary table:
+
+    Sales in March       a title: one cell
+    Year,2026            a preamble: labels and their values
+
+    region,total         a summary: a small table of its own
+    north,70
+    south,50
+
+    id,region,amount     the header
+    1,north,30
+
+*Joined exports* are files that were pasted one below another, each with its header. A line's `extent` is its width up
+to its last filled cell.
 """
 
 from collections import Counter
@@ -14,6 +27,7 @@ from dqx_heal.sources.lines import Cells, Line, are_alike, cell_at, extent, fill
 
 HEADER_WITHIN = 50  # filled lines
 MAX_FULL_TITLES = 2  # full lines above the names, such as groups and descriptions
+_HEADER_AND_TWO_ROWS = 3  # the fewest lines that show a table
 MUCH_LONGER = 3  # a table with over this many times the rows of another is not its summary
 
 
@@ -41,7 +55,7 @@ def _first_wide_line(top: Sequence[Cells]) -> int:
     wide = [index for index, cells in enumerate(top) if extent(cells) >= width]
     fewest_names = min(width // 2 + 1, width - 1)  # most, but an index column may have none
     index = next((index for index in wide if len(filled_cells(top[index])) >= fewest_names), wide[0])
-    if not _is_all_words(top[index]) and _heads_a_table(top[index + 1 : index + 4]):
+    if not _is_all_words(top[index]) and _heads_a_table(top, index + 1):
         index += 1  # a preamble as wide as the table
     # That line may be data that is wider than the header, because of a note or a summary. So look above it too.
     earlier = _first_table_above(top, index)
@@ -50,16 +64,22 @@ def _first_wide_line(top: Sequence[Cells]) -> int:
 
 def _first_table_above(top: Sequence[Cells], index: int) -> int | None:
     """Return the index of the first header that starts a table above the given line."""
-    return next((at for at in range(index) if _heads_a_table(top[at : at + 3])), None)
+    return next((at for at in range(index) if _heads_a_table(top, at)), None)
 
 
-def _heads_a_table(lines: Sequence[Cells]) -> bool:
-    """Return whether the first line is all words, and the others are rows with numbers under it."""
-    return bool(lines) and _is_all_words(lines[0]) and _starts_a_table(lines[0], lines[1:])
+def _heads_a_table(top: Sequence[Cells], index: int) -> bool:
+    """Return whether this line is all words, and the next two are as wide, with numbers in one of its columns."""
+    lines = top[index : index + _HEADER_AND_TWO_ROWS]
+    if len(lines) < _HEADER_AND_TWO_ROWS:
+        return False
+    header, *rows = lines
+    if not _is_all_words(header) or any(extent(row) < extent(header) for row in rows):
+        return False
+    return any(all(is_number(cell_at(row, column)) for row in rows) for column in filled_cells(header))
 
 
 def _is_a_preamble(top: Sequence[Cells], upper: int, lower: int) -> bool:
-    """Return whether the wider line at `lower` heads another table, with no fewer rows than the one at `upper`."""
+    """Return whether the table at `upper` only introduces another at `lower`, which has at least as many rows."""
     below = top[lower + 1 :]
     is_a_header = _is_all_words(top[lower]) and any(is_number(cell) for cells in below[:2] for cell in cells)
     is_a_joined_export = names_in(top[upper]) <= names_in(top[lower])
@@ -70,13 +90,6 @@ def _is_a_preamble(top: Sequence[Cells], upper: int, lower: int) -> bool:
 def _is_all_words(cells: Cells) -> bool:
     names = filled_cells(cells)
     return len(names) > 1 and not any(map(is_number, names.values()))
-
-
-def _starts_a_table(header: Cells, below: Sequence[Cells]) -> bool:
-    """Return whether two lines follow that are as wide as the header, and have numbers in one of its columns."""
-    if len(below) < 2 or any(extent(cells) < extent(header) for cells in below):
-        return False
-    return any(all(is_number(cell_at(cells, column)) for cells in below) for column in filled_cells(header))
 
 
 def require_header(top: Sequence[Line], reading: Reading) -> int:
@@ -109,7 +122,7 @@ def _skip_summaries(top: Sequence[Line], index: int) -> int:
     tables = _tables_in(top)
     for start, lower in tables.items():
         upper = tables.get(index)
-        if upper and start > index and len(lower) > 2 and _are_different_tables(upper, lower):
+        if upper and start > index and len(lower) >= _HEADER_AND_TWO_ROWS and _are_different_tables(upper, lower):
             if _outweighs(lower, upper):
                 index = start
             elif not _outweighs(upper, lower):
@@ -137,7 +150,7 @@ def _tables_in(top: Sequence[Line]) -> dict[int, list[Line]]:
 
 
 def _are_different_tables(one: list[Line], other: list[Line]) -> bool:
-    """Return whether two tables differ in names and in layout, as joined exports and a bad row after a gap do not."""
+    """Return whether two tables differ both in names and in layout. Joined exports, for one, share their names."""
     names, other_names = names_in(one[0].cells), names_in(other[0].cells)
     shares_most_names = 2 * len(names & other_names) > min(len(names), len(other_names))
     return not shares_most_names and _layout(one) != _layout(other)

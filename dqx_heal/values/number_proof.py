@@ -1,4 +1,14 @@
-"""Decides which reading of a number its column proves: is `1.500` one and a half, or fifteen hundred?"""
+"""Decides which reading of a number its column proves: is `1.500` one and a half, or fifteen hundred?
+
+A *witness* of a decimal mark is a value that can be read with that mark only, such as `12,5`. Values are *strays*, and
+prove nothing, if they are outnumbered by more than STRAY_RATIO (ten) to one.
+
+    The column's other values   `1.500` is    Because
+    2.250                       1.500         Nothing speaks against the point
+    750                         in doubt      Beside whole hundreds, it may be thousands
+    750 and 2.5                 1.500         `2.5` is a witness of the point
+    1.250.000 and 2.750,25      1500          The point is shown to group thousands
+"""
 
 import re
 from collections import Counter
@@ -43,7 +53,7 @@ class NumberEvidence(Model):
             if _is_ambiguous(readings):
                 ambiguous += rows
             elif readings:
-                mark, reading = next(iter(readings.items()))
+                mark, reading = next(iter(readings.items()))  # if there are two, they agree
                 if reading.has_fraction:
                     decimals[mark] += rows
                     pairs += rows if _may_be_a_pair(text) else 0
@@ -135,7 +145,7 @@ class NumberProof:
         if _is_ambiguous(readings):
             plain = self._read_ambiguous(readings)
         else:
-            mark, reading = next(iter(readings.items()))
+            mark, reading = next(iter(readings.items()))  # if there are two, they agree
             plain = reading.plain if self._is_one_number(text, mark, reading) else None
         return as_whole_number(plain) if plain and self.scale == 0 else plain
 
@@ -147,8 +157,8 @@ class NumberProof:
         return r"^-?\d+(\.\d+)?$" if self._point_starts_decimals else f"{WHOLE_PATTERN}|{DECIMAL_PATTERN}"
 
     @cached_property
-    def _history(self) -> NumberEvidence:
-        """The column over all deliveries, unless this one clearly changed its decimal mark."""
+    def _all_deliveries(self) -> NumberEvidence:
+        """The evidence of this delivery and the earlier ones. If it clearly changed the decimal mark, only its own."""
         for mark, other_mark in OTHER_MARK.items():
             is_clear = self.column.proves_mark(mark) and self.column.witnesses(mark) >= MIN_WITNESSES
             if is_clear and self.earlier.witnesses(other_mark):
@@ -156,15 +166,15 @@ class NumberProof:
         return self.column + self.earlier
 
     def _proves_mark(self, mark: str) -> bool:
-        """Return whether this column or the others prove the mark, while no value in its history needs the other."""
-        if self._history.witnesses(OTHER_MARK[mark]):
+        """Return whether this column or the others prove the mark, and no delivery has a witness of the other mark."""
+        if self._all_deliveries.witnesses(OTHER_MARK[mark]):
             return False
-        if self.column.proves_mark(mark) or self._history.proves_mark(mark):
+        if self.column.proves_mark(mark) or self._all_deliveries.proves_mark(mark):
             return True
         return self.other_columns.witnesses(mark) >= MIN_WITNESSES and self.other_columns.proves_mark(mark)
 
     def _proves_grouping(self, separator: str) -> bool:
-        return self.column.proves_grouping(separator) or self._history.proves_grouping(separator)
+        return self.column.proves_grouping(separator) or self._all_deliveries.proves_grouping(separator)
 
     def _is_one_number(self, text: str, mark: str, reading: NumberReading) -> bool:
         """Return whether a text with one reading is that number, and not a list or a stray of another convention."""
@@ -173,14 +183,15 @@ class NumberProof:
             return self._proves_mark(mark) if COMMA in in_ascii(text) else True  # `1,2` may be a list
         if separator in ("", "'"):
             return True  # `1200` or `1'200`
-        if separator in OTHER_MARK and self._history.witnesses(separator):
+        if separator in OTHER_MARK and self._all_deliveries.witnesses(separator):
             return False  # `1,234,567`, where the comma is the decimal mark
         if self._proves_grouping(separator):
             return True
         # An unproven `1 200` must be about as long as the whole numbers: one digit more at most, and none more if
         # they are many and of one length, as codes are.
-        longest_whole = max(self._history.whole, default=0)
-        may_be_codes = len(self._history.whole) == 1 and self._history.whole[longest_whole] >= MANY_WITNESSES
+        wholes_by_length = self._all_deliveries.whole
+        longest_whole = max(wholes_by_length, default=0)
+        may_be_codes = len(wholes_by_length) == 1 and wholes_by_length[longest_whole] >= MANY_WITNESSES
         is_of_the_usual_size = reading.whole_digits <= longest_whole + (0 if may_be_codes else 1)
         return is_of_the_usual_size and not _LIST_OF_CODES.fullmatch(in_ascii(text))
 
@@ -198,7 +209,7 @@ class NumberProof:
         return IN_DOUBT if mark == POINT else None  # a cast would accept `1.500`, and refuses `1,500` by itself
 
     def _groups_thousands(self, separator: str) -> bool:
-        if self._history.witnesses(separator) or (separator == POINT and self.format_uses_point):
+        if self._all_deliveries.witnesses(separator) or (separator == POINT and self.format_uses_point):
             return False
         if self._proves_grouping(separator):
             return True
@@ -208,13 +219,13 @@ class NumberProof:
     @cached_property
     def _comma_starts_decimals(self) -> bool:
         """The comma is proven, and values like `12,5` are more than strays beside those like `1,500`."""
-        fractions = self._history.decimals.get(COMMA, 0)
-        return self._proves_mark(COMMA) and STRAY_RATIO * fractions >= self._history.ambiguous
+        fractions = self._all_deliveries.decimals.get(COMMA, 0)
+        return self._proves_mark(COMMA) and STRAY_RATIO * fractions >= self._all_deliveries.ambiguous
 
     @cached_property
     def _point_starts_decimals(self) -> bool:
         """A point is the decimal mark unless something speaks against it, so ordinary files pass untouched."""
-        evidence = self._history
+        evidence = self._all_deliveries
         if not (evidence.witnesses(POINT) or evidence.witnesses(COMMA)):
             if self.format_uses_point and not self.has_quoted_numbers:
                 return True
@@ -223,13 +234,14 @@ class NumberProof:
         commas = evidence.witnesses(COMMA)
         if commas and STRAY_RATIO * commas >= points:
             return False  # the decimal commas are more than strays
-        return not self._may_be_thousands or STRAY_RATIO * points >= self._history.ambiguous
+        points_are_no_strays = STRAY_RATIO * points >= self._all_deliveries.ambiguous  # `2.5` beside many like `1.500`
+        return not self._may_be_thousands or points_are_no_strays
 
     @property
     def _may_be_thousands(self) -> bool:
         """The type has no room for three decimals, or other values reach the hundreds, as in `750` and `1.500`."""
         type_is_too_short = self.scale is not None and self.scale < 3
-        return type_is_too_short or max(self._history.whole, default=0) >= 3
+        return type_is_too_short or max(self._all_deliveries.whole, default=0) >= 3
 
 
 def _may_be_a_pair(text: str) -> bool:

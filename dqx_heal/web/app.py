@@ -156,8 +156,8 @@ def _offer_to_replace(visit: Visit, conflict: ConflictError) -> Response:
             f"{earlier['who']} has already {ACTIONS[earlier['action']]} rows that you chose.",
             cause.describe_rest(visit),
         ]
-    answer = "replaces", conflict.decision_id
-    return visit.ask("Replace their decision with yours?", [*details, "Yours is not saved yet."], "Replace it", answer)
+    field = "replaces", conflict.decision_id  # which the form sends if the person agrees
+    return visit.ask("Replace their decision with yours?", [*details, "Yours is not saved yet."], "Replace it", field)
 
 
 async def _read_form(site: Site, request: Request) -> ImmutableMultiDict[str, object]:
@@ -194,5 +194,5 @@ def _problem_page(visit: Visit, error: Exception) -> Response:
         return page(error.status_code, "That did not work", error.detail)
     if isinstance(error, ReviewError):
         return page(400, "That did not work", str(error))
-    cause = str(error) if isinstance(error, HealError) else "The terminal that started the app shows the cause."
-    return page(500, "This page cannot be shown", cause)
+    message = str(error) if isinstance(error, HealError) else "The terminal that started the app shows the cause."
+    return page(500, "This page cannot be shown", message)

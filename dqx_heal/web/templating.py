@@ -46,10 +46,10 @@ def _visible_pieces(side: list[Piece]) -> list[Piece]:
     # `visible` marks the spaces at both ends of a text. Where it must not, pad that end with a dot, and cut that off.
     shown = []
     for index, (kind, text) in enumerate(side):
-        before = "." if kind == SAME or index > 0 else ""
-        after = "." if kind == SAME or index < len(side) - 1 else ""
-        padded = visible(before + text + after, spaces=kind != SAME and text.isspace())
-        shown.append((kind, padded[len(before) : len(padded) - len(after)]))
+        left_pad = "." if kind == SAME or index > 0 else ""
+        right_pad = "." if kind == SAME or index < len(side) - 1 else ""
+        padded = visible(left_pad + text + right_pad, spaces=kind != SAME and text.isspace())
+        shown.append((kind, padded[len(left_pad) : len(padded) - len(right_pad)]))
     return shown
 
 

@@ -1,6 +1,12 @@
 """Closing a pass: the queue takes the staged outcomes, and the journal and the audit table record them.
 
 A pass that was killed after it announced its MERGE is closed here too, by looking at what reached the target.
+
+Each of these functions ends by calling the next. A pass without rows needs only the last.
+
+    settle_pass         Stores the rows' new states in the queue
+    close_settled_pass  Counts those states
+    close_pass          Writes the audit row, the `Closed` note and the reviewers' snapshot
 """
 
 from collections import Counter
@@ -40,13 +46,13 @@ def settle_pass(view: DatasetView, writer: Writer, staged: Staged, all_landed: b
 
     Without `all_landed`, as after a kill, a row counts as merged only if the target has its key and its hash.
     """
-    view.session()
+    view.session()  # start Spark, which building a Column needs
     queue = writer.tables.queue
     gated, diagnoses = gate_and_diagnoses(view, staged.pass_no)
     states = next_states(view, staged, diagnoses, gated)
     queue.create()
     if not all_landed:
-        states = keep_unlanded_rows_pending(view, states, to_state_schema(queue.in_play({})))
+        states = keep_unlanded_rows_pending(view, states, to_state_schema(queue.in_play(types={})))
     queue.settle(states, staged.pass_no)
     return close_settled_pass(view, writer, staged)
 
@@ -72,6 +78,7 @@ def close_settled_pass(view: DatasetView, writer: Writer, staged: Staged) -> Clo
         outcomes[group["status"]] += group["n"]
         if group["action"]:
             actions[group["action"]] += group["n"]
+    # A superseded row gets another pass if this one dropped the newer version or the duplicate that it gave way to.
     to_revive = count_versions_to_revive(view.tables.queue, among=f"pass_no = {staged.pass_no}")
     if outcomes[REJECTED]:
         to_revive += count_losers_to_revive(view.tables.queue, duplicate_signatures=[])
@@ -81,9 +88,10 @@ def close_settled_pass(view: DatasetView, writer: Writer, staged: Staged) -> Clo
 def close_pass(view: DatasetView, writer: Writer, last_note: Staged | Opened, to_revive: int = 0) -> Closed:
     """Record the end of a pass. One without rows has only its `Opened` note."""
     results = last_note.model_dump(include={"outcomes", "actions", "deferred", "merged_by_fix", "merged_by_source"})
+    empty_results = {"outcomes": {}, "actions": {}, "deferred": 0}
     closed = Closed(
         **last_note.model_dump(include={"pass_no", "run_id", "mode"}),
-        **({"outcomes": {}, "actions": {}, "deferred": 0} | results),
+        **(empty_results | results),
         **view.tables.queue.query(_BACKLOG)[0],
         queue_stamp=view.tables.queue.stamp(),
         target_stamp=str(view.tables.target.stamp()),

@@ -1,4 +1,13 @@
-"""Finds a column that has gone empty, has another format, or has categories that it did not have."""
+"""Finds a column that has gone empty, has another format, or has categories that it did not have.
+
+Each `find_` function compares one column's profile in the new delivery (`column`) with its profiles in the earlier,
+normal deliveries (`usual`). `pooled` adds up the counts of those. A profile lists its values most frequent first.
+
+To learn how much change is normal, each usual delivery is compared with the others in the same way (leave-one-out).
+
+A finding's `marks` label the change, so that it is recognised in a later delivery. Findings of one kind that have the
+same `group` are reported as one cause.
+"""
 
 import calendar
 import re
@@ -22,18 +31,18 @@ from dqx_heal.model.reasons.reason import Cell
 from dqx_heal.values.dates import date_readings
 from dqx_heal.values.numbers import as_number
 
-MIN_RISE = 0.2  # in the share of empty cells or new formats; less is left to the rules
-MAX_STILL_FILLED = 0.6  # of the cells that are usually filled; a smaller loss may be another mix of rows
-MIN_CATEGORY_RISE = 0.04
-MIN_CATEGORY_ROWS = 5
+MIN_RISE = 0.2  # the share of empty cells, or of new formats, must rise this much, as from 5% to 25%
+MAX_STILL_FILLED = 0.6  # a column that is usually 90% filled has gone empty only at 54% or less
+MIN_CATEGORY_RISE = 0.04  # like MIN_RISE, for the share of new values
+MIN_CATEGORY_ROWS = 5  # new or gone values must account for this many rows
 STRAY_SHARE = 0.02  # a value or format that is rarer than this counts as a typo, and not as usual
-GROWTH_OF_A_NEW_VALUE = 50  # times its earlier share
-GROWTH_OF_A_NEW_NAME = 10  # less will do where an old name has gone, since the new one may have been a typo before
+MIN_GROWTH_OF_A_NEW_VALUE = 50  # a value is new if its share is more than this many times its usual one
+MIN_GROWTH_OF_A_NEW_NAME = 10  # less will do where an old name has gone, since the new one may have been a typo before
 MIN_KNOWN_SHARE = 0.6  # a column holds categories if this share of its values usually recurs
 MIN_KNOWN_SHARE_OF_A_LIST = 0.95  # at this share it is a fixed list, so any new value is worth reporting
 MIN_NEW_ROWS = 2  # a value that occurs once may be a typo
 MIN_REGULARITY = 0.8  # a value is regular if this share of the usual deliveries has it
-FALL_OF_A_GONE_VALUE = 10  # it has gone if it has at most a tenth of the rows that we expect
+FALL_OF_A_GONE_VALUE = 10  # a regular value has gone if it has at most a tenth of the rows that we expect
 SHOWN_VALUES = 3
 
 _CALENDAR_WORDS = {
@@ -52,9 +61,10 @@ def find_emptied_column(basis: Basis, name: str) -> Finding | None:
     def empty_share(column: ColumnProfile) -> Proportion:
         return Proportion(column.empty / (column.empty + column.filled), column.empty + column.filled)
 
-    share, cells = empty_share(basis.profile.columns[name])
+    now = empty_share(basis.profile.columns[name])
+    share = now.share
     history = [empty_share(past) for past in basis.usual_columns(name)]
-    if not _has_risen(basis, Proportion(share, cells), history, MIN_RISE):
+    if not _has_risen(basis, now, history, MIN_RISE):
         return None
     usual_share = fmean(past.share for past in history)
     if 1 - share > MAX_STILL_FILLED * (1 - usual_share):
@@ -66,7 +76,7 @@ def find_emptied_column(basis: Basis, name: str) -> Finding | None:
 def find_default_value(basis: Basis, name: str) -> Finding | None:
     """Find a column that usually varies, and now holds nothing but zero or a value that it never had."""
     column = basis.profile.columns[name]
-    usual = [past for past in basis.usual_columns(name) if past.filled]
+    usual = _usual_with_values(basis, name)
     if not column.filled or any(_top_share(past) >= NEARLY_ALL for past in usual) or _top_share(column) < NEARLY_ALL:
         return None
     value = next(iter(column.values))
@@ -82,7 +92,12 @@ def find_default_value(basis: Basis, name: str) -> Finding | None:
     return Finding(kind="emptied", columns=(name,), share=reason.share, reasons=(reason,), marks=("emptied",))
 
 
+def _usual_with_values(basis: Basis, name: str) -> list[ColumnProfile]:
+    return [past for past in basis.usual_columns(name) if past.filled]
+
+
 def _top_share(column: ColumnProfile) -> float:
+    """Return the share of the filled cells that hold the most frequent value."""
     return max(column.values.values()) / column.filled
 
 
@@ -93,15 +108,16 @@ def find_renamed_category(basis: Basis, name: str) -> Finding | None:
     every one of them under the new name.
     """
     column = basis.profile.columns[name]
-    usual = [past for past in basis.usual_columns(name) if past.filled]
+    usual = _usual_with_values(basis, name)
     if len(usual) < MIN_HISTORY or not column.filled or name in basis.identifiers:
         return None
     pooled = pool([past.values for past in usual])
-    grown = _values_grown(column, pooled, MIN_CATEGORY_ROWS, GROWTH_OF_A_NEW_NAME)
+    grown = _values_grown(column, pooled, MIN_CATEGORY_ROWS, MIN_GROWTH_OF_A_NEW_NAME)
     new = [value for value in grown if not _is_next_in_a_series(value, pooled)]
     if not new or usual_known_share(usual) < MIN_KNOWN_SHARE_OF_A_LIST:
         return None
-    rows = column.values[new[0]]
+    new_name = new[0]  # the most frequent
+    rows = column.values[new_name]
     share = rows / column.filled
     notable_share = share / 2  # rarer values come and go by chance
     min_old_share = notable_share / 2  # lower still, since a few rows may overstate the new name's share
@@ -109,24 +125,28 @@ def find_renamed_category(basis: Basis, name: str) -> Finding | None:
     notable_new = [value for value in new if column.values[value] / column.filled > notable_share]
     if len(gone) != 1 or len(notable_new) != 1:
         return None
-    for past in usual:
-        min_rows = max(MIN_NEW_ROWS, notable_share * past.filled)
-        if _values_grown(past, pooled - Counter(past.values), min_rows, GROWTH_OF_A_NEW_NAME):
-            return None  # values come and go in this feed
-    part = column.filled / (column.filled + sum(past.filled for past in usual))  # this delivery's, of all rows
-    # The chance that the new name's rows all fall into this delivery, and the old name's into the others, by luck.
-    # Any of the column's values could have been the old name, which multiplies it.
-    chance = part**rows * (1 - part) ** pooled[gone[0]] * len(pooled)
-    if not basis.is_rare(chance):
+    if any(_had_a_new_name(past, pooled, notable_share) for past in usual):
+        return None  # values come and go in this feed
+    delivery_share = column.filled / (column.filled + sum(past.filled for past in usual))
+    # If rows were dealt to deliveries at random, each would land in this one with the chance `delivery_share`. Yet all
+    # of the new name's did, and none of the old name's. Any value could have been the old name (Bonferroni).
+    p_value = delivery_share**rows * (1 - delivery_share) ** pooled[gone[0]] * len(pooled)
+    if not basis.is_rare(p_value):
         return None
-    reason = CategoryRenamed(column=name, share=share, gone=_cells(name, gone), new=_cells(name, new[:1]))
-    return Finding(kind="renamed", columns=(name,), share=share, reasons=(reason,), marks=(new[0],), group=str(rows))
+    reason = CategoryRenamed(column=name, share=share, gone=_cells(name, gone), new=_cells(name, [new_name]))
+    return Finding(kind="renamed", columns=(name,), share=share, reasons=(reason,), marks=(new_name,), group=str(rows))
+
+
+def _had_a_new_name(past: ColumnProfile, pooled: Counter[str], min_share: float) -> bool:
+    """Whether a usual delivery, too, had a common value that the others had rarely or never."""
+    min_rows = max(MIN_NEW_ROWS, min_share * past.filled)
+    return bool(_values_grown(past, pooled - Counter(past.values), min_rows, MIN_GROWTH_OF_A_NEW_NAME))
 
 
 def find_changed_format(basis: Basis, name: str) -> Finding | None:
     """Look at how the file spelt the column's dates or numbers, and then at the values as the checks saw them."""
     column = basis.profile.columns[name]
-    usual = [past for past in basis.usual_columns(name) if past.filled]
+    usual = _usual_with_values(basis, name)
     # Pairs of this delivery's tally and the earlier ones. The first in which new formats have risen is reported.
     spelling_tallies = [
         (tally, [past.spellings[aspect] for past in usual if aspect in past.spellings])
@@ -152,7 +172,7 @@ def find_changed_format(basis: Basis, name: str) -> Finding | None:
 def find_changed_categories(basis: Basis, name: str) -> Finding | None:
     """Find more new values than usual. They are renamed ones if regular values have gone, and else new categories."""
     column = basis.profile.columns[name]
-    usual = [past for past in basis.usual_columns(name) if past.filled]
+    usual = _usual_with_values(basis, name)
     if len(usual) < MIN_HISTORY or not column.filled or name in basis.identifiers:
         return None
     pooled = pool([past.values for past in usual])
@@ -192,7 +212,7 @@ def usual_known_share(usual: Sequence[ColumnProfile]) -> float:
 
 
 def _has_risen(basis: Basis, now: Proportion, history: Sequence[Proportion], min_rise: float) -> bool:
-    """Whether a share is unusual, and at least `min_rise` above its mean."""
+    """Whether the share `now` is statistically surprising, and at least `min_rise` above the mean of its history."""
     figures = [Figure.of_share(*past) for past in history if past.out_of]
     if now.out_of < MIN_VALUES or not basis.is_surprising(Figure.of_share(*now), figures):
         return False
@@ -211,11 +231,11 @@ def _share_of(keys: Collection[str], tally: Tally) -> Proportion:
 
 def _new_values(column: ColumnProfile, earlier: Counter[str]) -> list[str]:
     """Return the values that are common now, and that earlier deliveries had rarely or never."""
-    return _values_grown(column, earlier, max(MIN_NEW_ROWS, STRAY_SHARE * column.filled), GROWTH_OF_A_NEW_VALUE)
+    return _values_grown(column, earlier, max(MIN_NEW_ROWS, STRAY_SHARE * column.filled), MIN_GROWTH_OF_A_NEW_VALUE)
 
 
 def _values_grown(column: ColumnProfile, earlier: Counter[str], min_rows: float, factor: float) -> list[str]:
-    """Return the values that have so many rows, and a share that has grown by more than this factor."""
+    """Return the values with at least `min_rows` rows, whose share is over `factor` times their share in `earlier`."""
     return [
         value
         for value, count in column.values.items()

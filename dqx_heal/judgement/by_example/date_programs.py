@@ -34,7 +34,7 @@ _CLEANING_STEPS = (
     RegexpReplace(pattern=r"(\d)(?:st|nd|rd|th)\b", replacement="$1"),
     RegexpReplace(pattern=r"(?i)([ap])\.m\.", replacement="$1m"),
 )
-_CASE_STEPS: list[tuple[float, Steps]] = [(0, ()), (0.6, (Case(op="lower"),)), (0.6, (Case(op="upper"),))]
+_COSTS_AND_CASE_STEPS: list[tuple[float, Steps]] = [(0, ()), (0.6, (Case(op="lower"),)), (0.6, (Case(op="upper"),))]
 
 
 def date_programs(befores: Texts, afters: Texts) -> Iterator[Program]:
@@ -47,7 +47,7 @@ def date_programs(befores: Texts, afters: Texts) -> Iterator[Program]:
         for from_formats in _choose_input_formats([formats[to_format] for formats in by_example]):
             cost = _BASE_COST + _COST_PER_INPUT_FORMAT * len(set(from_formats)) + _COST_IF_UNUSUAL * unusual
             cost += to_format.count("'")  # a fixed word in the output, such as 'at', may fit only these examples
-            for case_cost, case_steps in _CASE_STEPS:
+            for case_cost, case_steps in _COSTS_AND_CASE_STEPS:
                 steps = (*cleaning, *_reformat_steps(from_formats, to_format), *case_steps)
                 if run_all(steps, befores) == afters and len(steps) <= _MAX_STEPS:
                     yield Program(cost + case_cost, steps)
@@ -71,7 +71,7 @@ def _input_formats_by_output(value: str, answer: str) -> dict[str, list[str]]:
     formats: dict[str, list[str]] = {}
     for from_format in possible_patterns(value):
         if moment := parse_date(value, from_format):
-            to_formats = _output_formats(answer, moment, _known_fields(from_format), "")
+            to_formats = _output_formats(answer, moment, _known_fields(from_format), so_far="")
             for to_format in islice(to_formats, _MAX_OUTPUT_FORMATS):
                 if field_letters(to_format) and len(to_format) <= MAX_DATE_PATTERN:
                     formats.setdefault(to_format, []).append(from_format)

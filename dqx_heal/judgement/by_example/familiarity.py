@@ -1,4 +1,9 @@
-"""Tells whether a new value and its result are like the examples. A program is not trusted far from them."""
+"""Tells whether a new value and its result are like the examples. A program is not trusted far from them.
+
+An *example* is a value that a person corrected, with their *answer*. A *program* is the chain of steps that was learnt
+from the examples, and the *result* is what it makes of a new value. With the examples `12 kg` to `12` and `30 kg` to
+`30`, the value `45 kg` is familiar, and `45 lb` is not.
+"""
 
 import re
 from collections import Counter
@@ -10,9 +15,10 @@ from dqx_heal.judgement.by_example.programs import Texts
 from dqx_heal.judgement.texts import count_digits
 
 CharacterTest = Callable[[str], bool]  # str.isdigit or str.isalpha
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_DIGITS_AND_LETTERS: tuple[CharacterTest, ...] = (str.isdigit, str.isalpha)
+_WORD = re.compile(r"[^\W\d_]{2,}")  # `[^\W\d_]` is any letter
 _PADDED = re.compile(r"-?0\d+")
-_UNIT = re.compile(r"\d\s?([^\W\d_]+)")
+_UNIT = re.compile(r"\d\s?([^\W\d_]+)")  # the letters after a number
 
 
 def layout(text: str) -> str:
@@ -63,8 +69,9 @@ class Examples:
         return self._dropped_units <= set(_UNIT.findall(value.lower()))
 
     def has_shared_symbols(self, value: str) -> bool:
-        """Tell whether the value has each mark that all the examples have, and letters or digits if they all do."""
-        return set.intersection(*map(set, self.outlines)) <= set(outline(value) + layout(value))
+        """Tell whether the value has each symbol that all the examples' outlines have, such as `a`, `9` or `-`."""
+        shared_symbols = set.intersection(*map(set, self.outlines))
+        return shared_symbols <= set(outline(value) + layout(value))
 
     def has_answers_outline(self, result: str) -> bool:
         """Tell whether the result has the answers' outline. If they have several, any result will do."""
@@ -92,7 +99,11 @@ class Examples:
     def _kept_kinds(self) -> list[CharacterTest]:
         """Return the kinds of character, of digits and letters, of which no answer loses any."""
         pairs = list(zip(self.befores, self.afters, strict=True))
-        return [kind for kind in (str.isdigit, str.isalpha) if all(_keeps_all(kind, *pair) for pair in pairs)]
+        return [
+            kind
+            for kind in _DIGITS_AND_LETTERS
+            if all(_has_all(kind, of=before, within=after) for before, after in pairs)
+        ]
 
     @cached_property
     def _gained_digits(self) -> set[int]:
@@ -101,15 +112,17 @@ class Examples:
 
     def keeps_what_answers_keep(self, value: str, result: str) -> bool:
         """Tell whether the result keeps every digit if the answers all do, and likewise every letter."""
-        return all(_keeps_all(kind, value, result) for kind in self._kept_kinds)
+        return all(_has_all(kind, of=value, within=result) for kind in self._kept_kinds)
 
     def changes_like_answers(self, value: str, result: str) -> bool:
         """Tell whether the result has the words that all answers add, and only rearranges if they only do that."""
         if len(self.afters) > 1 and not all(word in result for word in self._added_words):
             return False
-        answers_only_rearrange = len(self._kept_kinds) == 2  # they keep both the digits and the letters
+        answers_only_rearrange = len(self._kept_kinds) == len(_DIGITS_AND_LETTERS)
         repeats_digits = self._gained_digits == {0} and count_digits(result) > count_digits(value)
-        return not answers_only_rearrange or (self.keeps_what_answers_keep(value, result) and not repeats_digits)
+        if not answers_only_rearrange:
+            return True
+        return self.keeps_what_answers_keep(value, result) and not repeats_digits
 
     @cached_property
     def _dropped_by_example(self) -> list[set[str]]:
@@ -125,19 +138,19 @@ class Examples:
             return False
         new_words = {token for token in dropped.difference(*self._dropped_by_example) if token.isalpha()}
         pairs = zip(self.befores, self.afters, strict=True)
-        answers_add_letters = not all(_keeps_all(str.isalpha, after, before) for before, after in pairs)
+        answers_add_letters = any(not _has_all(str.isalpha, of=after, within=before) for before, after in pairs)
         if answers_add_letters:
             return not new_words
         return new_words.isdisjoint(_UNIT.findall(value.casefold()))
 
 
 def dropped_tokens(before: str, after: str) -> set[str]:
-    """Return the words and numbers of `before` that `after` lacks. One that is joined to another is still there."""
+    """Return the words and numbers of `before` that `after` lacks. From `AB 12 kg` to `AB12`, that is `kg`."""
     was, now = (Counter(re.findall(r"[^\W\d_]+|\d+", text.casefold())) for text in (before, after))
-    joined = {token for token in was if len(token) > 1 and token in after.casefold()}
-    return set(was - now) - joined
+    inside_longer_tokens = {token for token in was if len(token) > 1 and token in after.casefold()}
+    return set(was - now) - inside_longer_tokens
 
 
-def _keeps_all(kind: CharacterTest, before: str, after: str) -> bool:
-    """Tell whether `after` has every character of this kind that `before` has, in any order and letter case."""
-    return not Counter(filter(kind, before.casefold())) - Counter(after.casefold())
+def _has_all(kind: CharacterTest, *, of: str, within: str) -> bool:
+    """Tell whether all digits, or all letters, `of` one text are `within` another, in any order and letter case."""
+    return not Counter(filter(kind, of.casefold())) - Counter(within.casefold())

@@ -64,12 +64,13 @@ def run_all(steps: Steps, values: Sequence[str]) -> Texts:
 
 
 def fit_to_answers(program: Program, befores: Texts, afters: Texts) -> Iterator[Program]:
-    """Yield the program if it gives the answers. If they all have one prefix and suffix more, add a step for that."""
+    """Yield the program if it gives the answers. If all they add is one constant prefix and suffix, add those."""
     results = run_all(program.steps, befores)
     if results == afters:
         yield program
     elif all(result and result in after for result, after in zip(results, afters, strict=True)):
-        affixes = {after.partition(result)[::2] for result, after in zip(results, afters, strict=True)}
+        parted = [after.partition(result) for result, after in zip(results, afters, strict=True)]
+        affixes = {(prefix, suffix) for prefix, _, suffix in parted}
         [(prefix, suffix), *others] = affixes
         added = prefix + suffix
         if not others and len(added) <= _MAX_AFFIX_LENGTH and not any(map(str.isdigit, added)):

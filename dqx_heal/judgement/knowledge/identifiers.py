@@ -16,8 +16,16 @@ from dqx_heal.judgement.thresholds import MAX_TRIALS, MIN_NATIONAL_NUMBERS
 
 MIN_DIGITS = 7
 MIN_VALID = 0.95  # the share of the good values that a scheme must explain
-_CHECKED = {"IBANs": iban, "ISBNs": isbn, "ISINs": isin, "ISSNs": issn, "LEIs": lei, "IMEIs": imei, "EANs": ean}
-_LAYOUTS = (PhoneNumberFormat.E164, PhoneNumberFormat.INTERNATIONAL)
+_WITH_CHECK_DIGIT = {
+    "IBANs": iban,
+    "ISBNs": isbn,
+    "ISINs": isin,
+    "ISSNs": issn,
+    "LEIs": lei,
+    "IMEIs": imei,
+    "EANs": ean,
+}
+_PHONE_LAYOUTS = (PhoneNumberFormat.E164, PhoneNumberFormat.INTERNATIONAL)
 
 
 @dataclass(frozen=True)
@@ -41,9 +49,9 @@ def scheme_of(good: Sequence[str]) -> tuple[Scheme, Trials] | None:
 
 
 def _check_digit_schemes(good: Sequence[str]) -> Iterator[Scheme]:
-    if all(len(isbn.compact(value)) == 13 for value in good):
+    if all(len(isbn.compact(value)) == 13 for value in good):  # then an ISBN-10 is converted, too
         yield Scheme("ISBNs", lambda value: isbn.to_isbn13(isbn.compact(value)) if isbn.is_valid(value) else None)
-    for title, module in _CHECKED.items():
+    for title, module in _WITH_CHECK_DIGIT.items():
         for layout in ("compact", "format"):
             if hasattr(module, layout):
                 yield Scheme(title, partial(_write_if_valid, module, layout))
@@ -64,7 +72,7 @@ def _phone_schemes(good: Sequence[str]) -> Iterator[Scheme]:
     codes = {number.country_code or 0 for number in numbers if number}
     is_one_country = len(codes) == 1 and len(good) >= MIN_NATIONAL_NUMBERS  # so `+` may be left out
     region = phonenumbers.region_code_for_country_code(min(codes)) if is_one_country else None
-    for layout in _LAYOUTS if codes else ():
+    for layout in _PHONE_LAYOUTS if codes else ():
         yield Scheme("phone numbers", partial(_write_phone, region, layout))
 
 
@@ -96,4 +104,6 @@ def is_valid_identifier(value: str) -> bool:
     """Tell whether the value is an international phone number, or an identifier whose check digit is right."""
     if count_digits(value) < MIN_DIGITS:
         return False
-    return bool(_parse_phone(value, None)) or any(module.is_valid(value) for module in (*_CHECKED.values(), luhn))
+    return bool(_parse_phone(value, None)) or any(
+        module.is_valid(value) for module in (*_WITH_CHECK_DIGIT.values(), luhn)
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from itertools import product
+from typing import NamedTuple
 
 from dqx_heal.judgement.knowledge.units import conversion_factor, may_differ_by_case, units_named_in, units_of, words_of
 from dqx_heal.judgement.suggest.guess import FlaggedColumn, Guess
@@ -15,31 +16,42 @@ from dqx_heal.values.conventions import Convention, meanings
 from dqx_heal.values.dates import date_formats, time_of_day
 from dqx_heal.values.numbers import COMMA, POINT, as_number, magnitude_readings, notation_readings, numbers_by_mark
 
-_COST_OF_A_DIGIT = 0.7  # in characters typed at random, like every cost
+# A guess's cost says how unlikely it is that its value was written as the cell. The unit is one random character.
+_COST_OF_A_DIGIT = 0.7
+
+
+class _Measure(NamedTuple):
+    """A number in another unit than its column's, such as `750 g` under `weight_kg`."""
+
+    number: float
+    unit: str
+    column_unit: str
 
 
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     cell = Cell(column=column.name, value=value)
     marks = _possible_marks(value, column)
     for number, zeros in magnitude_readings(tidy(value), marks):
-        # Any number that rounds to this one would be written the same, which makes up for the rarity of its zeros.
-        yield Guess(f"{number:f}", "magnitude", 1 - zeros * _COST_OF_A_DIGIT, HasMagnitude(value=cell))
-    if (good := column.good.numbers) and column.signature.describes_form:
-        for number in notation_readings(value, as_share=-1 <= good[0] <= good[-1] <= 1, marks=marks):
-            yield Guess(_write_number(number, column), "format", 0, Abbreviates(value=cell))
-    for measure, source, target in _measures(value, column, marks):
-        if factor := conversion_factor(source, target):
-            result = _write_number(Decimal(f"{measure * factor:.6f}"), column)
-            yield Guess(result, "format", 0, HasOtherUnit(value=cell))
+        # Exactly 90000 is a rare value, but the thousand numbers around it are written `90k` too. So each zero
+        # takes a digit's cost off.
+        yield Guess(f"{number:f}", "magnitude", cost=1 - zeros * _COST_OF_A_DIGIT, why=HasMagnitude(value=cell))
+    if (sorted_good := column.good.numbers) and column.signature.describes_form:
+        holds_shares = -1 <= sorted_good[0] <= sorted_good[-1] <= 1  # then `45%` is 0.45
+        for number in notation_readings(value, as_share=holds_shares, marks=marks):
+            yield Guess(_write_number(number, column), "format", cost=0, why=Abbreviates(value=cell))
+    for measure in _measures(value, column, marks):
+        if factor := conversion_factor(measure.unit, measure.column_unit):
+            result = _write_number(Decimal(f"{measure.number * factor:.6f}"), column)
+            yield Guess(result, "format", cost=0, why=HasOtherUnit(value=cell))
 
 
 def drops_unit(value: str, guessed: str, column: FlaggedColumn) -> bool:
     """Tell whether the guess keeps the number of a value that is in another unit than the column."""
-    return any(number == as_number(guessed) for number, _, _ in _measures(value, column))
+    return any(measure.number == as_number(guessed) for measure in _measures(value, column))
 
 
 def drops_word(value: str, guessed: str, column: FlaggedColumn) -> bool:
-    """Tell whether the guess is a number, time or date without a word of the value that the column's name lacks.
+    """Tell whether the guess is a number, time or date that drops a word which the column's name does not state.
 
     Any such word may change it: `minus 3.5`, `07:30 PM EST`, `before 2026-03-04`.
     """
@@ -62,15 +74,13 @@ def _possible_marks(value: str, column: FlaggedColumn) -> list[str]:
     return [mark for mark in (POINT, COMMA) if not (has_two_readings and column.rivals.rules_out(Convention(mark)))]
 
 
-def _measures(
-    value: str, column: FlaggedColumn, marks: Collection[str] = (POINT, COMMA)
-) -> Iterator[tuple[float, str, str]]:
-    """Yield the value's number with its own unit and the one in the column's name, if those differ."""
-    targets = column.prepared(_find_named_units)
-    for split in splits(tidy(value)) if targets else ():
-        if targets.isdisjoint(sources := units_of(split.affix)):
+def _measures(value: str, column: FlaggedColumn, marks: Collection[str] = (POINT, COMMA)) -> Iterator[_Measure]:
+    """Yield each reading of the value as a number in another unit than the column's name states."""
+    column_units = column.prepared(_find_named_units)  # cached for the column
+    for split in splits(tidy(value)) if column_units else ():
+        if column_units.isdisjoint(units := units_of(split.affix)):
             numbers = [number for mark, number in numbers_by_mark(split.core).items() if mark in marks]
-            yield from product(numbers, sorted(sources), sorted(targets))
+            yield from map(_Measure._make, product(numbers, sorted(units), sorted(column_units)))
 
 
 def _find_named_units(column: FlaggedColumn) -> frozenset[str]:

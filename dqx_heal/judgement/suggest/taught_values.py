@@ -9,4 +9,4 @@ from dqx_heal.model.lesson import LESSON
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     for lesson in column.lessons.lessons_for(column.name, value):
         if result := lesson.result(value):
-            yield Guess(result, LESSON, 0, lesson.verdict(value, column.signature).reason)
+            yield Guess(result, LESSON, cost=0, why=lesson.verdict(value, column.signature).reason)

@@ -1,4 +1,9 @@
-"""Judges dropping an affix: a unit or a label before or after a value, as in `€14`, `5 kg` or `Room 12`."""
+"""Judges dropping an affix: a unit or a label before or after a value, as in `€14`, `5 kg` or `Room 12`.
+
+The affix may go if the column's name states it, or if it is a symbol that nearly all values with a unit share. The
+number that is left must lie within `good.bounds(factor)`: the range of the column's good numbers, widened by a factor.
+Good prices of 10 to 50 give 5 to 100 by default (NEAR), and 0.5 to 1000 with SAME_SCALE.
+"""
 
 import re
 from collections import Counter
@@ -24,13 +29,14 @@ from dqx_heal.model.reasons import format_evidence as evidence
 from dqx_heal.model.reasons.reason import Cell
 from dqx_heal.model.shapes import letter_groups
 from dqx_heal.values.evidence import MANY_WITNESSES
-from dqx_heal.values.numbers import OTHER_MARK, as_number, numbers_by_mark
+from dqx_heal.values.numbers import COMMA, POINT, as_number, numbers_by_mark
 
+# `net $30 each` has all four parts: a label, a symbol, the number and a suffix.
 _AROUND_A_NUMBER = re.compile(
     r"(?P<label>[^\d\s.,-](?:[^\d-]*[^\d\s.,-])?(?:[.:]? ))?(?P<symbol>[^\w\s.,-]?)"
     r"(?P<number>-?\d(?:[\d.,' ]*\d)?)(?P<suffix>\D*)"
 )
-_AFTER_A_WORD = re.compile(r"(?P<word>[^\W\d_]+[-:#_ ]*)(?P<rest>.*\d.*)")
+_AFTER_A_WORD = re.compile(r"(?P<word>[^\W\d_]+[-:#_ ]*)(?P<rest>.*\d.*)")  # `ORD-` and `12`
 _PARTS_OF_A_CURRENCY = {"¢": "cent", "￠": "cent", "₥": "mill"}
 _IDENTIFYING = ("id", "code", "key", "ref")  # a column whose name ends so has no negative numbers
 _NUMBERING = ("", "no", "nr", "num", "number", *_IDENTIFYING)  # what may follow a label in a column's name
@@ -82,8 +88,9 @@ class AffixWitness:
         self.currency_column = currency_column
         self._last_word = "".join(words_of(column)[-1:]).casefold()
         self._holds_identifiers = self._last_word in _IDENTIFYING
-        self.named_scale = scale_named_in(column)
-        self.named_units = units_named_in(column)
+        self.named_scale = scale_named_in(column)  # `cents` in `price_cents`
+        self.named_units = units_named_in(column)  # for each unit in the name, what it may mean
+        # The first way to split each value: of the healed ones, and of all distinct ones.
         self.earlier_splits = [split for value in healed_before for split in splits(value)[:1]]
         self.splits = [split for value in dict.fromkeys([*values, *healed_before]) for split in splits(value)[:1]]
         self._symbol_verdict = cache(self._judge_symbol)
@@ -130,8 +137,10 @@ class AffixWitness:
         if not split.prefix.endswith("-") or self._holds_identifiers:
             return False
         numbers = self.good.numbers
-        # Rooms 100 to 120 lie five times their span above zero, and floors 1 to 9 far less than NEAR times.
-        return len(numbers) < MIN_GOOD_NUMBERS or numbers[0] <= NEAR * (numbers[-1] - numbers[0])
+        if len(numbers) < MIN_GOOD_NUMBERS:
+            return True
+        lowest, highest = numbers[0], numbers[-1]
+        return lowest <= NEAR * (highest - lowest)  # true of floors 1 to 9, but not of rooms 100 to 120
 
     @cached_property
     def _holds_fractions(self) -> bool:
@@ -139,14 +148,15 @@ class AffixWitness:
 
     def _judge_percent_of_fraction(self, sign: str, number: float | None) -> Verdict:
         """Among fractions `0.5%` may be 0.005. So `%` goes only if many values have it, and 0.005 is out of range."""
-        is_habit = sum(split.affix == sign for split in self.splits) >= MANY_WITNESSES
-        if not is_habit or number is None or is_inside(number / 100, self.good.bounds()):
+        many_have_it = sum(split.affix == sign for split in self.splits) >= MANY_WITNESSES
+        if not many_have_it or number is None or is_inside(number / 100, self.good.bounds()):
             return Verdict(evidence.UnitMayMatter(unit=Cell(column=self.column, value=sign)))
         return self._judge_by_other_values(sign, number)
 
     def _judge_by_other_values(self, symbol: str, number: float | None) -> Verdict:
         verdict = self._symbol_verdict(symbol)
-        if verdict.confidence and not is_inside(number, self.good.bounds()):
+        is_accepted = bool(verdict.confidence)
+        if is_accepted and not is_inside(number, self.good.bounds()):
             return Verdict(evidence.FarFromGoodValues())
         return verdict
 
@@ -174,23 +184,24 @@ class AffixWitness:
 
     def _judge_symbol(self, symbol: str) -> Verdict:
         """Accept dropping the symbol if it is nearly the only unit, and its numbers lie among the good ones."""
-        carried = Counter(split.affix for split in self.splits if _is_symbol(split.affix) or units_of(split.affix))
-        earlier = {split.affix for split in self.earlier_splits if split.affix in carried}
+        unit_counts = Counter(split.affix for split in self.splits if _is_symbol(split.affix) or units_of(split.affix))
+        earlier = {split.affix for split in self.earlier_splits if split.affix in unit_counts}
         had_another_unit = any(other != symbol and units_of(other).isdisjoint(units_of(symbol)) for other in earlier)
-        if had_another_unit or carried[symbol] < NEARLY_ALL * carried.total():
-            return self._several_units(set(carried))
+        if had_another_unit or unit_counts[symbol] < NEARLY_ALL * unit_counts.total():
+            return self._several_units(set(unit_counts))
         unit = Cell(column=self.column, value=symbol)
         cores = [numbers_by_mark(split.core) for split in self.splits if split.affix == symbol]
-        readings = [[core[mark] for core in cores if mark in core] for mark in OTHER_MARK]
-        numbers = max(filter(self._fit_unscaled, readings), key=len, default=None)  # under the best decimal mark
+        # Read them all with a decimal point, and all with a comma. Take the plausible reading that covers most.
+        readings = [[core[mark] for core in cores if mark in core] for mark in (POINT, COMMA)]
+        numbers = max(filter(self._are_on_the_good_scale, readings), key=len, default=None)
         if not numbers:
             return Verdict(evidence.UnitMayMatter(unit=unit))
         bounds = self.good.bounds()
         trials = Trials.of(is_inside(number, bounds) for number in numbers)
         return Verdict.measured(evidence.UnitFits(unit=unit), trials, bounds=bounds)
 
-    def _fit_unscaled(self, numbers: Sequence[float]) -> bool:
-        """Tell whether the numbers lie where the good ones do, and centre there too."""
+    def _are_on_the_good_scale(self, numbers: Sequence[float]) -> bool:
+        """Tell whether nearly all the numbers are within the good ones' bounds, and their median is close too."""
         bounds = self.good.bounds()
         if not bounds or not numbers or fmean(is_inside(number, bounds) for number in numbers) < NEARLY_ALL:
             return False

@@ -1,4 +1,15 @@
-"""The witness for a value in the wrong column: it is out of place where it stood, and in place where it goes."""
+"""The witness for a value in the wrong column: it is out of place where it stood, and in place where it goes.
+
+With `city` as the source column and `state` as the destination:
+
+               Before              After
+               city        state   city     state
+    A move     TX          -       -        TX
+    A split    Austin TX   -       Austin   TX
+    A swap     TX          Austin  Austin   TX
+
+In all three, `TX` is *moved*. `Austin` *remains* in the source afterwards, and in the swap it is also *displaced*.
+"""
 
 import re
 from collections import Counter
@@ -16,97 +27,121 @@ from dqx_heal.model.shapes import exact_shape, shape
 from dqx_heal.values.numbers import as_number
 
 _FOLDS = 5
-_CLOSE = 1.5  # two columns of numbers overlap easily, so a number must lie closer than usual to one's range
-_MAX_SHARE_AT_HOME = 0.2  # if more of a value's rows have a sound destination cell, it belongs in the source
+_RANGE_FACTOR = 1.5  # widens good numbers of 30 to 60 into 20 to 90. It is small, since two columns overlap easily
+_MAX_SHARE_WITH_GOOD_DESTINATION = 0.2  # of the waiting rows that have a value; with more, it belongs in the source
 
 
 class Resemblance(IntEnum):
-    """How much a value resembles the good values of a column."""
+    """How much a value resembles the good values of a column. The examples are for a column of `TX` and `CA`."""
 
-    NONE = 0
-    SAME_KIND = 1
-    SAME_LAYOUT = 2  # or a number that lies among them
-    KNOWN = 3
+    NONE = 0  # `Austin`
+    SAME_KIND = 1  # `TEX`, or a number outside the range of a column of numbers
+    SAME_LAYOUT = 2  # `NY`, or a number inside that range
+    KNOWN = 3  # `TX`
 
 
 def likeness(value: str, good: GoodValues) -> Resemblance:
     if value in good.counts:
         return Resemblance.KNOWN
     if (number := as_number(value)) is not None and 2 * len(good.numbers) > len(good.counts):  # mostly numbers
-        return Resemblance.SAME_LAYOUT if is_inside(number, good.bounds(_CLOSE)) else Resemblance.SAME_KIND
+        return Resemblance.SAME_LAYOUT if is_inside(number, good.bounds(_RANGE_FACTOR)) else Resemblance.SAME_KIND
     if exact_shape(value) in good.exact_shapes:
         return Resemblance.SAME_LAYOUT
     return Resemblance.SAME_KIND if shape(value) in good.shapes else Resemblance.NONE
 
 
-def _belongs(value: str, there: GoodValues, here: GoodValues) -> bool:
-    """Tell whether the value is more like the values `there` than those `here`. A closed column must have it."""
-    return likeness(value, there) > likeness(value, here) and (value in there.counts or not there.is_closed)
+def _belongs(value: str, among: GoodValues, rather_than: GoodValues) -> bool:
+    """Tell whether the value is more like the first column. If that has a fixed set of values, it must be one."""
+    return likeness(value, among) > likeness(value, rather_than) and (value in among.counts or not among.is_closed)
+
+
+def _resembles(value: str, good: GoodValues) -> bool:
+    return likeness(value, good) > Resemblance.NONE
+
+
+def _sorted_characters(text: str) -> list[str]:
+    """Return the characters other than separators, which a split may drop."""
+    return sorted(re.sub(r"[\s,;|]", "", text))
 
 
 class Shift:
-    """Judges a move or a swap. `here` are the good values of the source, and `there` those of the destination."""
+    """Judges a move, a split or a swap between two columns, by the good values of each."""
 
     def __init__(self, sample: Sample, source: str, destination: str) -> None:
         self.sample = sample
         self.source = source
         self.destination = destination
-        self.here = sample.good_values(source)
-        self.there = sample.good_values(destination)
+        self.source_values = sample.good_values(source)
+        self.destination_values = sample.good_values(destination)
         self._stays_in_other_rows = cache(self._check_stays_in_other_rows)
 
     def verdict(self, before: TextRow, after: TextRow) -> Verdict:
         value = before.get(self.source) or ""
         displaced = (before.get(self.destination) or "").strip()
-        left = after.get(self.source) or ""  # what the source holds afterwards
+        remains = after.get(self.source) or ""
         moved = after.get(self.destination) or ""
-        if sorted(re.sub(r"[\s,;|]", "", value + displaced)) != sorted(re.sub(r"[\s,;|]", "", left + moved)):
-            return Verdict(evidence.MovesTooMuch())  # the two cells must keep all characters but separators
-        is_at_home = folded(value) in self._values_at_home or self._stays_in_other_rows(value)
-        if is_at_home or not _belongs(moved, self.there, self.here):
+        if _sorted_characters(value + displaced) != _sorted_characters(remains + moved):
+            return Verdict(evidence.MovesTooMuch())
+        is_usual_in_source = folded(value) in self._usual_in_source or self._stays_in_other_rows(value)
+        if is_usual_in_source or not _belongs(moved, self.destination_values, rather_than=self.source_values):
             return Verdict(evidence.MayBelongWhereItIs(column=self.source))
-        if displaced and not (_belongs(left, self.here, self.there) and left.strip() == displaced):  # a swap
+        if displaced and not self._is_sound_swap(displaced, remains):
             return Verdict(evidence.MayBelongWhereItIs(column=self.destination))
-        if not displaced and not self._may_fill_empty_cell(moved, left):
+        if not displaced and not self._may_fill_empty_cell(moved, remains):
             return Verdict(evidence.MayBelongWhereItIs(column=self.source))
-        is_told_by_shape = (  # then unsampled values of this form may move too
-            as_number(moved) is None
-            and not likeness(moved, self.here)
-            and not (likeness(left, self.there) if displaced else left and moved.isalpha())
-        )
         reason = evidence.OutOfPlace(source=self.source, destination=self.destination)
-        return Verdict.measured(reason, self.trials, general=is_told_by_shape)
+        holds_for_unsampled_values = self._shape_alone_decides(moved, remains, is_swap=bool(displaced))
+        return Verdict.measured(reason, self.trials, general=holds_for_unsampled_values)
 
-    def _may_fill_empty_cell(self, moved: str, left: str) -> bool:
-        is_known = moved in self.there.counts or moved in self.sample.allowed(self.destination)
-        if likeness(moved, self.there) < Resemblance.SAME_LAYOUT and not re.search(r"[^\w\s]", moved):
-            return False  # any word or number has this shape
-        if left:  # a word may be a part of the value, as in `Henry II`
-            return bool(likeness(left, self.here)) and (is_known or not moved.isalpha())
-        if as_number(moved) is not None and self.here.numbers:
-            return False  # it may belong here, and only be wrong
-        return is_known or shape(moved) not in self.here.shapes
+    def _is_sound_swap(self, displaced: str, remains: str) -> bool:
+        belongs_in_source = _belongs(remains, self.source_values, rather_than=self.destination_values)
+        return belongs_in_source and remains.strip() == displaced
+
+    def _shape_alone_decides(self, moved: str, remains: str, is_swap: bool) -> bool:
+        """Tell whether the verdict would hold for any value that looks like this one."""
+        if as_number(moved) is not None or _resembles(moved, self.source_values):
+            return False
+        if is_swap:
+            return not _resembles(remains, self.destination_values)
+        splits_off_a_word = bool(remains) and moved.isalpha()  # which is safe only for a known word
+        return not splits_off_a_word
+
+    def _may_fill_empty_cell(self, moved: str, remains: str) -> bool:
+        is_known = moved in self.destination_values.counts or moved in self.sample.allowed(self.destination)
+        if likeness(moved, self.destination_values) < Resemblance.SAME_LAYOUT and not re.search(r"[^\w\s]", moved):
+            return False  # without punctuation, any word or number has this shape
+        if remains:  # an unknown word may be a part of the value, as in `Henry II`
+            return _resembles(remains, self.source_values) and (is_known or not moved.isalpha())
+        if as_number(moved) is not None and self.source_values.numbers:
+            return False  # it may be a wrong number in the right column
+        return is_known or shape(moved) not in self.source_values.shapes
 
     def _check_stays_in_other_rows(self, value: str) -> bool:
         """Tell whether many rows have this value in the source while nothing is wrong with their destination."""
         rows = self.sample.waiting_with(self.source, value)
         with_good_destination = sum(self.destination not in self.sample.flagged(row.violations) for row in rows)
-        return with_good_destination > _MAX_SHARE_AT_HOME * len(rows)
+        return with_good_destination > _MAX_SHARE_WITH_GOOD_DESTINATION * len(rows)
 
     @cached_property
-    def _values_at_home(self) -> set[str]:
+    def _usual_in_source(self) -> set[str]:
         """Return the good values that are at least as common in the source as in the destination."""
-        return {value.casefold() for value, rows in self.here.counts.items() if rows >= self.there.counts[value]}
+        in_destination = self.destination_values.counts
+        return {value.casefold() for value, rows in self.source_values.counts.items() if rows >= in_destination[value]}
 
     @cached_property
     def trials(self) -> Trials:
-        """Test `likeness` by cross-validation: it should send the destination's good values there, and no others."""
-        theirs = self.there.spread(_FOLDS * MAX_TRIALS)
-        ours = self.here.spread(_FOLDS * MAX_TRIALS)
+        """Measure by cross-validation the precision of `likeness`.
+
+        A trial is a held-out good value that it would send to the destination. It is right if it came from there.
+        """
+        from_destination = self.destination_values.spread(_FOLDS * MAX_TRIALS)
+        from_source = self.source_values.spread(_FOLDS * MAX_TRIALS)
         right = wrong = 0
         for fold in range(_FOLDS):
-            there = GoodValues(Counter(theirs) - Counter(theirs[fold::_FOLDS]))
-            here = GoodValues(Counter(ours) - Counter(ours[fold::_FOLDS]))
-            right += sum(likeness(value, there) > likeness(value, here) for value in theirs[fold::_FOLDS])
-            wrong += sum(likeness(value, there) > likeness(value, here) for value in ours[fold::_FOLDS])
+            should_move = from_destination[fold::_FOLDS]
+            should_stay = from_source[fold::_FOLDS]
+            destination = GoodValues(Counter(from_destination) - Counter(should_move))
+            source = GoodValues(Counter(from_source) - Counter(should_stay))
+            right += sum(likeness(value, destination) > likeness(value, source) for value in should_move)
+            wrong += sum(likeness(value, destination) > likeness(value, source) for value in should_stay)
         return Trials(right, right + wrong)

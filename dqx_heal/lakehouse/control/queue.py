@@ -9,6 +9,9 @@ history is. A row that arrived after the last settled pass has no stored state y
     Pass 4 ends, and the row is escalated  On shelf 4
     Pass 6 takes a person's decision       On shelf 0, as pending
     Pass 6 ends, and the row is merged     On shelf 6
+
+Until it is migrated, an older store is read as it is. Format 1 has no `rows` table: each state holds its row as a map
+of texts in `original`, and the target's earlier row in `replaced`. `read_full_rows` gives every format that shape.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -163,10 +166,13 @@ class Queue:
 
     def all_states(self) -> DataFrame:
         """Return a state for every row."""
-        return to_state_schema(self.in_play({})).union(self.states().where("shelf != 0"))
+        return to_state_schema(self.in_play(types={})).union(self.states().where("shelf != 0"))
 
     def in_play(self, types: Types) -> DataFrame:
-        """Return the states that the current pass handles, with the cells of their rows."""
+        """Return the states that the current pass handles: those on shelf 0, and those of the new rows.
+
+        Each comes with its row's cells for the columns in `types`, as slots. With `types={}` there are no slots.
+        """
         first_state = _select_state(_FIRST_STATE | dict.fromkeys(_NEVER_NULL_LISTS, "array()"))
         new_rows = self.rows.read(types).where(F.col("arrival") > self.last_pass())
         new_rows = new_rows.selectExpr(*first_state, RAW, *slots(types).values())
@@ -219,7 +225,10 @@ class Queue:
         return {group["status"]: group["n"] for group in groups}
 
     def count_by_cells(self, columns: Sequence[str], where: str, **values: object) -> Iterator[tuple[TextRow, int]]:
-        """Count the rows that match `where` by the present text of some columns. Add up the groups that repeat."""
+        """Count the rows that match `where` by the patched text of some columns.
+
+        The same texts may be yielded more than once, so the caller must add up their counts.
+        """
         if self.stored_format() == 1:
             yield from self._count_by_cells_in_format_1(columns, where, values)
             return
@@ -250,7 +259,7 @@ class Queue:
 
         `where` may end in ORDER BY and LIMIT.
         """
-        return self._read_with_rows("true", where, values)
+        return self._read_with_rows(prefilter="true", where=where, values=values)
 
     def read_full_rows_by_id(self, ids: Sequence[str], keys: Collection[str] = ()) -> Iterator[Row]:
         """Like `read_full_rows`, for these ids. Ids are hashes, so only the rows' `keys` let a scan skip files."""
@@ -290,19 +299,20 @@ class Queue:
         new_states += " AND row_id NOT IN (SELECT row_id FROM {states} WHERE shelf = 0)"
         return f"({new_states} UNION ALL {stored_states})", {"states": self.table, "rows": self.rows.table}
 
-    def _read_with_rows(self, narrow: str, where: str, values: Row) -> Iterator[Row]:
-        """Join the states with the archives. `narrow` filters each table before the join, and `where` the result."""
+    def _read_with_rows(self, prefilter: str, where: str, values: Row) -> Iterator[Row]:
+        """Join the states with the archives. `prefilter` filters each table before the join, and `where` after."""
         states, tables = self._all_states_sql()
-        source = f"(SELECT * FROM {states} every WHERE {narrow}) s"
+        source = f"(SELECT * FROM {states} every WHERE {prefilter}) s"
         if self.stored_format() == 1:
             return stream_over(tables, f"SELECT * FROM {source} WHERE {where}", values)
         if not self.has_rows():
             return iter(())
         archives = {"original": self.rows}
-        source += f" JOIN (SELECT * FROM {{original}} WHERE {narrow}) original ON original.row_id = s.row_id"
+        source += f" JOIN (SELECT * FROM {{original}} WHERE {prefilter}) original ON original.row_id = s.row_id"
         if self.replaced.table.exists():
             archives["replaced"] = self.replaced
-            source += f" LEFT JOIN (SELECT * FROM {{replaced}} WHERE {narrow}) replaced ON replaced.row_id = s.row_id"
+            source += f" LEFT JOIN (SELECT * FROM {{replaced}} WHERE {prefilter}) replaced"
+            source += " ON replaced.row_id = s.row_id"
             # A row that was merged, undone and merged again has replaced twice. Take the copy from its last pass.
             source += " AND replaced.arrival = s.pass_no AND s.action = 'update'"
         return _read_joined(source, tables, archives, where, values)

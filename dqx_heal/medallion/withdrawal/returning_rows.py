@@ -9,6 +9,12 @@ Say three dated files deliver order 7, and Wednesday's is then withdrawn:
 
 Returning rows face the gate again: the restored ones first, then the others by their *turn*, which is when the gate
 first checked their delivery. So order 7 ends as `shipped`, as if Wednesday's file had never come.
+
+`traced`, which `trace_back` makes, has a row for each key that leaves the target:
+
+    since          The `_ingested_at` of the key's earliest withdrawn row: here Wednesday's
+    restored_time  That of the row which it replaced: here Monday's. Null if there was none
+    c0, c1, ...    The cells of that replaced row
 """
 
 from collections.abc import Iterable
@@ -52,7 +58,7 @@ _RESTORED_TIME = "__heal_restored_time"  # the `_ingested_at` of its restored ro
 def find_returning_rows(
     view: DatasetView, history: DeliveryHistory, delivery: Delivery, origins: RowOrigins, traced: DataFrame
 ) -> DataFrame:
-    """Return the rows that face the gate, each with its TURN. `traced` is the result of `trace_back`."""
+    """Return the rows that face the gate, each with its TURN."""
     restored = _select_restored_rows(view, traced)
     keys = _find_affected_keys(view, history, delivery, traced)
     overtaken = _read_overtaken_rows(view, history, origins, keys)
@@ -95,7 +101,8 @@ def _read_overtaken_rows(
 ) -> DataFrame | None:
     """Read from Bronze the rows of these keys that reached the gate with the withdrawn row, or after it."""
     turns = _find_turns(view, [*history.deliveries, *history.withdrawn])
-    withdrawn_turns = {row_time: turns[delivery] for row_time, delivery in origins.withdrawn_times.items()}
+    # `withdrawn_times` maps each `_ingested_at` that a withdrawn row can have in the target to that of its delivery.
+    withdrawn_turns = {row_time: turns[ingested_at] for row_time, ingested_at in origins.withdrawn_times.items()}
     progress = gate_progress(view)
     checked_since = [
         delivery
@@ -109,7 +116,7 @@ def _read_overtaken_rows(
     keys = _add_withdrawn_turn(view, keys, withdrawn_turns)
     keys = keys.selectExpr(f"key AS {KEY}", _WITHDRAWN_TURN, _LAST_WRITTEN_TURN, f"restored_time AS {_RESTORED_TIME}")
 
-    rows = read_news(view, history.without(progress.held), checked_since)
+    rows = read_news(view, history.without(progress.held), checked_since)  # the rows that they added or changed
     expressions = RowExpressions(view.dataset, checked_types(rows))
     rows = rows.join(delivery_turns, DELIVERY).withColumn(KEY, expressions.key()).join(keys, KEY)
     return _without_quarantined_rows(view, rows.where(_was_overtaken()), expressions)
@@ -149,10 +156,10 @@ def _add_last_written_turn(
     return keys.join(last_turns, "key", "left")
 
 
-def _find_turns(view: DatasetView, deliveries: Iterable[datetime]) -> dict[datetime, datetime]:
-    """Return when each delivery was checked. It is the same for deliveries that passed the gate together."""
+def _find_turns(view: DatasetView, ingested_ats: Iterable[datetime]) -> dict[datetime, datetime]:
+    """Return each delivery's turn, by its `ingested_at`. Deliveries that passed the gate together share a turn."""
     checked_at = {time: note.noted_at for note in view.tables.journal.all(Checked) for time in note.deliveries}
-    return {time: checked_at.get(time, _BEFORE_FORMAT_3) for time in deliveries}
+    return {time: checked_at.get(time, _BEFORE_FORMAT_3) for time in ingested_ats}
 
 
 def _without_quarantined_rows(view: DatasetView, rows: DataFrame, expressions: RowExpressions) -> DataFrame:
