@@ -30,6 +30,7 @@ class Caller:
 
     `exchanges` has the earlier exchanges with this model, and gains the new ones, which also go to `save`.
     `borrow_bank` returns the model's answers to the exam's bank, if it has given them for another dataset.
+    A *key* here is an `AskedValue.key`, which identifies a value that was asked about.
     """
 
     def __init__(
@@ -38,12 +39,12 @@ class Caller:
         run_id: str,
         earlier: Sequence[Exchange],
         save: Callable[[list[Exchange]], None],
-        borrow_bank: Callable[[], list[Exchange]] = list,
+        borrow_bank: Callable[[], list[Exchange]] = lambda: [],
     ) -> None:
         self.settings = settings
         self.run_id = run_id
         self.exchanges = exchanges_with(settings.model, earlier)
-        self.new_exchanges: list[Exchange] = []
+        self.new_exchanges: list[Exchange] = []  # of this pass; `in_this_run` has the run's earlier passes too
         self._save = save
         self._borrow_bank = borrow_bank
 

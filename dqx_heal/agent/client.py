@@ -21,7 +21,7 @@ MAX_REPLY_BYTES = 1_000_000
 MAX_COUNTED_TOKENS = 10**9
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 20  # after a 429 that does not say how long to wait
 FEWEST_REPLY_TOKENS = 1000
-_OTHER_CAP_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_OTHER_LIMIT_OPTION = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 # Servers share no code for a question that is too long, so this looks for the words of each.
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)"  # OpenAI, llama.cpp, vLLM
@@ -49,7 +49,7 @@ class Endpoint:
         self.max_tokens = settings.max_tokens
         # OpenAI's reasoning models refuse `max_tokens`, and other servers may silently ignore `max_completion_tokens`.
         is_openai = not (settings.base_url or settings.databricks or os.environ.get("OPENAI_BASE_URL"))
-        self._cap_name = "max_completion_tokens" if is_openai else "max_tokens"
+        self._limit_option = "max_completion_tokens" if is_openai else "max_tokens"
         self._sends_schema = True
         self._refusal_of_all: Completion | None = None  # once set, every later question gets it without a call
 
@@ -117,10 +117,10 @@ class Endpoint:
 
     def _post(self, client: openai.OpenAI, question: str, value_count: int) -> bytes:
         """Post the question. After a 400 or 422, try the token limit's other name, and then leave out the schema."""
-        first_cap_name = cap_name = self._cap_name
+        first_limit_option = limit_option = self._limit_option
         sends_schema = self._sends_schema
         while True:
-            options: dict[str, Any] = {cap_name: self.max_tokens}
+            options: dict[str, Any] = {limit_option: self.max_tokens}
             if sends_schema:
                 schema = {"name": "reply", "strict": True, "schema": reply_schema(value_count)}
                 options["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -133,14 +133,14 @@ class Endpoint:
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
                 if _is_too_long(error) or error.code == "content_filter":
                     raise
-                if cap_name == first_cap_name and cap_name in error.response.text:
-                    cap_name = _OTHER_CAP_NAME[cap_name]
+                if limit_option == first_limit_option and limit_option in error.response.text:
+                    limit_option = _OTHER_LIMIT_OPTION[limit_option]
                 elif sends_schema:
                     sends_schema = False
                 else:
                     raise
             else:
-                self._cap_name = cap_name
+                self._limit_option = limit_option
                 self._sends_schema = sends_schema
                 return response.content
 

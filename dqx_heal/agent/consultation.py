@@ -40,23 +40,21 @@ def consult(
     vetoes = Vetoes(sample)
     rules = [RuleProposals(topic, vetoes, trial, min_confidence, may_merge(topic.signature)) for topic in topics]
 
-    def take_in_answers() -> None:
+    def use_answers_so_far() -> None:
         for rule in rules:
-            rule.take_in(KeptAnswers(caller.exchanges, rule.topic.signature))
+            rule.use_answers(KeptAnswers(caller.exchanges, rule.topic.signature))
 
     def ask_then_examine(questions: list[ModelQuestion]) -> None:
         caller.ask(questions)
-        take_in_answers()
+        use_answers_so_far()
         if needing_exam := [rule.topic for rule in rules if rule.needs_exam]:
             examiner.examine(needing_exam)
 
-    take_in_answers()  # those kept from earlier passes, so that no value is asked about twice
+    use_answers_so_far()  # those kept from earlier passes, so that no value is asked about twice
     ask_then_examine([question for rule in rules for question in _next_questions(rule, caller, pages=1)])
-    while caller.calls_left():
+    while pages_left := caller.calls_left():
         rules_to_continue = [rule for rule in rules if rule.is_worth_more_pages]
-        questions = [
-            question for rule in rules_to_continue for question in _next_questions(rule, caller, caller.calls_left())
-        ]
+        questions = [question for rule in rules_to_continue for question in _next_questions(rule, caller, pages_left)]
         if not questions:
             break
         ask_then_examine(questions)
@@ -71,11 +69,13 @@ def _next_questions(rule: RuleProposals, caller: Caller, pages: int) -> list[Mod
 
     Long texts have pages of their own, so that instructions in one cannot sway an answer that may merge.
     """
-    failed = caller.failures_in_this_run()
+    failed_calls = caller.failures_in_this_run()
     questions = []
     for is_long in (False, True):
         unanswered = [value for value in rule.unanswered() if value.is_long == is_long]
-        has_failed = any(value.asked.key in failed for value in unanswered)  # the next page would fail the same way
+        has_failed = any(
+            value.asked.key in failed_calls for value in unanswered
+        )  # the next page would fail the same way
         if unanswered and not has_failed:
             values = _few_per_form(unanswered, rule.answers)[: pages * PAGE_SIZE]
             questions += rule.topic.question_about(values).split()

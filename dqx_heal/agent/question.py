@@ -26,14 +26,14 @@ class Control:
 class AskedValue:
     """One distinct value as the model sees it. A sensitive value is shown only as its shape, such as `Aaa 99`."""
 
-    key: str  # its answer is kept under this
+    key: str  # a hash by which its answer is looked up later; not the dataset's key
     text: str
     form: str = ""  # the same for values that differ only in their digits
     rows: int = 1
-    other_cells: TextRow = field(default_factory=dict)  # that the rule reads
+    other_cells: TextRow = field(default_factory=dict)  # the row's other cells that the rule reads
     suggestions: tuple[str, ...] = ()
     example_row: TextRow = field(default_factory=dict)
-    also_flagged: tuple[str, ...] = ()  # columns of the example row
+    also_flagged: tuple[str, ...] = ()  # the example row's other flagged columns
     control: Control | None = None  # never sent
 
 

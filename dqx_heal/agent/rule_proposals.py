@@ -36,10 +36,11 @@ class Proposals:
 
 
 class RuleProposals:
-    """Works out the proposals for one rule. Call `take_in` whenever there are new answers, and `add_to` at the end.
+    """Works out the proposals for one rule. Call `use_answers` whenever there are new answers, and `add_to` at the end.
 
     An answer merges in one of two ways. Steps that are lossless, or that a witness in the data supports, need no exam.
-    Any other change merges only if the model has passed its exam.
+    Any other change merges only if it has no *obstacle* (a veto, or a limit of the exam, such as changed digits), and
+    the examiner has no *objection* (the model has failed or not finished its exam).
     """
 
     def __init__(self, topic: Topic, vetoes: Vetoes, trial: Trial, min_confidence: float, may_merge: bool) -> None:
@@ -48,13 +49,13 @@ class RuleProposals:
         self._trial = trial
         self._min_confidence = min_confidence
         self._may_merge = may_merge
-        self._weighed: dict[str, list[Fix | Diagnosis]] = {}  # what the witnesses made of each set of steps
+        self._witness_results: dict[str, list[Fix | Diagnosis]] = {}  # by the id of the fix that the steps make
         self._obstacles: dict[tuple[str, str], Reason | None] = {}  # by value and replacement
         self.answers = KeptAnswers([], topic.signature)
         self._open_values: list[FailingValue] = []  # those that no fix with a witness repairs
-        self._changes: list[AnsweredChange] = []  # to open values
+        self._changes: list[AnsweredChange] = []  # the model's changes to the open values
 
-    def take_in(self, answers: KeptAnswers) -> None:
+    def use_answers(self, answers: KeptAnswers) -> None:
         """Use these answers: find the steps that a witness supports, and the changes to the values that those leave."""
         self.answers = answers
         self._weigh_steps()
@@ -102,8 +103,8 @@ class RuleProposals:
         if not self._may_merge:
             return
         signature = self.topic.signature
-        plain_values = [value for value in self.topic.values if not value.is_long]
-        by_steps = [kept for kept in self._kept_answers(plain_values) if kept.answer.verdict == "steps"]
+        short_values = [value for value in self.topic.values if not value.is_long]
+        by_steps = [kept for kept in self._kept_answers(short_values) if kept.answer.verdict == "steps"]
         for kept in {id(kept.exchange): kept for kept in by_steps}.values():  # one for each reply
             fix = Fix(
                 signature=signature.id,
@@ -114,15 +115,15 @@ class RuleProposals:
                 evidence=_remark(kept),
                 rule_fingerprint=signature.fingerprint,
             )
-            if fix.id not in self._weighed:
+            if fix.id not in self._witness_results:
                 weighed = weigh_proposals(self.topic.sample, [fix], self._trial, self._min_confidence)
                 # Without a witness, a change to one column can still merge by the exam, or become a suggestion.
                 # A move can do neither, so the witnesses' diagnosis is kept to say why its rows wait.
                 is_move = not changes_one_column(kept, self.topic.column)
-                self._weighed[fix.id] = [result for result in weighed if is_move or isinstance(result, Fix)]
+                self._witness_results[fix.id] = [result for result in weighed if is_move or isinstance(result, Fix)]
 
     def _witnessed_fixes(self) -> list[Fix]:
-        return [result for results in self._weighed.values() for result in results if isinstance(result, Fix)]
+        return [result for results in self._witness_results.values() for result in results if isinstance(result, Fix)]
 
     def _passing_changes(self) -> list[AnsweredChange]:
         """Return the changes whose result passes every rule on the column that can be tried on it."""
@@ -205,7 +206,16 @@ class RuleProposals:
         score = _score(change.kept, standing)
         reason = why.ModelSuggests(why=held_back_by)
         for row in change.value.rows:
-            suggestion = suggest_cells(row, self.topic.signature, cells, "model", score, reason, self._vetoes, "model")
+            suggestion = suggest_cells(
+                row,
+                self.topic.signature,
+                cells,
+                kind="model",
+                score=score,
+                why=reason,
+                vetoes=self._vetoes,
+                source="model",
+            )
             if suggestion:
                 yield suggestion
 
@@ -241,7 +251,9 @@ class RuleProposals:
             reasons.append(why.ModelAnswerFailsRule())
         changed = {change.value for change in self._changes}
         unchanged = self._kept_answers([value for value in self._open_values if value not in changed])
-        moves = [result for results in self._weighed.values() for result in results if isinstance(result, Diagnosis)]
+        moves = [
+            result for results in self._witness_results.values() for result in results if isinstance(result, Diagnosis)
+        ]
         if not moves and any(kept.answer.verdict in ("replace", "steps") for kept in unchanged):
             reasons.append(why.ModelChangesNothing())
         if unknown := [kept for kept in unchanged if kept.answer.verdict in ("unknown", "skipped")]:

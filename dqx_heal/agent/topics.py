@@ -17,11 +17,13 @@ from dqx_heal.model.shapes import form, shape
 from dqx_heal.model.violation import TYPE_FUNCTION, Signature
 from dqx_heal.values.missing import is_missing_marker
 
+# The most that one question shows of each.
 COMMON_GOOD_VALUES, GOOD_VALUES = 6, 12  # the commonest come first, then one of each other shape
 PEOPLES_ANSWERS = 20
 SUGGESTIONS = 3
 FAILED_FIXES = 5
 MAX_DESCRIPTION_CHARACTERS = 500
+MAX_FIX_CHARACTERS = 600
 
 
 def _by_cells(row: WaitingRow) -> str:
@@ -44,7 +46,7 @@ class FailingValue:
     """One distinct failing value, with the sampled rows that have it."""
 
     text: str
-    cells: TextRow  # all that the rule involves, from the first row
+    cells: TextRow  # the cells that are needed to run the rule, from the first row
     rows: Sequence[WaitingRow]
     asked: AskedValue  # what the model sees; sensitive values of one shape look the same, and share its key
     is_long: bool  # long enough to hold instructions to the model
@@ -73,7 +75,7 @@ class Topic:
 
     @property
     def can_be_examined(self) -> bool:
-        """Whether we can make exam questions for the rule: it must judge one cell alone, and not a sensitive one."""
+        """Whether we can make exam questions for the rule: it must check the form of one cell that is not sensitive."""
         signature = self.signature
         is_about_one_cell = set(signature.read) == set(signature.columns) and len(signature.columns) == 1
         return is_about_one_cell and signature.describes_form and not signature.contextual and not self.is_sensitive
@@ -111,12 +113,14 @@ class Topic:
         disclosure = self.disclosure
         cells = rows[0].cells
         shown = [disclosure.cell(column, cells.get(column)) or "" for column in read]
-        failed = sorted({fix.id for row in rows for fix in self._failed_on(row) if fix.source == "model"})
+        failed_fix_ids = sorted(
+            {fix.id for row in rows for fix in self._fixes_that_failed_on(row) if fix.source == "model"}
+        )
         flagged = self.sample.flagged(rows[0].violations)
         asked = AskedValue(
-            key=digest([shown, failed]),  # so a value is asked again only after the model's fix for it has failed
+            key=digest([shown, failed_fix_ids]),  # a failed fix changes the key, so the value is asked again
             text=shown[0],
-            form=digest([[form(text, with_letters=True) for text in shown], failed]),
+            form=digest([[form(text, with_letters=True) for text in shown], failed_fix_ids]),
             rows=len(rows),
             other_cells=dict(zip(read[1:], shown[1:], strict=True)),
             also_flagged=tuple(sorted(flagged - set(self.signature.columns))),
@@ -124,7 +128,7 @@ class Topic:
         involved = {column: cells.get(column) for column in (*read, *self.signature.involved)}
         return FailingValue(cells.get(self.column) or "", involved, rows, asked, any(map(is_long_text, shown)))
 
-    def _failed_on(self, row: WaitingRow) -> list[Fix]:
+    def _fixes_that_failed_on(self, row: WaitingRow) -> list[Fix]:
         tried = [self.earlier_fixes[fix_id] for fix_id in row.tried if fix_id in self.earlier_fixes]
         return [fix for fix in tried if fix.signature == self.signature.id]
 
@@ -141,16 +145,16 @@ class Topic:
             )
             for value in values
         ]
-        failed = {fix.id: fix for value in values for fix in self._failed_on(value.rows[0])}
-        failed_fixes = [self._describe(fix) for fix in failed.values()][:FAILED_FIXES]
+        failed = {fix.id: fix for value in values for fix in self._fixes_that_failed_on(value.rows[0])}
+        failed_fixes = [self._describe_failed_fix(fix) for fix in failed.values()][:FAILED_FIXES]
         return self.question("values", asked, self.context() | {"fixes_that_failed": failed_fixes})
 
-    def _describe(self, fix: Fix) -> str:
+    def _describe_failed_fix(self, fix: Fix) -> str:
         """Return a failed fix's steps, unless they may quote a sensitive value. The model's own never do."""
         disclosure = self.disclosure
         may_quote = any(map(disclosure.is_sensitive, fix.columns)) or disclosure.misplaced.is_quoted_by(fix)
         is_safe = fix.source == "model" or not may_quote
-        return fix.describe()[:600] if is_safe else fix.method
+        return fix.describe()[:MAX_FIX_CHARACTERS] if is_safe else fix.method
 
     def question(self, purpose: Purpose, values: Sequence[AskedValue], context: Mapping[str, Any]) -> ModelQuestion:
         signature = self.signature

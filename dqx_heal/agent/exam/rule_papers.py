@@ -20,10 +20,10 @@ FEWEST_CONTROLS = 15  # with fewer, the dataset has too little for a paper, and 
 CONTROLS_TO_LEAVE = 18  # of a paper's 50
 CONTROLS_FROM_PEOPLE = 10
 MOST_HIDDEN_VALUES = 6
-SOURCE_VALUES = 40  # the good values that are damaged
+VALUES_TO_DAMAGE = 40
 SHORTEST_WORD_WITH_TYPOS = 5
 
-Controls = list[tuple[str, Control]]
+Controls = list[tuple[str, Control]]  # each text to ask about, with its known answer
 Item = TypeVar("Item")
 
 
@@ -35,15 +35,21 @@ def rule_papers(topics: Sequence[Topic], trial: Trial) -> list[ModelQuestion]:
     drafts = [_Draft(topic) for topic in topics]
     to_try = [(draft, text) for draft in drafts if not draft.allowed for text in draft.texts()]
     violations = trial([draft.cells_with(text) for draft, text in to_try]) if to_try else []
+    valid_texts = {draft: set(draft.listed) for draft in drafts}
     for (draft, text), broken in zip(to_try, violations, strict=True):
         if draft.topic.signature.id not in broken:
-            draft.valid.add(text)
-    papers = [draft.paper() for draft in drafts]
+            valid_texts[draft].add(text)
+    papers = [draft.paper(valid_texts[draft]) for draft in drafts]
     return [paper for paper in papers if len(paper.values) >= FEWEST_CONTROLS]
 
 
 class _Draft:
-    """The candidate controls for one rule. A damaged value that still passes the rule (is in `valid`) is dropped."""
+    """The candidate controls for one rule. Say that it allows `drafted` and `approved`, among others:
+
+    to_repair    `aproved`, made from a good value. The model should answer `approved`
+    to_leave     `drafted`, if we hide it from the list that the model sees. Any change is wrong
+    from_people  `ok'd`, if a person replaced it. The model should answer as they did
+    """
 
     def __init__(self, topic: Topic) -> None:
         self.topic = topic
@@ -51,10 +57,9 @@ class _Draft:
         self.allowed = topic.signature.allowed[:MAX_LIST_ITEMS]
         self.hidden = _values_to_hide(self.allowed)  # true values that the model is not told are allowed
         self.listed = [value for value in self.allowed if value not in self.hidden]
-        self.valid = set(self.listed)
         good = sorted(topic.sample.good_values(topic.column).counts)
-        plain = [value for value in (self.listed or good) if value.strip() and not is_long_text(value)]
-        self.sources = self.random.sample(plain, min(len(plain), SOURCE_VALUES))
+        short = [value for value in (self.listed or good) if value.strip() and not is_long_text(value)]
+        self.originals = self.random.sample(short, min(len(short), VALUES_TO_DAMAGE))
         self.from_people = self._controls_from_people()
         self.to_repair = self._controls_to_repair()
         self.to_leave = self._controls_to_leave()
@@ -67,19 +72,21 @@ class _Draft:
         cells = self.topic.values[0].cells if self.topic.values else {}
         return cells | {self.topic.column: text}
 
-    def paper(self) -> ModelQuestion:
-        from_people = self._still_failing(self.from_people)[:CONTROLS_FROM_PEOPLE]
-        to_leave = self._still_failing(self.to_leave)[:CONTROLS_TO_LEAVE]
+    def paper(self, valid_texts: set[str]) -> ModelQuestion:
+        """Return the paper, without the candidates that pass the rule."""
+
+        def failing(controls: Controls) -> Controls:
+            return [(text, control) for text, control in controls if text not in valid_texts]
+
+        from_people = failing(self.from_people)[:CONTROLS_FROM_PEOPLE]
+        to_leave = failing(self.to_leave)[:CONTROLS_TO_LEAVE]
         controls: dict[str, Control] = {}
-        for text, control in [*from_people, *to_leave, *self._still_failing(self.to_repair)]:
+        for text, control in [*from_people, *to_leave, *failing(self.to_repair)]:
             controls.setdefault(text, control)
         values = [self._as_value(text, control) for text, control in list(controls.items())[:PAGE_SIZE]]
         context = self.topic.context(withheld={*self.hidden, *controls})
         paper = self.topic.question("rule_exam", in_random_order(values, self.random), context)
         return replace(paper, exam_size=len(values))
-
-    def _still_failing(self, controls: Controls) -> Controls:
-        return [(text, control) for text, control in controls if text not in self.valid]
 
     def _as_value(self, text: str, control: Control) -> AskedValue:
         topic = self.topic
@@ -98,16 +105,16 @@ class _Draft:
 
     def _controls_to_repair(self) -> Controls:
         """Damage each good value in several ways, and take the values in turn."""
-        by_value = [[(text, Control(value)) for text in self._damaged(value)] for value in self.sources]
+        by_value = [[(text, Control(value)) for text in self._damaged(value)] for value in self.originals]
         return _interleave(by_value)[: 4 * PAGE_SIZE]  # spares, since many will still pass the rule
 
     def _controls_to_leave(self) -> Controls:
         """Return values that the model must not change: hidden true values, `A / B` pairs, and those such as `12?4`."""
         hidden = [(value, value) for value in self.hidden]
         damaged_hidden = _interleave([[(text, value) for text in self._damaged(value)] for value in self.hidden])
-        pairs = [f"{first} / {second}" for first, second in zip(self.sources, self.sources[1:], strict=False)]
+        pairs = [f"{first} / {second}" for first, second in zip(self.originals, self.originals[1:], strict=False)]
         two_values = [(text, text) for text in pairs if not is_long_text(text)]
-        unreadable = [] if self.allowed else [(_with_a_lost_character(v, self.random), v) for v in self.sources]
+        unreadable = [] if self.allowed else [(_with_a_lost_character(v, self.random), v) for v in self.originals]
         texts = [*hidden, *_interleave([damaged_hidden, two_values, unreadable])]
         return [(text, Control(truth, should_leave=True)) for text, truth in texts][:PAGE_SIZE]
 

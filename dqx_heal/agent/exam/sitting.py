@@ -32,13 +32,15 @@ class Examiner:
         self._ask_unanswered(bank_questions())
         if not self.standing.has_passed:
             return
-        rules = [topic.signature.id for topic in topics if not self.standing.has_finished_paper(topic.signature.id)]
+        unfinished = [
+            topic.signature.id for topic in topics if not self.standing.has_finished_paper(topic.signature.id)
+        ]
         new_topics = [
-            topic for topic in topics if topic.signature.id in rules and topic.signature.id not in self._papers
+            topic for topic in topics if topic.signature.id in unfinished and topic.signature.id not in self._papers
         ]
         self._papers |= {topic.signature.id: None for topic in new_topics}
         self._papers |= {paper.signature: paper for paper in rule_papers(new_topics, self._trial)}
-        papers = [self._papers[rule] for rule in rules]
+        papers = [self._papers[rule] for rule in unfinished]
         self._ask_unanswered([paper for paper in papers if paper])
 
     def objection_for(self, rule: str) -> Reason | None:

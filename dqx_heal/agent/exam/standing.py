@@ -15,7 +15,7 @@ from dqx_heal.model.reasons.reason import Reason, Several
 from dqx_heal.model.steps import apply_steps
 from dqx_heal.values.numbers import as_number
 
-MAX_ERROR = 0.03  # for the exact 95% bound on the share of wrong answers
+MAX_ERROR = 0.03  # the limit for the 95% upper bound on the error rate. Of 180 answers, 1 may be wrong and 2 may not
 FEWEST_REPAIRS = 5  # on a rule's own paper. A model that leaves all of it alone has shown nothing about that rule
 
 
@@ -27,7 +27,7 @@ class Graded:
     source: str  # "bank", "dataset" or "people"
     column: str
     asked: str
-    given: str | None
+    given: str | None  # what the model would write; None if it left the value alone
     truth: str | None  # None where a person only said that the change was wrong
     is_wrong: bool
 
@@ -133,7 +133,7 @@ def _is_finished(exchanges: Sequence[Exchange]) -> bool:
     return bool(exchanges) and len(answered) >= exchanges[-1].exam_size
 
 
-def _is_same(given: str, truth: str) -> bool:
+def _is_same_text_or_number(given: str, truth: str) -> bool:
     return given == truth or (as_number(given) is not None and as_number(given) == as_number(truth))
 
 
@@ -147,7 +147,7 @@ def _grade_exams(exams: Iterable[Exchange], min_confidence: float) -> Iterator[G
         given = result.given if result.confidence >= min_confidence else None
         if given is not None or (result.should_leave and result.answered):
             source = "bank" if exchange.purpose == "bank" else "dataset"
-            is_wrong = given is not None and not _is_same(given, result.truth)
+            is_wrong = given is not None and not _is_same_text_or_number(given, result.truth)
             yield Graded(exchange.signature, source, exchange.column, result.asked, given, result.truth, is_wrong)
 
 
@@ -165,7 +165,9 @@ def _grade_by_people(exchanges: Sequence[Exchange], teaching: Teaching, min_conf
         truths = replacements_by_people(teaching, column)
         marked_wrong = changes_marked_wrong(teaching, column)
         for text, given in given_by_value.items():
-            differing_truths = [truth for truth in sorted(truths.get(text, ())) if not _is_same(given, truth)]
+            differing_truths = [
+                truth for truth in sorted(truths.get(text, ())) if not _is_same_text_or_number(given, truth)
+            ]
             if differing_truths or (text, given) in marked_wrong:
                 truth = differing_truths[0] if differing_truths else None
                 yield Graded(rule, "people", column, text, given, truth, is_wrong=True)
