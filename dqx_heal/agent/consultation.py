@@ -11,11 +11,12 @@ from dqx_heal.agent.caller import Caller
 from dqx_heal.agent.exam.sitting import Examiner
 from dqx_heal.agent.exam.standing import Standing
 from dqx_heal.agent.kept_answers import KeptAnswers
+from dqx_heal.agent.people import withdrawn_changes
 from dqx_heal.agent.question import PAGE_SIZE, ModelQuestion
 from dqx_heal.agent.rule_proposals import Proposals, RuleProposals
 from dqx_heal.agent.topics import FailingValue, Topic
 from dqx_heal.judgement.sample import Sample, Trial
-from dqx_heal.judgement.vetoes import Vetoes
+from dqx_heal.judgement.weighing import Judge
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.violation import Signature
 
@@ -37,12 +38,15 @@ def consult(
     """
     trial = _cache_trial(trial)
     examiner = Examiner(caller, sample.teaching, min_confidence, trial)  # `teaching` is all that people have said
-    vetoes = Vetoes(sample)
-    rules = [RuleProposals(topic, vetoes, trial, min_confidence, may_merge(topic.signature)) for topic in topics]
+    judge = Judge(sample, min_confidence)
+    rules = [RuleProposals(topic, judge, trial, min_confidence, may_merge(topic.signature)) for topic in topics]
 
     def use_answers_so_far() -> None:
         for rule in rules:
-            rule.use_answers(KeptAnswers(caller.exchanges, rule.topic.signature))
+            # The model may have copied an example that has since been withdrawn, so those values are asked again.
+            withdrawn = withdrawn_changes(sample.teaching, rule.topic.column)
+            exchanges = [exchange for exchange in caller.exchanges if not exchange.showed_any_example(withdrawn)]
+            rule.use_answers(KeptAnswers(exchanges, rule.topic.signature))
 
     def ask_then_examine(questions: list[ModelQuestion]) -> None:
         caller.ask(questions)

@@ -1,5 +1,6 @@
 """The record of one call to the model. These records are all that we keep: answers and exam results come from them."""
 
+import json
 from typing import Literal
 
 from pydantic import BaseModel
@@ -57,6 +58,11 @@ class Exchange(BaseModel):
     controls: tuple[ControlResult, ...] = ()
     exam_size: int = 0  # how many controls the whole bank or paper has
     is_examinable: bool = False  # the answers depend on the values alone, so people's answers can grade them
+
+    def showed_any_example(self, changes: set[tuple[str, str]]) -> bool:
+        """Tell whether the question showed one of these values and replacements as a person's answer."""
+        examples = json.loads(self.prompt).get("people_answered", ()) if changes and self.answers else ()
+        return any((example["value"], example["replacement"]) in changes for example in examples)
 
     @property
     def outage(self) -> bool:

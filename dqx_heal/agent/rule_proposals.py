@@ -11,12 +11,13 @@ from dqx_heal.agent.exam.sitting import Examiner
 from dqx_heal.agent.exam.standing import Standing
 from dqx_heal.agent.kept_answers import KeptAnswer, KeptAnswers
 from dqx_heal.agent.topics import FailingValue, Topic
-from dqx_heal.judgement.sample import Trial
+from dqx_heal.judgement.sample import Failing, Trial
 from dqx_heal.judgement.suggested_cells import suggest_cells
-from dqx_heal.judgement.vetoes import Vetoes
-from dqx_heal.judgement.weighing import weigh_proposals
+from dqx_heal.judgement.vetoes import ChangeBasis
+from dqx_heal.judgement.weighing import Change, Judge, weigh_proposals
+from dqx_heal.judgement.witnesses.verdict import Verdict
 from dqx_heal.model.base import TextRow, digest
-from dqx_heal.model.fix import Diagnosis, Fix
+from dqx_heal.model.fix import Diagnosis, Fix, RowFix
 from dqx_heal.model.reasons import model_answers as why
 from dqx_heal.model.reasons.reason import Cell, NoReason, Reason, combine
 from dqx_heal.model.scope import Forms
@@ -31,6 +32,7 @@ VALUES_TO_COVER_A_FORM = 100  # so many sampled values of a form, with none held
 @dataclass
 class Proposals:
     fixes: list[Fix] = field(default_factory=list)
+    row_fixes: list[RowFix] = field(default_factory=list)  # for sampled rows alone; `fixes` lacks their tabled fixes
     diagnoses: list[Diagnosis] = field(default_factory=list)
     suggestions: list[Suggestion] = field(default_factory=list)
 
@@ -43,9 +45,9 @@ class RuleProposals:
     the examiner has no *objection* (the model has failed or not finished its exam).
     """
 
-    def __init__(self, topic: Topic, vetoes: Vetoes, trial: Trial, min_confidence: float, may_merge: bool) -> None:
+    def __init__(self, topic: Topic, judge: Judge, trial: Trial, min_confidence: float, may_merge: bool) -> None:
         self.topic = topic
-        self._vetoes = vetoes
+        self._judge = judge
         self._trial = trial
         self._min_confidence = min_confidence
         self._may_merge = may_merge
@@ -86,7 +88,11 @@ class RuleProposals:
             [change for change in passing if not held_back_by[change]], standing
         )
         proposals.fixes += self._witnessed_fixes()
-        proposals.fixes += self._examined_fixes(for_the_gate, standing)
+        for fix in self._examined_fixes(for_the_gate, standing):
+            if for_all_rows := self._beyond_the_sample(fix, for_the_gate):
+                proposals.fixes.append(for_all_rows)
+            else:
+                proposals.row_fixes += self._judge.row_by_row(fix)
         for change in for_the_gate:
             del held_back_by[change]
         for change, reason in held_back_by.items():
@@ -140,7 +146,7 @@ class RuleProposals:
         pair = change.value.text, change.replacement
         if pair not in self._obstacles:
             limit = limit_on(change, topic)
-            self._obstacles[pair] = limit or self._vetoes.against_value(topic.signature.id, topic.column, *pair)
+            self._obstacles[pair] = limit or self._judge.vetoes.against_value(topic.signature.id, topic.column, *pair)
         return self._obstacles[pair]
 
     def _choose_changes_for_gate(self, eligible: Sequence[AnsweredChange], standing: Standing) -> list[AnsweredChange]:
@@ -185,6 +191,17 @@ class RuleProposals:
                 rule_fingerprint=self.topic.signature.fingerprint,
             )
 
+    def _beyond_the_sample(self, fix: Fix, changes: Sequence[AnsweredChange]) -> Fix | None:
+        """Return the fix, kept away from unsampled rows that may object, or None if each row must be looked at."""
+        column = self.topic.column
+        verdict = Verdict(fix.evidence, fix.confidence)
+        accepted = [
+            Change(Failing(cells), [cells[column]], [result[column]], cells | result, verdict, ChangeBasis.READING)
+            for cells in (change.value.cells for change in changes)
+            if (result := fix.result(cells))
+        ]
+        return self._judge.beyond_the_sample(fix, accepted) if accepted else None
+
     def _forms_to_cover(self, changes: Sequence[AnsweredChange]) -> Forms | None:
         """Return the forms of value to which the steps may also apply in rows that were not sampled.
 
@@ -213,7 +230,7 @@ class RuleProposals:
                 kind="model",
                 score=score,
                 why=reason,
-                vetoes=self._vetoes,
+                vetoes=self._judge.vetoes,
                 source="model",
             )
             if suggestion:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from dqx_heal.authoring.examination import count_rows_for_a_model
+from dqx_heal.healing.propose import sampling
 from dqx_heal.healing.propose.model_calls import ModelCall
 from dqx_heal.healing.propose.model_history import standing_of
 from dqx_heal.lakehouse.control.dataset_tables import shared_records
@@ -140,3 +141,13 @@ def test_the_third_failed_attempt_escalates(lake, model):
     assert [len(question.get("fixes_that_failed", ())) for question in model.questions] == [0, 1, 2]
     row = lake.queued(1)
     assert (row["status"], row["retry_count"], row["patch"]) == ("escalated", 3, None)
+
+
+def test_answers_that_go_row_by_row_drain_a_table_larger_than_the_sample(lake, model, monkeypatch):
+    monkeypatch.setattr(sampling, "WAITING_CELLS", 300)
+    model.reply = examinees.careful(MEANINGS, STAGES)
+    good = [(n, f"desk {n % 6}", STAGES[n % 6]) for n in range(1000, 1300)]  # the desk predicts the stage
+    lake.configure([STAGE], project=project(model))
+    lake.deliver([*good, *((n, "desk 1", "sbmtd") for n in range(180))], "id int, desk string, stage string").heal()
+    assert lake.view().tables.queue.counts() == {"merged": 180}
+    assert set(lake.target("desk", "stage")) == {(desk, stage) for _, desk, stage in good}

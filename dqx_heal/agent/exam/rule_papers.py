@@ -95,8 +95,10 @@ class _Draft:
         return control_value(topic.signature.id, text, control, example, self.listed)
 
     def _controls_from_people(self) -> Controls:
-        answered = replacements_by_people(self.topic.sample.teaching, self.topic.column)
-        agreed = {text: min(truths) for text, truths in answered.items() if len(truths) == 1}
+        teaching, column = self.topic.sample.teaching, self.topic.column
+        answered = replacements_by_people(teaching, column)
+        ever_given = replacements_by_people(teaching, column, with_withdrawn=True)
+        agreed = {text: min(truths) for text, truths in answered.items() if len(ever_given[text]) == 1}
         return [
             (text, Control(truth))
             for text, truth in sorted(agreed.items())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dqx_heal.agent.exchange import ControlResult, Exchange
-from dqx_heal.agent.people import changes_marked_wrong, replacements_by_people
+from dqx_heal.agent.people import changes_marked_wrong, replacements_by_people, withdrawn_changes
 from dqx_heal.judgement.error_bound import Bound
 from dqx_heal.judgement.teaching import Teaching
 from dqx_heal.model.fix import Fix
@@ -64,6 +64,7 @@ class Standing:
         self.model = model
         self._exams = [exchange for exchange in exchanges if exchange.purpose != "values"]
         graded = [*_grade_exams(self._exams, min_confidence), *_grade_by_people(exchanges, teaching, min_confidence)]
+        graded = _without_withdrawn_credit(graded, teaching)
         graded += [_grade_undone_fix(fix) for fix in teaching.refused if _merged_on_word_of(model, fix)]
         self.overall = Score(graded)
         self.bank = Score([control for control in graded if control.source == "bank"])
@@ -162,7 +163,7 @@ def _grade_by_people(exchanges: Sequence[Exchange], teaching: Teaching, min_conf
             if given and given != answer.text and answer.confidence >= min_confidence and exchange.is_examinable:
                 changes[exchange.signature, exchange.column][answer.text] = given
     for (rule, column), given_by_value in changes.items():
-        truths = replacements_by_people(teaching, column)
+        truths = replacements_by_people(teaching, column, with_withdrawn=True)
         marked_wrong = changes_marked_wrong(teaching, column)
         for text, given in given_by_value.items():
             differing_truths = [
@@ -172,7 +173,19 @@ def _grade_by_people(exchanges: Sequence[Exchange], teaching: Teaching, min_conf
                 truth = differing_truths[0] if differing_truths else None
                 yield Graded(rule, "people", column, text, given, truth, is_wrong=True)
             elif text in truths:
-                yield Graded(rule, "people", column, text, given, given, is_wrong=False)
+                yield Graded(rule, "people", column, text, given, min(truths[text]), is_wrong=False)
+
+
+def _without_withdrawn_credit(graded: Sequence[Graded], teaching: Teaching) -> list[Graded]:
+    """Drop the right answers whose truth came from rows that have since been withdrawn. Mistakes still count."""
+    withdrawn = {column: withdrawn_changes(teaching, column) for column in {control.column for control in graded}}
+    return [
+        control
+        for control in graded
+        if control.is_wrong
+        or control.source == "bank"
+        or (control.asked, control.truth) not in withdrawn[control.column]
+    ]
 
 
 def _merged_on_word_of(model: str, fix: Fix) -> bool:
