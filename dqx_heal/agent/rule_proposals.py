@@ -11,12 +11,13 @@ from dqx_heal.agent.exam.sitting import Examiner
 from dqx_heal.agent.exam.standing import Standing
 from dqx_heal.agent.kept_answers import KeptAnswer, KeptAnswers
 from dqx_heal.agent.topics import FailingValue, Topic
-from dqx_heal.judgement.sample import Trial
+from dqx_heal.judgement.sample import Failing, Trial
 from dqx_heal.judgement.suggested_cells import suggest_cells
-from dqx_heal.judgement.vetoes import Vetoes
-from dqx_heal.judgement.weighing import weigh_proposals
+from dqx_heal.judgement.vetoes import ChangeBasis
+from dqx_heal.judgement.weighing import Change, Judge, weigh_proposals
+from dqx_heal.judgement.witnesses.verdict import Verdict
 from dqx_heal.model.base import TextRow, digest
-from dqx_heal.model.fix import Diagnosis, Fix
+from dqx_heal.model.fix import Diagnosis, Fix, RowFix
 from dqx_heal.model.reasons import model_answers as why
 from dqx_heal.model.reasons.reason import Cell, NoReason, Reason, combine
 from dqx_heal.model.scope import Forms
@@ -31,30 +32,32 @@ VALUES_TO_COVER_A_FORM = 100  # so many sampled values of a form, with none held
 @dataclass
 class Proposals:
     fixes: list[Fix] = field(default_factory=list)
+    row_fixes: list[RowFix] = field(default_factory=list)  # for sampled rows alone; `fixes` lacks their tabled fixes
     diagnoses: list[Diagnosis] = field(default_factory=list)
     suggestions: list[Suggestion] = field(default_factory=list)
 
 
 class RuleProposals:
-    """Works out the proposals for one rule. Call `take_in` whenever there are new answers, and `add_to` at the end.
+    """Works out the proposals for one rule. Call `use_answers` whenever there are new answers, and `add_to` at the end.
 
     An answer merges in one of two ways. Steps that are lossless, or that a witness in the data supports, need no exam.
-    Any other change merges only if the model has passed its exam.
+    Any other change merges only if it has no *obstacle* (a veto, or a limit of the exam, such as changed digits), and
+    the examiner has no *objection* (the model has failed or not finished its exam).
     """
 
-    def __init__(self, topic: Topic, vetoes: Vetoes, trial: Trial, min_confidence: float, may_merge: bool) -> None:
+    def __init__(self, topic: Topic, judge: Judge, trial: Trial, min_confidence: float, may_merge: bool) -> None:
         self.topic = topic
-        self._vetoes = vetoes
+        self._judge = judge
         self._trial = trial
         self._min_confidence = min_confidence
         self._may_merge = may_merge
-        self._weighed: dict[str, list[Fix | Diagnosis]] = {}  # what the witnesses made of each set of steps
+        self._witness_results: dict[str, list[Fix | Diagnosis]] = {}  # by the id of the fix that the steps make
         self._obstacles: dict[tuple[str, str], Reason | None] = {}  # by value and replacement
         self.answers = KeptAnswers([], topic.signature)
         self._open_values: list[FailingValue] = []  # those that no fix with a witness repairs
-        self._changes: list[AnsweredChange] = []  # to open values
+        self._changes: list[AnsweredChange] = []  # the model's changes to the open values
 
-    def take_in(self, answers: KeptAnswers) -> None:
+    def use_answers(self, answers: KeptAnswers) -> None:
         """Use these answers: find the steps that a witness supports, and the changes to the values that those leave."""
         self.answers = answers
         self._weigh_steps()
@@ -85,7 +88,11 @@ class RuleProposals:
             [change for change in passing if not held_back_by[change]], standing
         )
         proposals.fixes += self._witnessed_fixes()
-        proposals.fixes += self._examined_fixes(for_the_gate, standing)
+        for fix in self._examined_fixes(for_the_gate, standing):
+            if for_all_rows := self._beyond_the_sample(fix, for_the_gate):
+                proposals.fixes.append(for_all_rows)
+            else:
+                proposals.row_fixes += self._judge.row_by_row(fix)
         for change in for_the_gate:
             del held_back_by[change]
         for change, reason in held_back_by.items():
@@ -102,8 +109,8 @@ class RuleProposals:
         if not self._may_merge:
             return
         signature = self.topic.signature
-        plain_values = [value for value in self.topic.values if not value.is_long]
-        by_steps = [kept for kept in self._kept_answers(plain_values) if kept.answer.verdict == "steps"]
+        short_values = [value for value in self.topic.values if not value.is_long]
+        by_steps = [kept for kept in self._kept_answers(short_values) if kept.answer.verdict == "steps"]
         for kept in {id(kept.exchange): kept for kept in by_steps}.values():  # one for each reply
             fix = Fix(
                 signature=signature.id,
@@ -114,15 +121,15 @@ class RuleProposals:
                 evidence=_remark(kept),
                 rule_fingerprint=signature.fingerprint,
             )
-            if fix.id not in self._weighed:
+            if fix.id not in self._witness_results:
                 weighed = weigh_proposals(self.topic.sample, [fix], self._trial, self._min_confidence)
                 # Without a witness, a change to one column can still merge by the exam, or become a suggestion.
                 # A move can do neither, so the witnesses' diagnosis is kept to say why its rows wait.
                 is_move = not changes_one_column(kept, self.topic.column)
-                self._weighed[fix.id] = [result for result in weighed if is_move or isinstance(result, Fix)]
+                self._witness_results[fix.id] = [result for result in weighed if is_move or isinstance(result, Fix)]
 
     def _witnessed_fixes(self) -> list[Fix]:
-        return [result for results in self._weighed.values() for result in results if isinstance(result, Fix)]
+        return [result for results in self._witness_results.values() for result in results if isinstance(result, Fix)]
 
     def _passing_changes(self) -> list[AnsweredChange]:
         """Return the changes whose result passes every rule on the column that can be tried on it."""
@@ -139,7 +146,7 @@ class RuleProposals:
         pair = change.value.text, change.replacement
         if pair not in self._obstacles:
             limit = limit_on(change, topic)
-            self._obstacles[pair] = limit or self._vetoes.against_value(topic.signature.id, topic.column, *pair)
+            self._obstacles[pair] = limit or self._judge.vetoes.against_value(topic.signature.id, topic.column, *pair)
         return self._obstacles[pair]
 
     def _choose_changes_for_gate(self, eligible: Sequence[AnsweredChange], standing: Standing) -> list[AnsweredChange]:
@@ -184,6 +191,17 @@ class RuleProposals:
                 rule_fingerprint=self.topic.signature.fingerprint,
             )
 
+    def _beyond_the_sample(self, fix: Fix, changes: Sequence[AnsweredChange]) -> Fix | None:
+        """Return the fix, kept away from unsampled rows that may object, or None if each row must be looked at."""
+        column = self.topic.column
+        verdict = Verdict(fix.evidence, fix.confidence)
+        accepted = [
+            Change(Failing(cells), [cells[column]], [result[column]], cells | result, verdict, ChangeBasis.READING)
+            for cells in (change.value.cells for change in changes)
+            if (result := fix.result(cells))
+        ]
+        return self._judge.beyond_the_sample(fix, accepted) if accepted else None
+
     def _forms_to_cover(self, changes: Sequence[AnsweredChange]) -> Forms | None:
         """Return the forms of value to which the steps may also apply in rows that were not sampled.
 
@@ -205,7 +223,16 @@ class RuleProposals:
         score = _score(change.kept, standing)
         reason = why.ModelSuggests(why=held_back_by)
         for row in change.value.rows:
-            suggestion = suggest_cells(row, self.topic.signature, cells, "model", score, reason, self._vetoes, "model")
+            suggestion = suggest_cells(
+                row,
+                self.topic.signature,
+                cells,
+                kind="model",
+                score=score,
+                why=reason,
+                vetoes=self._judge.vetoes,
+                source="model",
+            )
             if suggestion:
                 yield suggestion
 
@@ -241,7 +268,9 @@ class RuleProposals:
             reasons.append(why.ModelAnswerFailsRule())
         changed = {change.value for change in self._changes}
         unchanged = self._kept_answers([value for value in self._open_values if value not in changed])
-        moves = [result for results in self._weighed.values() for result in results if isinstance(result, Diagnosis)]
+        moves = [
+            result for results in self._witness_results.values() for result in results if isinstance(result, Diagnosis)
+        ]
         if not moves and any(kept.answer.verdict in ("replace", "steps") for kept in unchanged):
             reasons.append(why.ModelChangesNothing())
         if unknown := [kept for kept in unchanged if kept.answer.verdict in ("unknown", "skipped")]:
