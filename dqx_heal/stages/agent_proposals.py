@@ -67,13 +67,14 @@ def _ask_the_model(current: Pass, writer: Writer, agent: Agent, sample: Sample, 
     trial = partial(violations_of, view)
     min_confidence = view.project.gate.min_confidence
     proposals, standing = consult(sample, topics, caller, trial, min_confidence, view.dataset.model_may_merge)
+    proposals.fixes += tabled_fixes(proposals.row_fixes)
     keep_evidence(current, writer, sample, proposals.fixes)
     # The model's suggestions merge too, if they belong to a group that a person has released.
     released = released_fixes(sample, proposals.suggestions, min_confidence)
     proposals.fixes += tabled_fixes(released)
     # `cut_short` has the signatures with more values than were sampled. If one got a fix, another pass may fix more.
     unfinished = sorted({fix.signature for fix in proposals.fixes} & sample.cut_short)
-    report = _record_proposals(current, writer, proposals, unfinished, released)
+    report = _record_proposals(current, writer, proposals, unfinished, [*proposals.row_fixes, *released])
     calls = caller.new_exchanges
     report.summary += f". {standing.describe()}"
     report.counts |= {

@@ -145,7 +145,7 @@ def _remembered_fixes(view: DatasetView) -> list[Fix]:
     merged = {name for closed in journal.all(Closed) if closed.mode == "apply" for name in closed.merged_by_fix}
     proposed = [fix for note in journal.all(Proposed) for fix in note.fixes]
     fixes = {fix.id: fix for fix in proposed if fix.source == "model" and fix.id in merged}
-    unscoped = {"only_values": None, "forms": None, "except_rows": (), "other_cells": None}
+    unscoped = {"only_values": None, "forms": None, "except_rows": (), "other_cells": None, "tabled": False}
     return [
         fix.replace(source="memory", confidence=1, evidence=ModelsFixMergedBefore(), **unscoped)
         for fix in fixes.values()
