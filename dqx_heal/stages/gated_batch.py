@@ -5,7 +5,6 @@ from functools import partial
 
 from dqx_heal.healing.pass_records import Gated
 from dqx_heal.healing.passes import IDLE, current_pass
-from dqx_heal.healing.propose.sampling import free_last_sample
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.model.fix import Fix
@@ -19,7 +18,6 @@ def gated_batch(view: DatasetView, writer: Writer) -> Report:
     current = current_pass(view, writer)
     if current is None:
         return IDLE
-    free_last_sample(current)
     gate = view.project.gate
     doubtful = sorted((fix for fix in current.fixes if fix.confidence < gate.min_confidence), key=_confidence)
     closed_by = {fix.signature: fix.confidence for fix in reversed(doubtful)}  # the lowest for each signature

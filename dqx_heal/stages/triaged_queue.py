@@ -26,12 +26,15 @@ from dqx_heal.incidents.announcing import report_incidents
 from dqx_heal.lakehouse.backend.tables import Stamp
 from dqx_heal.lakehouse.control.ended_deliveries import require_no_unfinished_withdrawal
 from dqx_heal.lakehouse.control.records import FORMAT_VERSION
+from dqx_heal.lakehouse.repeated_values import rows_that_may_repeat
 from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import OPEN, PENDING
 from dqx_heal.stages.playbook_results import require_sound_playbook
 
 _IN_PLAY = "SELECT status, violations, rules_changed, count(*) AS n FROM {table} WHERE shelf = 0 GROUP BY 1, 2, 3"
-_DISTINCT_IN_PLAY = "SELECT count(DISTINCT row_id) AS n FROM {table} WHERE shelf = 0"
+_QUEUED_TWICE = (
+    f"SELECT 1 FROM {rows_that_may_repeat('row_id', 'shelf = 0')} GROUP BY row_id HAVING count(*) > 1 LIMIT 1"
+)
 
 
 def triaged_queue(view: DatasetView, writer: Writer) -> Report:
@@ -164,7 +167,7 @@ def _open_pass(
         },
         tables={"signatures": [{"signature": name, "rows": count} for name, count in violations.most_common()]},
     )
-    report = report.expect("each_row_once", handled == queue.query(_DISTINCT_IN_PLAY)[0]["n"], "a row is queued twice")
+    report = report.expect("each_row_once", not queue.query(_QUEUED_TWICE), "a row is queued twice")
     report = report.expect(
         "counts_reconcile", not missing_rows, f"{missing_rows} quarantined rows are not in the queue"
     )

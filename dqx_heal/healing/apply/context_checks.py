@@ -14,9 +14,10 @@ from dqx_heal.model.status import MERGED, OPEN
 from dqx_heal.model.violation import DUPLICATE_KEY, KEY_TAKEN
 from dqx_heal.quality.checks import ERRORS
 
-# Zero if every staged row that may merge has a key of its own, and no fix has changed a key.
+# Zero only if every staged row that may merge has a key of its own, and no fix has changed a key. Hashes take less
+# memory than keys. Two keys with one hash only cause a search that finds nothing.
 _REPEATED_OR_PATCHED_KEYS = f"""
-    SELECT count(*) - count(DISTINCT merged_key) + count(CASE WHEN merged_key != key THEN 1 END) AS n
+    SELECT count(*) - count(DISTINCT xxhash64(merged_key)) + count(CASE WHEN merged_key != key THEN 1 END) AS n
     FROM {{table}} WHERE outcome IN {(MERGED, *OPEN)}"""
 
 

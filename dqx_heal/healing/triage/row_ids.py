@@ -42,16 +42,27 @@ def with_row_ids(view: DatasetView, rows: DataFrame, count: int = 0) -> DataFram
 
     Of a row that came in several deliveries, only the latest is kept.
 
-    `count` is the expected number of rows. If they have that many different hashes, no two are alike, and we skip the
+    `count` is the expected number of rows. If there are that many different ones, no two are alike, and we skip the
     numbering. A count that is too high, or 0, only takes the slower path. It must not be too low, since it could then
     equal the number of different rows.
     """
-    quick_hash = F.xxhash64(*[delivered_text(view, name) for name in _identifying_columns(view)])
-    all_differ = count >= MANY_ROWS and rows.select(quick_hash).distinct().count() == count
+    all_differ = count >= MANY_ROWS and _all_differ(view, rows, count)
     rows = rows.withColumn("content_hash", F.md5(_joined_cells(view)))
     rows = rows.withColumn("copy", F.lit(0)) if all_differ else _number_copies(rows)
     rows = rows.withColumn("row_id", F.concat_ws("-", "content_hash", "copy"))
     return _with_queued_ids(view, rows) if _queued_ids_may_differ(view) else rows
+
+
+def _all_differ(view: DatasetView, rows: DataFrame, count: int) -> bool:
+    """Tell whether the rows have `count` different contents. Their keys and versions mostly show it, and are quick."""
+
+    def differ_in(columns: list[str]) -> bool:
+        hashes = rows.select(F.xxhash64(*[delivered_text(view, name) for name in columns]))
+        return hashes.distinct().count() == count
+
+    columns = _identifying_columns(view)
+    key_and_version = [name for name in columns if name in (*view.dataset.key, view.dataset.sequence_by)]
+    return (bool(key_and_version) and differ_in(key_and_version)) or differ_in(columns)
 
 
 def _identifying_columns(view: DatasetView) -> list[str]:

@@ -22,6 +22,7 @@ from dqx_heal.healing.row_conditions import (
 from dqx_heal.healing.triage.derived_changes import drop_derived_changes
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control.queue import Queue, to_state_schema
+from dqx_heal.lakehouse.repeated_values import rows_that_may_repeat
 from dqx_heal.lakehouse.text import position
 from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.reasons.row_status import CheckedAgain, NewerVersionExists, RemovedFromFile, StillUndone
@@ -77,9 +78,8 @@ def _may_have_versions(view: DatasetView, queue: Queue) -> bool:
     not_all_duplicates = (
         f"min(delivered_at) < max(delivered_at) OR count(CASE WHEN {is_duplicate} THEN 1 END) < count(*)"
     )
-    sql = (
-        f"SELECT key FROM {{table}} WHERE status IN {OPEN} GROUP BY key HAVING count(*) > 1 AND ({not_all_duplicates})"
-    )
+    repeating = rows_that_may_repeat("key", f"status IN {OPEN}")
+    sql = f"SELECT key FROM {repeating} GROUP BY key HAVING count(*) > 1 AND ({not_all_duplicates})"
     if queue.query(f"{sql} LIMIT 1", **rules):
         return True
     open_rows = f"(SELECT key, delivered_at FROM {{table}} s WHERE status IN {OPEN}) o"

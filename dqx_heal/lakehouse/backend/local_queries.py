@@ -29,7 +29,9 @@ def _database() -> duckdb.DuckDBPyConnection:
     release_memory = {"allocator_flush_threshold": "16MB", "allocator_bulk_deallocation_flush_threshold": "16MB"}
     database = duckdb.connect(config={"memory_limit": "400MB", "temp_directory": spill_folder, **release_memory})
     database.execute("SET GLOBAL TimeZone = 'UTC'")
-    database.execute("CREATE MACRO explode(items) AS unnest(items)")  # Spark's name for it
+    # Spark's names for two functions. The two hashes differ, so compare one only with others of the same query.
+    database.execute("CREATE MACRO explode(items) AS unnest(items)")
+    database.execute("CREATE MACRO xxhash64(value) AS hash(value)")
     return database
 
 
