@@ -207,7 +207,7 @@ class RuleProposals:
 
         A form qualifies if the sample has many values of it, and the steps change every one.
         """
-        if self.topic.signature.id not in self.topic.sample.cut_short:
+        if self.topic.signature.id not in self.topic.sample.lacks_values:
             return None  # every failing value was sampled
         sampled = Counter(value.asked.form for value in self.topic.values)
         changed = Counter(change.value.asked.form for change in changes)

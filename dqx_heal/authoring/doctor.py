@@ -89,7 +89,7 @@ def _try_storage(project: Project, session: Session) -> str:
     rows = session().range(1)
     table.write(rows, "overwrite")
     try:
-        merge.merge(table, rows, merge.same(["id"]), merge.update(["id"]))
+        merge.merge(table, rows, merge.join_condition(["id"]), merge.update(["id"]))
     finally:
         table.drop()
     return f"can create tables in {project.locate(project.storage)} and merge into them"

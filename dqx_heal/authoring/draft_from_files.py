@@ -14,7 +14,7 @@ from dqx_heal.medallion.contract import WorkingContract
 from dqx_heal.settings.dataset import ROW_KEY, Dataset
 from dqx_heal.sources.batches import Reading
 from dqx_heal.sources.files import local_files
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 from dqx_heal.sources.reading import MAX_NOTICES, read_rows
 
 _PLACEHOLDER_CHECK = {"name": "row_present", "check": {"function": "is_not_null", "arguments": {"column": ROW_KEY}}}
@@ -116,7 +116,7 @@ def _read_files(source: Path, reading: Reading, spool: Path) -> tuple[Files, lis
 def _find_column(name: str, files: Files, source: Path) -> str:
     columns = next(iter(files.values())).types
     for column in columns:
-        if plain(column) == plain(name):
+        if comparable_name(column) == comparable_name(name):
             return column
     raise SettingsError(f"{source} has no column {name}; it has {', '.join(columns)}.")
 

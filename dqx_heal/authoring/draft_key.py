@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from dqx_heal.authoring.draft_types import ID_NAME, MOST, words_of
 from dqx_heal.authoring.profile import DraftSample, Files, Values
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 _CODE_FORM = re.compile(r"[A-Za-z]+[-_/]?0([-_/]0)?")  # such as INV-0042, with each run of digits as 0
 _OWN_ID_WORDS = {"id", "key", "uuid", "guid"}  # alone, `no` or `index` may count a file's rows, and `code` may refer
@@ -109,14 +109,14 @@ def count_keys(files: Files, key: Sequence[str], further_columns: Sequence[str] 
 
     Every file that has the key counts, however it spells its columns and whichever others it lacks.
     """
-    columns = [plain(name) for name in [*key, *further_columns]]
+    columns = [comparable_name(name) for name in [*key, *further_columns]]
     schema = pa.schema({f"part{index}": pa.string() for index in range(len(columns))})
     row_counts: list[int] = []
 
     def batches() -> Iterator[pa.RecordBatch]:
         for rows in files.values():
             for batch in rows.batches():
-                cells = {plain(name): batch[name] for name in batch.column_names}
+                cells = {comparable_name(name): batch[name] for name in batch.column_names}
                 if columns[0] in cells:
                     parts = [cells.get(name, pa.nulls(batch.num_rows)) for name in columns]
                     row_counts.append(batch.num_rows)

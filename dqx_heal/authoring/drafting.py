@@ -10,14 +10,14 @@ from dqx_heal.authoring.draft_from_files import draft_from_files
 from dqx_heal.authoring.draft_project_file import NEW_PROJECT, DatasetDraft, add_dataset, to_yaml
 from dqx_heal.authoring.existing_quarantine import describe_quarantine
 from dqx_heal.errors import SettingsError
-from dqx_heal.lakehouse.backend.local_delta import has_log
+from dqx_heal.lakehouse.backend.local_delta import is_delta_table
 from dqx_heal.lakehouse.backend.tables import Table
 from dqx_heal.lakehouse.session import start_spark
 from dqx_heal.settings.dataset import ResultColumns
 from dqx_heal.settings.layered import read_layers
 from dqx_heal.settings.project import DATASET_NAME, PROJECT_FILE, Project, load_project
 from dqx_heal.sources.batches import Reading
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 DEFAULT_ENCODING = "utf-8"
 MAX_LAYERS_FILE_BYTES = 1_000_000
@@ -55,7 +55,7 @@ def init_project(origin: str, folder: Path, options: InitOptions) -> InitResult:
         project_text = _from_layers(Path(origin), _as_setting(origin, folder))
         return InitResult(_write(folder, {PROJECT_FILE: project_text}), [])
 
-    if options.target or has_log(origin):
+    if options.target or is_delta_table(origin):
         table_name = Path(options.target or origin).name.rpartition(".")[2]
         name = _dataset_name(options.name, table_name, project)
         draft = _from_quarantine(origin, folder, options, project)
@@ -99,7 +99,7 @@ def _dataset_name(given: str | None, origin: str, project: Project) -> str:
     name = given or re.sub(r"\W+", "_", stem).strip("_").lower() or "data"
     if not re.fullmatch(DATASET_NAME, name):
         raise SettingsError(f"{name} cannot name a dataset. Use letters, digits, dashes and underscores.")
-    if plain(name) in map(plain, project.datasets):
+    if comparable_name(name) in map(comparable_name, project.datasets):
         raise SettingsError(f"The project has a dataset {name} already. Give this one another --name.")
     return name
 

@@ -31,7 +31,7 @@ def examine_model(view: DatasetView, writer: Writer) -> Row:
     agent = view.project.agent
     if agent is None:
         raise SettingsError("No model is configured. Add an `agent` section to the project file.")
-    writer.fence()
+    writer.hold_lock()
     signatures = view.checks.signatures
     teaching = teaching_of(view, signatures)
     sample = Sample(signatures, {}, list(untouched_rows(view, GOOD_ROWS).values()), [], teaching=teaching)

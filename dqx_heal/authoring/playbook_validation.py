@@ -16,7 +16,7 @@ from dqx_heal.settings.playbook import (
     columns_named,
 )
 from dqx_heal.settings.project import Project
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 
 def find_stray_playbooks(project: Project) -> list[str]:
@@ -27,15 +27,19 @@ def find_stray_playbooks(project: Project) -> list[str]:
 
 def find_playbook_problems(playbook: Playbook, rule_names: set[str] | None, columns: set[str]) -> Iterator[str]:
     """Yield each problem. `rule_names` is None, and `columns` is empty, where they could not be worked out."""
-    plain_columns = set(map(plain, columns))
+    comparable_columns = set(map(comparable_name, columns))
     tried_earlier: dict[int, Entry] = {}  # by index in the file; entries are tried in the order of their priority
     for index, entry in playbook.entries:
         rule_name = _without_columns(entry.rule_name)
-        if rule_names is not None and rule_name not in rule_names and not _is_built_in(entry.rule_name, plain_columns):
+        if (
+            rule_names is not None
+            and rule_name not in rule_names
+            and not _is_built_in(entry.rule_name, comparable_columns)
+        ):
             yield f"{playbook.at(index)}: no rule is named {entry.rule_name}"
         if columns:
-            unknown = [name for name in columns_named(entry.params) if plain(name) not in plain_columns]
-            unknown += unknown_names(entry.where or "", plain_columns)
+            unknown = [name for name in columns_named(entry.params) if comparable_name(name) not in comparable_columns]
+            unknown += unknown_names(entry.where or "", comparable_columns)
             yield from (f"{playbook.at(index)}: there is no column {name}" for name in unknown)
         for earlier_index, earlier in tried_earlier.items():
             if _shadows(earlier, entry):
@@ -49,10 +53,10 @@ def _without_columns(rule_name: str) -> str:
     return rule_name.partition("[")[0]
 
 
-def _is_built_in(rule_name: str, plain_columns: set[str]) -> bool:
+def _is_built_in(rule_name: str, comparable_columns: set[str]) -> bool:
     """Return whether dqx_heal itself reports violations under this name."""
     if rule_name.endswith("_type"):
-        return not plain_columns or plain(rule_name.removesuffix("_type")) in plain_columns
+        return not comparable_columns or comparable_name(rule_name.removesuffix("_type")) in comparable_columns
     return rule_name == DUPLICATE_KEY or rule_name.endswith("_constraint")
 
 

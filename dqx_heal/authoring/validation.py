@@ -24,7 +24,7 @@ from dqx_heal.quality.sql_parsing import identifiers, unknown_names
 from dqx_heal.settings.project import project_document
 from dqx_heal.sources.files import is_local, may_be_remote
 from dqx_heal.sources.frames import Spool
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 
 def problems_in(views: list[DatasetView]) -> list[str]:
@@ -129,7 +129,7 @@ def _find_unknown_rule_columns(checks: Listed, rules: list[Rule], columns: set[s
     for rule in rules:
         allowed_values = rule.arguments.get("allowed") or ()
         for sql in rule.expressions:
-            for name in unknown_names(sql, set(map(plain, columns))):
+            for name in unknown_names(sql, set(map(comparable_name, columns))):
                 hint = f"; to mean the text, write \"'{name}'\"" if name in allowed_values else ""
                 yield f"{checks.at(rule.index)}: there is no column {name}{hint}"
             yield from (f"{checks.at(rule.index)}: {cause}" for cause in _find_misspellings(sql, columns))
@@ -137,7 +137,7 @@ def _find_unknown_rule_columns(checks: Listed, rules: list[Rule], columns: set[s
 
 def _find_transform_problems(view: DatasetView, columns: set[str]) -> Iterator[str]:
     for output, sql in view.dataset.transform.items():
-        causes = [f"there is no column {name}" for name in unknown_names(sql, set(map(plain, columns)))]
+        causes = [f"there is no column {name}" for name in unknown_names(sql, set(map(comparable_name, columns)))]
         causes += _find_misspellings(sql, columns)
         yield from (f"{_location_of(view, 'transform', output)}: {cause}" for cause in causes)
 
@@ -145,12 +145,12 @@ def _find_transform_problems(view: DatasetView, columns: set[str]) -> Iterator[s
 def _find_misspellings(sql: str, columns: set[str]) -> Iterator[str]:
     """Yield names that differ from a column's in spacing. Spark ignores a name's case, but not its spaces."""
     lowered_columns = {name.lower() for name in columns}
-    by_plain_name = {plain(name): name for name in columns}
+    by_comparable_name = {comparable_name(name): name for name in columns}
     if sql.lower() in lowered_columns:
         return
     for word in identifiers(sql):
-        if word.lower() not in lowered_columns and plain(word) in by_plain_name:
-            yield f"there is no column {word}; it is spelt {by_plain_name[plain(word)]!r}"
+        if word.lower() not in lowered_columns and comparable_name(word) in by_comparable_name:
+            yield f"there is no column {word}; it is spelt {by_comparable_name[comparable_name(word)]!r}"
 
 
 def _find_unknown_setting_columns(view: DatasetView, columns: set[str], must_match_exactly: bool) -> Iterator[str]:
@@ -162,7 +162,7 @@ def _find_unknown_setting_columns(view: DatasetView, columns: set[str], must_mat
     }
     for setting, names in named.items():
         for name in names:
-            similar = [column for column in columns if plain(column) == plain(name)]
+            similar = [column for column in columns if comparable_name(column) == comparable_name(name)]
             if name not in columns and (must_match_exactly or not similar):
                 hints = "".join(f"; it is spelt {column!r}" for column in similar)
                 yield f"{_location_of(view, setting)}: there is no column {name}{hints}"

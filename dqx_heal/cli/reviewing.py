@@ -181,10 +181,10 @@ def decisions(
     dataset: str, project: ProjectDir = HERE, limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = False
 ) -> None:
     """List the latest decisions, and what became of their rows."""
-    from dqx_heal.review.decision_results import latest_outcomes
+    from dqx_heal.review.decision_results import latest_results
 
     [view] = views(project, [dataset])
-    outcomes = latest_outcomes(view, limit)
+    outcomes = latest_results(view, limit)
     if as_json:
         print_json([asdict(outcome) for outcome in outcomes])
     elif outcomes:

@@ -76,7 +76,7 @@ class Pass:
         return with_changes(rows, self.view.cells, self.fixes, self.opened.run_id, patches, in_doubt)
 
 
-def open_pass(view: DatasetView, writer: Writer) -> Opened | None:
+def find_open_pass(view: DatasetView, writer: Writer) -> Opened | None:
     """Return the latest pass, unless it is closed, belongs to another mode, or was opened in an older stored format."""
     opened = view.tables.journal.latest(Opened)
     if opened is None or opened.mode != writer.mode or opened.stored_format != int(FORMAT_VERSION):
@@ -87,7 +87,7 @@ def open_pass(view: DatasetView, writer: Writer) -> Opened | None:
 
 def current_pass(view: DatasetView, writer: Writer, after: PrecedingStage = "agent_proposals") -> Pass | None:
     """Return the open pass as the stage `after` left it, or None if it is empty, not that far, or already merging."""
-    opened = open_pass(view, writer)
+    opened = find_open_pass(view, writer)
     if opened is None or not opened.handled or view.tables.journal.all(Merging, opened.pass_no):
         return None
     proposals = _latest_proposals(view, opened.pass_no)

@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import names
+from dqx_heal.lakehouse.text import text_array
 
 
 def order_column(view: DatasetView) -> str | None:
@@ -23,7 +23,7 @@ def doubts_key_or_order(view: DatasetView, violations: Column) -> Column:
     columns = {*view.dataset.key, view.dataset.sequence_by}
     signatures = view.checks.signatures.values()
     on_those_columns = [rule.id for rule in signatures if columns & set(rule.columns) and not rule.is_uniqueness]
-    return F.arrays_overlap(violations, names(on_those_columns))
+    return F.arrays_overlap(violations, text_array(on_those_columns))
 
 
 def uniqueness_signatures(view: DatasetView) -> list[str]:
@@ -32,7 +32,7 @@ def uniqueness_signatures(view: DatasetView) -> list[str]:
 
 def flags_duplicate(view: DatasetView, violations: Column) -> Column:
     """Tell whether one of the violations is of a uniqueness rule."""
-    return F.arrays_overlap(violations, names(uniqueness_signatures(view)))
+    return F.arrays_overlap(violations, text_array(uniqueness_signatures(view)))
 
 
 def only_duplicate_flags(view: DatasetView, violations: Column) -> Column:
@@ -41,4 +41,4 @@ def only_duplicate_flags(view: DatasetView, violations: Column) -> Column:
     A row without violations gets no fix: the pass only checks it, and so finds what it fails under today's rules.
     A duplicate that is checked without its twin would pass, so its violation must stay.
     """
-    return F.array_intersect(violations, names(uniqueness_signatures(view)))
+    return F.array_intersect(violations, text_array(uniqueness_signatures(view)))

@@ -18,7 +18,7 @@ class Writer:
     def __init__(self, run_id: str, mode: Mode, tables: Tables, lock: Lock | None) -> None:
         self.run_id = run_id
         self.mode = mode
-        self.tables = tables.guarded(self.fence)
+        self.tables = tables.guarded(self.hold_lock)
         self.journal = self.tables.journal
         self._lock = lock
 
@@ -33,7 +33,7 @@ class Writer:
         """The queue that a pass works on in this writer's mode."""
         return self.tables.queue_for(self.mode)
 
-    def fence(self) -> None:
+    def hold_lock(self) -> None:
         """Take the dataset's lock, or confirm that this run still has it.
 
         Every write does this by itself. A run calls it once at its start, so that what it reads stays true.

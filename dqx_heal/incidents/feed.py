@@ -8,8 +8,8 @@ the incident ends. Its `rows` are only the new and changed ones. If a file of 10
     100 rows appended      100   1000            0              Compared, by those 100 rows
     every price corrected  1000  0               1000           Compared, and it ends an incident about the prices
 
-An `Examined` is a delivery with its findings, and `at` is its time. Each `Subject` (a column, a rule or the size) has a
-history of its own, so an incident about prices leaves the history of the other columns whole.
+An `ExaminedDelivery` is a delivery with its findings, and `at` is its time. Each `Subject` (a column, a rule or the
+size) has a history of its own, so an incident about prices leaves the history of the other columns whole.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -21,7 +21,7 @@ from itertools import pairwise
 from dqx_heal.incidents.causes.all_causes import find_changed_size, find_changes
 from dqx_heal.incidents.causes.comparison_basis import SIZE, Basis, Subject, column_subject, rule_subject
 from dqx_heal.incidents.delivery_profile import Profile
-from dqx_heal.incidents.incident import DOUBTING_KINDS, Closing, Examined, Finding, Incident, Status
+from dqx_heal.incidents.incident import DOUBTING_KINDS, Closing, ExaminedDelivery, Finding, Incident, Status
 from dqx_heal.model.base import digest
 
 HISTORY = 30  # the latest deliveries that a new one is compared with
@@ -36,7 +36,7 @@ _NO_SUBJECT: Subject = ("any", "")  # no finding is about it, so no incident sho
 class Feed:
     """A dataset's deliveries so far. It reads no table itself: `load_profiles` fetches profiles when needed."""
 
-    deliveries: list[Examined] = field(default_factory=list)  # oldest first
+    deliveries: list[ExaminedDelivery] = field(default_factory=list)  # oldest first
     closings: Mapping[str, Closing] = field(default_factory=dict)  # by incident
     withdrawn: Collection[datetime] = ()
     load_profiles: Callable[[Sequence[str]], Mapping[str, Profile]] = lambda _: {}
@@ -44,14 +44,14 @@ class Feed:
 
     def incidents(self) -> list[Incident]:
         """Return every incident, open or not, oldest first."""
-        deliveries_of: dict[str, list[Examined]] = {}
+        deliveries_of: dict[str, list[ExaminedDelivery]] = {}
         for delivery in self.deliveries:
             for incident_id in dict.fromkeys(finding.incident for finding in delivery.findings):
                 deliveries_of.setdefault(incident_id, []).append(delivery)
         successors = self._successors()
         return [self._incident(incident_id, each, successors) for incident_id, each in deliveries_of.items()]
 
-    def doubted_deliveries(self) -> list[Examined]:
+    def doubted_deliveries(self) -> list[ExaminedDelivery]:
         """Return the deliveries on whose values an open incident casts doubt."""
         return [delivery for incident in self.incidents() if incident.casts_doubt for delivery in incident.deliveries]
 
@@ -59,7 +59,9 @@ class Feed:
         """Return how many deliveries the next one can be compared with, at most."""
         return len(self._usual_deliveries(_NO_SUBJECT, incidents=[]))
 
-    def examine(self, delivery: Examined, profile: Profile, identifiers: Sequence[str] = ()) -> Examined:
+    def examine(
+        self, delivery: ExaminedDelivery, profile: Profile, identifiers: Sequence[str] = ()
+    ) -> ExaminedDelivery:
         """Compare a new delivery with the history, add it to the feed, and return it with its findings."""
         incidents = self.incidents()
         basis = Basis(profile, cache(lambda subject: self._usual_profiles(subject, incidents)), identifiers)
@@ -72,19 +74,21 @@ class Feed:
         self.profiles[delivery.id] = profile
         return delivery
 
-    def _successors(self) -> dict[str, Examined]:
+    def _successors(self) -> dict[str, ExaminedDelivery]:
         """Map each delivery's id to its file's next content that has not been withdrawn.
 
         If a file's contents were A, B and C, and B was withdrawn, then C is the successor of A.
         """
-        successors: dict[str, Examined] = {}
+        successors: dict[str, ExaminedDelivery] = {}
         for delivery in reversed(self.deliveries):
             later = successors.get(delivery.id) if delivery.at in self.withdrawn else delivery
             if delivery.replaces and later:
                 successors.setdefault(delivery.replaces, later)
         return successors
 
-    def _incident(self, incident_id: str, deliveries: list[Examined], successors: Mapping[str, Examined]) -> Incident:
+    def _incident(
+        self, incident_id: str, deliveries: list[ExaminedDelivery], successors: Mapping[str, ExaminedDelivery]
+    ) -> Incident:
         """Build an incident. It is open until a person closes it, or all its deliveries are withdrawn or corrected.
 
         A correction resolves a delivery only if it leaves no rows behind: rows that the file now lacks stay loaded.
@@ -106,7 +110,7 @@ class Feed:
         closing = self.closings.get(incident_id)
         return Incident(incident_id, "expected" if closing else "open", unresolved, closing, left_behind)
 
-    def _is_small_correction(self, delivery: Examined) -> bool:
+    def _is_small_correction(self, delivery: ExaminedDelivery) -> bool:
         """Whether a file was saved again with a few rows changed. Those are no random sample, so we do not compare."""
         if delivery.rows >= delivery.unchanged_rows:
             return False
@@ -119,7 +123,7 @@ class Feed:
             self.profiles |= self.load_profiles(missing)
         return [self.profiles[each] for each in ids]
 
-    def _usual_deliveries(self, subject: Subject, incidents: Sequence[Incident]) -> list[Examined]:
+    def _usual_deliveries(self, subject: Subject, incidents: Sequence[Incident]) -> list[ExaminedDelivery]:
         """Return the history to compare with: the latest deliveries with no incident in this column, rule or size.
 
         Once a change has become the new normal, the history starts at the first delivery that had it.
@@ -128,7 +132,7 @@ class Feed:
         first_of_new_normal = {
             (incident.id, incident.deliveries[0].id) for incident in incidents if incident.id in new_normal
         }
-        usual: list[Examined] = []
+        usual: list[ExaminedDelivery] = []
         for delivery in reversed(self.deliveries):
             its_incidents = {finding.incident for finding in delivery.findings if subject in _subjects(finding)}
             is_comparable = delivery.rows and not (subject == SIZE and delivery.unchanged_rows)
@@ -141,7 +145,7 @@ class Feed:
         return usual[::-1]
 
     def _assign_incidents(
-        self, delivery: Examined, findings: Sequence[Finding], incidents: Sequence[Incident]
+        self, delivery: ExaminedDelivery, findings: Sequence[Finding], incidents: Sequence[Incident]
     ) -> tuple[Finding, ...]:
         """Give each finding the recent incident that it continues, or else a new one."""
         recent = {each.id for each in self.deliveries[-HISTORY:]}
@@ -182,12 +186,12 @@ def _is_new_normal(incident: Incident) -> bool:
     return is_accepted and len(incident.deliveries) >= LASTING
 
 
-def _rows_changed(earlier: Examined, later: Examined) -> int:
+def _rows_changed(earlier: ExaminedDelivery, later: ExaminedDelivery) -> int:
     """Return how many rows of a file's earlier content its later content has changed or dropped."""
     return earlier.rows + earlier.unchanged_rows - later.unchanged_rows
 
 
-def _later_contents(delivery: Examined, successors: Mapping[str, Examined]) -> list[Examined]:
+def _later_contents(delivery: ExaminedDelivery, successors: Mapping[str, ExaminedDelivery]) -> list[ExaminedDelivery]:
     """Return the deliveries that replaced this one, in order."""
     contents = [delivery]
     while later := successors.get(contents[-1].id):
@@ -195,13 +199,13 @@ def _later_contents(delivery: Examined, successors: Mapping[str, Examined]) -> l
     return contents[1:]
 
 
-def _is_corrected(delivery: Examined, incident_id: str, later: Sequence[Examined]) -> bool:
+def _is_corrected(delivery: ExaminedDelivery, incident_id: str, later: Sequence[ExaminedDelivery]) -> bool:
     """Whether the file was saved again with enough rows changed to undo a finding. Adding rows corrects nothing."""
     faulty_share = max(finding.share for finding in delivery.findings if finding.incident == incident_id)
     changed = sum(_rows_changed(*pair) for pair in pairwise([delivery, *later]))
     return bool(later) and changed >= MIN_CORRECTED_SHARE * faulty_share * delivery.rows
 
 
-def _rows_left_behind(delivery: Examined, later: Sequence[Examined]) -> int:
+def _rows_left_behind(delivery: ExaminedDelivery, later: Sequence[ExaminedDelivery]) -> int:
     """Return the latest count of the delivery's rows that no later content of its file has."""
     return next((each.left_behind[delivery.id] for each in reversed(later) if delivery.id in each.left_behind), 0)

@@ -27,7 +27,7 @@ class Finding(Model):
     incident: str = ""  # its id, which the feed assigns
 
 
-class Examined(Model):
+class ExaminedDelivery(Model):
     """A delivery that has been compared with its history: a file, or a DQX run in an adopted quarantine."""
 
     id: str
@@ -60,11 +60,11 @@ class Incident:
 
     id: str
     status: Status
-    deliveries: tuple[Examined, ...]
+    deliveries: tuple[ExaminedDelivery, ...]
     closing: Closing | None = None
     left_behind: dict[str, int] = field(default_factory=dict)  # by delivery: rows that its corrected file lacks
 
-    def findings_in(self, delivery: Examined) -> list[Finding]:
+    def findings_in(self, delivery: ExaminedDelivery) -> list[Finding]:
         return [finding for finding in delivery.findings if finding.incident == self.id]
 
     @property

@@ -8,7 +8,7 @@ import pyarrow as pa
 from dqx_heal.errors import HealError
 from dqx_heal.incidents.delivery_profile import Profile
 from dqx_heal.incidents.feed import Feed
-from dqx_heal.incidents.incident import Closing, Examined, Incident
+from dqx_heal.incidents.incident import Closing, ExaminedDelivery, Incident
 from dqx_heal.incidents.surprise import MIN_HISTORY
 from dqx_heal.lakehouse.backend.tables import allow_writes
 from dqx_heal.lakehouse.control.dataset_tables import Tables
@@ -17,7 +17,7 @@ from dqx_heal.lakehouse.control.records import MOMENT, Records, now
 from dqx_heal.settings.dataset import Dataset
 
 # The stored column `place` is no time: it only numbers the deliveries from 1.
-# `delivery` is an Examined and `profile` a Profile, both as JSON.
+# `delivery` is an ExaminedDelivery and `profile` a Profile, both as JSON.
 _PROFILES = pa.schema({"id": pa.string(), "place": pa.int64(), "delivery": pa.string(), "profile": pa.string()})
 _CLOSINGS = pa.schema({"incident": pa.string(), "who": pa.string(), "why": pa.string(), "closed_at": MOMENT})
 
@@ -30,7 +30,7 @@ def _closings(tables: Tables) -> Records:
 def load_feed(tables: Tables) -> Feed:
     profiles = tables.profiles
     rows = profiles.query("SELECT delivery FROM {table} ORDER BY place")
-    deliveries = [Examined.model_validate_json(row["delivery"]) for row in rows]
+    deliveries = [ExaminedDelivery.model_validate_json(row["delivery"]) for row in rows]
     any_findings = any(delivery.findings for delivery in deliveries)
     # Newest first, so that of two closings of one incident the earlier ends up in the dict.
     closings = _closings(tables).where("true ORDER BY closed_at DESC") if any_findings else []
@@ -47,7 +47,9 @@ def load_feed(tables: Tables) -> Feed:
     )
 
 
-def examine_and_store(tables: Tables, dataset: Dataset, feed: Feed, new: Iterable[tuple[Examined, Profile]]) -> None:
+def examine_and_store(
+    tables: Tables, dataset: Dataset, feed: Feed, new: Iterable[tuple[ExaminedDelivery, Profile]]
+) -> None:
     """Compare each new delivery with those before it, and store them all in one commit."""
     identifiers = [*dataset.key, *filter(None, [dataset.sequence_by])]
     rows = []

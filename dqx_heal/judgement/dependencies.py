@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dqx_heal.judgement.confidence import Trials
-from dqx_heal.judgement.thresholds import CHANCE
+from dqx_heal.judgement.thresholds import SIGNIFICANCE_LEVEL
 from dqx_heal.model.base import TextRow
 
 Codes = NDArray[np.int64]  # a number for each row's value
@@ -154,7 +154,9 @@ class Dependencies:
         counts = np.bincount(value)
         by_chance = float((counts * (counts - 1)).sum() / (len(value) * (len(value) - 1)))  # that any two rows agree
         # Luck gives so much agreement with a chance of at most exp(-pairs * divergence): Chernoff's bound.
-        is_real = agreement > by_chance and is_pair.sum() * _divergence(agreement, by_chance) > -math.log(CHANCE)
+        is_real = agreement > by_chance and is_pair.sum() * _divergence(agreement, by_chance) > -math.log(
+            SIGNIFICANCE_LEVEL
+        )
         return Association((agreement - by_chance) / (1 - by_chance) if is_real else 0.0, agreement)
 
     def _try_vote(self, determinant: Determinant, column: str, voters: int, one_row_per: str | None = None) -> Trials:

@@ -66,7 +66,7 @@ class LocalFormats:
         objecting = (c for c in self._country_columns if self._country_objects(c, row.cells.get(c), column, assumed))
         return next(objecting, None)
 
-    def find_agreeing_cells(self, column: str, changes: Collection[tuple[str, str]]) -> OtherCells | None:
+    def condition_on_other_cells(self, column: str, changes: Collection[tuple[str, str]]) -> OtherCells | None:
         """Return a condition that only rows which object to none of these (before, after) changes can meet.
 
         For dates read day first, it may be: the country is empty, `GB` or `FR`, and no other date proves month first.

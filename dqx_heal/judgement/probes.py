@@ -53,14 +53,16 @@ class Findings:
 class Probing:
     """Probes one sample. Call `search`, `ask_peers` and `conclude`, in this order.
 
-    `needed` is the confidence from which a fix may merge. With `infers=False`, only what people said is used.
+    `min_confidence` is the confidence from which a fix may merge. With `infers=False`, only what people said is used.
     """
 
-    def __init__(self, sample: Sample, needed: float, remembered: Sequence[Fix] = (), infers: bool = True) -> None:
+    def __init__(
+        self, sample: Sample, min_confidence: float, remembered: Sequence[Fix] = (), infers: bool = True
+    ) -> None:
         self.sample = sample
-        self.all_lessons = AllLessons(sample, needed, in_heal=True)
+        self.all_lessons = AllLessons(sample, min_confidence, in_heal=True)
         self.fixes: list[Fix] = []  # the fixes by value
-        self._judge = Judge(sample, needed)
+        self._judge = Judge(sample, min_confidence)
         self._remembered = remembered
         self._infers = infers
         self._rules = [sample.signatures[name] for name in sample.failing if sample.signatures[name].is_inferable]
@@ -74,7 +76,9 @@ class Probing:
             inferred = map(self._judge.candidate, self._fixes_to_try(rule)) if self._infers else ()
             self._candidates[rule.id] = [*self.all_lessons.candidates(rule, self._judge), *inferred]
         self._judge.put_to_trial([each for candidates in self._candidates.values() for each in candidates], trial)
-        self.fixes = [self._judge.limit(candidate, accepted) for candidate, accepted in self._choose_winners()]
+        self.fixes = [
+            self._judge.narrow_to_accepted(candidate, accepted) for candidate, accepted in self._choose_winners()
+        ]
 
     @property
     def left(self) -> dict[str, list[Failing]]:
@@ -89,7 +93,7 @@ class Probing:
         """Find fixes for single rows. `polls` may have a sample with more rows, taken for the rules in `left`."""
         self._polls = polls
         self._peers = PeerWitness(polls)
-        self.all_lessons = self.all_lessons.on(polls.sample)
+        self.all_lessons = self.all_lessons.for_sample(polls.sample)
         for rule_id in self.left:
             rule = self.sample.signatures[rule_id]
             sample = polls.sample if any(rule_id in row.open for row in polls.sample.waiting) else self.sample
@@ -100,14 +104,14 @@ class Probing:
         self._judge_typos_again()
         self.fixes = []
         for candidate, accepted in self._choose_winners():
-            fix = self._judge.limit(candidate, accepted)
+            fix = self._judge.narrow_to_accepted(candidate, accepted)
             if for_all_rows := self._judge.beyond_the_sample(fix, accepted):
                 self.fixes.append(for_all_rows)
             else:
                 self._row_fixes += self._judge.row_by_row(fix)
         marked = list(marked_fixes(self.sample))
         suggestions = self._suggest(trial, settled=[*marked, *self._row_fixes]) if self._infers else []
-        released = released_fixes(self.sample, suggestions, self._judge.needed)
+        released = released_fixes(self.sample, suggestions, self._judge.min_confidence)
         inferred = sorted([*self.fixes, *tabled_fixes(self._row_fixes)], key=_precedence)
         return Findings(
             fixes=[*tabled_fixes(marked), *inferred, *tabled_fixes(released)],
@@ -144,7 +148,7 @@ class Probing:
         typos = [each for candidates in self._candidates.values() for each in candidates if each.fix.method == TYPO]
         if not typos or not self.left:
             return
-        judge = Judge(self.sample, self._judge.needed, self._peers.damage)
+        judge = Judge(self.sample, self._judge.min_confidence, self._peers.damage)
         for candidate in typos:
             for change, again in zip(candidate.changes, judge.candidate(candidate.fix).changes, strict=True):
                 change.verdict = again.verdict
@@ -168,7 +172,7 @@ class Probing:
         """Give each row its first fix that is not vetoed: dropping a stated unit, a lesson, or its peers' vote."""
         vetoes = self._judge.vetoes
         unfixed = {row.row_id: row for row in rows}
-        units = drop_stated_units(sample, rule, rows, self._judge.needed) if self._infers else ()
+        units = drop_stated_units(sample, rule, rows, self._judge.min_confidence) if self._infers else ()
         for row_fixes, basis in (
             (units, ChangeBasis.READING),
             (self.all_lessons.row_fixes(rule, rows), ChangeBasis.PEERS),
@@ -212,7 +216,7 @@ class Probing:
         sure = [
             vote
             for vote in votes.values()
-            if not vote.doubt and vote.confidence >= self._judge.needed
+            if not vote.doubt and vote.confidence >= self._judge.min_confidence
             if not vetoes.against(row, {vote.column: vote.value}, ChangeBasis.PEERS)
         ]
         if len(sure) > 1 and any(row.cells.get(vote.column) for vote in sure):

@@ -9,11 +9,11 @@ from functools import cached_property
 from dqx_heal.judgement.dependencies import Dependencies
 from dqx_heal.judgement.teaching import Teaching
 from dqx_heal.judgement.thresholds import (
+    MAX_CHANCE_OF_NEW_VALUE,
     MIN_GOOD_NUMBERS,
     MIN_PEERS,
     MIN_VALUES_IF_UNNAMED,
-    NEAR,
-    NEW_VALUE_IS_A_SURPRISE,
+    NEAR_FACTOR,
 )
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.fix import Fix, RowFix
@@ -85,7 +85,7 @@ class GoodValues:
         The chance of a new value is estimated as the share of values seen once (Good-Turing).
         """
         seen_once = sum(count == 1 for count in self.counts.values())
-        return (1 + seen_once) / (1 + self.counts.total()) < NEW_VALUE_IS_A_SURPRISE
+        return (1 + seen_once) / (1 + self.counts.total()) < MAX_CHANCE_OF_NEW_VALUE
 
     @cached_property
     def is_code(self) -> bool:
@@ -108,7 +108,7 @@ class GoodValues:
         """Return at most so many values, each about as often as its share of the rows."""
         return list(self.counts.elements())[:: 1 + self.counts.total() // most]
 
-    def bounds(self, factor: float = NEAR) -> NumberRange | None:
+    def bounds(self, factor: float = NEAR_FACTOR) -> NumberRange | None:
         """Return the range of the good numbers without the outermost hundredth, widened by a factor.
 
         With a factor of 2, numbers from 10 to 40 give 5 to 80.
@@ -135,7 +135,7 @@ class Sample:
     waiting: Sequence[WaitingRow]
     protected: frozenset[str] = frozenset()  # columns whose value no other row or cell can supply
     derived: frozenset[str] = frozenset()  # columns computed from others, which therefore are no evidence
-    cut_short: frozenset[str] = frozenset()  # signatures of which `failing` has only some of the distinct values
+    lacks_values: frozenset[str] = frozenset()  # signatures of which `failing` has only some of the distinct values
     teaching: Teaching = field(default_factory=Teaching)
     never_infer: frozenset[str] = frozenset()  # columns that only a playbook or a person may change
     lacks_rows: frozenset[str] = frozenset()  # signatures of which `waiting` has only some of the rows

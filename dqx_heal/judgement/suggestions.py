@@ -15,10 +15,10 @@ from typing import NamedTuple
 from dqx_heal.judgement.confidence import rounded_down
 from dqx_heal.judgement.lessons.all_lessons import AllLessons
 from dqx_heal.judgement.rank.score import AS_IT_STANDS, UNRELATED, Explanation, Scored, Scorer
-from dqx_heal.judgement.rank.weighted_vote import Shares
+from dqx_heal.judgement.rank.weighted_vote import VoteResult
 from dqx_heal.judgement.sample import Sample, Trial, WaitingRow
 from dqx_heal.judgement.suggest import near_spellings
-from dqx_heal.judgement.suggest.all_suggesters import doubted, guesses_for
+from dqx_heal.judgement.suggest.all_suggesters import guesses_for, with_lowered_fit
 from dqx_heal.judgement.suggest.guess import FlaggedColumn, Guess
 from dqx_heal.judgement.suggested_cells import suggest_cells
 from dqx_heal.judgement.thresholds import MIN_ROWS_FOR_NEW_RULE, MIN_SCORE
@@ -83,7 +83,8 @@ class ColumnRanking:
         scorer = Scorer(self.column.good, self._signature.allowed)
         explained = [self._explain(scorer, *pair, failed) for pair in zip(self.rows, self._shares, strict=True)]
         by_value = {row.cells[self._name]: explanations for row, explanations in zip(self.rows, explained, strict=True)}
-        scorer.fit([explanations for value, explanations in by_value.items() if value])  # each distinct value once
+        # Each distinct value counts once.
+        scorer.learn_damage_kinds([explanations for value, explanations in by_value.items() if value])
         return list(map(scorer.score, explained))
 
     def suggestions(self, failed: set[CellsToTry], vetoes: Vetoes) -> Iterator[Suggestion]:
@@ -94,11 +95,11 @@ class ColumnRanking:
                     yield suggestion
 
     @cached_property
-    def _shares(self) -> list[Shares]:
+    def _shares(self) -> list[VoteResult]:
         """Return, for each row, how likely each value is by the row's other cells."""
         return list(self._polls.weighted_vote(self._name).shares([row.cells for row in self.rows]))
 
-    def _values_from_peers(self, row: WaitingRow, shares: Shares) -> list[str]:
+    def _values_from_peers(self, row: WaitingRow, shares: VoteResult) -> list[str]:
         if self._name in self.column.sample.protected:
             return []
         vote = self._votes.get(row.row_id)
@@ -112,7 +113,9 @@ class ColumnRanking:
             return _NEEDS_NO_TRIAL
         return tuple((column, value if column == self._name else row.cells.get(column)) for column in columns)
 
-    def _explain(self, scorer: Scorer, row: WaitingRow, shares: Shares, failed: set[CellsToTry]) -> list[Explanation]:
+    def _explain(
+        self, scorer: Scorer, row: WaitingRow, shares: VoteResult, failed: set[CellsToTry]
+    ) -> list[Explanation]:
         seen = row.cells[self._name]
         of_peers = [value for value in self._values_from_peers(row, shares) if self._case(row, value) not in failed]
         guesses = [guess for guess in self._guesses(seen) if self._case(row, guess.value) not in failed]
@@ -120,7 +123,7 @@ class ColumnRanking:
             # A missing cell has no text to guess from, so only other rows can suggest a value.
             return scorer.explain(None, 0, shares, [], of_peers)
         guesses += [guess for value in of_peers for guess in near_spellings.compare(seen, value)]
-        guesses = [doubted(guess, seen, self.column) for guess in guesses]
+        guesses = [with_lowered_fit(guess, seen, self.column) for guess in guesses]
         if row.row_id in self._moves and (moved_in := self._moves[row.row_id].new_cells.get(self._name)):
             guesses.append(Guess(moved_in, MOVED, cost=1))
         # Of the guesses with one value and kind, the cheapest comes last, and so stays.
@@ -209,7 +212,7 @@ def failing_cases(sample: Sample, cases: Mapping[str, Iterable[CellsToTry]], tri
 def likely_values(sample: Sample, signature: str, column: str, values: Iterable[str]) -> dict[str, list[str]]:
     """Return our best guesses for each value, for a prompt. Only those that other rows have are sure to pass."""
     rule = sample.signatures[signature]
-    flagged = FlaggedColumn(sample, Witnesses(sample, rule, column), AllLessons(sample, needed=1))
+    flagged = FlaggedColumn(sample, Witnesses(sample, rule, column), AllLessons(sample, min_confidence=1))
     distinct = list(dict.fromkeys(values))
     rows = [(sample.waiting_with(column, value) or [WaitingRow("", {column: value}, (), ())])[0] for value in distinct]
     ranking = ColumnRanking(flagged, rows, PeerPolls(sample, Probes(), {}))

@@ -27,16 +27,18 @@ MIN_WORD = 4
 # The good numbers that a column needs to have a range. Without one, no result is refused as out of range. (mixed)
 MIN_GOOD_NUMBERS = 3
 # Factors by which that range is widened. If good prices run from 10 to 50, a repaired price must lie within:
-NEAR = 2  # 5 to 100, by default (mixed)
-SAME_SCALE = 20  # 0.5 to 1000, given other evidence. Beyond that, it is likelier in cents or another unit (looser)
+NEAR_FACTOR = 2  # 5 to 100, by default (mixed)
+SAME_SCALE_FACTOR = (
+    20  # 0.5 to 1000, given other evidence. Beyond that, it is likelier in cents or another unit (looser)
+)
 # A column has a fixed set of values, as a status has, if the chance that its next value is new is below this. (mixed)
-NEW_VALUE_IS_A_SURPRISE = 0.02
+MAX_CHANCE_OF_NEW_VALUE = 0.02
 
 # Levels of `dependencies.Association.strength`, which says how well one column predicts another. It is 1 if rows that
 # share a sku always share a category, and 0 if they do so no more often than any two rows. From each level on, the
 # predicting column: (all mixed)
 RELATED = 0.1  # may be used to choose peers (`witnesses.peer_polls`)
-GROUPS = 0.25  # may name what several origins report on, as a flight number does (`lessons.trust`)
+MIN_SUBJECT_STRENGTH = 0.25  # may name what several origins report on, as a flight number does (`lessons.trust`)
 DETERMINES = 0.6  # can back a value, or object to one, by itself (`witnesses.peer_witness`)
 IMPLIES = 0.8  # can veto a new value that never occurs beside it (`vetoes`)
 SURE = 0.9  # silences the objections of columns below this level, if a second column backs its value (`peer_witness`)
@@ -44,7 +46,7 @@ SURE = 0.9  # silences the objections of columns below this level, if a second c
 # Peers (`dependencies`, `witnesses.peer_polls`, `witnesses.peer_witness`)
 
 # A significance level. An association whose p-value is not below it gets the strength 0. (mixed)
-CHANCE = 0.01
+SIGNIFICANCE_LEVEL = 0.01
 # How often a vote must be right about trusted rows, or two peers must agree, for the dependency to count as a rule.
 # Below this it is only a tendency, such as a customer's usual way to pay. (mixed)
 RELIABLE = 0.97
@@ -88,7 +90,7 @@ LESSON_CONFIDENCE = 0.95
 # The answers from which a lesson may reach further. If so many drop different words, it may drop any word.
 MANY_ANSWERS = 4
 # If an answer corrects a plain typo that at most so many rows have, the spelling counts as a second answer. (looser)
-FEW_ROWS = 20
+MAX_ROWS_FOR_ONE_ANSWER = 20
 
 # Which origin to trust, such as one of several websites that report a flight's time (`lessons.trust`)
 
@@ -100,7 +102,7 @@ MAX_ORIGIN_ERROR = 0.1
 ODDS_OVER_RIVAL = 8
 # A Bayes factor. No origin is trusted until the answers are this many times likelier if origins differ in accuracy
 # than if they do not.
-ORIGINS_DIFFER = 100
+MIN_BAYES_FACTOR = 100
 
 # Suggestions (`suggestions`, `sample_groups`). These mainly decide what a person is shown.
 

@@ -116,7 +116,7 @@ class Vetoes:
         wrong = (suggestion for mark in marks if not mark.is_right for suggestion in mark.suggestions)
         return [suggestion.row_id for suggestion in wrong if fix.result(suggestion.before) == suggestion.cells]
 
-    def find_agreeing_cells(
+    def condition_on_other_cells(
         self, column: str, changes: Collection[tuple[str, str]], basis: ChangeBasis
     ) -> OtherCells | None:
         """Return `against_row` as a condition on a row's other cells, so that a fix can go to unsampled rows.
@@ -132,7 +132,7 @@ class Vetoes:
         adds_phone_prefix = any(after.startswith("+") and "+" not in before for before, after in changes)
         if peers_may_object or (adds_phone_prefix and self._country_columns):
             return None
-        agreeing = self._local_formats.find_agreeing_cells(column, changes)
+        agreeing = self._local_formats.condition_on_other_cells(column, changes)
         signs = {sign for change in changes for sign in _dropped_currencies(*change)}
         currency = self._currency_column
         if not agreeing or not signs or not currency or currency == column:

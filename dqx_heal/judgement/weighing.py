@@ -18,7 +18,7 @@ from dqx_heal.judgement.sample import Failing, Sample, Trial, WaitingRow
 from dqx_heal.judgement.vetoes import ChangeBasis, Vetoes
 from dqx_heal.judgement.witnesses.column_witnesses import Witnesses
 from dqx_heal.judgement.witnesses.garbling import Damage
-from dqx_heal.judgement.witnesses.shifts import Shift, likeness
+from dqx_heal.judgement.witnesses.shifts import Shift, resemblance
 from dqx_heal.judgement.witnesses.verdict import Verdict
 from dqx_heal.model import steps as s
 from dqx_heal.model.base import TextRow
@@ -61,11 +61,11 @@ class Candidate:
 
 
 class Judge:
-    """Weighs candidates on one sample. `needed` is the confidence from which a fix may merge."""
+    """Weighs candidates on one sample. `min_confidence` is the confidence from which a fix may merge."""
 
-    def __init__(self, sample: Sample, needed: float, damage: Damage | None = None) -> None:
+    def __init__(self, sample: Sample, min_confidence: float, damage: Damage | None = None) -> None:
         self.sample = sample
-        self.needed = needed
+        self.min_confidence = min_confidence
         self.vetoes = Vetoes(sample)
         self.witnesses = cache(lambda rule, column: Witnesses(sample, sample.signatures[rule], column, damage))
 
@@ -141,7 +141,7 @@ class Judge:
         offers = []
         for position, candidate in enumerate(candidates):
             for change in candidate.changes:
-                if change.passes and change.verdict.confidence >= self.needed:
+                if change.passes and change.verdict.confidence >= self.min_confidence:
                     offers.append(((*_precedence(self.sample, candidate, change), position), change))
         worst_first = sorted(offers, key=lambda offer: offer[0], reverse=True)
         best_by_value = {change.subject: change for _, change in worst_first}  # a better offer overwrites a worse
@@ -149,15 +149,15 @@ class Judge:
         won = [(candidate, [change for change in candidate.changes if change in winners]) for candidate in candidates]
         return [(candidate, changes) for candidate, changes in won if changes]
 
-    def limit(self, candidate: Candidate, accepted: Sequence[Change]) -> Fix:
+    def narrow_to_accepted(self, candidate: Candidate, accepted: Sequence[Change]) -> Fix:
         """Return the fix for the accepted values, and for unsampled ones of a form in which none was refused.
 
-        A general verdict on `€4.50` covers an unsampled `€7.25`, unless it would then cover a refused `€9.99` too.
+        A verdict on `€4.50` may cover an unsampled `€7.25`, unless it would then cover a refused `€9.99` too.
         """
         fix = candidate.fix
         accepted_values = {joined(change.before) for change in accepted}
         refused = [change for change in candidate.changes if joined(change.before) not in accepted_values]
-        general = [change for change in accepted if change.verdict.general]
+        covering = [change for change in accepted if change.verdict.covers_unsampled]
         weakest = min((change.verdict for change in accepted), key=lambda verdict: verdict.confidence)
         fix = fix.replace(
             confidence=min(fix.confidence, weakest.confidence),
@@ -165,9 +165,9 @@ class Judge:
             needs=self._rules_on_other_columns(fix),
         )
         only_fixes_spacing = all(isinstance(step, _SPACING) for step in _steps_of(fix))
-        suits_any_value = only_fixes_spacing and not refused and len(general) == len(accepted)
+        suits_any_value = only_fixes_spacing and not refused and len(covering) == len(accepted)
         if not suits_any_value:
-            forms = _forms_to_cover(fix, general, refused)
+            forms = _forms_to_cover(fix, covering, refused)
             uncovered = {joined(c.before) for c in accepted if not (forms and forms.covers(c.before, c.after))}
             fix = fix.replace(forms=forms, only_values=sorted(uncovered))
         return fix.replace(except_rows=self._vetoed_rows(fix, accepted))
@@ -200,7 +200,7 @@ class Judge:
         conditions = []
         for index, column in enumerate(fix.columns):
             changes = {(change.before[index] or "", after) for change in accepted if (after := change.after[index])}
-            conditions.append(self.vetoes.find_agreeing_cells(column, changes, basis))
+            conditions.append(self.vetoes.condition_on_other_cells(column, changes, basis))
         if all(condition == OtherCells() for condition in conditions):  # no row can object
             return fix
         other_cells = conditions[0] if len(conditions) == 1 else None
@@ -232,8 +232,12 @@ def _precedence(sample: Sample, candidate: Candidate, change: Change) -> tuple[b
 
     A person's word beats all else, and a typo fix loses to any other. Then the result most like the good values wins.
     """
-    resemblance = likeness(change.after[0] or "", sample.good_values(candidate.fix.columns[0]))
-    return change.basis is not ChangeBasis.GIVEN, candidate.fix.method == TYPO, -resemblance
+    good = sample.good_values(candidate.fix.columns[0])
+    return (
+        change.basis is not ChangeBasis.GIVEN,
+        candidate.fix.method == TYPO,
+        -resemblance(change.after[0] or "", good),
+    )
 
 
 def as_rival(fix: Fix, changes: Sequence[Change]) -> Fix:
@@ -247,20 +251,22 @@ def as_rival(fix: Fix, changes: Sequence[Change]) -> Fix:
     )
 
 
-def weigh_proposals(sample: Sample, proposed: Sequence[Fix], trial: Trial, needed: float) -> list[Fix | Diagnosis]:
+def weigh_proposals(
+    sample: Sample, proposed: Sequence[Fix], trial: Trial, min_confidence: float
+) -> list[Fix | Diagnosis]:
     """Judge a model's fixes by the same witnesses as our own.
 
     A fix that they vouch for is returned even if it fails the checks, so that the failure counts as an attempt.
     """
-    judge = Judge(sample, needed)
+    judge = Judge(sample, min_confidence)
     candidates = [judge.candidate(fix) for fix in proposed]
     judge.put_to_trial(candidates, trial)
     outcomes: list[Fix | Diagnosis] = []
     for candidate in candidates:
         signature = candidate.fix.signature
-        accepted = [change for change in candidate.changes if change.verdict.confidence >= needed]
-        doubted = [change for change in candidate.changes if change.verdict.confidence < needed]
-        if accepted and (fix := judge.beyond_the_sample(judge.limit(candidate, accepted), accepted)):
+        accepted = [change for change in candidate.changes if change.verdict.confidence >= min_confidence]
+        doubted = [change for change in candidate.changes if change.verdict.confidence < min_confidence]
+        if accepted and (fix := judge.beyond_the_sample(judge.narrow_to_accepted(candidate, accepted), accepted)):
             outcomes.append(fix)
         else:  # an unsampled row may object, and a model's steps cannot go row by row
             doubted = candidate.changes
@@ -286,25 +292,25 @@ def _changed(before: TextRow, after: TextRow) -> list[str]:
     return [column for column in after if after[column] != before.get(column)]
 
 
-def _forms_to_cover(fix: Fix, general: Sequence[Change], refused: Sequence[Change]) -> Forms | None:
+def _forms_to_cover(fix: Fix, covering: Sequence[Change], refused: Sequence[Change]) -> Forms | None:
     """Return the scope by which the fix reaches unsampled values, or None if it may reach none.
 
-    The scope lists pairs of forms, such as `99,99` to `99.99`: those of the `general` changes, less any pair that would
-    also let a `refused` change through.
+    The scope lists pairs of forms, such as `99,99` to `99.99`: those of the `covering` changes, less any pair that
+    would also let a `refused` change through.
     """
     if is_mapping(fix):
         return None
     steps = _steps_of(fix)
     only_moves = all(isinstance(step, s.Move | s.Swap) for step in steps)
-    changes_letters = any(letters_of(joined(c.before)) != letters_of(joined(c.after)) for c in general)
+    changes_letters = any(letters_of(joined(c.before)) != letters_of(joined(c.after)) for c in covering)
     may_drop_content = fix.method != LESSON and not all(isinstance(step, _KEEPS_CONTENT) for step in steps)
-    bounds = [change.verdict.bounds for change in general if change.verdict.bounds]
+    bounds = [change.verdict.bounds for change in covering if change.verdict.bounds]
     forms = Forms(
         with_letters=changes_letters and not only_moves,  # `5 kg` to `5` then says nothing about `5 lb`
         guarded=may_drop_content,  # each result is then checked for lost digits and letters
         bounds=(max(low for low, _ in bounds), min(high for _, high in bounds)) if bounds else None,
     )
-    accepted_pairs = {forms.change(c.before, c.after) for c in general}
+    accepted_pairs = {forms.change(c.before, c.after) for c in covering}
     forms = forms.model_copy(update={"changes": tuple(accepted_pairs)})
     refused_pairs = {forms.change(c.before, c.after) for c in refused if forms.covers(c.before, c.after)}
     safe_pairs = tuple(sorted(accepted_pairs - refused_pairs))

@@ -16,7 +16,7 @@ def merge(table: Table, source: DataFrame, on: str, *clauses: str) -> Row:
     return table.change(lambda backend: backend.merge(source, on, clauses))
 
 
-def same(columns: Iterable[str], operator: str = "<=>") -> str:
+def join_condition(columns: Iterable[str], operator: str = "<=>") -> str:
     """Return a join condition on these columns. By default nulls match; if the source has none, `=` is faster."""
     return " AND ".join(f"{identifier(name, 't.')} {operator} {identifier(name, 's.')}" for name in columns)
 
@@ -27,7 +27,7 @@ def fingerprint(columns: Iterable[str], table: str = "") -> str:
     return f"md5(to_json(array({texts})))"
 
 
-def still_as(columns: Iterable[str], expected: str) -> str:
+def has_fingerprint(columns: Iterable[str], expected: str) -> str:
     """Return a condition that the table's row has this fingerprint. The null test saves hashing unmatched rows."""
     return f"{expected} IS NOT NULL AND {fingerprint(columns, 't.')} = {expected}"
 

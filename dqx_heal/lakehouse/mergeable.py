@@ -50,7 +50,7 @@ def _merge_refusal(target: Target) -> str | None:
     name = target.table.sql_name
     no_rows = f"(SELECT * FROM {name} WHERE false)"
     insert = merge.insert(target.written(target.types))
-    return target.table.refusal(f"MERGE INTO {name} t USING {no_rows} s ON {merge.same(target.key)} {insert}")
+    return target.table.refusal(f"MERGE INTO {name} t USING {no_rows} s ON {merge.join_condition(target.key)} {insert}")
 
 
 def _generated_key_columns(target: Target) -> list[str]:

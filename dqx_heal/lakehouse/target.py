@@ -51,7 +51,7 @@ class Target:
         """Return a target row's key as the JSON text that the queue uses."""
         return F.to_json(self._key_parts())
 
-    def near(self, keys: DataFrame) -> DataFrame:
+    def rows_that_may_have_keys(self, keys: DataFrame) -> DataFrame:
         """Return the rows whose key is in `keys.key`, and perhaps more: it compares hashes, to avoid a shuffle.
 
         `keys.key` is JSON text, as `key_text` gives it.

@@ -52,7 +52,7 @@ def from_arrow(spark: SparkSession, data: pa.Table) -> DataFrame:
     return blank_frame(spark, types_of(from_arrow_schema(data.schema)))
 
 
-def names(values: Iterable[str]) -> Column:
+def text_array(values: Iterable[str]) -> Column:
     """Return a constant array of texts, built in one call to the JVM."""
     return F.expr(f"CAST(array({', '.join(map(literal, values))}) AS array<string>)")
 
@@ -77,9 +77,9 @@ def with_barrier(rows: DataFrame, name: str, value: Column) -> DataFrame:
     return rows.withColumn(name, F.explode_outer(F.array(value)))
 
 
-def present(texts: Sequence[Column]) -> Column:
+def non_empty_texts(texts: Sequence[Column]) -> Column:
     """Return an array of the texts that are neither null nor empty."""
-    return F.array_remove(F.array(*[F.coalesce(text, F.lit("")) for text in texts]), "") if texts else names([])
+    return F.array_remove(F.array(*[F.coalesce(text, F.lit("")) for text in texts]), "") if texts else text_array([])
 
 
 def row_as_text(types: Types) -> Column:
@@ -103,7 +103,7 @@ def misfits(cell: Callable[[str], Column], types: Types) -> Column:
         for name, kind in types.items()
         if not isinstance(kind, T.StringType)
     ]
-    return present(violations)
+    return non_empty_texts(violations)
 
 
 def key_text(cell: Callable[[str], Column], key: Types) -> Column:
@@ -112,7 +112,7 @@ def key_text(cell: Callable[[str], Column], key: Types) -> Column:
     return F.to_json(F.array(*parts))
 
 
-def position(text: Column) -> Column:
+def sort_number(text: Column) -> Column:
     """Return a number by which to sort a number, or an ISO date or time. It is null for any other text."""
     moment = F.unix_micros(from_text(text, T.TimestampType())).cast("decimal(38,9)")
     return F.coalesce(moment, text.try_cast("decimal(38,9)"))

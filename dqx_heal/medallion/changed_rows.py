@@ -29,7 +29,7 @@ from dqx_heal.medallion.gate_rows import (
 )
 from dqx_heal.medallion.ingest_records import Delivery
 from dqx_heal.medallion.overwritten_rows import keep_overwritten_rows
-from dqx_heal.medallion.silver import read_gate_rows, without_other_lines
+from dqx_heal.medallion.silver import read_gate_rows, without_non_data_lines
 from dqx_heal.settings.dataset import ROW_KEY
 
 UNCHANGED = "__heal_unchanged"
@@ -128,7 +128,7 @@ def delete_removed_rows(view: DatasetView, writer: Writer, due: Sequence[Deliver
     corrections = [delivery for delivery in due if delivery.removes_rows and delivery.previous]
     if not corrections:
         return False
-    bronze_rows = without_other_lines(view.tables.bronze.read()).select(INGESTED_AT, ROW_KEY)
+    bronze_rows = without_non_data_lines(view.tables.bronze.read()).select(INGESTED_AT, ROW_KEY)
     present = bronze_rows.where(in_deliveries([delivery.ingested_at for delivery in corrections]))
     present = present.withColumnRenamed(INGESTED_AT, DELIVERY)
     removed = as_previous_content(bronze_rows, corrections).join(present, [DELIVERY, ROW_KEY], "left_anti")
@@ -138,7 +138,7 @@ def delete_removed_rows(view: DatasetView, writer: Writer, due: Sequence[Deliver
     append_rows(writer.tables.removed_keys, removed)
     if view.tables.target.exists():
         keep_overwritten_rows(view, writer, removed.withColumnRenamed(FROM_DELIVERY, INGESTED_AT))
-        merge.merge(writer.tables.target, removed, merge.same([ROW_KEY], "="), "WHEN MATCHED THEN DELETE")
+        merge.merge(writer.tables.target, removed, merge.join_condition([ROW_KEY], "="), "WHEN MATCHED THEN DELETE")
     return True
 
 

@@ -23,7 +23,7 @@ from dqx_heal.quality.check_sources import list_checks, words_in
 from dqx_heal.settings.dataset import ROW_KEY, Dataset
 from dqx_heal.sources.batches import Reading, require_distinct
 from dqx_heal.sources.bronze_rows import BESIDE, NOT_A_ROW, READ_AS
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 SOURCE = "_source"
 DIGEST = "_source_digest"
@@ -65,7 +65,7 @@ def declared_types(dataset: Dataset) -> Types:
     for name, setting in _identity_columns(dataset).items():
         if name in schema.names:
             continue
-        if spellings := [other for other in schema.names if plain(other) == plain(name)]:
+        if spellings := [other for other in schema.names if comparable_name(other) == comparable_name(name)]:
             raise SettingsError(f"{setting} names {name!r}, and schema spells it {spellings[0]!r}. Use one spelling.")
         if dataset.new_columns == "ignore":
             raise SettingsError(f"{setting} names {name!r}, which schema lacks.")
@@ -168,11 +168,14 @@ class WorkingContract:
     def _match_headers(self, file_types: Types) -> dict[str, str]:
         """Return the known spelling of each header. One that clashes with a column of ours gains `_in_source`."""
         dataset = self.dataset
-        known = {plain(name): name for name in [*self.spellings, *self._identity, *dataset.rename, *self.types_so_far]}
+        known = {
+            comparable_name(name): name
+            for name in [*self.spellings, *self._identity, *dataset.rename, *self.types_so_far]
+        }
         results = dataset.result_columns
         reserved = (*BRONZE_COLUMNS, RAW, FROM_DELIVERY, results.errors, results.warnings)
         known |= {name: f"{name}_in_source" for name in reserved}
-        names = {header: known.get(plain(header), header) for header in file_types}
+        names = {header: known.get(comparable_name(header), header) for header in file_types}
         require_distinct(file_types)
         takes_new_columns = not self._fixed_columns or dataset.new_columns == "add"
         silver_columns = [name for name in names.values() if name in self.types_so_far or takes_new_columns]

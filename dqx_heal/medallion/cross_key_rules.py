@@ -3,8 +3,8 @@
 Their verdict on a row depends on which other rows end up in the target. So deliveries that share a key must face
 them one after another, and the rows that pass must face them again once it is known which stored rows stay.
 
-A row *lands* if it goes to the target. `in_context(view, rows, keys)` adds the target's rows to `rows`, except those
-with these keys. The column BOOKKEEPING is null in the added rows, which tells the two kinds apart.
+A row *lands* if it goes to the target. `with_target_rows(view, rows, keys)` adds the target's rows to `rows`, except
+those with these keys. The column BOOKKEEPING is null in the added rows, which tells the two kinds apart.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from operator import and_
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.apply.context_checks import in_context
+from dqx_heal.healing.apply.context_checks import with_target_rows
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.text import BOOKKEEPING, Types, column
 from dqx_heal.medallion.gate_rows import LANDS, RowExpressions
@@ -65,7 +65,7 @@ def may_involve_other_keys(view: DatasetView, rows: DataFrame, rules: Sequence[R
         return True
     all_rows = rows.select(*map(column, types), F.lit(True).alias(BOOKKEEPING))
     if view.tables.target.exists():
-        all_rows = in_context(view, all_rows, _no_keys(view))
+        all_rows = with_target_rows(view, all_rows, _no_keys(view))
     values_by_rule = [
         all_rows.where(is_compared(rule, types)).select(
             F.xxhash64(F.lit(index), *unique_values(rule, types)).alias("value"),
@@ -105,7 +105,7 @@ def recheck_landing_rows(
     landing = results.where(F.col(LANDS)).select(*map(column, checks.types), key.alias(BOOKKEEPING))
     if view.tables.target.exists():
         replaced_keys = _no_keys(view) if keep_stored_rows else landing.select(F.col(BOOKKEEPING).alias("key"))
-        landing = in_context(view, landing, replaced_keys)
+        landing = with_target_rows(view, landing, replaced_keys)
     failed = checks.apply(landing, rules).where(F.col(BOOKKEEPING).isNotNull() & F.col(ERRORS).isNotNull())
     failed = failed.select(BOOKKEEPING, F.col(ERRORS).alias(_LATE_ERRORS))
     if failed.isEmpty():

@@ -38,7 +38,7 @@ from dqx_heal.sources.bronze_rows import bronze_batches
 from dqx_heal.sources.conventions import ColumnEvidence, Convention, conventions_of
 from dqx_heal.sources.files import File, digest_of, format_of, is_local
 from dqx_heal.sources.frames import Spool, as_pattern, fetched, list_files
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 from dqx_heal.sources.reading import Rows, read_rows
 
 # Between the `_ingested_at` of files that arrive together. It leaves room to place a backdated file between them.
@@ -47,7 +47,7 @@ FILE_SPACING = timedelta(milliseconds=1)
 
 def find_new_files(view: DatasetView, history: DeliveryHistory | None = None) -> dict[str, File]:
     """Return the source's files whose present content has not been read, by their names in Bronze."""
-    digests = (history or DeliveryHistory.load(view)).digests
+    digests = (history or DeliveryHistory.load(view)).last_read_digests
     files = list_files(view.project.path(str(view.dataset.source)), view.session)
     files_by_name = {file.name.removeprefix(f"{view.project.root}/"): file for file in files}
     return {name: file for name, file in files_by_name.items() if digests.get(name) != file.digest}
@@ -88,7 +88,7 @@ class Intake:
             if not file.has_content_digest:
                 self.listed_digests[name] = file.digest
                 file = self._with_content_digest(file)
-                if file.digest == self.history.contents.get(name):  # the same bytes as its last delivery
+                if file.digest == self.history.last_delivered_digests.get(name):  # the same bytes as its last delivery
                     self.passed_over[name] = file.digest
                     continue
             if original := placer.find_original(name, file, self._fetch):
@@ -119,7 +119,7 @@ class Intake:
         try:
             rows = reader.load(self.view.project.path(source.path) if source.path else None)
             digest = _content_digest(rows)
-            if digest != self.history.digests.get(name):
+            if digest != self.history.last_read_digests.get(name):
                 placer = FilePlacer(self.view.dataset, self.history, [name], self.start)
                 self._take_frame(placer.plan_delivery(name, File(name, digest), self.start), rows)
         except (PySparkException, SourceError) as error:
@@ -187,10 +187,14 @@ class Intake:
     def _read_remote_parquet(self, file: File, partition: dict[str, str | None]) -> DataFrame:
         try:
             rows = self.view.session().read.parquet(as_pattern(file.path))
-            headers = set(map(plain, rows.columns))
+            headers = set(map(comparable_name, rows.columns))
         except PySparkException as error:
             raise SourceError(f"it cannot be read: {first_line(error)}") from error
-        added = {name: F.lit(value).cast("string") for name, value in partition.items() if plain(name) not in headers}
+        added = {
+            name: F.lit(value).cast("string")
+            for name, value in partition.items()
+            if comparable_name(name) not in headers
+        }
         return rows.withColumns(added) if added else rows
 
     def _take_frame(self, delivery: Delivery, rows: DataFrame) -> bool:

@@ -25,9 +25,9 @@ class DeliveryHistory:
 
     # The other fields are by file name.
     # How the file was listed when last read, which may be `size@time`. While that stays, it need not be opened.
-    digests: dict[str, str] = field(default_factory=dict)
+    last_read_digests: dict[str, str] = field(default_factory=dict)
     # The digest of the bytes of its last delivery, even if withdrawn. While that stays, it was only uploaded again.
-    contents: dict[str, str] = field(default_factory=dict)
+    last_delivered_digests: dict[str, str] = field(default_factory=dict)
     latest: dict[str, Delivery] = field(default_factory=dict)  # its last delivery in force, or the one that it copies
     kept_places: dict[str, FilePlace] = field(default_factory=dict)  # where a refused or withdrawn file goes once fixed
 
@@ -57,15 +57,15 @@ class DeliveryHistory:
         return history
 
     def _replay(self, event: Delivery | PassedOver) -> None:
-        """Update `digests`, `contents`, `latest` and `kept_places` with the next event in time."""
+        """Update the fields that are by file name with the next event in time."""
         if isinstance(event, PassedOver):  # files that an ingest need not read again, such as empty ones and copies
-            self.digests.update(event.digests)
+            self.last_read_digests.update(event.digests)
             copies = {name: time for name, time in event.originals.items() if time in self.deliveries}
             self.latest.update({name: self.deliveries[time] for name, time in copies.items()})
             for name in event.originals:  # it has become a copy of another file
-                self.contents.pop(name, None)
+                self.last_delivered_digests.pop(name, None)
             return
-        self.digests[event.source] = self.contents[event.source] = event.digest
+        self.last_read_digests[event.source] = self.last_delivered_digests[event.source] = event.digest
         if event.ingested_at in self.withdrawn:
             # A late file's rows may have its place as their `_ingested_at`, by which a withdrawal finds them.
             # So the corrected file must not get the very same place.

@@ -7,7 +7,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.control.archive import slots
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import column, content_hash, position
+from dqx_heal.lakehouse.text import column, content_hash, sort_number
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.medallion.gate_rows import RowExpressions, in_deliveries
 from dqx_heal.model.status import MERGED
@@ -36,7 +36,7 @@ def _read_gate_writes(view: DatasetView, history: DeliveryHistory, expressions: 
     is_a_write = F.col("hash").isNotNull()  # the other entries only say that the target held the key
     written = view.tables.written.read().where(is_a_write & ~in_deliveries(withdrawn_times))
     if view.dataset.sequence_by:  # if it was set only now, no entry has a `sequence` yet
-        order = position(F.col("sequence") if "sequence" in written.columns else F.lit(None).cast("string"))
+        order = sort_number(F.col("sequence") if "sequence" in written.columns else F.lit(None).cast("string"))
     else:
         order = expressions.order()
     return written.select("key", "hash", order.alias("order"), F.lit(False).alias("is_healed"))
@@ -51,9 +51,9 @@ def _read_heal_writes(view: DatasetView, expressions: RowExpressions) -> DataFra
         merged = queue.with_cells(merged, types)
         delivered = to_text(F.col(slots(types)[sequence_by]), types[sequence_by])
         fixed = F.try_element_at("patch", F.lit(sequence_by))
-        order = position(F.coalesce(fixed, delivered))
+        order = sort_number(F.coalesce(fixed, delivered))
     else:
-        order = F.unix_micros("delivered_at").cast("decimal(38,9)")  # the type that `position` gives
+        order = F.unix_micros("delivered_at").cast("decimal(38,9)")  # the type that `sort_number` gives
     return merged.select(
         F.col("merged_key").alias("key"),
         F.col("merged_hash").alias("hash"),

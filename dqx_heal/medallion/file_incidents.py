@@ -9,14 +9,14 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.incidents.delivery_profile import Profile, Tally, build_profile
 from dqx_heal.incidents.feed import Feed
-from dqx_heal.incidents.incident import Examined
+from dqx_heal.incidents.incident import ExaminedDelivery
 from dqx_heal.incidents.incident_log import examine_and_store, load_feed
 from dqx_heal.incidents.row_samples import MAX_DELIVERIES, rules_in_force, sample_deliveries
 from dqx_heal.lakehouse.control.ended_deliveries import DeliveriesReplaced
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.medallion.gate_output import count_results, load_results
-from dqx_heal.medallion.gate_passes import read_news
+from dqx_heal.medallion.gate_passes import read_new_or_changed_rows
 from dqx_heal.medallion.gate_progress import gate_progress
 from dqx_heal.medallion.gate_rows import DELIVERY, KEY, RowExpressions, checked_types, to_micros
 from dqx_heal.medallion.ingest_records import Checked, Delivery
@@ -50,12 +50,12 @@ def examine_deliveries(
     replacements = view.tables.journal.all(DeliveriesReplaced)  # of files that were saved again
     replaced = {later: earlier for note in replacements for later, earlier in note.replaced.items()}
 
-    def profile(delivery: Delivery, rows_in_file: int) -> tuple[Examined, Profile]:
+    def profile(delivery: Delivery, rows_in_file: int) -> tuple[ExaminedDelivery, Profile]:
         delivery_id = _id_of(delivery)
         replaced_content = replaced.get(delivery.ingested_at)
         # Of a file that was saved again, the gate checks only the rows that are new or changed.
         checked_rows = row_counts[delivery_id]
-        examined = Examined(
+        examined = ExaminedDelivery(
             id=delivery_id,
             name=delivery.source,
             at=delivery.ingested_at,
@@ -92,7 +92,7 @@ def _count_rows_left_behind(
     faulty = [content for content in contents[1:] if content.ingested_at in with_incident]
     if not faulty:
         return {}
-    faulty_rows = read_news(view, history, faulty)
+    faulty_rows = read_new_or_changed_rows(view, history, faulty)
     key = RowExpressions(view.dataset, checked_types(faulty_rows)).key().alias(KEY)
     after_oldest_faulty = contents[: contents.index(faulty[-1])]
     later_rows = read_gate_rows(view, [content.ingested_at for content in after_oldest_faulty])

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.apply.context_checks import in_context
+from dqx_heal.healing.apply.context_checks import with_target_rows
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.target import RAW
 from dqx_heal.lakehouse.text import BOOKKEEPING, column, with_columns
 from dqx_heal.medallion.cross_key_rules import is_compared, is_simple_uniqueness, unique_values
 from dqx_heal.medallion.gate_errors import add_duplicate_error, add_row_errors
-from dqx_heal.medallion.gate_rows import DELIVERY, KEY, LANDS, ORDER_IN_DOUBT, REPLACES, RowExpressions
+from dqx_heal.medallion.gate_rows import DELIVERY, KEY, KEY_IN_TARGET, LANDS, ORDER_IN_DOUBT, RowExpressions
 from dqx_heal.medallion.repeated_keys import RepeatedKeys, key_hash
 from dqx_heal.quality.checks import ERRORS, WARNINGS, ApprovedChecks
 from dqx_heal.quality.rules import Rule
@@ -47,7 +47,7 @@ class GatePass:
     cross_key_rules: Sequence[Rule]
 
     def check(self, rows: DataFrame, row_count: int) -> DataFrame:
-        """Return the rows with ERRORS, WARNINGS, LANDS and REPLACES (the target has a row with this key)."""
+        """Return the rows with ERRORS, WARNINGS, LANDS and KEY_IN_TARGET (the target has a row with this key)."""
         hashes = self.repeated_keys.hashes  # None if too many keys repeat to list them
         if hashes == []:  # no key repeats
             return self._check_lone_rows(rows)
@@ -92,14 +92,16 @@ class GatePass:
 
     def _select_results(self, checked: DataFrame, lands: Column, replaces: Column) -> DataFrame:
         cells = map(column, self.checks.types)
-        return checked.select(*cells, RAW, DELIVERY, ERRORS, WARNINGS, lands.alias(LANDS), replaces.alias(REPLACES))
+        return checked.select(
+            *cells, RAW, DELIVERY, ERRORS, WARNINGS, lands.alias(LANDS), replaces.alias(KEY_IN_TARGET)
+        )
 
     def _apply_rules(self, rows: DataFrame, rules: Sequence[Rule]) -> DataFrame:
         """Run DQX. Cross-key rules also see the target's rows, except those whose key is delivered again."""
         packed = rows.select(*map(column, self.checks.types), F.struct(*_HIDDEN_FROM_CHECKS).alias(BOOKKEEPING))
         if self.cross_key_rules and self.view.tables.target.exists():
-            with_target_rows = in_context(self.view, packed, rows.select(self._expressions.key().alias("key")))
-            checked = self.checks.apply(with_target_rows, rules).where(F.col(BOOKKEEPING).isNotNull())
+            all_rows = with_target_rows(self.view, packed, rows.select(self._expressions.key().alias("key")))
+            checked = self.checks.apply(all_rows, rules).where(F.col(BOOKKEEPING).isNotNull())
         else:
             checked = self.checks.apply(packed, rules)
         return checked.withColumns({name: F.col(BOOKKEEPING)[name] for name in _HIDDEN_FROM_CHECKS})
@@ -118,7 +120,7 @@ class GatePass:
         if not self.view.tables.target.exists():
             return checked.withColumn(_STORED, F.lit(None).cast("struct<order:decimal(38,9),content:string>"))
         expressions = self._expressions
-        stored = self.view.target.near(rows.select(expressions.key().alias("key")))
+        stored = self.view.target.rows_that_may_have_keys(rows.select(expressions.key().alias("key")))
         new_columns = {name: kind for name, kind in self.checks.types.items() if name not in stored.columns}
         stored = with_columns(stored, {name: F.lit(None).cast(kind) for name, kind in new_columns.items()})
         version = F.struct(expressions.order().alias("order"), expressions.content().alias("content"))

@@ -1,7 +1,7 @@
 """Writing checked rows to the quarantine, the target and the audit log.
 
 The rows are first stored in the table `gated`. Each write from there is safe to repeat after a kill.
-LANDS is true for a row that goes to the target, and REPLACES for one whose key the target has already.
+LANDS is true for a row that goes to the target, and KEY_IN_TARGET for one whose key the target has already.
 """
 
 from collections import Counter
@@ -22,21 +22,21 @@ from dqx_heal.lakehouse.target import FROM_DELIVERY, INGESTED_AT, LINEAGE, RAW
 from dqx_heal.lakehouse.text import types_of, with_columns
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.medallion.gate_progress import gate_progress
-from dqx_heal.medallion.gate_rows import DELIVERY, LANDS, REPLACES, to_micros
+from dqx_heal.medallion.gate_rows import DELIVERY, KEY_IN_TARGET, LANDS, to_micros
 from dqx_heal.medallion.ingest_records import Checked, Delivered
 from dqx_heal.medallion.overwritten_rows import keep_overwritten_rows
 from dqx_heal.quality.checks import ERRORS, WARNINGS
 
 AUDITED_COUNTS = ("rows_checked", "rows_passed", "rows_warned", "rows_quarantined")
-_GATE_COLUMNS = (DELIVERY, LANDS, REPLACES)
+_GATE_COLUMNS = (DELIVERY, LANDS, KEY_IN_TARGET)
 _COUNTS_SQL = f"""
     SELECT {{delivery}} AS delivery, count(*) AS rows_checked,
         count(*) FILTER (WHERE {ERRORS} IS NULL AND {WARNINGS} IS NULL) AS rows_passed,
         count(*) FILTER (WHERE {ERRORS} IS NULL AND {WARNINGS} IS NOT NULL) AS rows_warned,
         count(*) FILTER (WHERE {ERRORS} IS NOT NULL) AS rows_quarantined,
         count(*) FILTER (WHERE {LANDS}) AS landing,
-        count(*) FILTER (WHERE {LANDS} AND {REPLACES}) AS replacing,
-        count(*) FILTER (WHERE NOT {LANDS} AND {REPLACES}) AS not_replacing
+        count(*) FILTER (WHERE {LANDS} AND {KEY_IN_TARGET}) AS replacing,
+        count(*) FILTER (WHERE NOT {LANDS} AND {KEY_IN_TARGET}) AS not_replacing
     FROM {{table}} GROUP BY {{delivery}}
 """
 
@@ -102,9 +102,9 @@ def write_results(
     """
     rows = load_results(view, checked)
     totals = total_counts(view, checked)
-    _write_quarantine(view, writer, rows.drop(LANDS, REPLACES), totals, once)
+    _write_quarantine(view, writer, rows.drop(LANDS, KEY_IN_TARGET), totals, once)
     if totals["replacing"]:
-        keep_overwritten_rows(view, writer, rows.where(F.col(LANDS) & F.col(REPLACES)))
+        keep_overwritten_rows(view, writer, rows.where(F.col(LANDS) & F.col(KEY_IN_TARGET)))
     landing = rows.where(F.col(LANDS)).drop(ERRORS, WARNINGS, RAW, *_GATE_COLUMNS)
     _write_target(view, writer, landing, totals, after_kill)
     return totals
@@ -112,7 +112,7 @@ def write_results(
 
 def remember_results(view: DatasetView, writer: Writer, checked: Checked, *, target_is_new: bool = False) -> None:
     """Record the rows in `gated` as ours, so that a heal can tell them from rows that the table's owner changed."""
-    rows = load_results(view, checked).where(F.col(LANDS) | F.col(REPLACES))
+    rows = load_results(view, checked).where(F.col(LANDS) | F.col(KEY_IN_TARGET))
     remember_delivered_rows(view, writer, rows, F.col(LANDS), checked.until, target_is_new)
 
 
@@ -147,7 +147,7 @@ def _write_target(view: DatasetView, writer: Writer, rows: DataFrame, totals: Co
         table.write(rows)
         return
     updates = [merge.update(rows.columns)] if totals["replacing"] else []
-    merge.merge(table, rows, merge.same(view.dataset.key), *updates, merge.insert(rows.columns))
+    merge.merge(table, rows, merge.join_condition(view.dataset.key), *updates, merge.insert(rows.columns))
 
 
 def _write_audit_log(

@@ -35,7 +35,7 @@ from dqx_heal.medallion.version_order import order_versions
 MAX_EXACT_RECHECKS = 4
 
 
-def read_news(view: DatasetView, history: DeliveryHistory, deliveries: Sequence[Delivery]) -> DataFrame:
+def read_new_or_changed_rows(view: DatasetView, history: DeliveryHistory, deliveries: Sequence[Delivery]) -> DataFrame:
     """Return the rows that these deliveries add or change, with DELIVERY and ORDER_IN_DOUBT."""
     rows = read_gate_rows(view, [delivery.ingested_at for delivery in deliveries])
     expressions = RowExpressions(view.dataset, checked_types(rows))

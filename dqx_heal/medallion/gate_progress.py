@@ -19,7 +19,7 @@ def gate_progress(view: DatasetView) -> Delivered:
     return view.tables.journal.latest(Delivered) or Delivered(until=EPOCH)
 
 
-def unfinished_pass(view: DatasetView) -> Checked | None:
+def unfinished_gate_pass(view: DatasetView) -> Checked | None:
     """Return the pass whose rows were checked by a run that was killed before it had written them all."""
     checked = view.tables.journal.latest(Checked)
     return checked if checked and not gate_progress(view).includes(checked.until) else None

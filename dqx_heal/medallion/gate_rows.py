@@ -10,14 +10,23 @@ from pyspark.sql import functions as F
 
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
-from dqx_heal.lakehouse.text import BOOKKEEPING, Types, column, content_hash, from_arrow, key_text, position, types_of
+from dqx_heal.lakehouse.text import (
+    BOOKKEEPING,
+    Types,
+    column,
+    content_hash,
+    from_arrow,
+    key_text,
+    sort_number,
+    types_of,
+)
 from dqx_heal.medallion.ingest_records import Delivery
 from dqx_heal.settings.dataset import Dataset
 
 DELIVERY = "__heal_delivery"  # the row's `_ingested_at` in Bronze; it stays when `version_order` moves that column
 ORDER_IN_DOUBT = "__heal_order_in_doubt"  # another file has this key, and it is not known which row is newer
 LANDS = "__heal_lands"  # the row goes to the target
-REPLACES = "__heal_replaces"  # the target has a row with this key
+KEY_IN_TARGET = "__heal_replaces"  # the target has a row with this key
 KEY = "__heal_key"  # the row's key as one value, to join or group by
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -40,7 +49,7 @@ class RowExpressions:
 
     def order(self) -> Column:
         """A number that is greater for a newer version of a key, or null if the row does not say."""
-        return position(self.text(self.dataset.sequence_by or INGESTED_AT))
+        return sort_number(self.text(self.dataset.sequence_by or INGESTED_AT))
 
     def content(self) -> Column:
         """A hash of the row's values."""

@@ -8,8 +8,8 @@ and the gate leaves `placed` out. But:
     written by a heal             is quarantined, because an undo can take `shipped` out again. The queue keeps it as
                                   superseded, and puts it before a person if `shipped` is rejected
 
-The checked rows are in the table `gated`, with two flags: LANDS (the row goes to the target) and REPLACES (the target
-has a row with its key). A row's *order* is a number that is greater for a newer version.
+The checked rows are in the table `gated`, with two flags: LANDS (the row goes to the target) and KEY_IN_TARGET (the
+target has a row with its key). A row's *order* is a number that is greater for a newer version.
 """
 
 from datetime import datetime
@@ -28,7 +28,7 @@ from dqx_heal.medallion.earlier_writes import read_earlier_writes
 from dqx_heal.medallion.gate_errors import add_behind_a_heal_error
 from dqx_heal.medallion.gate_output import load_results, store_results
 from dqx_heal.medallion.gate_progress import gate_progress
-from dqx_heal.medallion.gate_rows import DELIVERY, KEY, LANDS, REPLACES, RowExpressions
+from dqx_heal.medallion.gate_rows import DELIVERY, KEY, KEY_IN_TARGET, LANDS, RowExpressions
 from dqx_heal.medallion.ingest_records import Checked
 from dqx_heal.quality.checks import ERRORS
 
@@ -49,16 +49,16 @@ def settle_older_versions(view: DatasetView, writer: Writer, checked: Checked, e
     order = expressions.order()
     is_older = _false_if_null(order < F.col(_NEWEST))
     is_clean = F.col(ERRORS).isNull()
-    was_deleted = is_older & ~F.col(REPLACES)  # we wrote a newer version, and yet the target lacks the key
+    was_deleted = is_older & ~F.col(KEY_IN_TARGET)  # we wrote a newer version, and yet the target lacks the key
     gate_wrote_one_as_new = _false_if_null(order <= F.col(_NEWEST_FROM_GATE))
     only_heals_are_newer = is_older & ~gate_wrote_one_as_new
-    is_behind_a_heal = only_heals_are_newer & is_clean & F.col(REPLACES) & ~F.col(LANDS)
+    is_behind_a_heal = only_heals_are_newer & is_clean & F.col(KEY_IN_TARGET) & ~F.col(LANDS)
     if rows.where(was_deleted | is_behind_a_heal).isEmpty():
         return
     rows = add_behind_a_heal_error(rows, view.dataset, is_behind_a_heal)
-    # The older version of a deleted row does not land. If it has errors, it goes to the quarantine with REPLACES, which
-    # records that the target held its key. A heal then finds the key gone, and asks a person before it merges the row.
-    changes = {LANDS: F.col(LANDS) & ~was_deleted, REPLACES: F.col(REPLACES) | (was_deleted & ~is_clean)}
+    # The older version of a deleted row does not land. If it has errors, it goes to the quarantine with KEY_IN_TARGET,
+    # since the target held its key. A heal then finds the key gone, and asks a person before it merges the row.
+    changes = {LANDS: F.col(LANDS) & ~was_deleted, KEY_IN_TARGET: F.col(KEY_IN_TARGET) | (was_deleted & ~is_clean)}
     store_results(writer, rows.withColumns(changes).select(*map(column, results.columns)), checked.deliveries)
 
 
@@ -84,10 +84,10 @@ def _may_have_older_versions(view: DatasetView) -> bool:
         sql = f"SELECT 1 FROM {{table}} WHERE {may_be_older} AND {condition} LIMIT 1"
         return bool(tables.gated.query(sql, **values))
 
-    is_clean_but_stays_out = f"{REPLACES} AND NOT {LANDS} AND {ERRORS} IS NULL"
+    is_clean_but_stays_out = f"{KEY_IN_TARGET} AND NOT {LANDS} AND {ERRORS} IS NULL"
     if tables.queue.has_rows() and has_row(is_clean_but_stays_out):  # a heal may have written the newer version
         return True
-    key_is_not_in_target = f"NOT {REPLACES}"
+    key_is_not_in_target = f"NOT {KEY_IN_TARGET}"
     return has_row(key_is_not_in_target) and _may_have_lost_rows(tables.target)
 
 

@@ -24,7 +24,9 @@ def keep_overwritten_rows(view: DatasetView, writer: Writer, new_rows: DataFrame
     target = Target(view.tables.target, view.dataset.key, lineage={})
     types = types_of(target.schema)
     replacers = new_rows.select(target.key_text().alias(KEY), F.col(INGESTED_AT).alias("__heal_replaced_by"))
-    stored = target.near(replacers.select(F.col(KEY).alias("key"))).withColumn(KEY, target.key_text())
+    stored = target.rows_that_may_have_keys(replacers.select(F.col(KEY).alias("key"))).withColumn(
+        KEY, target.key_text()
+    )
     # After a kill, the target may hold the new row already.
     replaced = stored.join(replacers, KEY).where(~F.col(INGESTED_AT).eqNullSafe(F.col("__heal_replaced_by")))
     rows = replaced.select(

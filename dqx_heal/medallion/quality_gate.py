@@ -16,13 +16,13 @@ from dqx_heal.medallion.changed_rows import delete_removed_rows
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.medallion.file_incidents import examine_deliveries
 from dqx_heal.medallion.gate_output import AUDITED_COUNTS, deliver_results
-from dqx_heal.medallion.gate_passes import check_and_store, read_news
+from dqx_heal.medallion.gate_passes import check_and_store, read_new_or_changed_rows
 from dqx_heal.medallion.gate_progress import (
     deliveries_due,
     deliveries_to_hold,
     gate_has_work,
     gate_progress,
-    unfinished_pass,
+    unfinished_gate_pass,
 )
 from dqx_heal.medallion.ingest_records import Delivered, Delivery
 from dqx_heal.medallion.spark_errors import hiding_sensitive_values
@@ -76,7 +76,7 @@ def withdraw_restored_rows(view: DatasetView, writer: Writer) -> None:
 def _finish_killed_work(view: DatasetView, writer: Writer, history: DeliveryHistory) -> Counter[str]:
     """Finish a pass or a withdrawal that was killed, and return the counts of that pass."""
     view.session()  # building a Column needs a session
-    unfinished = unfinished_pass(view)
+    unfinished = unfinished_gate_pass(view)
     totals = deliver_results(view, writer, history, unfinished, after_kill=True) if unfinished else Counter[str]()
     finish_withdrawal(view, writer)
     return totals
@@ -99,7 +99,7 @@ def _run_one_pass(
     still_held = set(progress.held) - set(row_counts)
     history = history.without(still_held)  # no row may be compared with one that has not passed the gate
     due = [history.deliveries[time] for time in row_counts]
-    new_or_changed_rows = read_news(view, history, due)
+    new_or_changed_rows = read_new_or_changed_rows(view, history, due)
     checked = check_and_store(view, writer, new_or_changed_rows, row_counts)  # a journal note; the rows are in `gated`
     taken = [delivery for delivery in due if delivery.ingested_at in checked.deliveries]
     examine_deliveries(view, writer, history, checked, [(one, row_counts[one.ingested_at]) for one in taken])
@@ -108,7 +108,7 @@ def _run_one_pass(
         return Counter()
     if delete_removed_rows(view, writer, taken):  # the checks saw rows that are now deleted, so run them again
         same_deliveries = {time: row_counts[time] for time in checked.deliveries}
-        checked = check_and_store(view, writer, read_news(view, history, taken), same_deliveries)
+        checked = check_and_store(view, writer, read_new_or_changed_rows(view, history, taken), same_deliveries)
     writer.note(checked)
     return deliver_results(view, writer, history, checked, after_kill=False)
 

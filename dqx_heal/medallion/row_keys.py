@@ -25,7 +25,7 @@ from dqx_heal.medallion.contract import BRONZE_COLUMNS, SOURCE
 from dqx_heal.medallion.deliveries import Intake
 from dqx_heal.medallion.gate_rows import DELIVERY, as_previous_content, from_micros, in_deliveries
 from dqx_heal.medallion.ingest_records import Delivery
-from dqx_heal.medallion.silver import cast_cells, delivered_texts, without_other_lines
+from dqx_heal.medallion.silver import cast_cells, delivered_texts, without_non_data_lines
 from dqx_heal.settings.dataset import ROW_KEY
 
 _KEY_LENGTH = 24
@@ -129,7 +129,7 @@ def _hash_old_and_new_rows(
     new_rows = rows.where(in_deliveries([delivery.ingested_at for delivery in resaved]))
     new_rows = new_rows.withColumns({DELIVERY: F.col(INGESTED_AT), _IS_OLD: F.lit(False)})
     old_rows = as_previous_content(view.tables.bronze.read(), resaved).withColumn(_IS_OLD, F.lit(True))
-    both = without_other_lines(new_rows.unionByName(old_rows, allowMissingColumns=True))
+    both = without_non_data_lines(new_rows.unionByName(old_rows, allowMissingColumns=True))
     texts = delivered_texts(both, contract)
     values = cast_cells(both, contract)
     typed_texts = [F.coalesce(to_text(values[name], kind), texts[name]) for name, kind in contract.items()]

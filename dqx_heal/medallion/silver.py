@@ -81,7 +81,7 @@ def to_silver_rows(dataset: Dataset, bronze_rows: DataFrame, contract: Types) ->
     # Any text fits a text column, unless the reader doubted it, which it says in READ_AS.
     may_be_unfit = list(contract) if READ_AS in bronze_rows.columns else _typed_columns(contract)
     text_aliases = {name: f"{BOOKKEEPING}_{index}" for index, name in enumerate(may_be_unfit)}
-    rows = without_other_lines(bronze_rows).select(
+    rows = without_non_data_lines(bronze_rows).select(
         *[value.alias(silver_names[name]) for name, value in cast_cells(bronze_rows, contract).items()],
         INGESTED_AT,
         *[texts[name].alias(alias) for name, alias in text_aliases.items()],
@@ -90,7 +90,7 @@ def to_silver_rows(dataset: Dataset, bronze_rows: DataFrame, contract: Types) ->
     return apply_transforms(rows.withColumn(RAW, raw).drop(*text_aliases.values()), dataset.transform)
 
 
-def without_other_lines(bronze_rows: DataFrame) -> DataFrame:
+def without_non_data_lines(bronze_rows: DataFrame) -> DataFrame:
     """Drop the lines that are no rows of the table, such as a total. They stay in Bronze only."""
     return bronze_rows.where(F.col(NOT_A_ROW).isNull()) if NOT_A_ROW in bronze_rows.columns else bronze_rows
 

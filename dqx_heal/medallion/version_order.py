@@ -219,7 +219,7 @@ def _read_target_rows(view: DatasetView, moves: DataFrame) -> DataFrame | None:
     """Return the target's rows that have the keys of `moves`, or None if it has no times to compare."""
     if not _has_arrival_times(view.tables.target):
         return None
-    return view.target.near(moves.select(F.col(KEY).alias("key")))
+    return view.target.rows_that_may_have_keys(moves.select(F.col(KEY).alias("key")))
 
 
 def _tie_doubted_rows_with_target(moves: DataFrame, target_rows: DataFrame, expressions: RowExpressions) -> DataFrame:

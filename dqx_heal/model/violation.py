@@ -20,7 +20,8 @@ UNDONE = "undone"  # the row was merged, and a person took it back
 
 # Approving a row with one of these overwrites the target's row that has the same key.
 OVERWRITING = (ORDER_UNKNOWN, UPDATE_NEEDS_APPROVAL)
-REPLACING = (*OVERWRITING, DELETED_FROM_TARGET)  # or it brings back a key that someone deleted from the target
+# With DELETED_FROM_TARGET, it brings back a key that someone deleted from the target.
+OVERWRITING_OR_RESTORING = (*OVERWRITING, DELETED_FROM_TARGET)
 
 # The violations that no fix can clear, each with the reason that the person reads.
 FOR_A_PERSON: dict[str, Reason] = {

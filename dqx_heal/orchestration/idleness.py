@@ -1,6 +1,6 @@
 """Tells whether a stage has rows to work on. Starting a Databricks job for one that has none would be a waste."""
 
-from dqx_heal.healing.passes import current_pass, open_pass
+from dqx_heal.healing.passes import current_pass, find_open_pass
 from dqx_heal.healing.triage.inputs import current_inputs, is_settled
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
@@ -29,7 +29,7 @@ def is_idle(view: DatasetView, writer: Writer, stage: Stage) -> bool:
         case "agent_proposals":
             current = current_pass(view, writer, after="probe_results")
             return not (current and view.project.agent and current.proposals[-1].still_open)
-    opened = open_pass(view, writer)
+    opened = find_open_pass(view, writer)
     if opened is None or not opened.handled:
         return True
     return stage.name == "playbook_results" and not view.playbook.entries

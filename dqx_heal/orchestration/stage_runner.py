@@ -46,7 +46,7 @@ def prepare_stage(view: DatasetView, writer: Writer, stage: Stage) -> None:
         is_heal = stage.name == "triaged_queue" and view.tables.quarantine.exists()
         row_types = view.types if is_heal else None  # the rows' columns are known only from a quarantine
         require_mergeable(view.target, row_types, updates=is_heal and view.dataset.updates == "apply")
-    writer.fence()
+    writer.hold_lock()
 
 
 def run_with_digest(view: DatasetView, writer: Writer, stage: Stage, run: Callable[[], Report]) -> Report:

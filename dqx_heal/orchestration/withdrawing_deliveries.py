@@ -29,7 +29,7 @@ def withdraw_file(view: DatasetView, file: str, at: str, who: str, why: str = ""
     """Withdraw the file's delivery, and return the line to show."""
 
     def withdraw(writer: Writer) -> Delivery:
-        writer.fence()
+        writer.hold_lock()
         delivery = find_delivery(view, file, at)
         withdraw_delivery(view, writer, delivery, who, why)
         return delivery

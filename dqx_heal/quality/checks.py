@@ -17,7 +17,7 @@ from dqx_heal.lakehouse.backend.cache import remembered
 from dqx_heal.lakehouse.casts import AnyNumber
 from dqx_heal.lakehouse.control.dataset_tables import Session, Tables
 from dqx_heal.lakehouse.session import is_expiry
-from dqx_heal.lakehouse.text import Types, blank_frame, names, present
+from dqx_heal.lakehouse.text import Types, blank_frame, non_empty_texts, text_array
 from dqx_heal.model.sql_quoting import quoted
 from dqx_heal.model.violation import DUPLICATE_KEY, KEY_MISSING, TYPE_FUNCTION, Signature, type_rule
 from dqx_heal.quality import results
@@ -127,7 +127,7 @@ class ApprovedChecks:
         ids = errors["name"]
         if shared_names:
             ids = F.transform(errors, lambda result: results.signature_id(result, shared_names))
-        return F.coalesce(F.array_distinct(ids), names([]))
+        return F.coalesce(F.array_distinct(ids), text_array([]))
 
     def apply(self, rows: DataFrame, rules: Sequence[Rule]) -> DataFrame:
         """Run these rules on typed rows, and add DQX's results as the columns ERRORS and WARNINGS."""
@@ -141,14 +141,16 @@ class ApprovedChecks:
         """
         simple = [rule for rule in rules if _has_plain_condition(rule)]
         others = [rule for rule in rules if rule not in simple]
-        failed_others = names([])
+        failed_others = text_array([])
         if others:
             rows = self.apply(rows, others)
             failed_others = self.signature_ids(F.col(ERRORS))
         with self._naming_the_checks_on_error():
             engine = self.rule_set.engine
             rows, conditions = engine.failure_conditions(rows, self._positions(simple), self._references(rows, simple))
-        failed = present([F.when(fails, rule.signature_id) for rule, fails in zip(simple, conditions, strict=True)])
+        failed = non_empty_texts(
+            [F.when(fails, rule.signature_id) for rule, fails in zip(simple, conditions, strict=True)]
+        )
         return rows, F.concat(failed, failed_others)
 
     def _positions(self, rules: Sequence[Rule]) -> list[int]:

@@ -11,7 +11,7 @@ from dqx_heal.errors import ChecksError
 _FIELDS = {"name": "string", "columns": "array<string>", "run_time": "timestamp", "rule_fingerprint": "string"}
 
 
-def uniform(results: Column, kind: T.DataType) -> Column:
+def to_uniform_results(results: Column, kind: T.DataType) -> Column:
     """Return the results as an array of structs with at least name, columns, run_time and rule_fingerprint."""
     if isinstance(kind, T.MapType):  # DQX 0.2
         return F.transform(F.map_keys(results), lambda name: _result({"name": name}))

@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import Token, TokenType, exp
 from sqlglot.errors import SqlglotError
 
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 DIALECT = "databricks"
 DOUBLE_DIGITS = 15  # a double tells apart all numbers of this many digits
@@ -57,11 +57,11 @@ def mentioned(sql: list[str], columns: Collection[str]) -> tuple[str, ...]:
 
 
 def unknown_names(sql: str, known: Collection[str]) -> list[str]:
-    """Return the columns outside subqueries that are not `known`. Give the known names as `plain` spells them."""
-    if plain(sql.strip("`")) in known or (tree := _parsed(sql)) is None:
+    """Return the columns outside subqueries that are not `known`. Spell the known names with `comparable_name`."""
+    if comparable_name(sql.strip("`")) in known or (tree := _parsed(sql)) is None:
         return []
     names = [column.parts[0].name for column in _outer_columns(tree)]
-    return [name for name in names if plain(name) not in known]
+    return [name for name in names if comparable_name(name) not in known]
 
 
 def _outer_columns(tree: exp.Expr) -> Iterator[exp.Column]:

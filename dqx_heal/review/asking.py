@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dqx_heal.healing.propose.answers import Signatures, answer_of
 from dqx_heal.healing.propose.past_feedback import teaching_of
-from dqx_heal.healing.settle.snapshot import WAITS, Snapshot, current_snapshot
+from dqx_heal.healing.settle.snapshot import WAITS_SQL, Snapshot, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.lessons.all_lessons import AllLessons
 from dqx_heal.judgement.lessons.questions import Asking
@@ -69,7 +69,9 @@ class Learning:
 
 def sample_waiting_rows(view: DatasetView) -> list[Row]:
     """Draw waiting rows of all causes. Row ids are hashes, so the lowest are a random sample."""
-    lowest = view.tables.queue.query(f"SELECT row_id FROM {{table}} WHERE {WAITS} ORDER BY row_id LIMIT {SAMPLE_ROWS}")
+    lowest = view.tables.queue.query(
+        f"SELECT row_id FROM {{table}} WHERE {WAITS_SQL} ORDER BY row_id LIMIT {SAMPLE_ROWS}"
+    )
     return sorted(backlog.waiting_rows_by_id(view, [row["row_id"] for row in lowest]), key=lambda row: row["row_id"])
 
 
@@ -121,8 +123,9 @@ def questions(view: DatasetView, count: int, learning: Learning | None = None) -
     """Return the rows whose answers would fix most others, best first."""
     learning = learning or learn_from_answers(view)
     chosen = Asking(learning.all_lessons).choose(min(count, MAX_QUESTIONS))
-    # `riding` counts the other sampled rows that the answer may fix.
-    return [Question(learning.rows[ask.row.row_id], round(ask.riding * learning.scale), ask.why) for ask in chosen]
+    return [
+        Question(learning.rows[ask.row.row_id], round(ask.similar_rows * learning.scale), ask.why) for ask in chosen
+    ]
 
 
 def preview(view: DatasetView, row: Row, cells: TextRow, learning: Learning | None = None) -> Preview:
@@ -136,7 +139,7 @@ def preview(view: DatasetView, row: Row, cells: TextRow, learning: Learning | No
     decision = {"decision_id": "new", "who": "you", "action": EDIT, "signature": row["signature"], "fix": None}
     answer = answer_of(row, decision | {"cells": proposed_cells(row) | cells}, sample.signatures)
     teaching = replace(sample.teaching, answers=[*sample.teaching.answers, answer])
-    new_lessons = AllLessons(replace(sample, teaching=teaching), old_lessons.needed)
+    new_lessons = AllLessons(replace(sample, teaching=teaching), old_lessons.min_confidence)
 
     newly_fixed = []
     for other in sample.waiting:

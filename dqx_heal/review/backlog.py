@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.pass_records import Opened
-from dqx_heal.healing.settle.snapshot import WAITS, Cause, current_snapshot
+from dqx_heal.healing.settle.snapshot import WAITS_SQL, Cause, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.control.cell_lookup import rows_that_may_hold
@@ -50,8 +50,8 @@ def values_in(row: Row, columns: Sequence[str]) -> tuple[str | None, ...]:
 def waiting_rows(view: DatasetView, signature: str | None = None) -> Iterator[Row]:
     """Stream the waiting rows of one cause, or of all."""
     if signature is None:
-        return view.tables.queue.read_full_rows(f"{WAITS} ORDER BY signature, key")
-    return view.tables.queue.read_full_rows(f"{WAITS} AND signature = :signature ORDER BY key", signature=signature)
+        return view.tables.queue.read_full_rows(f"{WAITS_SQL} ORDER BY signature, key")
+    return view.tables.queue.read_full_rows(f"{WAITS_SQL} AND signature = :signature ORDER BY key", signature=signature)
 
 
 def waiting_rows_by_id(view: DatasetView, row_ids: Sequence[str]) -> list[Row]:
@@ -73,7 +73,7 @@ def rows_with_values(
 ) -> list[Row]:
     """Return waiting rows that break one of these rules, and have one of these texts in the column."""
     breaking, values = breaking_any(signatures)
-    row_ids = rows_that_may_hold(view.tables.queue, column, texts, f"{WAITS} AND {breaking}", order="", **values)
+    row_ids = rows_that_may_hold(view.tables.queue, column, texts, f"{WAITS_SQL} AND {breaking}", order="", **values)
     rows = view.tables.queue.read_full_rows_by_id(list(row_ids))
     return list(islice((row for row in rows if values_in(row, [column])[0] in texts), limit))
 
@@ -81,7 +81,7 @@ def rows_with_values(
 def sample_with_suggestions(view: DatasetView, signatures: Sequence[str], size: int) -> list[Row]:
     """Return a random sample of the rows that break one of these rules, and carry a suggestion or a held fix."""
     breaking, values = breaking_any(signatures)
-    carrying = f"SELECT row_id FROM {{table}} WHERE {WAITS} AND {breaking} AND {CARRIES_A_SUGGESTION}"
+    carrying = f"SELECT row_id FROM {{table}} WHERE {WAITS_SQL} AND {breaking} AND {CARRIES_A_SUGGESTION}"
     lowest = view.tables.queue.query(f"{carrying} ORDER BY row_id LIMIT {int(size)}", **values)
     return _sorted_by_key(waiting_rows_by_id(view, [row["row_id"] for row in lowest]))
 
@@ -114,7 +114,7 @@ def _sample_ids(view: DatasetView, signature: str) -> list[str]:
 
 def _ids_in_order(view: DatasetView, signature: str, order: str) -> list[str]:
     """Sort only the ids, which stays quick however many rows wait."""
-    sql = f"SELECT row_id FROM {{table}} WHERE {WAITS} AND signature = :signature ORDER BY {order}"
+    sql = f"SELECT row_id FROM {{table}} WHERE {WAITS_SQL} AND signature = :signature ORDER BY {order}"
     return [row["row_id"] for row in view.tables.queue.query(sql, signature=signature)]
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.propose import confirmations
-from dqx_heal.healing.settle.snapshot import WAITS, Snapshot, current_snapshot
+from dqx_heal.healing.settle.snapshot import WAITS_SQL, Snapshot, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Mailbox
 from dqx_heal.judgement.sample_groups import Group, Groups, UnmarkedRow
@@ -245,7 +245,7 @@ def _candidates(view: DatasetView, snapshot: Snapshot) -> _Candidates:
 
 def _read_candidates(view: DatasetView, snapshot: Snapshot) -> _Candidates:
     """Read a random sample (the lowest ids) of the rows with suggestions. Their cells are left out, for speed."""
-    sql = f"SELECT * FROM {{table}} WHERE {WAITS} AND rivals IS NOT NULL ORDER BY row_id LIMIT {MAX_CANDIDATES}"
+    sql = f"SELECT * FROM {{table}} WHERE {WAITS_SQL} AND rivals IS NOT NULL ORDER BY row_id LIMIT {MAX_CANDIDATES}"
     states = view.tables.queue.query(sql) if snapshot.causes else []
     rows = [each for each in map(_with_suggestions, states) if each.suggestions]
     return _Candidates(rows, {each.row["row_id"]: _for_grouping(each, snapshot) for each in rows})

@@ -78,7 +78,7 @@ class DecisionResult:
         return "it reached no row" if self.state == APPLIED and not reached else ""
 
 
-def latest_outcomes(view: DatasetView, limit: int) -> list[DecisionResult]:
+def latest_results(view: DatasetView, limit: int) -> list[DecisionResult]:
     """Return the latest decisions, newest first."""
     inbox = view.tables.inbox
     by_id = {

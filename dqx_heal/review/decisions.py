@@ -25,7 +25,7 @@ from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.rule_wording import listed
 from dqx_heal.model.steps import Chain
-from dqx_heal.model.violation import REPLACING, UNDONE
+from dqx_heal.model.violation import OVERWRITING_OR_RESTORING, UNDONE
 from dqx_heal.review import backlog, conflicts
 from dqx_heal.review.conflicts import AlreadyDecided, Reach, RowEntry, RowsChangedError
 from dqx_heal.review.open_decisions import InboxEntry, OpenDecisions, applies_to
@@ -124,7 +124,7 @@ def decide(view: DatasetView, decision: Decision) -> Recorded:
     return recorded
 
 
-def foresee(view: DatasetView, decision: Decision) -> Recorded:
+def preview_decision(view: DatasetView, decision: Decision) -> Recorded:
     """Do a dry run of `decide`: return or raise the same, and record nothing."""
     reach = _find_reach(view, decision, _make_plan(view, decision), OpenDecisions.of(view))
     return Recorded(decision.id, reach.rows, tuple(reach.already_decided.values()))
@@ -198,7 +198,7 @@ def _make_entry(decision: Decision, fix: Fix | None, cause: Cause) -> InboxEntry
 
 def can_approve(cause: Cause) -> bool:
     """Tell whether approving the whole cause means something: it has held fixes, or its rows only lack consent."""
-    return bool(cause.held) or cause.signature in (*REPLACING, UNDONE)
+    return bool(cause.held) or cause.signature in (*OVERWRITING_OR_RESTORING, UNDONE)
 
 
 def _require_waiting(view: DatasetView, review_ids: Sequence[str]) -> dict[str, Row]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from dqx_heal.healing.settle.snapshot import WAITS, Cause
+from dqx_heal.healing.settle.snapshot import WAITS_SQL, Cause
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.control.cell_lookup import rows_that_may_hold
@@ -12,7 +12,7 @@ from dqx_heal.review import backlog
 MAX_ROWS_READ = 2000  # when whole rows must be read to group them
 FEW_ROWS = 500  # up to this many, whole rows are read even for a key, so that a corrected key counts
 MAX_GROUP = 50  # rows of one group that are shown side by side; the others come up once these are decided
-_FROM_SQL = f"FROM {{table}} WHERE {WAITS} AND signature = :signature"
+_FROM_SQL = f"FROM {{table}} WHERE {WAITS_SQL} AND signature = :signature"
 
 
 def duplicate_groups(
@@ -34,7 +34,7 @@ def _add_duplicates_from_other_causes(
     if not groups or not columns:
         return groups
     values = [backlog.values_in(group[0], columns) for group in groups]
-    elsewhere = f"{WAITS} AND signature <> :signature"
+    elsewhere = f"{WAITS_SQL} AND signature <> :signature"
     first_column_values = [each[0] for each in values]
     row_ids = rows_that_may_hold(
         view.tables.queue, columns[0], first_column_values, elsewhere, f"LIMIT {MAX_ROWS_READ}", signature=signature

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dqx_heal.healing.settle.snapshot import WAITS, Snapshot
+from dqx_heal.healing.settle.snapshot import WAITS_SQL, Snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.model.fix import VOTED
@@ -36,7 +36,7 @@ class FlaggedValue:
 
 def answerable_rules(view: DatasetView, snapshot: Snapshot) -> dict[str, list[str]]:
     """Return, by column, the rules that waiting rows break with the value of that column alone."""
-    broken = f"SELECT DISTINCT explode(violations) AS signature FROM {{table}} WHERE {WAITS}"
+    broken = f"SELECT DISTINCT explode(violations) AS signature FROM {{table}} WHERE {WAITS_SQL}"
     rules = defaultdict(list)
     for signature in sorted(row["signature"] for row in view.tables.queue.query(broken)):
         if column := answerable_column(snapshot.rule(signature)):

@@ -21,7 +21,7 @@ def list_lessons(view: DatasetView, learning: Learning | None = None) -> list[Le
             for lesson in all_lessons.sample.teaching.learnt
             if lesson.kind == "trust"
         ),
-        *(value_lesson.lesson for value_lesson in all_lessons.of_values),
+        *(value_lesson.lesson for value_lesson in all_lessons.value_lessons),
         *(lesson for _, lesson in refusals(view.tables.feedback.in_force())),
     ]
     return sorted(lessons, key=lambda lesson: (_STATUS_ORDER.index(lesson.status), -len(lesson.answers), lesson.column))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dqx_heal.healing.settle.snapshot import WAITS
+from dqx_heal.healing.settle.snapshot import WAITS_SQL
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.control.cell_lookup import rows_that_may_hold
@@ -15,7 +15,7 @@ from dqx_heal.review import backlog
 
 BLOCK_ROWS = 250  # listed at once, because several pages take hardly longer than one
 _CORRECTED_IDS_SQL = (
-    "SELECT row_id FROM (SELECT row_id, explode(history) AS entry FROM {table} WHERE " + WAITS + ") changes "
+    "SELECT row_id FROM (SELECT row_id, explode(history) AS entry FROM {table} WHERE " + WAITS_SQL + ") changes "
     f"WHERE entry.source = 'person' AND entry.method IN ('{EDIT}', '{FIX}')"
 )
 
@@ -49,10 +49,10 @@ def list_block(view: DatasetView, search: RowSearch, number: int) -> list[Listed
     queue = view.tables.queue
     if search.column:
         breaks_sql, parameters = backlog.breaking_any([search.signature])
-        where = f"{WAITS} AND {breaks_sql}"
+        where = f"{WAITS_SQL} AND {breaks_sql}"
         keys = rows_that_may_hold(queue, search.column, [search.value], where, order, **parameters)
     else:
-        where = f"{WAITS} AND signature = :signature"
+        where = f"{WAITS_SQL} AND signature = :signature"
         if search.only_sent_back:
             where += f" AND row_id IN ({_CORRECTED_IDS_SQL})"
         rows = queue.query(f"SELECT row_id, key FROM {{table}} WHERE {where} {order}", signature=search.signature)

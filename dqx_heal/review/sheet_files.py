@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dqx_heal.errors import ReviewError
 from dqx_heal.model.base import TextRow
 from dqx_heal.sources.batches import Reading
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 from dqx_heal.sources.reading import read_table
 
 ID = "_review_id"
@@ -45,13 +45,13 @@ class SheetLine:
     """One line of a sheet. Its columns are found whatever their letter case and spacing."""
 
     location: str  # the file and the line's number, for messages
-    cells: TextRow  # by plain column name
+    cells: TextRow  # by the column's `comparable_name`
 
     def has(self, column: str) -> bool:
-        return plain(column) in self.cells
+        return comparable_name(column) in self.cells
 
     def cell(self, column: str) -> str | None:
-        return self.cells.get(plain(column))
+        return self.cells.get(comparable_name(column))
 
     def word(self, column: str) -> str:
         """Return a cell without the spaces around it."""
@@ -68,8 +68,8 @@ def read_sheet_file(file: Path, required: Sequence[str], encoding: str) -> list[
     if not file.is_file():
         raise ReviewError(f"{file} does not exist.")
     table = read_table(file, Reading(encoding, required))
-    names = [plain(unescape_cell(name) or "") for name in table.column_names]
-    if not set(map(plain, required)) <= set(names) or table.num_rows > MAX_LINES:
+    names = [comparable_name(unescape_cell(name) or "") for name in table.column_names]
+    if not set(map(comparable_name, required)) <= set(names) or table.num_rows > MAX_LINES:
         raise ReviewError(f"{file} needs the columns {' and '.join(required)}, and at most {MAX_LINES:,} rows.")
     lines = table.rename_columns(names).to_pylist()
     return [SheetLine(f"{file}, data row {number}", cells) for number, cells in enumerate(lines, start=1)]

@@ -27,7 +27,7 @@ from dqx_heal.review.sheet_files import (
     unescape_cell,
     write_sheet_file,
 )
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 REASON = "_reason"
 DECISION = "_decision"
@@ -166,7 +166,7 @@ def _require_known_columns(file: Path, line: SheetLine, row: Row) -> None:
     """Refuse a sheet that both lacks a column and has a new one. It may be renamed, and its edits would be lost."""
     columns = exported_cells(row)
     missing = [column for column in columns if not line.has(column)]
-    added = line.cells.keys() - set(map(plain, (*columns, ID, REASON, DECISION)))
+    added = line.cells.keys() - set(map(comparable_name, (*columns, ID, REASON, DECISION)))
     if missing and added:
         raise ReviewError(
             f"{file} lacks the column {missing[0]}, and has {min(added)}. Restore its name, or delete it."

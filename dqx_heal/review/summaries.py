@@ -7,7 +7,7 @@ from datetime import datetime
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.propose.past_feedback import fixes_by_id
-from dqx_heal.healing.settle.snapshot import WAITS, Cause, RuleForReview, current_snapshot
+from dqx_heal.healing.settle.snapshot import WAITS_SQL, Cause, RuleForReview, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.model.reasons.row_status import reason_for_violation
@@ -98,7 +98,7 @@ def show_cause(view: DatasetView, signature: str, mask: Mask, samples: int = 10)
 
 
 def _count_rows_with_commonest_reason(view: DatasetView, signature: str) -> int:
-    by_reason = f"SELECT count(*) AS n FROM {{table}} WHERE {WAITS} AND signature = :signature GROUP BY reason"
+    by_reason = f"SELECT count(*) AS n FROM {{table}} WHERE {WAITS_SQL} AND signature = :signature GROUP BY reason"
     [largest] = view.tables.queue.query(f"{by_reason} ORDER BY n DESC LIMIT 1", signature=signature)
     return int(largest["n"])
 

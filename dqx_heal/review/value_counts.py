@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from dqx_heal.healing.settle.snapshot import WAITS, RuleForReview
+from dqx_heal.healing.settle.snapshot import WAITS_SQL, RuleForReview
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.model.fields import with_fields
 from dqx_heal.review.backlog import breaking_any
@@ -40,7 +40,7 @@ def _count(view: DatasetView, columns: Sequence[str], condition: str, values: di
     # A field such as `address.zip` is read out of its struct's column.
     stored_columns = list(dict.fromkeys([*columns, *(column.partition(".")[0] for column in columns)]))
     counts = Counter[Values]()
-    for cells, rows in view.tables.queue.count_by_cells(stored_columns, f"{WAITS} AND {condition}", **values):
+    for cells, rows in view.tables.queue.count_by_cells(stored_columns, f"{WAITS_SQL} AND {condition}", **values):
         present = with_fields({column: text for column, text in cells.items() if text is not None}, columns)
         counts[tuple(present.get(column) for column in columns)] += rows
     return counts

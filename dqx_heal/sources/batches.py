@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dqx_heal.errors import SourceError
 from dqx_heal.lakehouse.text import Types
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Reading:
     @property
     def wanted(self) -> set[str]:
         """The expected column names, without their letter case and spacing."""
-        return set(map(plain, self.expected))
+        return set(map(comparable_name, self.expected))
 
 
 class ReadAgainError(Exception):
@@ -60,6 +60,6 @@ def require_distinct(names: Iterable[str]) -> None:
     """Refuse two names that differ only in letter case or spacing."""
     seen: dict[str, str] = {}
     for name in names:
-        if (spelling := plain(name)) in seen:
+        if (spelling := comparable_name(name)) in seen:
             raise SourceError(f"it names a column twice, as {seen[spelling]!r} and {name!r}. Rename one.")
         seen[spelling] = name

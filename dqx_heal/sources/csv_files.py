@@ -14,7 +14,7 @@ from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, ReadAgainError, Reading
 from dqx_heal.sources.grid import read_grid
 from dqx_heal.sources.headers import HEADER_WITHIN, find_header
-from dqx_heal.sources.lines import Cells, are_alike, names_in
+from dqx_heal.sources.lines import LineCells, are_alike, names_in
 
 SEPARATORS = ",;\t|\x01"
 _TOP_LINES = 4 * HEADER_WITHIN  # more than the header's range, since lines may be empty and a cell may span several
@@ -103,7 +103,7 @@ def _has_spaces_before_quotes(top: list[str], separator: str) -> bool:
     return bool(re.search(padded_cell, outside_quotes, re.MULTILINE))
 
 
-def _require_unwrapped_lines(header: Cells, below: list[Cells], wanted: set[str]) -> None:
+def _require_unwrapped_lines(header: LineCells, below: list[LineCells], wanted: set[str]) -> None:
     """Refuse a table whose lines are each one quoted cell. A name such as `Last, first` is no such line."""
     if len(header) != 1 or not below or names_in(header) & wanted or any(len(row) != 1 for row in below):
         return
@@ -119,9 +119,9 @@ def _quoted(cell: re.Match[str]) -> str:
     return '"' + cell[0].replace('"', '""') + '"'
 
 
-def _split_at_header(top: list[str], separator: str, wanted: set[str]) -> tuple[Cells, list[Cells]]:
+def _split_at_header(top: list[str], separator: str, wanted: set[str]) -> tuple[LineCells, list[LineCells]]:
     """Return the header under this separator, and the rows below it."""
-    rows: list[Cells] = []
+    rows: list[LineCells] = []
     with suppress(csv.Error):  # reading the rows reports it
         rows.extend(filter(None, csv.reader((line[:_TOP_CHARACTERS] for line in top), delimiter=separator)))
     index = find_header(rows[:HEADER_WITHIN], wanted)
@@ -149,7 +149,7 @@ def _with_doubled_quotes(lines: Iterable[str], separator: str) -> Iterator[str]:
         yield quoted_cell.sub(rewrite, opening_quote + line).removeprefix(opening_quote)
 
 
-def _was_split_at_an_escaped_quote(cells: Cells) -> bool:
+def _was_split_at_an_escaped_quote(cells: LineCells) -> bool:
     r"""Return whether the cells are what `csv` makes of Spark's `"a\",b"`: first `a\`, and later `b"`."""
     first = next((index for index, cell in enumerate(cells) if cell.endswith("\\")), len(cells))
     return any(cell.endswith('"') for cell in cells[first + 1 :])
@@ -166,7 +166,7 @@ class _RowReader:
         self._row_start = 1  # a line's number
         self._last_line = ""
 
-    def rows(self) -> Iterator[tuple[int, Cells]]:
+    def rows(self) -> Iterator[tuple[int, LineCells]]:
         """Yield each row with the number of its first line."""
         last_width = 0
         try:
@@ -205,7 +205,7 @@ class _RowReader:
             self._last_line = line
             yield line
 
-    def _require_one_row(self, cells: Cells, width: int) -> None:
+    def _require_one_row(self, cells: LineCells, width: int) -> None:
         """Refuse a multi-line row that is really several rows, joined by two stray quotes such as ditto marks.
 
         The sign is that each of its lines has `width` cells, as the row above has, and that all start alike.

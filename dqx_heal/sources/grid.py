@@ -16,15 +16,15 @@ from dqx_heal.sources.headers import HEADER_WITHIN, find_skipped_table, require_
 from dqx_heal.sources.lines import (
     COMPARED_ROWS,
     MAX_NAME,
-    Cells,
     Doubtful,
     Line,
+    LineCells,
     OddLine,
     extent,
     filled_cells,
     names_in,
 )
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 from dqx_heal.sources.non_data_lines import find_non_data_lines
 from dqx_heal.sources.uneven_rows import RowLengths
 from dqx_heal.values.missing import DATABASE_NULL
@@ -35,7 +35,7 @@ _SPREADSHEET_ERROR = r"^#(N/A|[¡¿]?\p{Lu}[\p{Lu}/0]+[!?])$"
 
 
 def read_grid(
-    numbered_cells: Iterable[tuple[int, Cells]],
+    numbered_cells: Iterable[tuple[int, LineCells]],
     reading: Reading,
     is_sheet: bool,
     ends_mid_line: Callable[[], bool] = lambda: False,
@@ -67,7 +67,7 @@ def read_grid(
     yield table.take_batch(is_the_end=True, ends_mid_line=ends_mid_line())
 
 
-def filled_lines(numbered_cells: Iterable[tuple[int, Cells]]) -> Iterator[Line]:
+def filled_lines(numbered_cells: Iterable[tuple[int, LineCells]]) -> Iterator[Line]:
     follows_a_gap = False
     for number, cells in numbered_cells:
         is_filled = bool(cells and cells[0].strip()) or extent(cells) > 0
@@ -116,17 +116,19 @@ def without_notes(top: list[Line]) -> list[Line]:
 class _Table:
     """One header, and the lines below it that are not yet in a batch."""
 
-    def __init__(self, header: Cells, earlier_types: dict[str, T.DataType], reading: Reading, is_sheet: bool) -> None:
+    def __init__(
+        self, header: LineCells, earlier_types: dict[str, T.DataType], reading: Reading, is_sheet: bool
+    ) -> None:
         self.width = extent(header)
         limits.require_few_columns(self.width)
         require_distinct(filled_cells(header).values())
-        earlier_names = {plain(name): name for name in earlier_types}
-        self.names = [earlier_names.get(plain(cell), cell.strip()) for cell in header[: self.width]]
+        earlier_names = {comparable_name(name): name for name in earlier_types}
+        self.names = [earlier_names.get(comparable_name(cell), cell.strip()) for cell in header[: self.width]]
         self.types = earlier_types | {name: T.StringType() for name in self.names if name}
         self.held_bytes = 0
         self._verbatim = reading.verbatim
         self._is_sheet = is_sheet
-        self._plain_names = names_in(header)
+        self._comparable_names = names_in(header)
         as_typed = [text for cell in header for text in (cell, cell.strip()) if text.strip()]
         # For speed: only a line with one of these cells is looked at as a header that comes again.
         self._spellings = {form for text in as_typed for form in (text, text.lower(), text.upper(), text.title())}
@@ -145,11 +147,11 @@ class _Table:
         names = names_in(line.cells)
         is_wider = len(line.cells) > self.width
         # Under the lone header `name`, a row could have that word by chance. So it must stand alone, or add columns.
-        is_beyond_chance = len(self._plain_names) > 1 or len(names) == 1 or is_wider
-        if self._plain_names <= names and is_beyond_chance:
+        is_beyond_chance = len(self._comparable_names) > 1 or len(names) == 1 or is_wider
+        if self._comparable_names <= names and is_beyond_chance:
             return True
         if self._is_header_that_lacks_names(line, names):
-            lacking = ", ".join(name for name in self.names if name and plain(name) not in names)
+            lacking = ", ".join(name for name in self.names if name and comparable_name(name) not in names)
             raise SourceError(f"row {line.number} is a second header, without {lacking}. Split the file there.")
         return False
 
@@ -159,11 +161,11 @@ class _Table:
         - `id,net` is one: most of its cells are our names, and so is its first.
         - `nr,gross,net` and `id,tax` are, if the line above starts with a number or a code, as a row would.
         """
-        first_name = plain(line.cells[0][:MAX_NAME])
-        starts_alike = first_name != "" and first_name == plain(self.names[0])
+        first_name = comparable_name(line.cells[0][:MAX_NAME])
+        starts_alike = first_name != "" and first_name == comparable_name(self.names[0])
         if not starts_alike and any(earlier.follows_a_gap for earlier in [*self._lines[-2:], line]):
             return False  # a summary below the table, by some of its columns
-        shared = names & self._plain_names
+        shared = names & self._comparable_names
         shares_most = len(shared) > 1 and 2 * len(shared) > len(names)
         stands_below_a_number = any(re.search(r"\d", above.cells[0]) for above in self._lines[-1:])
         return (shares_most and first_name in shared) or ((shares_most or starts_alike) and stands_below_a_number)

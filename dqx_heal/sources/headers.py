@@ -23,7 +23,7 @@ from itertools import islice, pairwise
 
 from dqx_heal.errors import SourceError
 from dqx_heal.sources.batches import Reading
-from dqx_heal.sources.lines import Cells, Line, are_alike, cell_at, extent, filled_cells, is_number, names_in
+from dqx_heal.sources.lines import Line, LineCells, are_alike, cell_at, extent, filled_cells, is_number, names_in
 
 HEADER_WITHIN = 50  # filled lines
 MAX_FULL_TITLES = 2  # full lines above the names, such as groups and descriptions
@@ -31,7 +31,7 @@ _HEADER_AND_TWO_ROWS = 3  # the fewest lines that show a table
 MUCH_LONGER = 3  # a table with over this many times the rows of another is not its summary
 
 
-def find_header(top: Sequence[Cells], wanted: set[str]) -> int | None:
+def find_header(top: Sequence[LineCells], wanted: set[str]) -> int | None:
     """Return the index of the header: the first line with the most `wanted` names.
 
     If no names are wanted, it is the first line that is as wide as the table.
@@ -47,7 +47,7 @@ def find_header(top: Sequence[Cells], wanted: set[str]) -> int | None:
     return next(earlier_exports, best)
 
 
-def _first_wide_line(top: Sequence[Cells]) -> int:
+def _first_wide_line(top: Sequence[LineCells]) -> int:
     """Return the index of the first line that is as wide as the table, and has most of its cells filled."""
     widths = Counter(filter(None, map(extent, top)))
     repeated_widths = [width for width, count in widths.items() if count > 1 and width > 1]
@@ -62,12 +62,12 @@ def _first_wide_line(top: Sequence[Cells]) -> int:
     return index if earlier is None or _is_a_preamble(top, earlier, index) else earlier
 
 
-def _first_table_above(top: Sequence[Cells], index: int) -> int | None:
+def _first_table_above(top: Sequence[LineCells], index: int) -> int | None:
     """Return the index of the first header that starts a table above the given line."""
     return next((at for at in range(index) if _heads_a_table(top, at)), None)
 
 
-def _heads_a_table(top: Sequence[Cells], index: int) -> bool:
+def _heads_a_table(top: Sequence[LineCells], index: int) -> bool:
     """Return whether this line is all words, and the next two are as wide, with numbers in one of its columns."""
     lines = top[index : index + _HEADER_AND_TWO_ROWS]
     if len(lines) < _HEADER_AND_TWO_ROWS:
@@ -78,7 +78,7 @@ def _heads_a_table(top: Sequence[Cells], index: int) -> bool:
     return any(all(is_number(cell_at(row, column)) for row in rows) for column in filled_cells(header))
 
 
-def _is_a_preamble(top: Sequence[Cells], upper: int, lower: int) -> bool:
+def _is_a_preamble(top: Sequence[LineCells], upper: int, lower: int) -> bool:
     """Return whether the table at `upper` only introduces another at `lower`, which has at least as many rows."""
     below = top[lower + 1 :]
     is_a_header = _is_all_words(top[lower]) and any(is_number(cell) for cells in below[:2] for cell in cells)
@@ -87,7 +87,7 @@ def _is_a_preamble(top: Sequence[Cells], upper: int, lower: int) -> bool:
     return is_a_header and not is_a_joined_export and len(below) >= upper_rows
 
 
-def _is_all_words(cells: Cells) -> bool:
+def _is_all_words(cells: LineCells) -> bool:
     names = filled_cells(cells)
     return len(names) > 1 and not any(map(is_number, names.values()))
 
@@ -183,7 +183,7 @@ def find_skipped_table(top: Sequence[Line], index: int) -> Line | None:
     return next(iter(_summary_lines(top, index)), None) if first is None else top[first]
 
 
-def _is_like_the_rows_below(cells: Cells, below: list[Cells]) -> bool:
+def _is_like_the_rows_below(cells: LineCells, below: list[LineCells]) -> bool:
     """Return whether the line starts with a number or date like those below, and has numbers where they do."""
     first = cell_at(cells, 0)
     of_its_length = (text for row in below if len(text := cell_at(row, 0)) == len(first))
@@ -204,7 +204,7 @@ def _require_one_header_line(top: Sequence[Line], index: int) -> None:
             )
 
 
-def _are_one_header(upper: Cells, lower: Cells) -> bool:
+def _are_one_header(upper: LineCells, lower: LineCells) -> bool:
     """Return whether `upper` names groups of columns, and `lower` the columns within them.
 
     id,Sales,,Costs,          `Sales` and `Costs` each span two columns
@@ -237,7 +237,7 @@ def _data_above(top: Sequence[Line], index: int) -> list[Line]:
     return [line for line in above if _looks_like_data(line.cells, width, below)]
 
 
-def _looks_like_data(cells: Cells, width: int, below: list[Cells]) -> bool:
+def _looks_like_data(cells: LineCells, width: int, below: list[LineCells]) -> bool:
     """Return whether a line above the header is like the rows `below` it. The header has `width` names."""
     values = filled_cells(cells)
     like_its_column = [any(are_alike(value, cell_at(row, column)) for row in below) for column, value in values.items()]

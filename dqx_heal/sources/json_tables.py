@@ -1,7 +1,7 @@
 """Finds the rows of a lone JSON object that holds a table in another shape than a list of objects.
 
 `fields` is that object. `wanted` is the column names that the dataset expects, without letter case and spacing, as
-`plain` gives them: `Order ID` is `order_id`.
+`comparable_name` gives them: `Order ID` is `order_id`.
 """
 
 from itertools import zip_longest
@@ -9,7 +9,7 @@ from typing import Any, TypeGuard
 
 from dqx_heal.errors import SourceError
 from dqx_heal.sources.batches import require_distinct
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 Objects = list[dict[str, Any]]
 
@@ -34,7 +34,7 @@ def table_of_arrays(fields: dict[str, Any], wanted: set[str]) -> tuple[str, Obje
         return None
     for field, rows in fields.items():
         is_a_table = isinstance(rows, list) and all(isinstance(row, list) and len(row) == len(names) for row in rows)
-        if is_a_table and plain(field) in NAMES_FOR_ROWS:
+        if is_a_table and comparable_name(field) in NAMES_FOR_ROWS:
             require_distinct(names)
             return field, [dict(zip(names, row, strict=True)) for row in rows]
     return None
@@ -42,18 +42,18 @@ def table_of_arrays(fields: dict[str, Any], wanted: set[str]) -> tuple[str, Obje
 
 def table_below_names(fields: dict[str, Any], wanted: set[str]) -> tuple[str, Objects] | None:
     """Return the field and the rows of `{"values": [["id"], [7], [8]]}`. The header must have a wanted name."""
-    if wanted & set(map(plain, fields)):
+    if wanted & set(map(comparable_name, fields)):
         return None
     for field, arrays in fields.items():
         if not (isinstance(arrays, list) and {type(array) for array in arrays} == {list}):
             continue
         names, *rows = arrays
-        if _are_names(names) and wanted & set(map(plain, names)):
+        if _are_names(names) and wanted & set(map(comparable_name, names)):
             require_distinct(names)
             if any(len(row) > len(names) for row in rows):
                 raise SourceError(f"an array under {field} has more values than the first has names.")
             return field, [dict(zip_longest(names, row)) for row in rows]
-        if plain(field) in NAMES_FOR_ROWS:
+        if comparable_name(field) in NAMES_FOR_ROWS:
             raise SourceError(
                 f"its field {field} holds arrays, and the first is not known to be their header. "
                 f"If it is, name one of its columns as the key. Otherwise: {_ADVICE}"
@@ -80,7 +80,7 @@ def require_one_row(fields: dict[str, Any], wanted: set[str]) -> None:
     if not values or not all(isinstance(value, dict) for value in values):
         return
     if len(values) == 1:
-        if not wanted & set(map(plain, fields)):
+        if not wanted & set(map(comparable_name, fields)):
             require_one_row(values[0], wanted)  # the only field may be a wrapper
     elif _share_most_keys(values):
         raise SourceError(

@@ -1,8 +1,8 @@
 """Finds the rows inside a JSON object that only wraps them: an API's answer, or the columns that pandas writes.
 
 A *page* is an API's answer, such as `{"count": 2, "data": [{"id": 7}, {"id": 8}]}`. `wanted` is the column names that
-the dataset expects, in the spelling of `plain`: `order_id` for `Order ID`. We count how many of them a list's objects
-have (*inside*), and how many the outermost object has (*outside*).
+the dataset expects, in the spelling of `comparable_name`: `order_id` for `Order ID`. We count how many of them a
+list's objects have (*inside*), and how many the outermost object has (*outside*).
 """
 
 import re
@@ -14,7 +14,7 @@ from dqx_heal.errors import SourceError
 from dqx_heal.sources import json_tables
 from dqx_heal.sources.json_scanner import Record
 from dqx_heal.sources.json_tables import NAMES_FOR_ROWS, Objects
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 FieldPath = tuple[str, ...]
 
@@ -67,7 +67,11 @@ def _wrapped_column_lists(
     be its object's only one, or be named for rows.
     """
     for name, value in fields.items():
-        may_wrap = plain(name) not in wanted if wanted else len(fields) == 1 or plain(name) in NAMES_FOR_ROWS
+        may_wrap = (
+            comparable_name(name) not in wanted
+            if wanted
+            else len(fields) == 1 or comparable_name(name) in NAMES_FOR_ROWS
+        )
         if not (may_wrap and isinstance(value, dict) and len(above) < MAX_WRAPPERS):
             continue
         rows = json_tables.rows_of_column_lists(value)
@@ -79,8 +83,8 @@ def _wrapped_column_lists(
 
 def _is_an_empty_page(fields: dict[str, Any], wanted: set[str]) -> bool:
     """Return whether the object has an empty list, and nothing that a row would have, such as an id."""
-    others = [plain(name) for name, value in fields.items() if value != []]
-    if len(others) == len(fields) or wanted & set(map(plain, fields)):
+    others = [comparable_name(name) for name, value in fields.items() if value != []]
+    if len(others) == len(fields) or wanted & set(map(comparable_name, fields)):
         return False
     return all(_ABOUT_A_PAGE.search(name) and "id" not in name.split("_") for name in others)
 
@@ -99,12 +103,12 @@ def _path_to_rows(fields: dict[str, Any], wanted: set[str], is_alone: bool) -> F
     The dataset's columns (`wanted`) decide first: the rows are where most of them are. Failing that, a list's name
     decides, and last the shape of the object. `is_alone` says that the file has no other object.
     """
-    lists = {path: rows for path, rows in _lists_of_objects(fields, ()) if plain(path[0]) not in wanted}
+    lists = {path: rows for path, rows in _lists_of_objects(fields, ()) if comparable_name(path[0]) not in wanted}
     wanted_by_path = {path: _count_wanted(rows, wanted) for path, rows in lists.items()}
     wanted_inside = max(wanted_by_path.values(), default=0)
     wanted_outside = _count_wanted([fields], wanted)
     candidates = {path: rows for path, rows in lists.items() if wanted_by_path[path] == wanted_inside}
-    named_for_rows = [path for path in candidates if plain(path[-1]) in NAMES_FOR_ROWS]
+    named_for_rows = [path for path in candidates if comparable_name(path[-1]) in NAMES_FOR_ROWS]
 
     # In the examples below, `wanted` is {"id"}.
     if wanted_inside > wanted_outside:  # {"orders": [{"id": 7}]}
@@ -140,7 +144,7 @@ def _require_no_page(fields: dict[str, Any], paths: list[FieldPath]) -> None:
 def _is_only_a_page(fields: dict[str, Any]) -> bool:
     """Return whether the object has one list of objects, and otherwise only what an API says about a page."""
     others = [name for name, value in fields.items() if not (value and _is_list_of_objects(value))]
-    return len(others) == len(fields) - 1 and all(_ABOUT_A_PAGE.search(plain(name)) for name in others)
+    return len(others) == len(fields) - 1 and all(_ABOUT_A_PAGE.search(comparable_name(name)) for name in others)
 
 
 def _require_one_path(paths: list[FieldPath]) -> FieldPath:
@@ -164,7 +168,7 @@ def _is_list_of_objects(value: Any) -> bool:
 
 
 def _count_wanted(rows: Objects, wanted: set[str]) -> int:
-    return len(wanted & set(map(plain, {name for row in rows for name in row})))
+    return len(wanted & set(map(comparable_name, {name for row in rows for name in row})))
 
 
 def _rows_at(path: FieldPath, page: Record) -> Objects:

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dqx_heal.model.shapes import shape
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 from dqx_heal.values.numbers import number_readings
 
-Cells = list[str]
+LineCells = list[str]
 MAX_NAME = 1000  # characters; a longer cell is no column name
 COMPARED_ROWS = 100  # rows above a line that show what a row looks like
 
 
 class Line(NamedTuple):
     number: int  # in the file, from 1
-    cells: Cells
+    cells: LineCells
     follows_a_gap: bool = False  # an empty line stands above it
 
 
@@ -35,19 +35,19 @@ class Doubtful(str):
     __slots__ = ()
 
 
-def extent(cells: Cells) -> int:
+def extent(cells: LineCells) -> int:
     """Count the cells up to the last filled one."""
     if not any(cells):
         return 0
     return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip()), 0)
 
 
-def filled_cells(cells: Cells) -> dict[int, str]:
+def filled_cells(cells: LineCells) -> dict[int, str]:
     """Return the cells that hold text, by column."""
     return {column: cell.strip() for column, cell in enumerate(cells) if cell.strip()}
 
 
-def cell_at(cells: Cells, column: int) -> str:
+def cell_at(cells: LineCells, column: int) -> str:
     return cells[column].strip() if column < len(cells) else ""
 
 
@@ -57,9 +57,9 @@ def has_fewer_cells(line: Line, rows: Sequence[Line]) -> bool:
     return all(len(filled_cells(row.cells)) > count for row in rows[-COMPARED_ROWS:])
 
 
-def names_in(cells: Cells) -> set[str]:
+def names_in(cells: LineCells) -> set[str]:
     """Return the cells as column names, ready for comparison."""
-    return {plain(cell) for cell in cells if len(cell) < MAX_NAME and cell.strip()}
+    return {comparable_name(cell) for cell in cells if len(cell) < MAX_NAME and cell.strip()}
 
 
 def is_number(text: str) -> bool:

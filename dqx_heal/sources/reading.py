@@ -17,7 +17,7 @@ from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, ReadAgainError, Reading, require_distinct
 from dqx_heal.sources.files import File, open_unpacked
 from dqx_heal.sources.formats import FORMATS
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.names import comparable_name
 
 MAX_NOTICES = 10  # for one file
 
@@ -116,11 +116,11 @@ def _read_batches(file: File, reading: Reading) -> Iterator[tuple[str, Batch]]:
 
 def _with_partition(batch: Batch, partition: Mapping[str, str | None]) -> Batch:
     """Add the columns that the file's folders give it, unless it has them."""
-    names_in_file = set(map(plain, batch.types))
+    names_in_file = set(map(comparable_name, batch.types))
     table = batch.rows
     types = dict(batch.types)
     for name, value in partition.items():
-        if plain(name) not in names_in_file:
+        if comparable_name(name) not in names_in_file:
             types[name] = T.StringType()
             table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), table.num_rows))
     return replace(batch, rows=table, types=types)

@@ -17,7 +17,7 @@ from functools import cached_property
 
 from dqx_heal.errors import SourceError
 from dqx_heal.model.shapes import exact_shape, shape
-from dqx_heal.sources.lines import Cells, Line, OddLine, cell_at, extent
+from dqx_heal.sources.lines import Line, LineCells, OddLine, cell_at, extent
 from dqx_heal.values.evidence import MANY_WITNESSES, MIN_WITNESSES, STRAY_RATIO
 from dqx_heal.values.missing import is_missing_marker
 
@@ -37,7 +37,7 @@ _KINDS = re.compile(
 class RowLengths:
     """Judges a table's rows batch by batch, and remembers how long the earlier ones were."""
 
-    def __init__(self, header: Cells) -> None:
+    def __init__(self, header: LineCells) -> None:
         self._header = header
         self._width = extent(header)
         self._lengths = Counter[int]()
@@ -89,14 +89,14 @@ class RowLengths:
         most_rows_have_it = length >= self._width and 2 * row_count > self._lengths.total()
         return length if most_rows_have_it else len(self._header)
 
-    def _is_full(self, cells: Cells, full_length: int) -> bool:
+    def _is_full(self, cells: LineCells, full_length: int) -> bool:
         """Return whether the row has the full length, or lacks only separators after a filled last column."""
         return len(cells) == full_length or (self._width <= len(cells) < full_length and bool(cells[self._width - 1]))
 
     def _count_shorter_than(self, length: int) -> int:
         return sum(rows for other, rows in self._lengths.items() if other < length)
 
-    def _is_the_only_short_row(self, cells: Cells) -> bool:
+    def _is_the_only_short_row(self, cells: LineCells) -> bool:
         return len(cells) < self._width and self._count_shorter_than(self._width) == 1 < self._lengths.total()
 
     def _is_rare_short_length(self, length: int, full_length: int) -> bool:
@@ -110,7 +110,7 @@ class RowLengths:
         return self._lengths[length] < MIN_WITNESSES or self._full_rows_ending_empty >= short_rows
 
 
-def _cut_short(cells: Cells) -> OddLine:
+def _cut_short(cells: LineCells) -> OddLine:
     return OddLine("cut short", is_certain=False, column=extent(cells) - 1)
 
 
@@ -180,7 +180,7 @@ class _Column:
         return other.has_the_kind_of(text) and _kind(text) != self._usual_kind and not is_missing_marker(text)
 
 
-def _as_shifted(cells: Cells, missing_cells: int, columns: list[_Column]) -> OddLine | None:
+def _as_shifted(cells: LineCells, missing_cells: int, columns: list[_Column]) -> OddLine | None:
     """Recognise a cell that belongs to the right in a short row, or to the left in a long one."""
     direction = 1 if missing_cells > 0 else -1
     shifts = {direction * step for step in range(1, min(abs(missing_cells), MAX_SHIFT) + 1)} | {missing_cells}
@@ -194,7 +194,7 @@ def _as_shifted(cells: Cells, missing_cells: int, columns: list[_Column]) -> Odd
     return None
 
 
-def _may_have_pushed_out_an_empty_cell(cells: Cells, columns: list[_Column]) -> bool:
+def _may_have_pushed_out_an_empty_cell(cells: LineCells, columns: list[_Column]) -> bool:
     """Return whether a long row may have an unquoted separator in a value, although its extra cells are empty.
 
     Below `id,name,note`, the row `7,Lee, Ann,` may be the name `Lee, Ann` and an empty note.
@@ -202,7 +202,7 @@ def _may_have_pushed_out_an_empty_cell(cells: Cells, columns: list[_Column]) -> 
     return not (columns[-1].is_always_filled and extent(cells) == len(columns))
 
 
-def _lacks_what_all_have(cells: Cells, columns: list[_Column]) -> bool:
+def _lacks_what_all_have(cells: LineCells, columns: list[_Column]) -> bool:
     """Return whether a short row lacks several cells that all full rows have, or stops within a number or a code.
 
     It stops within one if its last cell has only the start of its column's shapes: `2026-03` among `2026-03-05`.

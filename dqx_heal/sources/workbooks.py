@@ -21,8 +21,8 @@ from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, Reading
 from dqx_heal.sources.grid import filled_lines, read_grid, top_lines, without_notes
 from dqx_heal.sources.headers import find_header
-from dqx_heal.sources.lines import Cells, Doubtful, are_alike, cell_at, extent, is_number, names_in
-from dqx_heal.sources.names import plain
+from dqx_heal.sources.lines import Doubtful, LineCells, are_alike, cell_at, extent, is_number, names_in
+from dqx_heal.sources.names import comparable_name
 from dqx_heal.sources.sheet_columns import MixedUnits, SwappedDates
 from dqx_heal.sources.sheets import MergedRange, NumberCell, Percentage, Sheet, SparseRow
 
@@ -82,7 +82,7 @@ def _open_sheets(workbook: ExcelReader, file_bytes: int) -> list[Sheet]:
 
 def _sheet_named(name: str, sheets: list[Sheet]) -> Sheet:
     for sheet in sheets:
-        if plain(sheet.title) == plain(name):
+        if comparable_name(sheet.title) == comparable_name(name):
             return sheet
     raise SourceError(f"it has no sheet {name!r}, only {', '.join(repr(sheet.title) for sheet in sheets)}.")
 
@@ -115,11 +115,11 @@ def _share_most_names(one: set[str], other: set[str]) -> bool:
     return 2 * len(one & other) > max(len(one), len(other))
 
 
-def _top_of(sheet: Sheet) -> list[Cells]:
+def _top_of(sheet: Sheet) -> list[LineCells]:
     return [line.cells for line in without_notes(top_lines(filled_lines(_as_grid(sheet.rows()))))]
 
 
-def _continues_table(row: Cells, first_line: Cells) -> bool:
+def _continues_table(row: LineCells, first_line: LineCells) -> bool:
     """Return whether a sheet's first line is as wide as a row of the table, and has its numbers and codes."""
     with_digits = [column for column, cell in enumerate(row) if any(map(str.isdigit, cell))]
     pairs = [(row[column], cell_at(first_line, column)) for column in with_digits]
@@ -134,7 +134,7 @@ class _HeaderFit(NamedTuple):
     names: set[str]  # none, unless rows follow the header
 
 
-def _score_header(top: list[Cells], wanted: set[str]) -> _HeaderFit:
+def _score_header(top: list[LineCells], wanted: set[str]) -> _HeaderFit:
     index = find_header(top, wanted)
     if index is None:
         return _HeaderFit(-1 if top else -2, set())  # below any header, and an empty sheet lowest
@@ -213,7 +213,7 @@ def _fill_merged_cells(rows: Iterable[SparseRow], ranges: list[MergedRange], col
         yield number, cells
 
 
-def _as_grid(rows: Iterable[SparseRow]) -> Iterator[tuple[int, Cells]]:
+def _as_grid(rows: Iterable[SparseRow]) -> Iterator[tuple[int, LineCells]]:
     """Yield each row as a list of cells, and an empty row for each gap between them."""
     previous = 0
     for number, cells in rows:

@@ -72,8 +72,8 @@ def _ask_the_model(current: Pass, writer: Writer, agent: Agent, sample: Sample, 
     # The model's suggestions merge too, if they belong to a group that a person has released.
     released = released_fixes(sample, proposals.suggestions, min_confidence)
     proposals.fixes += tabled_fixes(released)
-    # `cut_short` has the signatures with more values than were sampled. If one got a fix, another pass may fix more.
-    unfinished = sorted({fix.signature for fix in proposals.fixes} & sample.cut_short)
+    # `lacks_values` has the signatures with more values than were sampled. If one got a fix, another pass may fix more.
+    unfinished = sorted({fix.signature for fix in proposals.fixes} & sample.lacks_values)
     report = _record_proposals(current, writer, proposals, unfinished, [*proposals.row_fixes, *released])
     calls = caller.new_exchanges
     report.summary += f". {standing.describe()}"

@@ -10,7 +10,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.control.dataset_tables import shared_records
 from dqx_heal.lakehouse.control.records import now, replace_rows
-from dqx_heal.lakehouse.text import names
+from dqx_heal.lakehouse.text import text_array
 from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING, STATUSES
 from dqx_heal.stages.agent_proposals import agent_proposals
@@ -38,7 +38,7 @@ def open_overlay(view: DatasetView, run_id: str) -> tuple[DatasetView, Writer]:
     """Return a view and a writer with which stages can run, while all that they write stays in memory."""
     view = replace(view, is_estimate=True)
     writer = Writer.of(view.tables, run_id, "estimate")
-    writer.fence()
+    writer.hold_lock()
     _freeze_queue(view, writer)
     return view, writer
 
@@ -73,4 +73,4 @@ def _count_outcomes(view: DatasetView, writer: Writer) -> dict[str, int]:
 
 def _count_pending_rows(view: DatasetView, signatures: list[str]) -> int:
     pending = view.tables.staging.read().where(F.col("outcome") == PENDING)
-    return pending.where(F.arrays_overlap("still_fails", names(signatures))).count()
+    return pending.where(F.arrays_overlap("still_fails", text_array(signatures))).count()

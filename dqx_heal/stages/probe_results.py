@@ -36,8 +36,10 @@ def probe_results(view: DatasetView, writer: Writer) -> Report:
         still_open = [rule.id for rule in rules if rule.is_inferable]
         proposed = Proposed(**writer.note_header(current.number), stage="probe", still_open=still_open)
     writer.note(proposed)
-    needed = view.project.gate.min_confidence
-    unsupported = [fix.signature for fix in proposed.fixes if fix.evidence == NoReason() or fix.confidence < needed]
+    min_confidence = view.project.gate.min_confidence
+    unsupported = [
+        fix.signature for fix in proposed.fixes if fix.evidence == NoReason() or fix.confidence < min_confidence
+    ]
     report = proposals_report(
         proposed.fixes, proposed.diagnoses, view.dataset.sensitive_columns, current.opened.misplaced
     )
@@ -84,7 +86,7 @@ def _unfinished_signatures(taken: TakenSample, peer_sample: Sample, fixes: Seque
     by_value = {*taken.covered, *(fix.signature for fix in fixes if not fix.tabled)}
     by_vote = {fix.signature for fix in fixes if fix.method in VOTED}
     by_row = {fix.signature for fix in fixes if fix.tabled and fix.method not in VOTED}
-    return (by_value & sample.cut_short) | (by_vote & peer_sample.lacks_rows) | (by_row & sample.lacks_rows)
+    return (by_value & sample.lacks_values) | (by_vote & peer_sample.lacks_rows) | (by_row & sample.lacks_rows)
 
 
 def _prepare_peer_polls(current: Pass, taken: TakenSample, probing: Probing) -> PeerPolls:

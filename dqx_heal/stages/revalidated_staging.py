@@ -26,7 +26,7 @@ from dqx_heal.healing.settle.outcomes import NO_ROUTE, with_outcome
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.backend.tables import Row
-from dqx_heal.lakehouse.text import names
+from dqx_heal.lakehouse.text import text_array
 from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING, WAITING, is_legal
 
@@ -67,7 +67,7 @@ def _patch_and_check(current: Pass, gated: Gated) -> DataFrame:
     rows = current.with_changes(current.queue.in_play(view.types).drop(*_SET_BY_SETTLING))
     rows = check_rows(view, rows).withColumn("still_fails", _with_unchecked_violations(view))
     rows = with_action(view, rows, current.queue.in_play({}))
-    is_held = F.arrays_overlap("changes.fix_id", names(gated.held_fixes)) if gated.held_fixes else F.lit(False)
+    is_held = F.arrays_overlap("changes.fix_id", text_array(gated.held_fixes)) if gated.held_fixes else F.lit(False)
     return rows.withColumn("held", is_held)
 
 
@@ -76,7 +76,9 @@ def _with_unchecked_violations(view: DatasetView) -> Column:
 
     Those rules are not run on such a row, so the violations would otherwise be forgotten.
     """
-    contextual = names(rule.id for rule in view.checks.signatures.values() if rule.contextual or rule.is_uniqueness)
+    contextual = text_array(
+        rule.id for rule in view.checks.signatures.values() if rule.contextual or rule.is_uniqueness
+    )
     unchecked = F.array_except(F.array_intersect("violations", contextual), "changes.signature")
     return F.when(F.size("still_fails") > 0, F.array_union("still_fails", unchecked)).otherwise(F.col("still_fails"))
 

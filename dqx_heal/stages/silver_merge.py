@@ -3,7 +3,7 @@
 from dqx_heal.errors import PlatformError
 from dqx_heal.healing.apply.target_rows import INSERT, UPDATE
 from dqx_heal.healing.pass_records import Closed, Merging, Opened, Staged
-from dqx_heal.healing.passes import current_pass, open_pass
+from dqx_heal.healing.passes import current_pass, find_open_pass
 from dqx_heal.healing.settle.audit_rows import write_idle_audit_row
 from dqx_heal.healing.settle.closing import close_pass, interrupted_pass, settle_pass
 from dqx_heal.healing.settle.merging import merge_staged_rows
@@ -17,7 +17,7 @@ from dqx_heal.stages.revalidated_staging import revalidated_staging
 
 
 def silver_merge(view: DatasetView, writer: Writer) -> Report:
-    opened = open_pass(view, writer)
+    opened = find_open_pass(view, writer)
     if opened and not opened.handled:  # a pass without rows staged nothing, but must still be closed
         return _report(view, close_pass(view, writer, opened), opened)
     if opened and (interrupted := interrupted_pass(view)):

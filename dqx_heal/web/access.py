@@ -58,7 +58,7 @@ class Access:
         return self.proxy_user(request) or typed_name or self.default_name
 
     def is_signed_in(self, request: Request) -> bool:
-        return bool(self.proxy_user(request)) or same(request.cookies.get(self.cookie, ""), self.session)
+        return bool(self.proxy_user(request)) or matches_secret(request.cookies.get(self.cookie, ""), self.session)
 
     def refusal(self, request: Request) -> str | None:
         """Return why the request must be refused even if its sender is signed in, or None."""
@@ -85,6 +85,6 @@ def _without_port(host: str) -> str | None:
         return None
 
 
-def same(given: str, secret: str) -> bool:
+def matches_secret(given: str, secret: str) -> bool:
     """Compare with a secret in constant time."""
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())

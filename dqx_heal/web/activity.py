@@ -15,7 +15,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.model.decision import APPROVE, FIX
 from dqx_heal.model.suggestion import Mark
-from dqx_heal.review.decision_results import DecisionResult, first_entries, latest_outcomes, merging_runs
+from dqx_heal.review.decision_results import DecisionResult, first_entries, latest_results, merging_runs
 from dqx_heal.review.given_answers import past_answers
 from dqx_heal.review.given_marks import GivenMarks
 from dqx_heal.review.masking import Mask
@@ -62,7 +62,7 @@ def activity(visit: Visit) -> Response:
 
 
 def _events(site: Site, view: DatasetView, limit: int) -> list[dict[str, Any]]:
-    outcomes = latest_outcomes(view, limit)
+    outcomes = latest_results(view, limit)
     entries = first_entries(view, [outcome.decision_id for outcome in outcomes], NAMED_ROWS)
     return [
         *(_decision_event(site, view, outcome, entries.get(outcome.decision_id, [])) for outcome in outcomes),

@@ -34,7 +34,7 @@ from dqx_heal.web import (
     teach,
     values_page,
 )
-from dqx_heal.web.access import MAX_NAME, NAME_COOKIE, same
+from dqx_heal.web.access import MAX_NAME, NAME_COOKIE, matches_secret
 from dqx_heal.web.browser_memory import BROWSER_COOKIE, Notice
 from dqx_heal.web.plain_words import ACTIONS, describe_refusal
 from dqx_heal.web.shared_site import Site
@@ -166,7 +166,7 @@ async def _read_form(site: Site, request: Request) -> ImmutableMultiDict[str, ob
     if not length.isdecimal() or int(length) > MAX_FORM_BYTES:
         raise HTTPException(413, f"A form must state its length, which may be {MAX_FORM_BYTES:,} bytes at most.")
     form = await request.form(max_files=0, max_fields=5000)
-    if not same(str(form.get("form_token", "")), site.access.form_token(request)):
+    if not matches_secret(str(form.get("form_token", "")), site.access.form_token(request)):
         raise HTTPException(
             403, "This form is from another site, or from before the app restarted. Load its page again."
         )
@@ -179,7 +179,7 @@ def _sign_in(visit: Visit) -> Response:
     request = visit.request
     query = [(name, value) for name, value in visit.fields.multi_items() if name != "token"]
     path = request.url.path if request.url.path in PAGES else "/"
-    if not same(visit.text("token").strip(), access.token):
+    if not matches_secret(visit.text("token").strip(), access.token):
         return visit.page("sign_in", 401, wrong="token" in visit.fields, to=path, again=query)
     response = go_to(url(path, **{name: visit.texts(name) for name, _ in query if name != "path"}))
     response.set_cookie(access.cookie, access.session, httponly=True, samesite="lax")

@@ -20,7 +20,7 @@ from dqx_heal.model.rule_wording import counted, listed
 from dqx_heal.model.violation import OVERWRITING
 from dqx_heal.review import backlog
 from dqx_heal.review.conflicts import RowsChangedError
-from dqx_heal.review.decisions import Decision, Recorded, RowDecision, decide, foresee, withdraw
+from dqx_heal.review.decisions import Decision, Recorded, RowDecision, decide, preview_decision, withdraw
 from dqx_heal.review.masking import Mask
 from dqx_heal.review.queue_rows import proposed_cells
 from dqx_heal.review.rivals import rival_named, rivals_of
@@ -96,7 +96,7 @@ def _ask_first(visit: Visit, view: DatasetView, request: _Request, decision: Dec
     sets_one_value_in_many_rows = bool(decision.cells) and len(decision.rows) > 1
     if not (request.warnings or decision.signature or sets_one_value_in_many_rows):
         return None
-    foreseen = foresee(view, decision)
+    foreseen = preview_decision(view, decision)
     phrase = request.describe(foreseen)
     details = [*request.warnings, _describe_already_decided(foreseen), request.effect_on_later_files]
     return visit.ask_first(f"{phrase[:1].upper()}{phrase[1:]}?", list(filter(None, details)), "Yes, save it")

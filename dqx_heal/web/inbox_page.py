@@ -55,7 +55,7 @@ def _read_next_pages_ahead(site: Site, view: DatasetView, snapshot: Snapshot, wa
     for cause in snapshot.causes[:CAUSES_READ_AHEAD]:
         site.read_ahead(waiting, partial(site.values, view, cause.signature))
         for search in (RowSearch(cause.signature, only_sent_back=True), RowSearch(cause.signature)):
-            site.read_ahead(waiting, partial(site.block, view, search, number=0))
+            site.read_ahead(waiting, partial(site.block_rows, view, search, number=0))
         if cause.held or cause.rivals:
             site.read_ahead(waiting, partial(site.sample, view, cause.signature))
     site.read_ahead(waiting, partial(site.next_to_mark, view))

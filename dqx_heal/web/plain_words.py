@@ -32,7 +32,7 @@ SOURCES = {
 }
 
 # The label of the button that accepts a row as it is, for the causes where that means something.
-APPROVE_LABELS = dict.fromkeys(violation.REPLACING, "Replace the stored row") | {
+APPROVE_LABELS = dict.fromkeys(violation.OVERWRITING_OR_RESTORING, "Replace the stored row") | {
     violation.UNDONE: "Add it again",
     violation.DELETED_FROM_TARGET: "Add it again",
 }

@@ -141,7 +141,7 @@ def rows(visit: Visit) -> Response:
     if next_start:
         next_page_block = (next_start + PAGE_ROWS) // BLOCK_ROWS
         row_count = sum(site.counts(view).values())
-        site.read_ahead(row_count, partial(site.block, view, search, next_page_block))
+        site.read_ahead(row_count, partial(site.block_rows, view, search, next_page_block))
     return page
 
 
@@ -171,7 +171,7 @@ def _read_page(
     shown: list[Row] = []
     first_block = start // BLOCK_ROWS
     for number in range(first_block, first_block + MAX_BLOCKS):
-        block = site.listed(view, search, number)  # ids and keys only
+        block = site.block_ids(view, search, number)  # ids and keys only
         for position, row in _read_as_needed(view, [each for each in block if each.position >= start]):
             if not search.matches(row) or (hide_decided and presenter.is_decided(row)):
                 continue

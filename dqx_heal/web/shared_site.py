@@ -79,12 +79,12 @@ class Site:
     def counts(self, view: DatasetView) -> dict[str, int]:
         return self.cached_until_heal(view, "counts", view.tables.queue.counts)
 
-    def listed(self, view: DatasetView, search: RowSearch, number: int) -> list[Listed]:
-        """Return the ids and keys in block `number` of a search. `block` returns the whole rows."""
+    def block_ids(self, view: DatasetView, search: RowSearch, number: int) -> list[Listed]:
+        """Return the ids and keys in block `number` of a search. `block_rows` returns the whole rows."""
         return self.cached_until_heal(view, (search, number), lambda: list_block(view, search, number))
 
-    def block(self, view: DatasetView, search: RowSearch, number: int) -> list[Row]:
-        return list(read_listed(view, self.listed(view, search, number)).values())
+    def block_rows(self, view: DatasetView, search: RowSearch, number: int) -> list[Row]:
+        return list(read_listed(view, self.block_ids(view, search, number)).values())
 
     def sample(self, view: DatasetView, signature: str) -> list[Row]:
         return self.cached_until_heal(view, ("sample", signature), lambda: backlog.sample_of(view, signature))

@@ -120,7 +120,7 @@ def _decisions_by_value(
 
 def _values_sent_back(visit: Visit, view: DatasetView, column: str) -> set[str | None]:
     """Return the values that a person typed as a correction, and that then failed the checks."""
-    rows = visit.site.block(view, RowSearch(visit.text("signature"), only_sent_back=True), 0)
+    rows = visit.site.block_rows(view, RowSearch(visit.text("signature"), only_sent_back=True), 0)
     return {entry["cells"][column] for entry in map(failed_correction, rows) if entry and column in entry["cells"]}
 
 

@@ -207,7 +207,7 @@ def test_kept_steps_fix_new_values_of_their_form_without_a_call(codes, model):
 
 
 def test_steps_reach_beyond_a_large_sample_only_in_the_same_form(codes):
-    codes.consult([f"REF-{n}" for n in range(100, 400)], sample_fields={"cut_short": frozenset(["rule"])})
+    codes.consult([f"REF-{n}" for n in range(100, 400)], sample_fields={"lacks_values": frozenset(["rule"])})
     assert codes.fixed(["REF-999", "REF-9"]) == {"REF-999": "00999"}
 
 

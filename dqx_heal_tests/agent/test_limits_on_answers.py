@@ -13,7 +13,7 @@ from dqx_heal_tests.agent.table import MEANINGS, STAGES, Table, listed, matching
 from dqx_heal_tests.support.examinees import careful
 from dqx_heal_tests.support.loopback import ModelServer
 
-LARGE = {"lacks_rows": frozenset(["rule"]), "cut_short": frozenset(["rule"])}
+LARGE = {"lacks_rows": frozenset(["rule"]), "lacks_values": frozenset(["rule"])}
 SHELVED = Answer(id="a", label="ann", before={"v": "shelved"}, after={"v": "archived"}, flagged=("v",))
 WITHDRAWN = SHELVED.model_copy(update={"is_withdrawn": True})
 

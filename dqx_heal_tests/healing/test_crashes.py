@@ -36,7 +36,7 @@ def run_stages(lake, stages, run_id="test"):
     view = lake.view()
     writer = Writer.of(view.tables, run_id)
     try:
-        writer.fence()
+        writer.hold_lock()
         return [stage.function(view, writer) for stage in stages]
     finally:
         writer.release()
@@ -227,9 +227,9 @@ def test_a_busy_dataset_says_so(lake):
     holder, other = (
         Writer.of(lake.configure([COUNTRY], project={"lock_wait_seconds": 0}).view().tables, n) for n in "ab"
     )
-    holder.fence()
+    holder.hold_lock()
     with pytest.raises(BusyError):
-        other.fence()
+        other.hold_lock()
 
 
 def test_a_conflict_with_another_writer_is_retried(tmp_path, spark):

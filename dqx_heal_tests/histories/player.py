@@ -215,7 +215,7 @@ class Player:
         view = self.lake.view()
         writer = Writer.of(view.tables, run)
         try:
-            writer.fence()
+            writer.hold_lock()
             reports = [stage.function(view, writer) for stage in stages]
         finally:
             writer.release()

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from dqx_heal.model.violation import REPLACING, UNDONE
+from dqx_heal.model.violation import OVERWRITING_OR_RESTORING, UNDONE
 from dqx_heal_tests.histories.player import Player, identify
 from dqx_heal_tests.histories.reference import (
     BAD_STATUSES,
@@ -44,7 +44,7 @@ def decide(player, random):
     answers = []
     for row in some_of(random, player.waiting_rows(), 0.6):
         choices = ["reject"]
-        if row["signature"] in (*REPLACING, UNDONE):
+        if row["signature"] in (*OVERWRITING_OR_RESTORING, UNDONE):
             choices += ["approve"] * 3
         elif identify(row)[1].qty > MAX_QTY and "qty" not in (row["patch"] or {}):
             choices += [7, 8]

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from dqx_heal.incidents.delivery_profile import RuleProfile, SampledRow, build_profile
 from dqx_heal.incidents.feed import Feed
-from dqx_heal.incidents.incident import Examined
+from dqx_heal.incidents.incident import ExaminedDelivery
 from dqx_heal.incidents.incident_log import examine_and_store, load_feed
 from dqx_heal.incidents.row_samples import SAMPLE_ROWS
 
@@ -177,7 +177,7 @@ def profile_of(rows, flagged_rows_only=False, fingerprint=""):
 
 def delivery_of(number, rows, **fields):
     at = START + timedelta(weeks=number)
-    return Examined(id=str(number), name=f"week{number}.csv", at=at, rows=len(rows), **fields)
+    return ExaminedDelivery(id=str(number), name=f"week{number}.csv", at=at, rows=len(rows), **fields)
 
 
 @dataclass

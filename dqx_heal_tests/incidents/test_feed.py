@@ -4,7 +4,7 @@ import pytest
 
 from dqx_heal.incidents.delivery_profile import Profile, RuleProfile, SampledRow, build_profile
 from dqx_heal.incidents.feed import LASTING, Feed
-from dqx_heal.incidents.incident import Closing, Examined
+from dqx_heal.incidents.incident import Closing, ExaminedDelivery
 from dqx_heal.incidents.producer_note import headline, summarise
 from dqx_heal.settings.dataset import Dataset
 from dqx_heal_tests.incidents.generated_feeds import START, Orders, Replay, delivery_of, renamed, scaled
@@ -149,5 +149,5 @@ def test_odd_deliveries_break_no_step_of_the_feed(seed):
         profile = build_profile(len(rows), sample, {"rule": RuleProfile(columns=("a",))}, flagged_rows_only=seed < 3)
         examined = feed.examine(delivery_of(number, rows), profile)
         assert Profile.model_validate_json(profile.model_dump_json(exclude_defaults=True)) == profile
-        assert Examined.model_validate_json(examined.model_dump_json()) == examined
+        assert ExaminedDelivery.model_validate_json(examined.model_dump_json()) == examined
     assert all(summarise(incident, Dataset(source="in", checks="c.yaml")) for incident in feed.incidents())

@@ -337,7 +337,7 @@ def test_the_rows_to_ask_about_do_not_depend_on_the_order_of_a_set(good_rows):
     lines = [*["paid|paid|paid"] * good_rows, *["void|paid|paid"] * 11, *["void|lost|lost"] * 30]
     rows = table("a|b|c", *lines)
     asking = Asking(AllLessons(Taught(rows, *[listed(name, "paid") for name in "abc"]).sample, 0.8))
-    assert asking._weights[SharedTrait(VALUE, "a", "void")] == 11 + 30 / 3
+    assert asking._rows_at_stake[SharedTrait(VALUE, "a", "void")] == 11 + 30 / 3
 
 
 def test_it_asks_nothing_that_a_lesson_covers():

@@ -156,4 +156,4 @@ def test_a_stored_row_is_found_whatever_its_key_holds(spark, tmp_path):
     table.write(spark.createDataFrame([(key,) for key in [*keys, "other"]], "id string"))
     target = Target(table, ("id",), {})
     wanted = table.read().where("NOT id <=> 'other'").select(target.key_text().alias("key"))
-    assert {row["id"] for row in target.near(wanted).collect()} == set(keys)
+    assert {row["id"] for row in target.rows_that_may_have_keys(wanted).collect()} == set(keys)

@@ -37,7 +37,7 @@ def failed(shared_lake):
         view = lake.view()
         writer = Writer.of(view.tables, "test")
         try:
-            writer.fence()
+            writer.hold_lock()
             failures.update((stage, check) for check in STAGES[stage].function(view, writer).failed_checks)
         finally:
             writer.release()

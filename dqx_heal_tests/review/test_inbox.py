@@ -43,7 +43,7 @@ def ids(decisions):
 
 def test_a_decision_needs_no_lock(store):
     heal = Writer.of(store.view.tables, "heal")
-    heal.fence()
+    heal.hold_lock()
     decision = record(store, "reject", ROWS[0])
     heal.release()
     assert ids(store.open_pass()) == [decision]

@@ -98,7 +98,7 @@ class Cells:
         return {name: self.value(name) for name in columns}
 
 
-def named(rows: DataFrame, values: Mapping[str, Column], keep: Iterable[str] = ("*",)) -> DataFrame:
+def with_user_names(rows: DataFrame, values: Mapping[str, Column], keep: Iterable[str] = ("*",)) -> DataFrame:
     """Select the values under the user's column names, so that the user's SQL can read them.
 
     Our own columns in `keep` go into one struct, BOOKKEEPING, where their names cannot clash with the user's.
@@ -106,6 +106,6 @@ def named(rows: DataFrame, values: Mapping[str, Column], keep: Iterable[str] = (
     return rows.select(F.struct(*keep).alias(BOOKKEEPING), *[value.alias(name) for name, value in values.items()])
 
 
-def unpacked(rows: DataFrame, added: Mapping[str, Column]) -> DataFrame:
-    """Reverse `named`: select our columns again, and `added`, which may read the user's columns."""
+def with_our_columns(rows: DataFrame, added: Mapping[str, Column]) -> DataFrame:
+    """Reverse `with_user_names`: select our columns again, and `added`, which may read the user's columns."""
     return rows.select(f"{BOOKKEEPING}.*", *[value.alias(name) for name, value in added.items()])

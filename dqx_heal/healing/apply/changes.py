@@ -24,7 +24,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from dqx_heal.healing.apply.cells import Cells, named, unpacked
+from dqx_heal.healing.apply.cells import Cells, with_our_columns, with_user_names
 from dqx_heal.lakehouse.control.queue import CHANGES
 from dqx_heal.lakehouse.text import BOOKKEEPING, TEXT_MAP, overlaid, text_columns, with_barrier
 from dqx_heal.model.fix import DEDUPE, INFERRED, LEARNT, REJECT_ROWS, Fix
@@ -155,7 +155,7 @@ def _with_matches(rows: DataFrame, cells: Cells, fixes: Mapping[str, Fix]) -> Da
             )
             for alias, fix in group.items()
         }
-        rows = unpacked(named(rows, values | ({unfit: cells.text(unfit)} if unfit else {})), matches)
+        rows = with_our_columns(with_user_names(rows, values | ({unfit: cells.text(unfit)} if unfit else {})), matches)
     return rows
 
 

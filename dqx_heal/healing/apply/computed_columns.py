@@ -47,7 +47,7 @@ def transforms(view: DatasetView) -> list[tuple[str, str]]:
 
 
 def recompute_columns(view: DatasetView, rows: DataFrame) -> DataFrame:
-    """Recompute the columns whose inputs changed. The rows must have the user's column names, as `named` gives them.
+    """Recompute the columns whose inputs changed. The rows must be as `with_user_names` gives them.
 
     The queue stores only the fixes, so no transform is ever applied twice. Where a transform has overwritten a value
     that it or an earlier one would need again, `stale_transform` is set in BOOKKEEPING.

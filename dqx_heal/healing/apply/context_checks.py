@@ -72,7 +72,9 @@ def _key_objections(view: DatasetView, passing: DataFrame, open_rows: DataFrame)
     passing_keys = passing.select("row_id", *key_columns)
     all_keys = passing_keys.unionByName(open_rows.select(*key_columns), allowMissingColumns=True)
     if view.tables.staging.query("SELECT 1 FROM {table} WHERE merged_key != key LIMIT 1"):
-        stored_keys = view.target.near(passing_keys.where("is_patched")).select(view.target.key_text().alias("key"))
+        stored_keys = view.target.rows_that_may_have_keys(passing_keys.where("is_patched")).select(
+            view.target.key_text().alias("key")
+        )
         all_keys = all_keys.unionByName(stored_keys, allowMissingColumns=True)
     same_key = Window.partitionBy("key")
     is_patched = F.col("is_patched")
@@ -82,7 +84,7 @@ def _key_objections(view: DatasetView, passing: DataFrame, open_rows: DataFrame)
     return all_keys.select("row_id", objection.alias("objection")).dropna()
 
 
-def in_context(view: DatasetView, rows: DataFrame, replacing: DataFrame) -> DataFrame:
+def with_target_rows(view: DatasetView, rows: DataFrame, replacing: DataFrame) -> DataFrame:
     """Return typed rows together with the target's, for checks that compare rows.
 
     The target's rows whose key is in `replacing.key` are left out. Callers keep each row's id in BOOKKEEPING, where it
@@ -107,7 +109,7 @@ def _check_objections(view: DatasetView, passing: DataFrame, duplicates: DataFra
     rows = passing.select(F.col("row_id").alias(BOOKKEEPING), *values)
     rows = rows.unionByName(duplicates.select(*values), allowMissingColumns=True)
     if not checks.needs_only_the_key(rules):
-        rows = in_context(view, rows, passing.where(F.col("action") != INSERT))
+        rows = with_target_rows(view, rows, passing.where(F.col("action") != INSERT))
     checked = checks.apply(rows, rules).where(F.col(BOOKKEEPING).isNotNull())
     objection = F.explode(checks.signature_ids(F.col(ERRORS)))
     return checked.select(F.col(BOOKKEEPING).alias("row_id"), objection.alias("objection"))

@@ -26,7 +26,7 @@ from dqx_heal.healing.row_conditions import doubts_key_or_order, has_key, order_
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import position, with_barrier
+from dqx_heal.lakehouse.text import sort_number, with_barrier
 from dqx_heal.model.status import MERGED
 from dqx_heal.model.violation import DELETED_FROM_TARGET, ORDER_UNKNOWN, UPDATE_NEEDS_APPROVAL
 
@@ -70,7 +70,7 @@ def _with_stored_facts(view: DatasetView, rows: DataFrame) -> DataFrame:
 def _with_newness(view: DatasetView, rows: DataFrame) -> DataFrame:
     """Add `newness`: 1 if the row is newer than the stored one, -1 if it is older, and 0 or null if we cannot tell."""
     name = order_column(view)
-    order = position(to_text(F.col(view.cells.slots[name]), view.types[name])) if name else None
+    order = sort_number(to_text(F.col(view.cells.slots[name]), view.types[name])) if name else None
     if order is not None and view.dataset.sequence_by:
         stored_order = F.col("stored_order")
         return rows.withColumn("newness", F.when(stored_order.isNotNull(), F.signum(order - stored_order)))

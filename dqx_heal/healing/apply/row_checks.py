@@ -1,20 +1,20 @@
 """Checking each patched row by itself. This never reads the target's rows.
 
 A row keeps its values in slots (see `cells`). The user's SQL needs their real names, so each step that runs such SQL
-goes from slots to names with `named`, and back with `unpacked`.
+goes from slots to names with `with_user_names`, and back with `with_our_columns`.
 """
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.apply.cells import entry, named, unpacked
+from dqx_heal.healing.apply.cells import entry, with_our_columns, with_user_names
 from dqx_heal.healing.apply.changes import is_inferred
 from dqx_heal.healing.apply.computed_columns import recompute_columns, transforms
 from dqx_heal.healing.row_conditions import has_key
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.casts import from_text, to_text
 from dqx_heal.lakehouse.control.archive import RAW
-from dqx_heal.lakehouse.text import BOOKKEEPING, column, names, present, with_barrier, with_columns
+from dqx_heal.lakehouse.text import BOOKKEEPING, column, non_empty_texts, text_array, with_barrier, with_columns
 from dqx_heal.model.decision import APPROVE
 from dqx_heal.model.sql_quoting import literal
 from dqx_heal.model.violation import KEY_MISSING, LEFT_FILTER, STALE_TRANSFORM, type_rule
@@ -30,16 +30,18 @@ def check_rows(view: DatasetView, rows: DataFrame) -> DataFrame:
     slots = view.cells.slots
     state_columns = [name for name in rows.columns if name not in slots.values()]
     if filters:  # note which of the checks' filters select the row before this pass's changes, for `_left_filter`
-        unpatched = named(rows, view.cells.values({name for read in filters.values() for name in read}))
-        rows = unpacked(unpatched, {"was_filtered": F.array(*map(F.expr, filters))})
+        unpatched = with_user_names(rows, view.cells.values({name for read in filters.values() for name in read}))
+        rows = with_our_columns(unpatched, {"was_filtered": F.array(*map(F.expr, filters))})
     rows = _patch_slots(view, rows)
 
     our_columns = [name for name in rows.columns if name not in slots.values()]
-    typed = recompute_columns(view, named(rows, {name: F.col(slot) for name, slot in slots.items()}, our_columns))
+    typed = recompute_columns(
+        view, with_user_names(rows, {name: F.col(slot) for name, slot in slots.items()}, our_columns)
+    )
     checked, failed = checks.failed_rules(typed, checks.blocking(contextual=False))
     left_filters = [_left_filter(index, sql, read) for index, (sql, read) in enumerate(filters.items())]
-    results = {"failed_checks": failed, "left_filters": present(left_filters)}
-    rows = unpacked(checked, results | {slot: column(name) for name, slot in slots.items()})
+    results = {"failed_checks": failed, "left_filters": non_empty_texts(left_filters)}
+    rows = with_our_columns(checked, results | {slot: column(name) for name, slot in slots.items()})
     rows = _with_broken_constraints(view, rows).withColumn("next_key", _next_key(view))
 
     our_violations = [
@@ -47,7 +49,9 @@ def check_rows(view: DatasetView, rows: DataFrame) -> DataFrame:
         F.when(F.col("stale_transform"), STALE_TRANSFORM),
         *_other_misfits(view),
     ]
-    violations = F.concat("failed_checks", "left_filters", "misfits", "broken_constraints", present(our_violations))
+    violations = F.concat(
+        "failed_checks", "left_filters", "misfits", "broken_constraints", non_empty_texts(our_violations)
+    )
     rows = with_barrier(rows, "still_fails", violations)
     still_fails = F.col("still_fails")
     in_order = F.when(F.size(still_fails) > 1, F.sort_array(F.array_distinct(still_fails))).otherwise(still_fails)
@@ -81,7 +85,7 @@ def _patch_slots(view: DatasetView, rows: DataFrame) -> DataFrame:
         values[slot] = F.when(must_convert, from_text(text, kind)).otherwise(F.col(slot))
         misfits.append(F.when(F.col(slot).isNull() & text.isNotNull(), type_rule(name)))
     rows = with_columns(rows, helper_columns).withColumns(values | {"stale_transform": F.lit(False)})
-    return with_barrier(rows, "misfits", present(misfits)).drop(*helper_columns)
+    return with_barrier(rows, "misfits", non_empty_texts(misfits)).drop(*helper_columns)
 
 
 def target_value(view: DatasetView, name: str) -> Column:
@@ -112,9 +116,9 @@ def _with_broken_constraints(view: DatasetView, rows: DataFrame) -> DataFrame:
     """Add `broken_constraints`, a violation for each constraint of the target table that the row would break."""
     broken = [F.when(test, name) for name, tests in view.target.constraints(view.types).items() for test in tests]
     if not broken:
-        return rows.withColumn("broken_constraints", names([]))
-    as_in_target = named(rows, {name: target_value(view, name) for name in view.target.types})
-    return unpacked(as_in_target, {"broken_constraints": present(broken)})
+        return rows.withColumn("broken_constraints", text_array([]))
+    as_in_target = with_user_names(rows, {name: target_value(view, name) for name in view.target.types})
+    return with_our_columns(as_in_target, {"broken_constraints": non_empty_texts(broken)})
 
 
 def _next_key(view: DatasetView) -> Column:
@@ -128,7 +132,7 @@ def _next_key(view: DatasetView) -> Column:
         value = to_text(F.col(view.cells.slots[name]), view.types[name])
         return F.coalesce(value, view.cells.text(name, "next_patch"))
 
-    may_differ = F.arrays_overlap(F.map_keys("next_patch"), names(view.dataset.key)) | F.col("pass_no").isNotNull()
+    may_differ = F.arrays_overlap(F.map_keys("next_patch"), text_array(view.dataset.key)) | F.col("pass_no").isNotNull()
     is_computed = bool(set(view.dataset.key) & set(dict(transforms(view))))
     return F.when(may_differ | F.lit(is_computed), view.key_of(text)).otherwise(F.col("key"))
 
@@ -140,7 +144,7 @@ def _left_filter(index: int, sql: str, filter_columns: tuple[str, ...]) -> Colum
     """
 
     def guesses_a_filter_column(change: Column) -> Column:
-        return is_inferred(change) & F.arrays_overlap(F.map_keys(change["cells"]), names(filter_columns))
+        return is_inferred(change) & F.arrays_overlap(F.map_keys(change["cells"]), text_array(filter_columns))
 
     has_left = F.col(BOOKKEEPING)["was_filtered"][index] & ~F.expr(sql).eqNullSafe(True)
     return F.when(has_left & F.exists(F.col(BOOKKEEPING)["changes"], guesses_a_filter_column), LEFT_FILTER)

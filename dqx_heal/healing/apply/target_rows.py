@@ -8,7 +8,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.control.archive import slots
 from dqx_heal.lakehouse.merge import fingerprint
-from dqx_heal.lakehouse.text import Types, column, position
+from dqx_heal.lakehouse.text import Types, column, sort_number
 
 # What a merge does with a row
 INSERT = "insert"
@@ -36,12 +36,12 @@ def read_stored_rows(view: DatasetView, keys: DataFrame) -> DataFrame:
     """
     target = view.target
     order = order_column(view)
-    stored_order = position(to_text(column(order), target.types[order]) if order else F.lit(None).cast("string"))
+    stored_order = sort_number(to_text(column(order), target.types[order]) if order else F.lit(None).cast("string"))
 
     def value(name: str) -> Column:
         return column(name) if name in target.schema.names else F.lit(None).cast(target.lineage[name])
 
-    rows = target.near(keys).select(
+    rows = target.rows_that_may_have_keys(keys).select(
         target.key_text().alias("key"),
         view.hash_of(column).alias("stored_hash"),
         stored_order.alias("stored_order"),

@@ -77,7 +77,7 @@ def remember_merged_keys(view: DatasetView, writer: Writer, states: DataFrame) -
 def remember_stored_keys(view: DatasetView, writer: Writer, keys: DataFrame, until: datetime) -> None:
     """Record which of the keys in `keys.key` the target holds now."""
     if remembers_writes(view) and view.tables.written.exists():
-        stored = view.target.near(keys).withColumn(_KEY, view.target.key_text())
+        stored = view.target.rows_that_may_have_keys(keys).withColumn(_KEY, view.target.key_text())
         stored = stored.join(keys.select(F.col("key").alias(_KEY)), _KEY, "left_semi")
         _append(view, writer, stored, has_hash=F.lit(False), stored_until=F.lit(until))
 

@@ -17,7 +17,7 @@ from dqx_heal.healing.reason_columns import reason_per_row
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.thresholds import MIN_PEERS
 from dqx_heal.lakehouse.casts import field_text, to_text
-from dqx_heal.lakehouse.text import column, names
+from dqx_heal.lakehouse.text import column, text_array
 from dqx_heal.model.fix import VOTED, Fix
 from dqx_heal.model.reasons.playbook_entries import FilledFromPeers
 
@@ -31,7 +31,7 @@ def voters(view: DatasetView) -> DataFrame:
     closed = view.tables.journal.latest(Closed, "apply")
     if not (closed and closed.has_echoes):  # the target holds no copied values
         return rows
-    copied = view.tables.queue.states().where(F.arrays_overlap("history.method", names(VOTED)))
+    copied = view.tables.queue.states().where(F.arrays_overlap("history.method", text_array(VOTED)))
     return rows.join(
         copied.select(F.col("merged_key").alias("__key")), view.target.key_text() == F.col("__key"), "left_anti"
     )
@@ -56,7 +56,7 @@ def _find_cells_to_fill(view: DatasetView, pending: DataFrame, fixes: Sequence[F
             for signature in view.checks.signatures.values()
             if set(signature.columns) & set(fix.determinant) and not signature.is_uniqueness
         ]
-        determinant_is_flagged = F.arrays_overlap("violations", names(rules_on_determinant))
+        determinant_is_flagged = F.arrays_overlap("violations", text_array(rules_on_determinant))
         asked = F.array_contains("violations", fix.signature) & ~determinant_is_flagged
         group = F.array(*map(view.cells.text, fix.determinant)).alias("group")
         return F.when(
@@ -94,7 +94,7 @@ def peer_patches(view: DatasetView, pending: DataFrame, fixes: Sequence[Fix], ru
     answers = questions.join(_count_votes(view, questions, fixes), ["fix_id", "group"])
 
     def change_by(fix: Fix) -> Column:
-        determinant = names(fix.determinant)
+        determinant = text_array(fix.determinant)
         evidence = reason_per_row(
             FilledFromPeers,
             agreeing=F.col("support"),

@@ -21,7 +21,7 @@ from dqx_heal.healing.settle.outcomes import verdict
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.sample import MAX_CELL, Failing, Sample, WaitingRow
 from dqx_heal.lakehouse.target import INGESTED_AT
-from dqx_heal.lakehouse.text import names
+from dqx_heal.lakehouse.text import text_array
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.shapes import stratum_of
 from dqx_heal.model.sql_quoting import literal
@@ -109,7 +109,7 @@ def _select_queue_rows(current: Pass, columns: Sequence[str], shares: dict[str, 
     if not set(WAITING) & set(current.queue.counts()):
         return rows
     waiting = current.queue.waiting(view.types).where(~is_in_doubt(view))
-    waiting = waiting.where(F.arrays_overlap("violations", names(shares))).limit(max_waiting)
+    waiting = waiting.where(F.arrays_overlap("violations", text_array(shares))).limit(max_waiting)
     return rows.unionByName(waiting.select("row_id", "violations", "tried", cells), allowMissingColumns=True)
 
 
@@ -155,7 +155,7 @@ def _sample_queue(current: Pass, wanted: Sequence[Signature], columns: Sequence[
         waiting=rows,
         protected=protected,
         derived=derived,
-        cut_short=partly_sampled,
+        lacks_values=partly_sampled,
         never_infer=never_infer,
         lacks_rows=partly_sampled,
     )
@@ -200,14 +200,14 @@ def take_sample(current: Pass, wanted: Sequence[Signature]) -> TakenSample:
     for signature in wanted:
         if values := _failing_values(signature, taken.sample.waiting):
             failing[signature.id] = values
-    cut_short = taken.sample.cut_short | {name for name, values in failing.items() if len(values) > MAX_VALUES}
+    lacks_values = taken.sample.lacks_values | {name for name, values in failing.items() if len(values) > MAX_VALUES}
     limit = max(GOOD_CELLS // len(columns), MIN_GOOD_ROWS)
     good = []
     if any(view.checks.signatures[name].is_inferable for name in failing):
         texts = voters(view).select(_cells_array([target_text(view, name) for name in columns]))
         good = [_cells_by_name(columns, row[0]) for row in texts.limit(limit).collect()]
     teaching = teaching_of(view, view.checks.signatures)
-    sample = replace(taken.sample, failing=failing, good=good, cut_short=cut_short, teaching=teaching)
+    sample = replace(taken.sample, failing=failing, good=good, lacks_values=lacks_values, teaching=teaching)
     sample = with_kept_evidence(sample, last_learnt(view))
     return replace(taken, sample=sample, is_whole=taken.is_whole and len(good) < limit)
 

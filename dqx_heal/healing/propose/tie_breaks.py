@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from dqx_heal.healing.apply.cells import Cells
 from dqx_heal.healing.apply.changes import first_with_method, with_changes
 from dqx_heal.healing.reason_columns import reason_per_row
-from dqx_heal.lakehouse.text import names, position, with_barrier
+from dqx_heal.lakehouse.text import sort_number, text_array, with_barrier
 from dqx_heal.model.fix import DEDUPE, DEDUPE_LOST, DEDUPE_TIED, REJECT_ROWS, Fix
 from dqx_heal.model.reasons.playbook_entries import LostTieBreak, TieNotBroken
 from dqx_heal.model.reasons.reason import Reason
@@ -26,7 +26,7 @@ def dedupe_patches(rows: DataFrame, cells: Cells, fixes: Sequence[Fix], run_id: 
     """
     tie_breaks = {fix.id: fix.dedupe for fix in fixes if fix.dedupe}
     deciding = {fix.signature for fix in fixes if fix.method in (REJECT_ROWS, DEDUPE)}
-    rows = rows.where(F.arrays_overlap("violations", names(fix.signature for fix in fixes if fix.dedupe)))
+    rows = rows.where(F.arrays_overlap("violations", text_array(fix.signature for fix in fixes if fix.dedupe)))
     rows = with_changes(rows, cells, [fix for fix in fixes if fix.signature in deciding], run_id)
     chosen = with_barrier(rows, "change", first_with_method(REJECT_ROWS, DEDUPE))
     orders = {fix_id: _sort_key(cells.text(each.order_by), each.order_direction) for fix_id, each in tie_breaks.items()}
@@ -44,7 +44,7 @@ def dedupe_patches(rows: DataFrame, cells: Cells, fixes: Sequence[Fix], run_id: 
 
 def _sort_key(text: Column, direction: str) -> Column:
     """Return a number that is highest for the row to keep."""
-    return position(text) if direction == "desc" else -position(text)
+    return sort_number(text) if direction == "desc" else -sort_number(text)
 
 
 def _pick_winners(duplicates: DataFrame) -> DataFrame:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.apply.cells import named
+from dqx_heal.healing.apply.cells import with_user_names
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.sample import Failing
 from dqx_heal.lakehouse.backend.tables import Table
@@ -48,7 +48,7 @@ def failed_checks_of(view: DatasetView, rows: Sequence[TextRow]) -> list[dict[st
         for rule in checks.blocking(contextual=False)
         if rule.function != "foreign_key" and present & set(checks.signatures[rule.signature_id].columns)
     ]
-    checked = checks.apply(named(texts.withColumn("unfit", unfit), values, ["case", "unfit"]), rules)
+    checked = checks.apply(with_user_names(texts.withColumn("unfit", unfit), values, ["case", "unfit"]), rules)
     failed = checks.signature_ids(F.col(ERRORS))
     message = F.get(F.col(ERRORS)["message"], 0)
     results = (

@@ -36,7 +36,7 @@ def merge_staged_rows(view: DatasetView, writer: Writer, staged: Staged) -> bool
     if UPDATE in counts or (view.dataset.source and view.tables.staging.query(_ANY_RESTORES_DELETED_KEY)):
         _save_replaced_rows(view, writer, staged.pass_no)
     equals = "<=>" if view.tables.staging.query(_HAS_NULL_KEY_PART) else "="  # only `<=>` matches null with null
-    same_key = merge.same(view.dataset.key, equals)
+    same_key = merge.join_condition(view.dataset.key, equals)
     landed = 0
     for actions in _actions_by_commit(view, list(counts)):
         source = _rows_to_merge(view, staged, actions)
@@ -95,7 +95,7 @@ def _when_clause(view: DatasetView, action: str) -> str:
     has_action = f"s.{BOOKKEEPING}.action = '{action}'"
     if action == INSERT:
         return merge.insert(written, has_action)
-    is_unchanged = merge.still_as(view.merged_types, f"s.{BOOKKEEPING}.stored_print")
+    is_unchanged = merge.has_fingerprint(view.merged_types, f"s.{BOOKKEEPING}.stored_print")
     return merge.update([name for name in written if name not in view.dataset.key], f"{has_action} AND {is_unchanged}")
 
 

@@ -15,12 +15,12 @@ from dqx_heal.healing.settle.outcomes import MAX_ATTEMPTS, NO_ROUTE, correction_
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control.queue import ONCE_MERGED, to_state_schema
 from dqx_heal.lakehouse.control.records import now
-from dqx_heal.lakehouse.text import names, text_map
+from dqx_heal.lakehouse.text import text_array, text_map
 from dqx_heal.model.fix import Diagnosis
 from dqx_heal.model.reasons import row_status
 from dqx_heal.model.reasons.reason import Reason, combine
 from dqx_heal.model.status import ESCALATED, HELD, MERGED, PENDING, SUPERSEDED
-from dqx_heal.model.violation import DUPLICATE_KEY, FOR_A_PERSON, LEFT_FILTER, REPLACING
+from dqx_heal.model.violation import DUPLICATE_KEY, FOR_A_PERSON, LEFT_FILTER, OVERWRITING_OR_RESTORING
 
 MANY_ROWS = 10_000  # from here on, a second and simpler plan is worth the time that it takes to build
 
@@ -37,7 +37,7 @@ def next_states(view: DatasetView, staged: Staged, diagnoses: Sequence[Diagnosis
     true_of_merged_rows = {
         "status": F.lit(PENDING),
         "outcome": F.lit(MERGED),
-        "still_fails": names([]),
+        "still_fails": text_array([]),
         "verdict": F.lit(None).cast(CHANGE),
     }
     merged = staging.where(F.col("route") != NO_ROUTE).withColumns(true_of_merged_rows)
@@ -112,7 +112,7 @@ def _signature() -> Column:
     """
     confidences = F.transform("changes", lambda change: F.struct(change["confidence"], change["signature"].alias("id")))
     most_doubtful = F.array_min(confidences)["id"]
-    for_a_person = F.get(F.array_intersect("still_fails", names(FOR_A_PERSON)), 0)
+    for_a_person = F.get(F.array_intersect("still_fails", text_array(FOR_A_PERSON)), 0)
     first_unfixed = F.coalesce(for_a_person, F.get("still_fails", 0))
     outcome = F.col("outcome")
     signature_if_open = F.when(outcome == HELD, most_doubtful).when(outcome.isin(PENDING, ESCALATED), first_unfixed)
@@ -127,7 +127,7 @@ def _reason(view: DatasetView, diagnoses: Sequence[Diagnosis], gated: Gated) -> 
     gate_closed = row_status.GateClosed(needed=view.project.gate.min_confidence, closed_by=closed_by)
     is_unchanged = F.size("history") + F.size("changes") == 0
     out_of_attempts = reason_per_row(row_status.OutOfAttempts, attempts=F.lit(MAX_ATTEMPTS), signatures=violations)
-    edit_failed = correction_has_failed(view) & ~F.arrays_overlap(violations, names(REPLACING))
+    edit_failed = correction_has_failed(view) & ~F.arrays_overlap(violations, text_array(OVERWRITING_OR_RESTORING))
     return (
         F.when(F.col("status") != PENDING, F.col("reason"))
         .when((outcome == SUPERSEDED) & F.col("verdict").isNull(), constant_reason(row_status.NewerVersionExists()))
@@ -146,7 +146,7 @@ def _why_unfixed(view: DatasetView, diagnoses: Sequence[Diagnosis]) -> Column:
         {name: constant_reason(why) for name, why in _reasons_by_signature(view, diagnoses).items()}
     )
     default_reason = constant_reason(row_status.NoFixFound() if view.project.agent else row_status.NoModel())
-    inferable = names(
+    inferable = text_array(
         rule.id for rule in view.checks.signatures.values() if rule.is_inferable or rule.function == "foreign_key"
     )
     in_doubt = is_in_doubt(view)

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from dqx_heal.healing.apply.changes import first_with_method
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.lakehouse.text import names, present
+from dqx_heal.lakehouse.text import non_empty_texts, text_array
 from dqx_heal.model.decision import EDIT, FIX
 from dqx_heal.model.fix import DEDUPE_LOST, DEDUPE_TIED, REJECT_ROWS, Diagnosis
 from dqx_heal.model.status import ESCALATED, HELD, MERGED, PENDING, REJECTED, SUPERSEDED
@@ -34,10 +34,10 @@ def correction_has_failed(view: DatasetView) -> Column:
 
     def is_untouched(rule: Signature) -> Column:
         cells = [cell for name in (*rule.columns, *rule.involved) for cell in (name, *view.cells.fields_of(name))]
-        return ~F.arrays_overlap(F.map_keys(last_change["cells"]), names(cells))
+        return ~F.arrays_overlap(F.map_keys(last_change["cells"]), text_array(cells))
 
     rules = [rule for rule in view.checks.signatures.values() if rule.is_inferable]
-    untouched_rule_ids = present([F.when(is_untouched(rule), rule.id) for rule in rules])
+    untouched_rule_ids = non_empty_texts([F.when(is_untouched(rule), rule.id) for rule in rules])
     return F.when(was_corrected, F.size(F.array_except("still_fails", untouched_rule_ids)) > 0).otherwise(False)
 
 
@@ -68,12 +68,12 @@ def with_outcome(
         {
             "verdict_method": verdict()["method"],
             "attempt_failed": has_changes & (F.size("still_fails") >= F.greatest(F.size("violations"), F.lit(1))),
-            "ready": has_changes | has_new_violation | F.arrays_overlap("still_fails", names(unfinished)),
+            "ready": has_changes | has_new_violation | F.arrays_overlap("still_fails", text_array(unfinished)),
         }
     )
     method = F.col("verdict_method")
-    needs_a_person = F.arrays_overlap("still_fails", names(FOR_A_PERSON))
-    deferred_signatures = names(diagnosis.signature for diagnosis in diagnoses if diagnosis.deferred)
+    needs_a_person = F.arrays_overlap("still_fails", text_array(FOR_A_PERSON))
+    deferred_signatures = text_array(diagnosis.signature for diagnosis in diagnoses if diagnosis.deferred)
     outcome = (
         F.when(F.col("status") != PENDING, F.col("status"))
         .when(method == REJECT_ROWS, REJECTED)

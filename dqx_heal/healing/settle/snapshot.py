@@ -30,7 +30,7 @@ from dqx_heal.model.rule_wording import listed, wants, wants_without_values
 from dqx_heal.model.sql_quoting import quoted
 from dqx_heal.model.violation import DUPLICATE_KEY, OVERWRITING, Signature
 
-WAITS = "status IN ('held', 'escalated')"  # SQL for a row that waits for a person
+WAITS_SQL = "status IN ('held', 'escalated')"  # SQL for a row that waits for a person
 
 # These limits keep the snapshot small, however many rows wait.
 MAX_RIVALS = 5  # for each cause
@@ -47,7 +47,7 @@ _CAUSES_SQL = (
     "SELECT signature, count(*) AS n, sum(CASE WHEN status = 'held' THEN 1 ELSE 0 END) AS held, "
     "mode(reason) AS reason, min(queued_at) AS since, max(queued_at) AS newest, max(pass_no) AS last_pass, "
     "max(updated_at) AS changed_at, min(delivered_at) AS first_delivery, max(delivered_at) AS last_delivery, "
-    f"count(DISTINCT delivered_at) AS deliveries FROM {{table}} WHERE {WAITS} GROUP BY 1 ORDER BY n DESC, signature"
+    f"count(DISTINCT delivered_at) AS deliveries FROM {{table}} WHERE {WAITS_SQL} GROUP BY 1 ORDER BY n DESC, signature"
 )
 
 

@@ -98,7 +98,7 @@ def _undo_and_note(view: DatasetView, writer: Writer, undone: WasUndone) -> Undo
 
 def finish_earlier_work(view: DatasetView, writer: Writer) -> None:
     """Bring the queue up to date with the target: migrate it, and close a pass that was killed."""
-    writer.fence()
+    writer.hold_lock()
     require_no_unfinished_withdrawal(view.tables.journal)
     migrate(view, writer)
     if staged := interrupted_pass(view):
@@ -177,7 +177,9 @@ def _restore_target(view: DatasetView, writer: Writer, rows: DataFrame) -> tuple
         *[F.col(f"key_{index}").alias(name) for index, name in enumerate(key)],
         F.struct("action", "stored_print").alias(BOOKKEEPING),
     )
-    is_unchanged = merge.still_as(view.merged_types, f"s.{BOOKKEEPING}.stored_print")
+    is_unchanged = merge.has_fingerprint(view.merged_types, f"s.{BOOKKEEPING}.stored_print")
     delete = f"WHEN MATCHED AND s.{BOOKKEEPING}.action = '{INSERT}' AND {is_unchanged} THEN DELETE"
-    result = merge.merge(writer.tables.target, source, merge.same(key), delete, merge.update(restored, is_unchanged))
+    result = merge.merge(
+        writer.tables.target, source, merge.join_condition(key), delete, merge.update(restored, is_unchanged)
+    )
     return result["num_deleted_rows"], result["num_updated_rows"]

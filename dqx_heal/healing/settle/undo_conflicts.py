@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.apply.context_checks import in_context
+from dqx_heal.healing.apply.context_checks import with_target_rows
 from dqx_heal.healing.apply.target_rows import UPDATE, types_with_lineage
 from dqx_heal.healing.few_rows import fetch_if_few
 from dqx_heal.healing.view import DatasetView
@@ -30,7 +30,9 @@ def without_conflicts(view: DatasetView, rows: DataFrame) -> DataFrame:
     ]
     while True:
         earlier = rows.where(F.col("action") == UPDATE).select(F.col("row_id").alias(BOOKKEEPING), *values)
-        checked = view.checks.apply(in_context(view, earlier, rows.select(F.col("merged_key").alias("key"))), rules)
+        checked = view.checks.apply(
+            with_target_rows(view, earlier, rows.select(F.col("merged_key").alias("key"))), rules
+        )
         failing = checked.where(F.col(BOOKKEEPING).isNotNull() & F.col(ERRORS).isNotNull())
         conflicts = fetch_if_few(failing.select(F.col(BOOKKEEPING).alias("row_id")))
         if conflicts is None:  # no row fails

@@ -16,7 +16,7 @@ from dqx_heal.lakehouse.control import archive
 from dqx_heal.lakehouse.control.queue import AS_DELIVERED
 from dqx_heal.lakehouse.control.records import now
 from dqx_heal.lakehouse.target import RAW
-from dqx_heal.lakehouse.text import TEXT_MAP, column, names
+from dqx_heal.lakehouse.text import TEXT_MAP, column, text_array
 
 
 def to_arrivals(view: DatasetView, gained: GainedRows) -> DataFrame:
@@ -59,8 +59,8 @@ def to_queued_rows(view: DatasetView, arrivals: DataFrame, run_id: str) -> DataF
 
 def _rules_changed(view: DatasetView, errors: Column) -> Column:
     """Tell whether a rule that flagged the row has since been changed or removed."""
-    known_names = names(signature.name for signature in view.checks.signatures.values())
-    known_fingerprints = names(view.checks.fingerprints())
+    known_names = text_array(signature.name for signature in view.checks.signatures.values())
+    known_fingerprints = text_array(view.checks.fingerprints())
     # Most rows have one error of a known rule. Testing for that first spares them the hash sets of `array_except`.
     first_error = F.get(errors, 0)
     has_one_known_error = (

@@ -21,12 +21,12 @@ from dqx_heal.healing.reason_columns import reason_per_row
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.control import inbox, queue
-from dqx_heal.lakehouse.text import TEXT_MAP, from_arrow, names, text_map
+from dqx_heal.lakehouse.text import TEXT_MAP, from_arrow, text_array, text_map
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.reasons.row_status import PersonDecided, PersonExplained
 from dqx_heal.model.status import PENDING, REJECTED
-from dqx_heal.model.violation import REPLACING, UNDONE
+from dqx_heal.model.violation import OVERWRITING_OR_RESTORING, UNDONE
 
 _TEXT_FIELDS = ("decision_id", "action", "who", "why")
 _DECISION_TYPE = f"struct<{','.join(f'{name}:string' for name in _TEXT_FIELDS)},cells:{TEXT_MAP},is_shared:boolean>"
@@ -94,7 +94,7 @@ def state_after_decision(run_id: str) -> dict[str, Column]:
     is_partly_approved = (action == APPROVE) & (F.size(approved) < F.size("proposed"))
     violations = (
         F.when(is_partly_approved, F.array_remove("violations", F.col("signature")))
-        .when(action.isin(APPROVE, FIX, EDIT), names([]))
+        .when(action.isin(APPROVE, FIX, EDIT), text_array([]))
         .when(action == RETRY, F.col("first_violations"))
         .otherwise(F.col("violations"))
     )
@@ -104,7 +104,8 @@ def state_after_decision(run_id: str) -> dict[str, Column]:
         "patch": F.when(action != RETRY, apply_to_patch(F.col("patch"), added)),
         "history": F.concat("history", added),
         "violations": violations,
-        "may_replace": F.col("may_replace") | (action.isin(APPROVE, EDIT) & F.col("signature").isin(*REPLACING)),
+        "may_replace": F.col("may_replace")
+        | (action.isin(APPROVE, EDIT) & F.col("signature").isin(*OVERWRITING_OR_RESTORING)),
     }
 
 

@@ -23,7 +23,7 @@ from dqx_heal.lakehouse.backend.tables import UNVERSIONED, Stamp
 from dqx_heal.lakehouse.control.records import now
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import column
-from dqx_heal.quality.results import uniform
+from dqx_heal.quality.results import to_uniform_results
 
 DELIVERED_AT = "__heal_delivered_at"  # the time to use if the queue does not have the row yet
 REDELIVERED_AT = "__heal_redelivered_at"  # the time to use if it has; null if the row has no time
@@ -80,7 +80,7 @@ def with_stated_times(view: DatasetView, quarantined: DataFrame) -> DataFrame:
 def errors_of(view: DatasetView) -> Column:
     """Return a quarantined row's errors in one shape, whichever version of DQX wrote them."""
     name = view.dataset.result_columns.errors
-    return uniform(column(name), view.quarantine_schema[name].dataType)
+    return to_uniform_results(column(name), view.quarantine_schema[name].dataType)
 
 
 def _read_by_commit(view: DatasetView, seen: Stamp | None, latest: Stamp) -> dict[int, DataFrame]:

@@ -19,11 +19,11 @@ from dqx_heal.healing.reason_columns import constant_reason
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control import feedback
 from dqx_heal.lakehouse.control.queue import to_state_schema
-from dqx_heal.lakehouse.text import TEXT_MAP, names
+from dqx_heal.lakehouse.text import TEXT_MAP, text_array
 from dqx_heal.model.decision import APPROVE, RETRY
 from dqx_heal.model.fix import LEARNT
 from dqx_heal.model.reasons.row_status import CheckedAgain
-from dqx_heal.model.violation import REPLACING, UNDONE
+from dqx_heal.model.violation import OVERWRITING_OR_RESTORING, UNDONE
 
 ChangeTest = Callable[[Column], Column]  # a condition on one entry of a row's history
 
@@ -37,14 +37,14 @@ def outdated_by(before: Inputs, inputs: Inputs, taught_signatures: Collection[st
     if inputs.checks != before.checks:
         return every_change
     rule_names = {*before.playbook, *inputs.playbook}
-    edited_rules = names(name for name in rule_names if before.playbook.get(name) != inputs.playbook.get(name))
+    edited_rules = text_array(name for name in rule_names if before.playbook.get(name) != inputs.playbook.get(name))
     # `Inputs.rules` is a digest of the settings for inference, and `refusals` one of undos and the like.
     inference_changed = (inputs.rules, inputs.refusals) != (before.rules, before.refusals)
 
     def is_outdated(change: Column) -> Column:
         signature = change["signature"]
         entry_names = F.array(signature, F.substring_index(signature, "[", 1))  # an entry may omit the columns
-        lesson_changed = change["method"].isin(*LEARNT) & F.array_contains(names(taught_signatures), signature)
+        lesson_changed = change["method"].isin(*LEARNT) & F.array_contains(text_array(taught_signatures), signature)
         is_playbook = change["source"] == "playbook"
         return F.arrays_overlap(entry_names, edited_rules) | lesson_changed | (~is_playbook & F.lit(inference_changed))
 
@@ -80,7 +80,7 @@ def drop_derived_changes(view: DatasetView, states: DataFrame, where: Column) ->
         "violations": F.array_intersect("first_violations", F.array_union("violations", cleared)),
         "reason": constant_reason(CheckedAgain()),
         "retry_count": F.lit(0),
-        "tried": names([]),
+        "tried": text_array([]),
     }
     has_dropped = F.size("dropped") > 0
     return to_state_schema(
@@ -100,11 +100,13 @@ def _derived_test(view: DatasetView) -> Callable[[Column, Column], Column]:
     None is derived if a retry came after it, which already took it out of the patch. Nor is it if a person approved the
     row after an undo, which vouches for all of the row.
     """
-    undone_ids = names(
+    undone_ids = text_array(
         entry["subject"] for entry in view.tables.feedback.in_force() if entry["kind"] == feedback.FIX_UNDONE
     )
     last_retry = _last_index(_is_retry)
-    last_approval = _last_index(lambda change: (change["method"] == APPROVE) & ~change["signature"].isin(*REPLACING))
+    last_approval = _last_index(
+        lambda change: (change["method"] == APPROVE) & ~change["signature"].isin(*OVERWRITING_OR_RESTORING)
+    )
     last_full_approval = _last_index(lambda change: (change["method"] == APPROVE) & (change["signature"] == UNDONE))
 
     def is_derived(change: Column, index: Column) -> Column:

@@ -19,7 +19,7 @@ from dqx_heal.healing.triage.derived_changes import drop_derived_changes, has_ou
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.control.queue import to_state_schema
-from dqx_heal.lakehouse.text import names
+from dqx_heal.lakehouse.text import text_array
 from dqx_heal.model.decision import RETRY
 from dqx_heal.model.reasons.row_status import CheckedAgain
 from dqx_heal.model.status import HELD, PENDING, REJECTED, WAITING
@@ -89,8 +89,8 @@ def _deserves_a_pass(view: DatasetView, before: Inputs, inputs: Inputs, taught: 
     no_longer_doubted = set(before.doubted) - set(inputs.doubted)
     if no_longer_doubted:  # those rows may now be fixed, and be evidence for fixing others
         return F.lit(True)
-    may_learn = (F.col("status") != HELD) & F.arrays_overlap("violations", names(taught))
-    foreign_keys = names(rule.id for rule in view.checks.signatures.values() if rule.function == "foreign_key")
+    may_learn = (F.col("status") != HELD) & F.arrays_overlap("violations", text_array(taught))
+    foreign_keys = text_array(rule.id for rule in view.checks.signatures.values() if rule.function == "foreign_key")
     may_find_parent = F.lit(inputs.references != before.references) & F.arrays_overlap("violations", foreign_keys)
     return may_learn | may_find_parent | _is_no_longer_held_by_others(view)
 
@@ -124,6 +124,6 @@ def _to_next_pass(rows: DataFrame, **new_values: Column) -> DataFrame:
         proposed=F.lit(None),
         rivals=F.lit(None),
         retry_count=F.lit(0),
-        tried=names([]),
+        tried=text_array([]),
         shelf=F.lit(0),
     )

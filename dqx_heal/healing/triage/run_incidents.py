@@ -10,7 +10,7 @@ from dqx_heal.healing.triage.delivery_order import DELIVERED_AT, errors_of
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.incidents.delivery_profile import Profile, build_profile
-from dqx_heal.incidents.incident import Examined
+from dqx_heal.incidents.incident import ExaminedDelivery
 from dqx_heal.incidents.incident_log import examine_and_store, load_feed
 from dqx_heal.incidents.row_samples import MAX_DELIVERIES, rules_in_force, sample_deliveries
 from dqx_heal.lakehouse.text import column
@@ -39,10 +39,10 @@ def examine_runs(view: DatasetView, writer: Writer, quarantined: DataFrame) -> N
     samples = sample_deliveries(quarantined, key, view.checks.signature_ids(errors), view.types, row_counts)
     rules = rules_in_force(list(view.checks.signatures.values()))
 
-    def profile(run: T.Row) -> tuple[Examined, Profile]:
+    def profile(run: T.Row) -> tuple[ExaminedDelivery, Profile]:
         name = run["run"] or f"run of {_as_time(run['micros']):%F %T} UTC"
         first, last = _as_time(run["first"]), _as_time(run["last"])
-        examined = Examined(id=run["key"], name=name, at=first, until=last, rows=run["count"])
+        examined = ExaminedDelivery(id=run["key"], name=name, at=first, until=last, rows=run["count"])
         return examined, build_profile(examined.rows, samples.get(examined.id, []), rules, flagged_rows_only=True)
 
     examine_and_store(writer.tables, view.dataset, feed, map(profile, new))

@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from dqx_heal.healing.pass_records import Closed, Inputs, Opened
-from dqx_heal.healing.settle.snapshot import WAITS, current_snapshot
+from dqx_heal.healing.settle.snapshot import WAITS_SQL, current_snapshot
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.backend.tables import Row, in_parts
@@ -78,7 +78,7 @@ def extend_to_latest_pass(view: DatasetView, decisions: list[Row]) -> list[Row]:
 
     current_digests = {(cause.signature, cause.membership_digest) for cause in current_snapshot(view).causes}
     for row_ids in in_parts([decision["row_id"] for decision in outdated if decision["row_id"]]):
-        rows = view.tables.queue.query(f"SELECT * FROM {{table}} WHERE {WAITS} AND row_id IN :ids", ids=row_ids)
+        rows = view.tables.queue.query(f"SELECT * FROM {{table}} WHERE {WAITS_SQL} AND row_id IN :ids", ids=row_ids)
         current_digests |= {(row["row_id"], row_digest(row)) for row in rows}
 
     def is_as_seen(decision: Row) -> bool:

@@ -23,7 +23,7 @@ from dqx_heal.healing.triage.derived_changes import drop_derived_changes
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.control.queue import Queue, to_state_schema
 from dqx_heal.lakehouse.repeated_values import rows_that_may_repeat
-from dqx_heal.lakehouse.text import position
+from dqx_heal.lakehouse.text import sort_number
 from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.reasons.row_status import CheckedAgain, NewerVersionExists, RemovedFromFile, StillUndone
 from dqx_heal.model.sql_quoting import literal
@@ -59,7 +59,9 @@ def supersede_older_versions(view: DatasetView, queue: Queue) -> DataFrame | Non
     if not sequence_by:  # merged rows count too: after a redelivery, only their states have their latest time
         merged = queue.states().where(_IS_MERGED).join(rows.select("key"), "key", "left_semi")
         rows = rows.unionByName(merged, allowMissingColumns=True)
-    rows = rows.withColumn("order", position(cells.text(sequence_by)) if sequence_by else F.unix_micros("delivered_at"))
+    rows = rows.withColumn(
+        "order", sort_number(cells.text(sequence_by)) if sequence_by else F.unix_micros("delivered_at")
+    )
     order_and_delivery = F.when(F.col("order").isNotNull(), F.struct("order", "delivered_at"))
     newest = F.max(order_and_delivery).over(Window.partitionBy("key"))
     is_duplicate = flags_duplicate(view, F.col("violations")) & (F.col("delivered_at") == newest["delivered_at"])

@@ -41,34 +41,38 @@ _LessonByValue = dict[str, ValueLesson]  # the lesson for each flagged value
 
 
 class AllLessons:
-    """All the lessons of a dataset. `needed` is the confidence that a fix needs to merge.
+    """All the lessons of a dataset. `min_confidence` is the confidence that a fix needs to merge.
 
     Only a heal (`in_heal`) has the rows to test a lesson against peers. Other callers reuse the last heal's result.
     """
 
-    def __init__(self, sample: Sample, needed: float, in_heal: bool = False) -> None:
+    def __init__(self, sample: Sample, min_confidence: float, in_heal: bool = False) -> None:
         self.sample = sample
-        self.needed = needed
+        self.min_confidence = min_confidence
         self.in_heal = in_heal
         self.answers = sample.teaching.answers
         # The flagged columns that people have corrected.
-        self.columns = sorted({name for answer in self.answers for name in answer.flagged if answer.changed(name)})
+        self.corrected_columns = sorted(
+            {name for answer in self.answers for name in answer.flagged if answer.changed(name)}
+        )
         self.lessons_for = cache(self._find_lessons_for)
 
-    def on(self, sample: Sample) -> "AllLessons":
+    def for_sample(self, sample: Sample) -> "AllLessons":
         """Return the lessons for a sample with more rows. Those about values stay, and trust is worked out anew."""
         if sample is self.sample:
             return self
-        all_lessons = AllLessons(replace(sample, teaching=self.sample.teaching), self.needed, self.in_heal)
-        all_lessons.of_values = self.of_values
+        all_lessons = AllLessons(replace(sample, teaching=self.sample.teaching), self.min_confidence, self.in_heal)
+        all_lessons.value_lessons = self.value_lessons
         return all_lessons
 
     @cached_property
-    def of_values(self) -> list[ValueLesson]:
+    def value_lessons(self) -> list[ValueLesson]:
         """Return the lessons about values. What a person gave outright comes first."""
         given = [*lessons_from_values(self.sample), *lessons_from_causes(self.sample)]
         row_answers = [answer for answer in self.answers if not answer.steps]  # the others are about whole causes
-        learnt = [self._relearn_if_withdrawn(each, row_answers) for each in self._learn(row_answers, self.columns)]
+        learnt = [
+            self._relearn_if_withdrawn(each, row_answers) for each in self._learn(row_answers, self.corrected_columns)
+        ]
         marked = map(self._tested_against_peers, mappings_from_marks(self.sample))
         distinct: dict[str, ValueLesson] = {}
         for each in (*given, *learnt, *marked):
@@ -90,18 +94,20 @@ class AllLessons:
         return next((each for each in relearnt if each.lesson.id == taught.lesson.id), taught)
 
     @cached_property
-    def of_trust(self) -> list[tuple[Lesson, Trust]]:
+    def trust_lessons(self) -> list[tuple[Lesson, Trust]]:
         """Return the lessons on trust. Answers about withdrawn rows teach none."""
         return self._learn_trust([answer for answer in self.answers if not answer.is_withdrawn])
 
     @cached_property
-    def _of_trust_with_withdrawn(self) -> list[tuple[Lesson, Trust]]:
+    def _trust_lessons_with_withdrawn(self) -> list[tuple[Lesson, Trust]]:
         """Return the lessons on trust if answers about withdrawn rows count too. These can only hold a row back."""
         has_withdrawn = any(answer.is_withdrawn for answer in self.answers)
-        return self._learn_trust(self.answers) if has_withdrawn else self.of_trust
+        return self._learn_trust(self.answers) if has_withdrawn else self.trust_lessons
 
     def _learn_trust(self, answers: Sequence[Answer]) -> list[tuple[Lesson, Trust]]:
-        columns = [name for name in self.columns if name in self.sample.columns and name not in self.sample.protected]
+        columns = [
+            name for name in self.corrected_columns if name in self.sample.columns and name not in self.sample.protected
+        ]
         of_all_columns = list(trusts(self.sample, answers, columns))
         return [(self.unless_refused(trust.lesson(of_all_columns)), trust) for trust in of_all_columns]
 
@@ -110,17 +116,19 @@ class AllLessons:
         vote = trust.vote_for(row, lesson)
         if not vote or vote.doubt:
             return None
-        rechecked = (other.vote_for(row, each) for each, other in self._of_trust_with_withdrawn if each.id == lesson.id)
+        rechecked = (
+            other.vote_for(row, each) for each, other in self._trust_lessons_with_withdrawn if each.id == lesson.id
+        )
         return vote if any(other and not other.doubt and other.value == vote.value for other in rechecked) else None
 
     @property
     def possible_origins(self) -> list[str]:
         """Return the columns that a narrower sample must keep, for the answers to show whom to trust."""
-        return origins_in(self.sample) if self.columns else []
+        return origins_in(self.sample) if self.corrected_columns else []
 
     @property
     def lessons(self) -> list[Lesson]:
-        return [*(lesson for lesson, _ in self.of_trust), *(each.lesson for each in self.of_values)]
+        return [*(lesson for lesson, _ in self.trust_lessons), *(each.lesson for each in self.value_lessons)]
 
     @property
     def judged_by_rows(self) -> list[Lesson]:
@@ -171,14 +179,14 @@ class AllLessons:
     @cached_property
     def _usable(self) -> dict[str, list[ValueLesson]]:
         usable = defaultdict(list)
-        for each in self.of_values:
+        for each in self.value_lessons:
             if each.lesson.status in ("active", "unconfirmed"):
                 usable[each.lesson.column].append(each)
         return usable
 
     def candidates(self, signature: Signature, judge: Judge) -> Iterator[Candidate]:
         """Yield a candidate for each set of steps that lessons give for the sampled values, commonest first."""
-        if not self.of_values:
+        if not self.value_lessons:
             return
         for column in signature.columns:
             groups = self._group_by_steps(signature, column)
@@ -222,12 +230,12 @@ class AllLessons:
         return {row_id: suggestion for row_id, suggestion in suggestions.items() if suggestion}
 
     def _trusts_for(self, signature: Signature) -> list[tuple[Lesson, Trust]]:
-        usable = ((lesson, trust) for lesson, trust in self.of_trust if lesson.status in ("active", "unconfirmed"))
+        usable = ((lesson, trust) for lesson, trust in self.trust_lessons if lesson.status in ("active", "unconfirmed"))
         return [(lesson, trust) for lesson, trust in usable if signature.columns == (lesson.column,)]
 
     def is_disputed(self, row: WaitingRow, column: str) -> bool:
         """Tell whether answers show that origins differ in this column, and they state several values for this row."""
-        all_trusts = (*self.of_trust, *self._of_trust_with_withdrawn)
+        all_trusts = (*self.trust_lessons, *self._trust_lessons_with_withdrawn)
         all_claims = (trust.claims for lesson, trust in all_trusts if lesson.column == column)
         stated = (claims.about.get(row.cells.get(claims.subject) or "", {}) for claims in all_claims)
         return any(len(set(by_origin.values())) > 1 for by_origin in stated)
@@ -235,7 +243,9 @@ class AllLessons:
     def awaiting_trust(self, row: WaitingRow) -> dict[str, str]:
         """Return each column in which only an unconfirmed lesson on trust keeps a value back, with its subject."""
         votes = (
-            (trust, trust.vote_for(row, lesson)) for lesson, trust in self.of_trust if lesson.status == "unconfirmed"
+            (trust, trust.vote_for(row, lesson))
+            for lesson, trust in self.trust_lessons
+            if lesson.status == "unconfirmed"
         )
         return {vote.column: trust.claims.subject for trust, vote in votes if vote and vote.doubt}
 
@@ -243,7 +253,7 @@ class AllLessons:
         """Return what the active lessons would make of the row's flagged cells, before any check."""
         flagged = self.sample.flagged(row.violations)
         cells = TextRow()
-        for lesson, trust in self.of_trust:
+        for lesson, trust in self.trust_lessons:
             if lesson.column in flagged and (vote := self._sure_vote(row, lesson, trust)):
                 cells[lesson.column] = vote.value
         for column in flagged:

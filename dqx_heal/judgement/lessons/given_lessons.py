@@ -76,7 +76,7 @@ def _lesson_for_forms(sample: Sample, column: str, steps: Steps, answers: Sequen
     return ValueLesson(
         lesson.with_answers(answers),
         lambda value: steps if form_of(value) in forms else None,
-        general=True,
+        covers_unsampled=True,
         doubt=lambda value: rivals.doubt(value, steps),
         is_given=True,
     )

@@ -57,7 +57,7 @@ class Ask:
     """A row to ask a person about."""
 
     row: WaitingRow
-    riding: int  # other sampled rows that its answer may help to settle
+    similar_rows: int  # other sampled rows that its answer may help to settle
     why: str
 
 
@@ -74,7 +74,7 @@ class Asking:
         for row_id, traits in self._traits.items():
             for trait in traits:
                 self._rows_with_trait[trait].add(row_id)
-        self._weights = self._count_rows_at_stake()  # by trait
+        self._rows_at_stake = self._count_rows_at_stake()  # by trait
         self._answered: dict[SharedTrait, list[str | None]] = defaultdict(list)  # each answer's `example_in`
         for answer in all_lessons.answers:
             self._count_as_answered(answer.before, self._traits_of(answer.before, answer.flagged))
@@ -142,12 +142,12 @@ class Asking:
         for trait in self._traits[row.row_id]:
             answered = self._answered.get(trait, ())
             is_repeat = trait.kind in (LAYOUT, ORIGIN) and trait.example_in(row.cells) in answered
-            others = self._weights[trait] - 1 / len(self._open_columns[row.row_id])
+            others = self._rows_at_stake[trait] - 1 / len(self._open_columns[row.row_id])
             if len(answered) < _ENOUGH_ANSWERS[trait.kind] and not is_repeat and others > 0:
                 gains[trait] = math.ceil(_CHANCE_TO_SETTLE[trait.kind] * others)
         return gains
 
     def _ask_about(self, row: WaitingRow) -> Ask:
         gains = self._gains(row)
-        riding = set().union(*(self._rows_with_trait[trait] for trait in gains)) - {row.row_id}
-        return Ask(row, len(riding), f"they have {gains.most_common(1)[0][0]}" if riding else "")
+        similar_rows = set().union(*(self._rows_with_trait[trait] for trait in gains)) - {row.row_id}
+        return Ask(row, len(similar_rows), f"they have {gains.most_common(1)[0][0]}" if similar_rows else "")

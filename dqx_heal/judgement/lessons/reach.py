@@ -9,7 +9,13 @@ from dqx_heal.judgement.by_example.familiarity import dropped_tokens, layout
 from dqx_heal.judgement.knowledge.name_suffixes import is_name_suffix
 from dqx_heal.judgement.knowledge.units import are_other_units, units_of
 from dqx_heal.judgement.sample import GoodValues, NumberRange, Sample, is_inside
-from dqx_heal.judgement.thresholds import AGREEING_ANSWERS, MANY_ANSWERS, MIN_GOOD_NUMBERS, NEARLY_ALL, SAME_SCALE
+from dqx_heal.judgement.thresholds import (
+    AGREEING_ANSWERS,
+    MANY_ANSWERS,
+    MIN_GOOD_NUMBERS,
+    NEARLY_ALL,
+    SAME_SCALE_FACTOR,
+)
 from dqx_heal.judgement.witnesses.date_formats import format_of_all
 from dqx_heal.model.date_patterns import parse_date
 from dqx_heal.model.reasons import format_evidence as formats
@@ -63,7 +69,7 @@ class TransformReach:
             return None
         # `GoodValues.bounds` cuts off 1% at each end. Each answer is repeated to 2% of the good numbers to survive it.
         copies = 1 + len(self.good.numbers) // 50
-        return GoodValues(self.good.counts + Counter(results * copies)).bounds(SAME_SCALE)
+        return GoodValues(self.good.counts + Counter(results * copies)).bounds(SAME_SCALE_FACTOR)
 
     # Words
 

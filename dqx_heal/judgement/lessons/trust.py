@@ -14,11 +14,11 @@ from dqx_heal.judgement.confidence import Trials, rounded_down
 from dqx_heal.judgement.error_bound import bound_in_rounds
 from dqx_heal.judgement.sample import Sample, WaitingRow
 from dqx_heal.judgement.thresholds import (
-    GROUPS,
     LESSON_CONFIDENCE,
     MAX_ORIGIN_ERROR,
+    MIN_BAYES_FACTOR,
+    MIN_SUBJECT_STRENGTH,
     ODDS_OVER_RIVAL,
-    ORIGINS_DIFFER,
     TRUSTED_ORIGIN,
 )
 from dqx_heal.judgement.witnesses.peer_witness import Vote
@@ -37,7 +37,9 @@ def subject_of(sample: Sample, column: str) -> str | None:
     """Return the seldom flagged column that best tells which rows are about one thing, as far as this column goes."""
     others = (name for name in _seldom_flagged(sample) if name != column)
     strengths = {name: sample.dependencies.association((name,), column).strength for name in others}
-    return max((name for name in strengths if strengths[name] >= GROUPS), key=strengths.__getitem__, default=None)
+    return max(
+        (name for name in strengths if strengths[name] >= MIN_SUBJECT_STRENGTH), key=strengths.__getitem__, default=None
+    )
 
 
 def origins_in(sample: Sample) -> list[str]:
@@ -219,7 +221,7 @@ def trusts(sample: Sample, answers: Sequence[Answer], columns: Sequence[str]) ->
         usable = [(column, subject) for column, subject in subjects.items() if origin_column not in (column, subject)]
         claims_by_origin.append([Claims(sample, answers, column, subject, origin_column) for column, subject in usable])
     best = max(claims_by_origin, key=_log_odds, default=[])
-    if _log_odds(best) >= math.log(ORIGINS_DIFFER):
+    if _log_odds(best) >= math.log(MIN_BAYES_FACTOR):
         yield from (Trust(claims, best) for claims in best if claims.truths)
 
 

@@ -18,7 +18,7 @@ from dqx_heal.judgement.lessons.reach import AnsweredPair, TransformReach
 from dqx_heal.judgement.lessons.rival_readings import RivalReadings
 from dqx_heal.judgement.sample import NumberRange, Sample
 from dqx_heal.judgement.texts import apply_to_value, count_digits
-from dqx_heal.judgement.thresholds import AGREEING_ANSWERS, FEW_ROWS, LESSON_CONFIDENCE, MANY_ANSWERS
+from dqx_heal.judgement.thresholds import AGREEING_ANSWERS, LESSON_CONFIDENCE, MANY_ANSWERS, MAX_ROWS_FOR_ONE_ANSWER
 from dqx_heal.judgement.witnesses.garbling import is_slip
 from dqx_heal.judgement.witnesses.typos import Typos
 from dqx_heal.judgement.witnesses.verdict import Verdict
@@ -43,7 +43,7 @@ class ValueLesson:
 
     lesson: Lesson
     steps_for: Callable[[str], Steps | None]  # None for a value that it does not cover
-    general: bool = False  # it also applies to values outside the sample, if they have a sampled value's form
+    covers_unsampled: bool = False  # it also applies to values outside the sample, if they have a sampled value's form
     bounds: NumberRange | None = None  # for those values, the range in which a result must lie
     doubt: Callable[[str], Reason | None] = lambda _: None  # why its result for a value is only a suggestion
     is_given: bool = False  # a person gave it for the value or the cause, and not for single rows
@@ -62,7 +62,7 @@ class ValueLesson:
             doubt = doubt or evidence.MayDifferByRow()
         if doubt:
             return Verdict(combine(doubt, lesson.evidence))
-        return Verdict(lesson.evidence, lesson.confidence, self.general, self.bounds)
+        return Verdict(lesson.evidence, lesson.confidence, self.covers_unsampled, self.bounds)
 
 
 def mapping_lesson(rivals: RivalReadings, value: str, result: str | None) -> ValueLesson:
@@ -96,7 +96,7 @@ def mappings(sample: Sample, answers: Sequence[Answer], column: str) -> Iterator
             continue
         agreeing = [each for each in about_value if not each.rejected and (each.after.get(column) or None) == result]
         is_typo = result is not None and typos.nearest(value) == result and is_slip(value, result, typos.good)
-        spelling_counts_as_answer = is_typo and _count_rows(sample, column, value) <= FEW_ROWS
+        spelling_counts_as_answer = is_typo and _count_rows(sample, column, value) <= MAX_ROWS_FOR_ONE_ANSWER
         support = _count_distinct(agreeing) + (1 if spelling_counts_as_answer else 0)
         against = [each for each in about_value if each not in agreeing]
         taught = mapping_lesson(rivals, value, result)

@@ -22,7 +22,7 @@ from typing import NamedTuple
 from numpy import logaddexp
 
 from dqx_heal.judgement.rank.text_model import ALPHABET, TextModel, log_chance_as_noise
-from dqx_heal.judgement.rank.weighted_vote import Shares
+from dqx_heal.judgement.rank.weighted_vote import VoteResult
 from dqx_heal.judgement.sample import GoodValues
 from dqx_heal.judgement.suggest.guess import Guess
 
@@ -51,15 +51,22 @@ class Scored:
 
 
 class Scorer:
-    """Scores the cells of one column. Call `explain` for each, then `fit` on some of them, then `score`."""
+    """Scores the cells of one column. Call `explain` for each, then `learn_damage_kinds` on some, then `score`."""
 
     def __init__(self, good: GoodValues, allowed: Collection[str]) -> None:
         self._model = TextModel(good)
         self._allowed = set(allowed)
-        self._cells_by_kind: dict[str, float] = {}  # how many cells each kind of damage explains, as `fit` estimates
+        self._cells_by_kind: dict[
+            str, float
+        ] = {}  # how many cells each kind of damage explains, as `learn_damage_kinds` estimates
 
     def explain(
-        self, seen: str | None, recurrences: int, vote: Shares, guesses: Collection[Guess], peer_values: Iterable[str]
+        self,
+        seen: str | None,
+        recurrences: int,
+        vote: VoteResult,
+        guesses: Collection[Guess],
+        peer_values: Iterable[str],
     ) -> list[Explanation]:
         """List the explanations for one cell, with weights that ignore how common each kind of damage is.
 
@@ -95,7 +102,7 @@ class Scorer:
         largest = max(log_weight for _, _, log_weight in in_logs)
         return [Explanation(value, kind, math.exp(log_weight - largest)) for value, kind, log_weight in in_logs]
 
-    def fit(self, cells: Sequence[Sequence[Explanation]]) -> None:
+    def learn_damage_kinds(self, cells: Sequence[Sequence[Explanation]]) -> None:
         """Estimate how common each kind of damage is, by expectation-maximisation with a pseudo-count of 1."""
         cells = cells[:: 1 + len(cells) // _MAX_FITTED]
         kinds = {explanation.kind for explanations in cells for explanation in explanations}
@@ -118,12 +125,12 @@ class Scorer:
         return sorted(scored, key=lambda option: (-option.score, option.value))
 
     def _chances(self, explanations: Sequence[Explanation]) -> list[float]:
-        """Return each explanation's posterior probability. Before `fit`, all kinds count as equally common."""
+        """Return each explanation's posterior probability. Before `learn_damage_kinds`, all kinds count alike."""
         weights = [explanation.weight * self._cells_by_kind.get(explanation.kind, 1) for explanation in explanations]
         total = sum(weights)
         return [weight / total for weight in weights]
 
-    def _log_prior(self, value: str, vote: Shares) -> float:
+    def _log_prior(self, value: str, vote: VoteResult) -> float:
         """Return log P(value): its share of the vote, plus its part of the share kept for values that no row has."""
         as_new_value = -math.log(len(self._allowed)) if value in self._allowed else self._model.log_chance(value)
         return float(logaddexp(_log(vote.of(value)), math.log(vote.of_none) + as_new_value))

@@ -33,7 +33,7 @@ _ROWS_PER_BATCH = 1000
 
 
 @dataclass(frozen=True)
-class Shares:
+class VoteResult:
     """The outcome of the vote for one row: each value's share of the total weight."""
 
     vote: "WeightedVote"
@@ -98,11 +98,11 @@ class WeightedVote:
         if self._related and len(voting) > 1:
             self._fit()
 
-    def shares(self, rows: Sequence[TextRow]) -> Iterator[Shares]:
+    def shares(self, rows: Sequence[TextRow]) -> Iterator[VoteResult]:
         """Yield the outcome of the vote for each of these rows."""
         without_peers = len(self._votes) + self.weight_of_none
         if not self._constant.any() and not self._by_rarity.any():
-            yield from [Shares(self, {}, without_peers)] * len(rows)
+            yield from [VoteResult(self, {}, without_peers)] * len(rows)
             return
         for start in range(0, len(rows), _ROWS_PER_BATCH):
             batch = rows[start : start + _ROWS_PER_BATCH]
@@ -112,7 +112,7 @@ class WeightedVote:
                 codes, code_of_voter = np.unique(votes[row_weights > 0], return_inverse=True)
                 sums = np.bincount(code_of_voter, row_weights[row_weights > 0]).tolist()
                 extra = {self._values[code]: weight for code, weight in zip(codes.tolist(), sums, strict=True)}
-                yield Shares(self, extra, without_peers + sum(sums))
+                yield VoteResult(self, extra, without_peers + sum(sums))
 
     def _voters(self, cells: Codes) -> _Voters:
         """Draw a few voters that have each of `cells` ([row, column]). If 20 of 100 are drawn, each stands for 5."""

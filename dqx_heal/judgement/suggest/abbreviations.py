@@ -42,7 +42,7 @@ def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     words = _words(value)
     if len(words) > _MAX_WORDS or not any(map(str.isalpha, words)):
         return
-    index = column.prepared(_index_known_values)
+    index = column.cached(_index_known_values)
     matches = {known: _match(words, index.words[known], index) for known in index.values_most_like(words)}
     for known in index.by_initials.get("".join(words), ()):  # `UK` for `United Kingdom`
         matches[known] = _Match(_LETTERS_LEFT_OUT, fit=1)
@@ -52,7 +52,7 @@ def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     for known in sorted(matches, key=matches.__getitem__)[:_MAX_GUESSES]:
         cost, fit = matches[known]
         yield Guess(known, _KIND, cost, why, fit)
-    answer_by_spelling, spellings = column.prepared(_index_answered_values)
+    answer_by_spelling, spellings = column.cached(_index_answered_values)
     for spelling in spellings.values_most_like(words):
         cost, fit = _match(words, spellings.words[spelling], index)
         yield Guess(answer_by_spelling[spelling], _KIND, cost, why, fit)
@@ -69,7 +69,7 @@ def _codes_spelt_out(value: str, words: list[str], index: "_Index") -> Iterator[
 
 def count_known_words(text: str, column: FlaggedColumn) -> int:
     """Count the words of the text that may stand for a word of a known value."""
-    return column.prepared(_index_known_values).count_known(_words(text))
+    return column.cached(_index_known_values).count_known(_words(text))
 
 
 class _Index:

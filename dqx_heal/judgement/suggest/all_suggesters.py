@@ -43,7 +43,7 @@ def guesses_for(value: str | None, column: FlaggedColumn) -> list[Guess]:
     return [guess for suggest in SUGGESTERS for guess in suggest(value, column) if guess.value not in ("", value)]
 
 
-def doubted(guess: Guess, value: str, column: FlaggedColumn) -> Guess:
+def with_lowered_fit(guess: Guess, value: str, column: FlaggedColumn) -> Guess:
     """Lower the fit of a guess that drops another unit, the `minus` of `minus 3.5`, or the `un` of `unpaid`.
 
     The fit, from 0 to 1, is how much of the cell the guess accounts for. A lower one lowers the guess's score.

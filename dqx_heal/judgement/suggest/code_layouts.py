@@ -27,7 +27,7 @@ def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
 
 def _with_prefix_and_zeros(text: str, column: FlaggedColumn) -> str:
     """Make `ORD-0012` of `12`, among codes like `ORD-0034`. Return the text itself if it cannot be made to fit."""
-    prefix, width = column.prepared(_find_prefix_and_width)
+    prefix, width = column.cached(_find_prefix_and_width)
     rest = text.removeprefix(prefix)
     if not (prefix and rest[:1].isalnum()):
         return text

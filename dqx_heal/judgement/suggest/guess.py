@@ -43,7 +43,7 @@ class FlaggedColumn:
         """Return the values that the rule lists, or else the commonest good ones."""
         return self.signature.allowed or [value for value, _ in self.good.counts.most_common(MAX_KNOWN)]
 
-    def prepared(self, prepare: Callable[["FlaggedColumn"], T]) -> T:
+    def cached(self, prepare: Callable[["FlaggedColumn"], T]) -> T:
         """Return what a suggester needs for all values of the column, such as an index. It is made once."""
         if prepare not in self._prepared:
             self._prepared[prepare] = prepare(self)

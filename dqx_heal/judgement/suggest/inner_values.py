@@ -32,7 +32,7 @@ def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     for part in sorted(value_of_part, key=len, reverse=True)[:_MAX_GUESSES]:
         rest = text.replace(part, "")
         is_set_apart = rest != rest.strip()  # a space stood between the part and the rest
-        is_usual_remark = is_set_apart and column.prepared(_count_remarks)[rest.strip()] >= _USUAL_REMARK
+        is_usual_remark = is_set_apart and column.cached(_count_remarks)[rest.strip()] >= _USUAL_REMARK
         cost = 1 if is_usual_remark else len(rest)
         words = len(_TOKEN.findall(part))
         fit = words / (words + count_known_words(rest, column)) if column.signature.allowed else 1
@@ -47,7 +47,7 @@ def _count_remarks(column: FlaggedColumn) -> Counter[str]:
 
 def _find_token_runs(text: str, column: FlaggedColumn) -> Iterator[tuple[str, str]]:
     """Yield each run of tokens that is a known value, or a number or code laid out like a good one, with that value."""
-    known, lengths = column.prepared(_index_known_values)
+    known, lengths = column.cached(_index_known_values)
     tokens = list(_TOKEN.finditer(text))[:_MAX_TOKENS]
     for length in lengths:
         for first, last in zip(tokens, tokens[length - 1 :], strict=False):
@@ -62,7 +62,7 @@ def _find_token_runs(text: str, column: FlaggedColumn) -> Iterator[tuple[str, st
 
 def _find_punctuated_chunks(text: str, column: FlaggedColumn) -> Iterator[tuple[str, str]]:
     """Yield each chunk that has the signs of all good values, as its own value: `a@b.nl` in `Ann <a@b.nl>`."""
-    if column.signature.describes_form and (signs := column.prepared(_find_shared_punctuation)):
+    if column.signature.describes_form and (signs := column.cached(_find_shared_punctuation)):
         chunks = (match[0] for match in _CHUNK.finditer(text))
         yield from ((chunk, chunk) for chunk in chunks if chunk != text and signs <= set(chunk))
 

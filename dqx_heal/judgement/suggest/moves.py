@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from dqx_heal.judgement.sample import GoodValues, Sample
-from dqx_heal.judgement.witnesses.shifts import likeness
+from dqx_heal.judgement.witnesses.shifts import resemblance
 from dqx_heal.model.steps import Move, Swap, is_empty
 
 _MAX_MOVES = 3
@@ -24,9 +24,9 @@ def moves_for(sample: Sample, signature: str, column: str) -> list[Move | Swap]:
 
 
 def _moves(value: str, destination: str, displaced: str | None, good: GoodValues) -> Iterator[Move | Swap]:
-    if likeness(value, good):
+    if resemblance(value, good):
         yield Move(to=destination) if is_empty(displaced) else Swap(to=destination)
     elif is_empty(displaced):
         for pattern in (_LAST_WORD, _FIRST_WORD):
-            if (word := re.search(pattern, value)) and likeness(word[0].strip(" ,;|"), good):
+            if (word := re.search(pattern, value)) and resemblance(word[0].strip(" ,;|"), good):
                 yield Move(to=destination, pattern=pattern)

@@ -18,9 +18,9 @@ _MAX_GUESSES = 3
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     if as_number(value) is not None and not column.good.is_code:
         return  # among quantities, a near miss is chance
-    if column.signature.describes_form and not column.signature.allowed and column.prepared(_never_repeats):
+    if column.signature.describes_form and not column.signature.allowed and column.cached(_never_repeats):
         return  # where each row has a value of its own, such as an email address, another row's is no candidate
-    spellings, by_letters = column.prepared(_index_known_values)
+    spellings, by_letters = column.cached(_index_known_values)
     closest = process.extract(
         folded(value), spellings, scorer=OSA.distance, limit=_MAX_GUESSES, score_cutoff=_most_edits(value)
     )

@@ -19,7 +19,7 @@ _ROMAN = {unicodedata.normalize("NFKC", chr(ord("\N{ROMAN NUMERAL ONE}") + n)): 
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     """Yield other notations of the value. They cost nothing, since none of them supposes a typo."""
     why = Abbreviates(value=Cell(column=column.name, value=value))
-    if truth_value := column.prepared(_index_truth_values).get(folded(value)):
+    if truth_value := column.cached(_index_truth_values).get(folded(value)):
         yield Guess(truth_value, "abbreviation", cost=0, why=why)
     if number := _named_number(tidy(value), column):
         yield Guess(number, "abbreviation", cost=0, why=why)

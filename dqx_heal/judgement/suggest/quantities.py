@@ -63,7 +63,7 @@ def drops_word(value: str, guessed: str, column: FlaggedColumn) -> bool:
 
 
 def _is_stated_by_name(word: str, column: FlaggedColumn) -> bool:
-    is_named_unit = not units_of(word).isdisjoint(column.prepared(_find_named_units))
+    is_named_unit = not units_of(word).isdisjoint(column.cached(_find_named_units))
     is_in_name = folded(word) in map(folded, words_of(column.name))
     return (is_named_unit or is_in_name) and not may_differ_by_case(word, column.name)
 
@@ -76,7 +76,7 @@ def _possible_marks(value: str, column: FlaggedColumn) -> list[str]:
 
 def _measures(value: str, column: FlaggedColumn, marks: Collection[str] = (POINT, COMMA)) -> Iterator[_Measure]:
     """Yield each reading of the value as a number in another unit than the column's name states."""
-    column_units = column.prepared(_find_named_units)  # cached for the column
+    column_units = column.cached(_find_named_units)  # cached for the column
     for split in splits(tidy(value)) if column_units else ():
         if column_units.isdisjoint(units := units_of(split.affix)):
             numbers = [number for mark, number in numbers_by_mark(split.core).items() if mark in marks]
@@ -93,6 +93,6 @@ def _count_decimals(column: FlaggedColumn) -> int:
 
 
 def _write_number(number: Decimal, column: FlaggedColumn) -> str:
-    places = column.prepared(_count_decimals)
+    places = column.cached(_count_decimals)
     whole, _, fraction = f"{number:f}".partition(".")
     return f"{whole}.{fraction.rstrip('0').ljust(places, '0')}".removesuffix(".")

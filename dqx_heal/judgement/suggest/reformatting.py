@@ -26,7 +26,7 @@ _COST_OF_REGROUPING = 2
 
 
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
-    for result in dict.fromkeys(_run(chain, value) for chain in column.prepared(_chains_of_column)):
+    for result in dict.fromkeys(_run(chain, value) for chain in column.cached(_chains_of_column)):
         # Any respelling passes a rule that only forbids values, so there the result must be a known value.
         if result != value and (column.signature.describes_form or result in column.good.counts):
             yield Guess(result, "format", _cost(value, result))

@@ -2,7 +2,7 @@
 
 The affix may go if the column's name states it, or if it is a symbol that nearly all values with a unit share. The
 number that is left must lie within `good.bounds(factor)`: the range of the column's good numbers, widened by a factor.
-Good prices of 10 to 50 give 5 to 100 by default (NEAR), and 0.5 to 1000 with SAME_SCALE.
+Good prices of 10 to 50 give 5 to 100 by default (NEAR_FACTOR), and 0.5 to 1000 with SAME_SCALE_FACTOR.
 """
 
 import re
@@ -23,7 +23,7 @@ from dqx_heal.judgement.knowledge.units import (
 )
 from dqx_heal.judgement.sample import GoodValues, is_inside
 from dqx_heal.judgement.texts import is_currency_sign
-from dqx_heal.judgement.thresholds import MIN_GOOD_NUMBERS, NEAR, NEARLY_ALL, SAME_SCALE
+from dqx_heal.judgement.thresholds import MIN_GOOD_NUMBERS, NEAR_FACTOR, NEARLY_ALL, SAME_SCALE_FACTOR
 from dqx_heal.judgement.witnesses.verdict import Verdict
 from dqx_heal.model.reasons import format_evidence as evidence
 from dqx_heal.model.reasons.reason import Cell
@@ -92,7 +92,9 @@ class AffixWitness:
         self.named_units = units_named_in(column)  # for each unit in the name, what it may mean
         # The first way to split each value: of the healed ones, and of all distinct ones.
         self.earlier_splits = [split for value in healed_before for split in splits(value)[:1]]
-        self.splits = [split for value in dict.fromkeys([*values, *healed_before]) for split in splits(value)[:1]]
+        self.column_splits = [
+            split for value in dict.fromkeys([*values, *healed_before]) for split in splits(value)[:1]
+        ]
         self._symbol_verdict = cache(self._judge_symbol)
 
     def verdict(self, split: Split, result: str) -> Verdict:
@@ -140,7 +142,7 @@ class AffixWitness:
         if len(numbers) < MIN_GOOD_NUMBERS:
             return True
         lowest, highest = numbers[0], numbers[-1]
-        return lowest <= NEAR * (highest - lowest)  # true of floors 1 to 9, but not of rooms 100 to 120
+        return lowest <= NEAR_FACTOR * (highest - lowest)  # true of floors 1 to 9, but not of rooms 100 to 120
 
     @cached_property
     def _holds_fractions(self) -> bool:
@@ -148,7 +150,7 @@ class AffixWitness:
 
     def _judge_percent_of_fraction(self, sign: str, number: float | None) -> Verdict:
         """Among fractions `0.5%` may be 0.005. So `%` goes only if many values have it, and 0.005 is out of range."""
-        many_have_it = sum(split.affix == sign for split in self.splits) >= MANY_WITNESSES
+        many_have_it = sum(split.affix == sign for split in self.column_splits) >= MANY_WITNESSES
         if not many_have_it or number is None or is_inside(number / 100, self.good.bounds()):
             return Verdict(evidence.UnitMayMatter(unit=Cell(column=self.column, value=sign)))
         return self._judge_by_other_values(sign, number)
@@ -171,26 +173,28 @@ class AffixWitness:
 
     @cached_property
     def _spellings_of_named_unit(self) -> set[str]:
-        return {split.affix for split in self.splits if self._is_the_named_unit(split)}
+        return {split.affix for split in self.column_splits if self._is_the_named_unit(split)}
 
     def _judge_named_unit(self, unit: Cell, number: float | None) -> Verdict:
         spellings = self._spellings_of_named_unit
         if spellings and not frozenset.intersection(*map(units_of, spellings)):
             return self._several_units(spellings)  # no single unit fits all the spellings
-        bounds = self.good.bounds(NEAR if unit.value == "%" else SAME_SCALE)
+        bounds = self.good.bounds(NEAR_FACTOR if unit.value == "%" else SAME_SCALE_FACTOR)
         if not is_inside(number, bounds):
             return Verdict(evidence.FarFromGoodValues())
         return Verdict.proven(evidence.UnitInColumnName(unit=unit), bounds=bounds)
 
     def _judge_symbol(self, symbol: str) -> Verdict:
         """Accept dropping the symbol if it is nearly the only unit, and its numbers lie among the good ones."""
-        unit_counts = Counter(split.affix for split in self.splits if _is_symbol(split.affix) or units_of(split.affix))
+        unit_counts = Counter(
+            split.affix for split in self.column_splits if _is_symbol(split.affix) or units_of(split.affix)
+        )
         earlier = {split.affix for split in self.earlier_splits if split.affix in unit_counts}
         had_another_unit = any(other != symbol and units_of(other).isdisjoint(units_of(symbol)) for other in earlier)
         if had_another_unit or unit_counts[symbol] < NEARLY_ALL * unit_counts.total():
             return self._several_units(set(unit_counts))
         unit = Cell(column=self.column, value=symbol)
-        cores = [numbers_by_mark(split.core) for split in self.splits if split.affix == symbol]
+        cores = [numbers_by_mark(split.core) for split in self.column_splits if split.affix == symbol]
         # Read them all with a decimal point, and all with a comma. Take the plausible reading that covers most.
         readings = [[core[mark] for core in cores if mark in core] for mark in (POINT, COMMA)]
         numbers = max(filter(self._are_on_the_good_scale, readings), key=len, default=None)

@@ -58,7 +58,7 @@ class Witnesses:
 
     @cached_property
     def numbers(self) -> NumberFormat:
-        cores = [split.core for split in self.affixes.splits]
+        cores = [split.core for split in self.affixes.column_splits]
         return NumberFormat(self.signature, [*self.values, *self._healed_before, *cores], self.good)
 
     @cached_property
@@ -91,7 +91,7 @@ class Witnesses:
         if digit_groups(after) and exact_shape(after) in self.good.exact_shapes and not self.signature.contextual:
             return verdict
         if after in self.known:
-            return Verdict(verdict.reason, verdict.confidence, general=False)  # not for other values of this form
+            return Verdict(verdict.reason, verdict.confidence, covers_unsampled=False)
         return Verdict(evidence.UnknownResult())
 
     def _ask_witnesses(self, layers: list[str], after: str, named_formats: Sequence[str]) -> Verdict:
@@ -124,9 +124,9 @@ class Witnesses:
             return Verdict(evidence.UnknownResult())
         trials = self._known_in_other_case.get(exact_shape(before))
         if len(before) < MIN_WORD and trials and trials.wrong:  # if `xq` is no known code, `de` may be `DE` by chance
-            measured = Verdict.measured(evidence.CodesKnownInOtherCase(), trials, general=False)
+            measured = Verdict.measured(evidence.CodesKnownInOtherCase(), trials, covers_unsampled=False)
             return replace(measured, confidence=rounded_down(trials.accuracy))
-        return replace(verdict, general=False)
+        return replace(verdict, covers_unsampled=False)
 
     @cached_property
     def _known_in_other_case(self) -> dict[str, Trials]:

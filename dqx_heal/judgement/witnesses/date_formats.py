@@ -1,7 +1,7 @@
 """The witness for a date in another format: the result must be the same moment, written as the column writes it.
 
 A format is a Spark pattern. The `source` format reads the failing value, and the `target` format is the column's own.
-A `Verdict` that has only a reason is a doubt. One with `general=False` is not extended to unsampled values.
+A `Verdict` that has only a reason is a doubt. One with `covers_unsampled=False` is not extended to unsampled values.
 """
 
 import re
@@ -106,7 +106,7 @@ class DateFormat:
             if not _guesses_a_part(source, target, may_drop_time):
                 verdict = self._judge_reading(before, after, source, moments[source])
                 drops_time = set(_fields(source)) - set(_fields(target))
-                return replace(verdict, general=False) if drops_time else verdict
+                return replace(verdict, covers_unsampled=False) if drops_time else verdict
         return Verdict(evidence.DatePartGuessed())
 
     def _judge_reading(self, before: str, after: str, source: str, moment: datetime) -> Verdict:
@@ -119,12 +119,14 @@ class DateFormat:
         if self._date_evidence.may_be_year_day_month(before):
             return Verdict(evidence.DateOrderUnknown())  # `2026/04/05`, where others are like `2026/25/03`
         if not order or "MMM" in source:  # the year comes first, or the month has a name
-            return Verdict.proven(evidence.OneReading(), general=not self._date_evidence.separators_of_year_day_month)
+            return Verdict.proven(
+                evidence.OneReading(), covers_unsampled=not self._date_evidence.separators_of_year_day_month
+            )
         readings = date_readings(before)
         if order not in readings:  # only a format that the fix names reads it so
             return Verdict(evidence.DateOrderUnknown())
         if len({reading.moment for reading in readings.values()}) == 1:
-            return Verdict.proven(evidence.OneReading(), general=False)  # `25/03/2026`, or `03/03/2026`
+            return Verdict.proven(evidence.OneReading(), covers_unsampled=False)  # `25/03/2026`, or `03/03/2026`
         return self._order_verdict(order, readings[order].separator)  # `03/04/2026`
 
     def _judge_order(self, order: str, separator: str) -> Verdict:

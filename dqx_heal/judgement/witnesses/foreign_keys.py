@@ -99,7 +99,7 @@ def _judge_spelling(signature: Signature, matches: _Matches, parents: Collection
     doubts: dict[Key, Reason] = {}
     for child in matches.one_parent:
         for case, before, after in zip(cases, _respell(child, TRIMMED), _respell(child, spelling), strict=True):
-            if before != after and not (verdict := case.verdict(before, after)).general:
+            if before != after and not (verdict := case.verdict(before, after)).covers_unsampled:
                 doubts[child] = verdict.reason
     forms = {child: Forms().change(child, _respell(child, spelling)) for child in matches.one_parent}
     sure = [child for child in matches.one_parent if child not in doubts]

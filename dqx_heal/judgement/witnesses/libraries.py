@@ -73,7 +73,7 @@ class Libraries:
             data = garbled.encode()
             garbled = data.decode("sloppy-windows-1252")
             if value in (garbled, data.decode("latin-1")):
-                return Respelling(mended, Verdict.lossless(evidence.WrongEncoding(), general=False))
+                return Respelling(mended, Verdict.lossless(evidence.WrongEncoding(), covers_unsampled=False))
         return None
 
     @cached_property
@@ -94,7 +94,9 @@ class Libraries:
         spelling = self.spellings[texts.index(result)]
         explained = sum(count for text, count in self.counts.items() if spelling.explains(text))
         reason = evidence.StandardName(things=spelling.register.title)
-        return Respelling(result, Verdict.measured(reason, Trials(explained, self.counts.total()), general=False))
+        return Respelling(
+            result, Verdict.measured(reason, Trials(explained, self.counts.total()), covers_unsampled=False)
+        )
 
     def _may_abbreviate_another(self, value: str, result: str) -> bool:
         """Tell whether the value may mean another currency: `C$` is Nicaragua's own sign, and Canada's abroad."""
@@ -111,7 +113,7 @@ class Libraries:
         if not self._scheme:
             return None
         scheme, trials = self._scheme
-        verdict = Verdict.measured(evidence.StandardName(things=scheme.title), trials, general=False)
+        verdict = Verdict.measured(evidence.StandardName(things=scheme.title), trials, covers_unsampled=False)
         return Respelling(result, verdict) if (result := scheme.write(value)) else None
 
     def _read_date(self, value: str) -> Respelling | None:
@@ -121,7 +123,7 @@ class Libraries:
             return None
         result = format_date(reading.moment, self.dates.column_format)
         verdict = self.dates.verdict(format_date(reading.moment, _DATE_IN_ENGLISH), result, [_DATE_IN_ENGLISH])
-        return Respelling(result, replace(verdict, general=False)) if verdict else None
+        return Respelling(result, replace(verdict, covers_unsampled=False)) if verdict else None
 
 
 def _alphabets_of(characters: Iterable[str]) -> set[str]:

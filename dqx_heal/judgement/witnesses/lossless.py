@@ -1,6 +1,6 @@
 """Judges changes that lose nothing: of letter case, of separators, and of idle marks such as quotes around a value.
 
-A verdict with `general=False` holds for that value only, and not for unsampled values of the same form.
+A verdict with `covers_unsampled=False` holds for that value only, and not for unsampled values of the same form.
 """
 
 import re
@@ -65,10 +65,10 @@ class CaseWitness:
         has_one_case = after in (after.upper(), after.lower())
         if not has_one_case and after not in self.known:
             return Verdict(evidence.CapitalsUnknown())  # `MCDONALD` may be `Mcdonald` or `McDonald`
-        if has_one_case and self.shared_styles & _case_styles(after):
-            return Verdict.lossless(evidence.OnlyCase(), general=not self._is_symbol(before))  # `nl` among `DE`, `FR`
+        if has_one_case and self.shared_styles & _case_styles(after):  # `nl` among `DE`, `FR`
+            return Verdict.lossless(evidence.OnlyCase(), covers_unsampled=not self._is_symbol(before))
         if after in self.known and (is_word or self.shared_styles & _case_styles(after)):
-            return Verdict.lossless(evidence.OnlyCase(), general=False)  # `BOSTON`, where `Boston` is known
+            return Verdict.lossless(evidence.OnlyCase(), covers_unsampled=False)  # `BOSTON`, where `Boston` is known
         return Verdict(evidence.CaseMayMatter())
 
     @cached_property
@@ -110,5 +110,5 @@ def judge_separators(before: str, after: str, good: GoodValues, known: Collectio
     spellings = (before, _CAMEL_CASE_BREAK.sub(" ", before))
     keeps_words = letter_groups(after.casefold()) in (letter_groups(text.casefold()) for text in spellings)
     if keeps_words and after in known and len(content) >= MIN_WORD and content.isalnum():
-        return Verdict.lossless(evidence.OnlySeparators(), general=False)  # `on-hold` to a known `on_hold`
+        return Verdict.lossless(evidence.OnlySeparators(), covers_unsampled=False)  # `on-hold` to a known `on_hold`
     return Verdict(evidence.SeparatorsMayMatter())

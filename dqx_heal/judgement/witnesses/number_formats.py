@@ -15,7 +15,7 @@ from statistics import fmean
 
 from dqx_heal.judgement.confidence import Trials
 from dqx_heal.judgement.sample import GoodValues, NumberRange, is_inside
-from dqx_heal.judgement.thresholds import MIN_GOOD_NUMBERS, NEARLY_ALL, SAME_SCALE
+from dqx_heal.judgement.thresholds import MIN_GOOD_NUMBERS, NEARLY_ALL, SAME_SCALE_FACTOR
 from dqx_heal.judgement.witnesses.date_formats import with_one_more_digit
 from dqx_heal.judgement.witnesses.verdict import Verdict
 from dqx_heal.model.reasons import format_evidence as evidence
@@ -174,7 +174,7 @@ class NumberFormat:
         """Return where a result may lie: `bounds`, or a wider range if many failing values, and nearly all, fit it."""
         fitting = sum(any(is_inside(n, self.bounds) for n in numbers.values()) for numbers in self.readings.values())
         is_settled = fitting >= max(MANY_WITNESSES, NEARLY_ALL * len(self.readings))
-        return self.good.bounds(SAME_SCALE) if is_settled else self.bounds
+        return self.good.bounds(SAME_SCALE_FACTOR) if is_settled else self.bounds
 
     def _may_be_a_list(self, value: str, result: float, mark: str, is_ambiguous: bool) -> bool:
         if mark not in value:  # read as thousands: `101,102` may be two codes
@@ -212,7 +212,7 @@ class NumberFormat:
             return Verdict(evidence.MayHaveLostDecimals())
         if not is_inside(as_number(after), self.bounds):
             return Verdict(evidence.FarFromGoodValues())
-        return Verdict.lossless(evidence.OnlyTrailingZeros(), general=False)
+        return Verdict.lossless(evidence.OnlyTrailingZeros(), covers_unsampled=False)
 
 
 class LeadingZeros:
@@ -228,7 +228,7 @@ class LeadingZeros:
             return None
         if not self.good.is_code or len(after) != self.width or before[0] == "0" or not self._fits(before):
             return Verdict(evidence.MayLackAnotherDigit())
-        return Verdict.measured(evidence.LostLeadingZeros(), self._trials, general=False)
+        return Verdict.measured(evidence.LostLeadingZeros(), self._trials, covers_unsampled=False)
 
     @cached_property
     def _padded_by_length(self) -> Counter[int]:

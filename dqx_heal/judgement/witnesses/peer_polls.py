@@ -51,10 +51,10 @@ class PeerPolls:
         self.sample = sample
         self.settings = settings
         self.declared = declared
-        self.table = sample.dependencies
+        self.dependencies = sample.dependencies
         self.related = cache(self._find_related)
         self.predicted_by = cache(self._find_predicted)
-        self.weighted_vote = cache(lambda column: WeightedVote(self.table, column, self.related(column)))
+        self.weighted_vote = cache(lambda column: WeightedVote(self.dependencies, column, self.related(column)))
         self.anchor = cache(self._find_anchor)
         self._determinants = cache(self._find_determinants)
 
@@ -82,13 +82,13 @@ class PeerPolls:
         return PeerPoll(column, cells, flagged, ballots, max(ballots, key=sureness), stated, good)
 
     def ballots(self, column: str, cells: TextRow) -> list[Ballot]:
-        ballots = (self.table.ballot(determinant, column, cells) for determinant in self._determinants(column))
+        ballots = (self.dependencies.ballot(determinant, column, cells) for determinant in self._determinants(column))
         return list(filter(None, ballots))
 
     def decisive(self, ballots: Iterable[Ballot], column: str) -> Iterator[Ballot]:
         """Yield the ballots that are strong enough to object to a value. A loose dependency needs several rows."""
         for ballot in ballots:
-            association = self.table.association(ballot.determinant, column)
+            association = self.dependencies.association(ballot.determinant, column)
             if association.strength >= DETERMINES and (association.agreement >= RELIABLE or ballot.size >= MIN_PEERS):
                 yield ballot
 
@@ -96,13 +96,13 @@ class PeerPolls:
         """Return how often a vote of this size is right about trusted rows. A large group is its own test."""
         if ballot.support >= MAX_TRIALS and ballot.share(ballot.value) >= ALL_BUT_SLIPS:
             return Trials(ballot.support, ballot.size)
-        return self.table.try_vote(ballot.determinant, column, min(ballot.support, MAX_VOTERS))
+        return self.dependencies.try_vote(ballot.determinant, column, min(ballot.support, MAX_VOTERS))
 
     def is_agreed(self, ballot: Ballot) -> bool:
         return ballot.is_agreed(self.settings.min_peers or 1, self.settings.peer_agreement)
 
     def strength(self, determinant: Determinant, column: str) -> float:
-        return self.table.association(determinant, column).strength
+        return self.dependencies.association(determinant, column).strength
 
     def _find_related(self, column: str) -> list[str]:
         """Return the columns that say something about this one, the best determinant first."""
@@ -124,7 +124,7 @@ class PeerPolls:
 
         imperfect = [other for other in alone if alone[other] < 1]
         pairs = [pair for pair in combinations(imperfect, 2) if halves_the_error(pair)]
-        pairs.sort(key=lambda pair: -self.table.try_vote(pair, column, voters=1).right)
+        pairs.sort(key=lambda pair: -self.dependencies.try_vote(pair, column, voters=1).right)
         singles = [(other,) for other in alone if alone[other] >= RELATED]
         declared = [tuple(alone)] if self.declared.get(column) else []
         return list(dict.fromkeys([*singles, *pairs[:_MAX_PAIRS], *declared]))
@@ -132,7 +132,7 @@ class PeerPolls:
     def _find_predicted(self, determinant: Determinant, strength: float) -> list[str]:
         """Return the columns in which rows that share the determinant are alike."""
         columns = [column for column in self.sample.columns if column not in (*determinant, *self.sample.protected)]
-        associations = {column: self.table.association(determinant, column) for column in columns}
+        associations = {column: self.dependencies.association(determinant, column) for column in columns}
         return [
             column
             for column, association in associations.items()
@@ -144,8 +144,8 @@ class PeerPolls:
 
         A column is noisy if no other predicts it reliably. One with few values, such as a way to pay, has no anchor.
         """
-        associations = {other: self.table.association((other,), column) for other in self.related(column)}
-        if len(self.table.values(column)) < MANY_VALUES or any(
+        associations = {other: self.dependencies.association((other,), column) for other in self.related(column)}
+        if len(self.dependencies.values(column)) < MANY_VALUES or any(
             association.agreement >= RELIABLE for association in associations.values()
         ):
             return None

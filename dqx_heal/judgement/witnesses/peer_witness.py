@@ -74,7 +74,7 @@ class PeerWitness:
     def __init__(self, polls: PeerPolls) -> None:
         self.polls = polls
         self.sample = polls.sample
-        self.table = polls.table
+        self.dependencies = polls.dependencies
         self._most_rows_of_a_stray = cache(self._count_most_rows_of_a_stray)
 
     def vote(self, row: WaitingRow, signature: Signature, column: str) -> Vote | None:
@@ -138,10 +138,10 @@ class PeerWitness:
         for column in self.polls.related(poll.column):
             is_new = (column,) not in shared and column not in (*poll.flagged, *determinant) and poll.cells.get(column)
             if is_new and self.polls.strength((column,), poll.column) >= min_strength:
-                among_peers = self.table.ballot(determinant, column, poll.cells)  # the peers' skus
+                among_peers = self.dependencies.ballot(determinant, column, poll.cells)  # the peers' skus
                 if among_peers and not self._is_damaged(poll.cells, column, among_peers):
                     voters = min(len(among_peers.counts), MAX_VOTERS)
-                    all_trials.append(self.table.try_vote(determinant, poll.column, voters, column))
+                    all_trials.append(self.dependencies.try_vote(determinant, poll.column, voters, column))
         return min(all_trials, key=lambda trials: trials.confidence)
 
     def _is_anchored(self, poll: PeerPoll) -> bool:
@@ -191,7 +191,7 @@ class PeerWitness:
         Backers prove little in a column of few values: a customer who always paid by card may pay cash today. There
         they count only against a stated value, under a rule which says that the column depends on other cells.
         """
-        has_many_values = len(self.table.values(poll.column)) >= MANY_VALUES
+        has_many_values = len(self.dependencies.values(poll.column)) >= MANY_VALUES
         backers_are_proof = has_many_values or (bool(poll.stated) and _relates_cells(signature))
         return (is_garbled and len(poll.lead.value) >= MIN_WORD) or (backers > 1 and backers_are_proof)
 
@@ -208,7 +208,9 @@ class PeerWitness:
         if not is_reliable and trials.wrong > 1:
             yield evidence.PeersOftenWrong()
         # Two rows disagree if either is mistaken, so if 2% of the pairs of peers disagree, 1% of rows are mistaken.
-        mistaken = (1 - self.table.association(lead.determinant, poll.column).agreement) / 2 if is_reliable else 0
+        mistaken = (
+            (1 - self.dependencies.association(lead.determinant, poll.column).agreement) / 2 if is_reliable else 0
+        )
         if 1 - lead.share(lead.value) > FAR_MORE * mistaken:
             yield evidence.PeersTooFew()
 
@@ -222,8 +224,8 @@ class PeerWitness:
                 backers.append(ballot.determinant)
         implied_columns = self.polls.predicted_by((column,), IMPLIES) if poll.stated else []
         for other in implied_columns:  # such as a postcode that goes with the voted city, and not the stated one
-            beside_value = self.table.ballot((column,), other, {column: value})
-            beside_stated = self.table.ballot((column,), other, {column: poll.stated})
+            beside_value = self.dependencies.ballot((column,), other, {column: value})
+            beside_stated = self.dependencies.ballot((column,), other, {column: poll.stated})
             cell = poll.cells.get(other)
             if beside_value and beside_stated and beside_stated.share(cell) < SELDOM < beside_value.share(cell):
                 backers.append((other,))
@@ -246,14 +248,14 @@ class PeerWitness:
         objectors += self._unexpected_cells(poll, lead.determinant, min_strength=1)  # unlike the peers
         objectors += self._unexpected_cells(poll, (poll.column,), min_strength=IMPLIES)  # unlike rows with the value
         # A cell that most of the peers have too is no objector.
-        among_peers = {column: self.table.ballot(lead.determinant, column, poll.cells) for column in objectors}
+        among_peers = {column: self.dependencies.ballot(lead.determinant, column, poll.cells) for column in objectors}
         return [column for column, usual in among_peers.items() if not usual or usual.share(poll.cells[column]) <= 0.5]
 
     def _unexpected_cells(self, poll: PeerPoll, determinant: Determinant, min_strength: float) -> Iterator[str]:
         """Yield the columns in which the mended row would differ from the rows that share this determinant."""
         mended = poll.cells | {poll.column: poll.lead.value}
         for column in self.polls.predicted_by(determinant, min_strength):
-            usual = self.table.ballot(determinant, column, mended)
+            usual = self.dependencies.ballot(determinant, column, mended)
             differs = usual and mended.get(column) and usual.share(mended[column]) < SELDOM < usual.share(usual.value)
             if usual and differs and not self._is_junk(poll, column, usual):
                 yield column
@@ -346,7 +348,7 @@ class PeerWitness:
         return bool(signature.allowed) and backers > 2 and is_alone and implies_determinant and not may_be_a_new_code
 
     def _is_near_a_good_value(self, column: str, stated: str) -> bool:
-        known = self.table.values(column)[:MAX_KNOWN]
+        known = self.dependencies.values(column)[:MAX_KNOWN]
         return len(stated) > 1 and bool(process.extractOne(stated, known, scorer=OSA.distance, score_cutoff=1))
 
     @cached_property

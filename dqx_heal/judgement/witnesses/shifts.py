@@ -40,7 +40,7 @@ class Resemblance(IntEnum):
     KNOWN = 3  # `TX`
 
 
-def likeness(value: str, good: GoodValues) -> Resemblance:
+def resemblance(value: str, good: GoodValues) -> Resemblance:
     if value in good.counts:
         return Resemblance.KNOWN
     if (number := as_number(value)) is not None and 2 * len(good.numbers) > len(good.counts):  # mostly numbers
@@ -52,11 +52,13 @@ def likeness(value: str, good: GoodValues) -> Resemblance:
 
 def _belongs(value: str, among: GoodValues, rather_than: GoodValues) -> bool:
     """Tell whether the value is more like the first column. If that has a fixed set of values, it must be one."""
-    return likeness(value, among) > likeness(value, rather_than) and (value in among.counts or not among.is_closed)
+    return resemblance(value, among) > resemblance(value, rather_than) and (
+        value in among.counts or not among.is_closed
+    )
 
 
 def _resembles(value: str, good: GoodValues) -> bool:
-    return likeness(value, good) > Resemblance.NONE
+    return resemblance(value, good) > Resemblance.NONE
 
 
 def _sorted_characters(text: str) -> list[str]:
@@ -91,7 +93,7 @@ class Shift:
             return Verdict(evidence.MayBelongWhereItIs(column=self.source))
         reason = evidence.OutOfPlace(source=self.source, destination=self.destination)
         holds_for_unsampled_values = self._shape_alone_decides(moved, remains, is_swap=bool(displaced))
-        return Verdict.measured(reason, self.trials, general=holds_for_unsampled_values)
+        return Verdict.measured(reason, self.trials, covers_unsampled=holds_for_unsampled_values)
 
     def _is_sound_swap(self, displaced: str, remains: str) -> bool:
         belongs_in_source = _belongs(remains, self.source_values, rather_than=self.destination_values)
@@ -108,7 +110,7 @@ class Shift:
 
     def _may_fill_empty_cell(self, moved: str, remains: str) -> bool:
         is_known = moved in self.destination_values.counts or moved in self.sample.allowed(self.destination)
-        if likeness(moved, self.destination_values) < Resemblance.SAME_LAYOUT and not re.search(r"[^\w\s]", moved):
+        if resemblance(moved, self.destination_values) < Resemblance.SAME_LAYOUT and not re.search(r"[^\w\s]", moved):
             return False  # without punctuation, any word or number has this shape
         if remains:  # an unknown word may be a part of the value, as in `Henry II`
             return _resembles(remains, self.source_values) and (is_known or not moved.isalpha())
@@ -130,7 +132,7 @@ class Shift:
 
     @cached_property
     def trials(self) -> Trials:
-        """Measure by cross-validation the precision of `likeness`.
+        """Measure by cross-validation the precision of `resemblance`.
 
         A trial is a held-out good value that it would send to the destination. It is right if it came from there.
         """
@@ -142,6 +144,6 @@ class Shift:
             should_stay = from_source[fold::_FOLDS]
             destination = GoodValues(Counter(from_destination) - Counter(should_move))
             source = GoodValues(Counter(from_source) - Counter(should_stay))
-            right += sum(likeness(value, destination) > likeness(value, source) for value in should_move)
-            wrong += sum(likeness(value, destination) > likeness(value, source) for value in should_stay)
+            right += sum(resemblance(value, destination) > resemblance(value, source) for value in should_move)
+            wrong += sum(resemblance(value, destination) > resemblance(value, source) for value in should_stay)
         return Trials(right, right + wrong)

@@ -13,7 +13,7 @@ from dqx_heal.judgement.knowledge.units import (
 )
 from dqx_heal.judgement.sample import Sample, WaitingRow, is_inside
 from dqx_heal.judgement.texts import tidy
-from dqx_heal.judgement.thresholds import NEARLY_ALL, SAME_SCALE
+from dqx_heal.judgement.thresholds import NEARLY_ALL, SAME_SCALE_FACTOR
 from dqx_heal.judgement.witnesses.affixes import splits
 from dqx_heal.judgement.witnesses.number_formats import NumberFormat
 from dqx_heal.model.fix import Fix, RowFix
@@ -61,11 +61,11 @@ def states_unit(cell: str | None, affix: str) -> bool:
 
 
 def drop_stated_units(
-    sample: Sample, signature: Signature, rows: Sequence[WaitingRow], needed: float
+    sample: Sample, signature: Signature, rows: Sequence[WaitingRow], min_confidence: float
 ) -> Iterator[RowFix]:
     """Yield a fix for each row whose value carries the unit that its unit column states.
 
-    `5 mg` splits into the core `5`, which is the fix, and the affix `mg`. A fix must reach the confidence `needed`.
+    `5 mg` splits into the core `5`, which is the fix, and the affix `mg`. A fix must reach `min_confidence`.
     """
     column = signature.columns[0]
     measures = [(row, split) for row in rows for split in splits(tidy(row.cells.get(column) or ""))[:1]]  # if it splits
@@ -74,7 +74,7 @@ def drop_stated_units(
     unit_columns = [
         (name, trials)
         for name, trials in find_unit_columns(sample).items()
-        if name != column and trials.confidence >= needed
+        if name != column and trials.confidence >= min_confidence
         if any(states_unit(row.cells.get(name), split.affix) for row, split in measures)
     ]
     if len(unit_columns) != 1:
@@ -92,7 +92,7 @@ def drop_stated_units(
         if reading := number_format.as_plain_number(split.core):
             number, verdict = reading
             confidence = min(trials.confidence, verdict.confidence)
-            if confidence >= needed and is_inside(as_number(number), good.bounds(SAME_SCALE)):
+            if confidence >= min_confidence and is_inside(as_number(number), good.bounds(SAME_SCALE_FACTOR)):
                 yield row.fixed_by(fix, {column: number}, confidence, evidence)
 
 

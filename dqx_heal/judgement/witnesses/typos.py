@@ -99,11 +99,11 @@ class Typos:
             reason = evidence.SameDamageElsewhere(
                 character=Cell(column=self.column, value=character), values=self.damage.overwritten_values
             )
-            return Verdict.measured(reason, self._overwriting_trials, general=False)
+            return Verdict.measured(reason, self._overwriting_trials, covers_unsampled=False)
         has_fixed_values = bool(self.allowed) or self.good.is_closed
         is_rare = self._is_rare_typo(before) and not self._recurs_beyond_chance(before, after)
         if self.damage.typos_are_common and has_fixed_values and is_rare:
-            return Verdict.measured(evidence.TyposAreCommon(), self._typo_trials, general=False)
+            return Verdict.measured(evidence.TyposAreCommon(), self._typo_trials, covers_unsampled=False)
         return Verdict(evidence.LooksLikeTypo())
 
     def _recurs_beyond_chance(self, value: str, meant: str) -> bool:

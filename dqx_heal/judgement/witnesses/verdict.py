@@ -15,25 +15,25 @@ class Verdict:
 
     reason: Reason
     confidence: float = 0.0
-    general: bool = False  # the change may also go to unsampled values of the same form
+    covers_unsampled: bool = False  # the change may also go to unsampled values of the same form
     bounds: NumberRange | None = None  # if set, such an unsampled value's result must lie in this range
 
     @classmethod
-    def lossless(cls, reason: Reason, general: bool = True) -> "Verdict":
+    def lossless(cls, reason: Reason, covers_unsampled: bool = True) -> "Verdict":
         """Accept a change after which any reader sees the same value."""
-        return cls(reason, 1.0, general)
+        return cls(reason, 1.0, covers_unsampled)
 
     @classmethod
-    def proven(cls, reason: Reason, general: bool = True, bounds: NumberRange | None = None) -> "Verdict":
+    def proven(cls, reason: Reason, covers_unsampled: bool = True, bounds: NumberRange | None = None) -> "Verdict":
         """Accept a change of a value that has no other reading."""
-        return cls(reason, HIGHEST_CONFIDENCE, general, bounds)
+        return cls(reason, HIGHEST_CONFIDENCE, covers_unsampled, bounds)
 
     @classmethod
     def measured(
-        cls, reason: Reason, trials: Trials, general: bool = True, bounds: NumberRange | None = None
+        cls, reason: Reason, trials: Trials, covers_unsampled: bool = True, bounds: NumberRange | None = None
     ) -> "Verdict":
         evidence = Measured(evidence=reason, right=trials.right, trials=trials.total)
-        return cls(evidence, trials.confidence, general, bounds)
+        return cls(evidence, trials.confidence, covers_unsampled, bounds)
 
     def along_with(self, other: "Verdict") -> "Verdict":
         """Return the verdict on a change that needs both witnesses."""
@@ -43,7 +43,7 @@ class Verdict:
         return Verdict(
             reason=combine(self.reason, other.reason),
             confidence=min(self.confidence, other.confidence),
-            general=self.general and other.general,
+            covers_unsampled=self.covers_unsampled and other.covers_unsampled,
             bounds=_overlap(self.bounds, other.bounds),
         )
 

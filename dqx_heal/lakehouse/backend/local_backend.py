@@ -34,7 +34,7 @@ class LocalBackend(SparkBackend):
         return local_delta.change_marker(self.location)
 
     def exists(self) -> bool:
-        return local_delta.has_log(self.location)
+        return local_delta.is_delta_table(self.location)
 
     def stamp(self) -> Stamp | None:
         if not self.exists():

@@ -39,7 +39,7 @@ def _commit_files(location: str) -> list[str]:
     return sorted(filter(_COMMIT_FILE.fullmatch, names), reverse=True)
 
 
-def has_log(location: str) -> bool:
+def is_delta_table(location: str) -> bool:
     return bool(_commit_files(location))
 
 
@@ -71,7 +71,7 @@ def open_latest(location: str) -> DeltaTable:
 
 def open_if_readable(location: str, version: int | None = None) -> DeltaTable | None:
     """Open the table if its Parquet files can be read as they are: no column mapping, deletion vectors or the like."""
-    if not has_log(location):
+    if not is_delta_table(location):
         return None
     table = open_latest(location) if version is None else DeltaTable(location, version)
     protocol = table.protocol()

@@ -38,14 +38,14 @@ _IDENTITY = ["key", "time", "hash"]
 
 
 @dataclass(frozen=True)
-class RowOrigins:
+class WithdrawnRows:
     """Tells whether a row came from a withdrawn delivery."""
 
-    withdrawn_times: dict[datetime, datetime]  # from each `time` that such a row can have to its `ingested_at`
+    delivery_by_row_time: dict[datetime, datetime]  # from each `time` that such a row can have to its `ingested_at`
     moved_merges: DataFrame | None  # `key`, `time`, `hash` and `came_from_withdrawn` of merges under a moved time
 
     @classmethod
-    def load(cls, view: DatasetView, history: DeliveryHistory) -> "RowOrigins":
+    def load(cls, view: DatasetView, history: DeliveryHistory) -> "WithdrawnRows":
         def labelled(merges: DataFrame, *, came_from_withdrawn: bool) -> DataFrame:
             return merges.select(*_IDENTITY, F.lit(came_from_withdrawn).alias("came_from_withdrawn"))
 
@@ -66,7 +66,7 @@ class RowOrigins:
 
     def add_is_withdrawn(self, rows: DataFrame) -> DataFrame:
         """Add `is_withdrawn` to rows that have `key`, `time` and `hash`."""
-        by_time = in_deliveries(self.withdrawn_times, "time").eqNullSafe(True)
+        by_time = in_deliveries(self.delivery_by_row_time, "time").eqNullSafe(True)
         if self.moved_merges is None:
             return rows.withColumn("is_withdrawn", by_time)
         rows = rows.join(self.moved_merges, _IDENTITY, "left")
@@ -83,7 +83,7 @@ def _times_in_target(deliveries: Iterable[Delivery]) -> dict[datetime, datetime]
     return times
 
 
-def find_leaving_rows(view: DatasetView, origins: RowOrigins) -> DataFrame:
+def find_leaving_rows(view: DatasetView, withdrawn_rows: WithdrawnRows) -> DataFrame:
     """Return `key`, `time` and `hash` of the target's rows that came from a withdrawn delivery.
 
     In a dataset without a key, a corrected file deletes the rows that it no longer has. Withdrawing it must undo that,
@@ -91,16 +91,18 @@ def find_leaving_rows(view: DatasetView, origins: RowOrigins) -> DataFrame:
     """
     time, content = F.col(INGESTED_AT).alias("time"), view.hash_of(column).alias("hash")
     stored = view.tables.target.read().select(view.target.key_text().alias("key"), time, content)
-    leaving = origins.add_is_withdrawn(stored).where("is_withdrawn").select(*_IDENTITY)
+    leaving = withdrawn_rows.add_is_withdrawn(stored).where("is_withdrawn").select(*_IDENTITY)
     removed_keys = view.tables.removed_keys
     if removed_keys.exists():
-        removed = removed_keys.read().where(in_deliveries(origins.withdrawn_times, FROM_DELIVERY))
+        removed = removed_keys.read().where(in_deliveries(withdrawn_rows.delivery_by_row_time, FROM_DELIVERY))
         key, no_hash = F.to_json(F.array(ROW_KEY)).alias("key"), F.lit(None).cast("string").alias("hash")
         leaving = leaving.union(removed.select(key, F.col(FROM_DELIVERY).alias("time"), no_hash))
     return leaving.distinct()
 
 
-def trace_back(view: DatasetView, history: DeliveryHistory, origins: RowOrigins, leaving: DataFrame) -> DataFrame:
+def trace_back(
+    view: DatasetView, history: DeliveryHistory, withdrawn_rows: WithdrawnRows, leaving: DataFrame
+) -> DataFrame:
     """Follow each leaving row back through the rows that it replaced, to the first that was not withdrawn.
 
     Return `key`, `since` (the time of the earliest withdrawn row on the way), and the restored row: its cells, as
@@ -128,7 +130,7 @@ def trace_back(view: DatasetView, history: DeliveryHistory, origins: RowOrigins,
             F.col("restored_time").alias("time"),
             F.col("restored_hash").alias("hash"),
         )
-        replaced = origins.add_is_withdrawn(replaced)
+        replaced = withdrawn_rows.add_is_withdrawn(replaced)
         restored = replaced.where("NOT is_withdrawn")
         traced.append(restored.selectExpr("key", "since", *slot.values(), "time AS restored_time"))
         to_follow = replaced.where("is_withdrawn").select(*_IDENTITY)

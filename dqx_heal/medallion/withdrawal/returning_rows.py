@@ -29,7 +29,7 @@ from dqx_heal.lakehouse.control.archive import slots
 from dqx_heal.lakehouse.target import INGESTED_AT, RAW
 from dqx_heal.lakehouse.text import TEXT_MAP, column
 from dqx_heal.medallion.delivery_history import DeliveryHistory
-from dqx_heal.medallion.gate_passes import read_news
+from dqx_heal.medallion.gate_passes import read_new_or_changed_rows
 from dqx_heal.medallion.gate_progress import gate_progress
 from dqx_heal.medallion.gate_rows import (
     DELIVERY,
@@ -42,11 +42,11 @@ from dqx_heal.medallion.gate_rows import (
     small_frame,
 )
 from dqx_heal.medallion.ingest_records import Checked, Delivery
-from dqx_heal.medallion.withdrawal.leaving_rows import RowOrigins
+from dqx_heal.medallion.withdrawal.leaving_rows import WithdrawnRows
 from dqx_heal.medallion.withdrawal.queued_rows import delivery_in_quarantine, read_unmerged_keys
 
 TURN = "__heal_turn"  # returning rows face the gate in the order of this time
-RESTORED = EPOCH  # the turn of the rows that the target held before
+RESTORED_TURN = EPOCH  # the turn of the rows that the target held before
 _BEFORE_FORMAT_3 = EPOCH + timedelta(seconds=1)  # the turn of deliveries from when no replaced row was kept
 
 # What is known about each key whose rows may return:
@@ -56,12 +56,12 @@ _RESTORED_TIME = "__heal_restored_time"  # the `_ingested_at` of its restored ro
 
 
 def find_returning_rows(
-    view: DatasetView, history: DeliveryHistory, delivery: Delivery, origins: RowOrigins, traced: DataFrame
+    view: DatasetView, history: DeliveryHistory, delivery: Delivery, withdrawn_rows: WithdrawnRows, traced: DataFrame
 ) -> DataFrame:
     """Return the rows that face the gate, each with its TURN."""
     restored = _select_restored_rows(view, traced)
     keys = _find_affected_keys(view, history, delivery, traced)
-    overtaken = _read_overtaken_rows(view, history, origins, keys)
+    overtaken = _read_overtaken_rows(view, history, withdrawn_rows, keys)
     if overtaken is None:
         return restored
     shared_columns = [column(name) for name in overtaken.columns if name in restored.columns]
@@ -76,7 +76,7 @@ def _select_restored_rows(view: DatasetView, traced: DataFrame) -> DataFrame:
         F.lit(None).cast(TEXT_MAP).alias(RAW),
         F.col("restored_time").alias(DELIVERY),
         F.lit(False).alias(ORDER_IN_DOUBT),
-        F.lit(RESTORED).alias(TURN),
+        F.lit(RESTORED_TURN).alias(TURN),
     )
 
 
@@ -97,12 +97,14 @@ def _find_affected_keys(
 
 
 def _read_overtaken_rows(
-    view: DatasetView, history: DeliveryHistory, origins: RowOrigins, keys: DataFrame
+    view: DatasetView, history: DeliveryHistory, withdrawn_rows: WithdrawnRows, keys: DataFrame
 ) -> DataFrame | None:
     """Read from Bronze the rows of these keys that reached the gate with the withdrawn row, or after it."""
     turns = _find_turns(view, [*history.deliveries, *history.withdrawn])
-    # `withdrawn_times` maps each `_ingested_at` that a withdrawn row can have in the target to that of its delivery.
-    withdrawn_turns = {row_time: turns[ingested_at] for row_time, ingested_at in origins.withdrawn_times.items()}
+    # `delivery_by_row_time` maps each `_ingested_at` that a withdrawn row can have in the target to its delivery's.
+    withdrawn_turns = {
+        row_time: turns[ingested_at] for row_time, ingested_at in withdrawn_rows.delivery_by_row_time.items()
+    }
     progress = gate_progress(view)
     checked_since = [
         delivery
@@ -112,11 +114,11 @@ def _read_overtaken_rows(
     if not checked_since:
         return None
     delivery_turns = small_frame(view.session(), [{DELIVERY: time, TURN: turn} for time, turn in turns.items()])
-    keys = _add_last_written_turn(view, origins, keys, delivery_turns)
+    keys = _add_last_written_turn(view, withdrawn_rows, keys, delivery_turns)
     keys = _add_withdrawn_turn(view, keys, withdrawn_turns)
     keys = keys.selectExpr(f"key AS {KEY}", _WITHDRAWN_TURN, _LAST_WRITTEN_TURN, f"restored_time AS {_RESTORED_TIME}")
 
-    rows = read_news(view, history.without(progress.held), checked_since)  # the rows that they added or changed
+    rows = read_new_or_changed_rows(view, history.without(progress.held), checked_since)
     expressions = RowExpressions(view.dataset, checked_types(rows))
     rows = rows.join(delivery_turns, DELIVERY).withColumn(KEY, expressions.key()).join(keys, KEY)
     return _without_quarantined_rows(view, rows.where(_was_overtaken()), expressions)
@@ -139,7 +141,7 @@ def _add_withdrawn_turn(view: DatasetView, keys: DataFrame, withdrawn_turns: dic
 
 
 def _add_last_written_turn(
-    view: DatasetView, origins: RowOrigins, keys: DataFrame, delivery_turns: DataFrame
+    view: DatasetView, withdrawn_rows: WithdrawnRows, keys: DataFrame, delivery_turns: DataFrame
 ) -> DataFrame:
     """Add _LAST_WRITTEN_TURN, the last turn in which the gate wrote a row of the key that does not leave now.
 
@@ -150,7 +152,7 @@ def _add_last_written_turn(
         return keys.withColumn(_LAST_WRITTEN_TURN, F.lit(None).cast("timestamp"))
     # In `written`, a row that reached the target has a hash, and `stored_until` is the last delivery of its pass.
     writes = view.tables.written.read().where("hash IS NOT NULL").join(keys.select("key", "since"), "key")
-    does_not_leave_now = (F.col(INGESTED_AT) < F.col("since")) | ~in_deliveries(origins.withdrawn_times)
+    does_not_leave_now = (F.col(INGESTED_AT) < F.col("since")) | ~in_deliveries(withdrawn_rows.delivery_by_row_time)
     writes = writes.where(does_not_leave_now).withColumnRenamed("stored_until", DELIVERY).join(delivery_turns, DELIVERY)
     last_turns = writes.groupBy("key").agg(F.max(TURN).alias(_LAST_WRITTEN_TURN))
     return keys.join(last_turns, "key", "left")

@@ -7,8 +7,8 @@ Say Tuesday's file replaced Monday's row of order 7, and is withdrawn. The plan 
     returning  The rows that may take their place: Monday's row (see `returning_rows`)
 
 Then the leaving rows are deleted, and the returning ones go through the quality gate again, in *turns*. The first turn,
-RESTORED, has the rows that the target held before. Each later one has deliveries that the gate once checked together.
-Last, `queued_rows` takes the delivery out of the queue and the quarantine.
+RESTORED_TURN, has the rows that the target held before. Each later one has deliveries that the gate once checked
+together. Last, `queued_rows` takes the delivery out of the queue and the quarantine.
 """
 
 from dataclasses import dataclass
@@ -38,8 +38,8 @@ from dqx_heal.medallion.ingest_records import Delivery
 from dqx_heal.medallion.overwritten_rows import keep_rows_replaced_by_old_heals
 from dqx_heal.medallion.silver import read_gate_rows
 from dqx_heal.medallion.withdrawal import queued_rows
-from dqx_heal.medallion.withdrawal.leaving_rows import RowOrigins, find_leaving_rows, trace_back
-from dqx_heal.medallion.withdrawal.returning_rows import RESTORED, TURN, find_returning_rows
+from dqx_heal.medallion.withdrawal.leaving_rows import WithdrawnRows, find_leaving_rows, trace_back
+from dqx_heal.medallion.withdrawal.returning_rows import RESTORED_TURN, TURN, find_returning_rows
 
 
 class WithdrawalPlanned(Note):
@@ -66,9 +66,11 @@ def preview_withdrawal(view: DatasetView, delivery: Delivery) -> WithdrawalEffec
         return WithdrawalEffect()
     view.session()
     history = DeliveryHistory.load(view, also_withdrawn=[delivery.ingested_at])
-    origins = RowOrigins.load(view, history)
-    leaving = find_leaving_rows(view, origins)
-    returning = find_returning_rows(view, history, delivery, origins, trace_back(view, history, origins, leaving))
+    withdrawn_rows = WithdrawnRows.load(view, history)
+    leaving = find_leaving_rows(view, withdrawn_rows)
+    returning = find_returning_rows(
+        view, history, delivery, withdrawn_rows, trace_back(view, history, withdrawn_rows, leaving)
+    )
     return WithdrawalEffect(
         in_target=leaving.where("hash IS NOT NULL").count(),  # one without a hash stands for a deletion to undo
         earlier_versions=returning.select(view.target.key_text()).distinct().count(),
@@ -77,7 +79,7 @@ def preview_withdrawal(view: DatasetView, delivery: Delivery) -> WithdrawalEffec
 
 
 def target_has_withdrawn_rows(view: DatasetView, history: DeliveryHistory) -> bool:
-    return view.tables.target.exists() and not find_leaving_rows(view, RowOrigins.load(view, history)).isEmpty()
+    return view.tables.target.exists() and not find_leaving_rows(view, WithdrawnRows.load(view, history)).isEmpty()
 
 
 def finish_withdrawal(view: DatasetView, writer: Writer) -> None:
@@ -99,16 +101,16 @@ def _take_back(view: DatasetView, writer: Writer, asked: DeliveryWithdrawn) -> N
     """Store a plan unless there is one, then take the delivery out of the target, the queue and the quarantine."""
     history = DeliveryHistory.load(view)
     delivery = history.withdrawn[asked.delivery]
-    origins = RowOrigins.load(view, history)
+    withdrawn_rows = WithdrawnRows.load(view, history)
     plan = view.tables.journal.latest(WithdrawalPlanned)
     if plan is None or (plan.delivery, plan.repeat) != (asked.delivery, asked.repeat):
-        columns = _store_plan(view, writer, history, delivery, origins)
+        columns = _store_plan(view, writer, history, delivery, withdrawn_rows)
         plan = WithdrawalPlanned(delivery=asked.delivery, repeat=asked.repeat, columns=columns)
         writer.note(plan)
     leaving = view.tables.leaving.read()
     left_keys = leaving.groupBy("key").agg(F.min("since").alias("since"))
     _delete_from_target(view, writer, leaving)
-    _forget_writes(view, writer, origins, left_keys)
+    _forget_writes(view, writer, withdrawn_rows, left_keys)
     _return_rows(view, writer, plan, view.tables.returning.read().toDF(*plan.columns))
     remember_stored_keys(view, writer, left_keys, gate_progress(view).until)
     if view.tables.queue.has_rows():
@@ -119,7 +121,7 @@ def _take_back(view: DatasetView, writer: Writer, asked: DeliveryWithdrawn) -> N
 
 
 def _store_plan(
-    view: DatasetView, writer: Writer, history: DeliveryHistory, delivery: Delivery, origins: RowOrigins
+    view: DatasetView, writer: Writer, history: DeliveryHistory, delivery: Delivery, withdrawn_rows: WithdrawnRows
 ) -> list[str]:
     """Store what the later steps need and would destroy, so that a run after a kill does the same.
 
@@ -131,28 +133,28 @@ def _store_plan(
         keep_rows_replaced_by_old_heals(view, writer, merged, types_with_lineage(view))
     if (merges := queued_rows.read_merges_at_moved_times(view, [delivery.ingested_at])) is not None:
         append_rows(writer.tables.withdrawn_merges, merges)
-    leaving = find_leaving_rows(view, origins)
-    traced = trace_back(view, history, origins, leaving)
+    leaving = find_leaving_rows(view, withdrawn_rows)
+    traced = trace_back(view, history, withdrawn_rows, leaving)
     writer.tables.leaving.write(leaving.join(traced.select("key", "since"), "key", "left"))
-    returning = find_returning_rows(view, history, delivery, origins, traced)
+    returning = find_returning_rows(view, history, delivery, withdrawn_rows, traced)
     writer.tables.returning.write(returning.toDF(*[f"c{index}" for index in range(len(returning.columns))]))
     return returning.columns
 
 
 def _delete_from_target(view: DatasetView, writer: Writer, leaving: DataFrame) -> None:
     identity = [*view.dataset.key, INGESTED_AT]
-    stored = view.target.near(leaving).withColumn(KEY, view.target.key_text())
+    stored = view.target.rows_that_may_have_keys(leaving).withColumn(KEY, view.target.key_text())
     to_delete = leaving.select(F.col("key").alias(KEY), F.col("time").alias(INGESTED_AT))
     rows = stored.join(to_delete, [KEY, INGESTED_AT], "left_semi").select(*map(column, identity)).distinct()
-    merge.merge(writer.tables.target, rows, merge.same(identity), "WHEN MATCHED THEN DELETE")
+    merge.merge(writer.tables.target, rows, merge.join_condition(identity), "WHEN MATCHED THEN DELETE")
 
 
-def _forget_writes(view: DatasetView, writer: Writer, origins: RowOrigins, left_keys: DataFrame) -> None:
+def _forget_writes(view: DatasetView, writer: Writer, withdrawn_rows: WithdrawnRows, left_keys: DataFrame) -> None:
     """Delete the leaving rows' entries in `written`, or a heal would take their absence for the owner's deletion.
 
     In a dataset without a key, also forget the deletions that a withdrawn correction of a file had made.
     """
-    times = ", ".join(f"{to_micros(time)}L" for time in origins.withdrawn_times)
+    times = ", ".join(f"{to_micros(time)}L" for time in withdrawn_rows.delivery_by_row_time)
     if view.tables.written.exists():
         # An entry without a hash says only that the target held the key. One with a hash may be of a row that stays.
         is_about_leaving_row = f"(t.hash IS NULL OR unix_micros(t.{INGESTED_AT}) IN ({times}))"
@@ -173,7 +175,7 @@ def _return_rows(view: DatasetView, writer: Writer, plan: WithdrawalPlanned, ret
     for turn in sorted(row_counts_by_turn):
         rows = returning.where(F.unix_micros(TURN) == turn)
         _pass_one_turn(view, writer, plan, turn, rows.drop(TURN, *other_columns), row_counts_by_turn[turn])
-        if turn == to_micros(RESTORED) and other_columns:
+        if turn == to_micros(RESTORED_TURN) and other_columns:
             _restore_columns(view, writer, rows, other_columns)
 
 
@@ -191,7 +193,8 @@ def _pass_one_turn(
         checked = check_and_store(view, writer, rows.where(in_deliveries(row_counts, DELIVERY)), row_counts)
         once = Transaction(transaction_id, to_micros(checked.until))  # Delta skips an append that it has seen
         write_results(view, writer, checked, once, after_kill=True)  # we cannot tell whether a run was killed here
-        if turn != to_micros(RESTORED):  # a restored row may hold its owner's changes, so it is not recorded as ours
+        # A restored row may hold its owner's changes, so it is not recorded as ours.
+        if turn != to_micros(RESTORED_TURN):
             remember_results(view, writer, checked)
         row_counts = {time: count for time, count in row_counts.items() if time not in checked.deliveries}
 
@@ -200,4 +203,4 @@ def _restore_columns(view: DatasetView, writer: Writer, rows: DataFrame, names: 
     """Give restored rows back what the gate does not write: their lineage, and any columns of the table's owner."""
     identity = [*view.dataset.key, INGESTED_AT]
     source = rows.select(*map(column, [*identity, *names]))
-    merge.merge(writer.tables.target, source, merge.same(identity), merge.update(names))
+    merge.merge(writer.tables.target, source, merge.join_condition(identity), merge.update(names))
