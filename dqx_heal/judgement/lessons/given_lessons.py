@@ -34,8 +34,9 @@ def lessons_from_causes(sample: Sample) -> Iterator[ValueLesson]:
         if len(answer.steps) == 1:  # a change to one of several columns may be wrong without the others
             by_decision[answer.decision_id].append(answer)
     for answers in by_decision.values():
-        [(column, steps)] = answers[0].steps.items()
-        involves_another_column = any(isinstance(step, Move | Swap) for step in steps)
+        [(column, all_steps)] = answers[0].steps.items()
+        steps = tuple(step for step in all_steps if not isinstance(step, Move | Swap))
+        involves_another_column = steps != all_steps
         changed = [answer for answer in answers if answer.before.get(column) and answer.changed(column)]
         if not changed or involves_another_column:
             continue
