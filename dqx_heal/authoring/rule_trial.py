@@ -21,7 +21,6 @@ from dqx_heal.lakehouse.casts import to_text
 from dqx_heal.lakehouse.control.records import now
 from dqx_heal.lakehouse.text import column, text_map
 from dqx_heal.model.fields import patched
-from dqx_heal.model.reasons.words import MASK
 from dqx_heal.model.status import MERGED, OPEN, REJECTED
 from dqx_heal.quality.checks import ERRORS, WARNINGS
 from dqx_heal.quality.rules import Rule
@@ -166,11 +165,7 @@ def _describe_changes(view: DatasetView, writer: Writer, staged: DataFrame) -> l
     def describe(example: Row) -> Row:
         full_row = full_rows[example["row_id"]]
         before = patched(full_row["original"], full_row["patch"] or {})
-        after = example.get("cells", {})
-        cells = {"before": {name: before.get(name) for name in after}, "after": after}
-        if mask.hides_any(after):  # a value may have moved from the sensitive column to another
-            cells = {when: dict.fromkeys(after, MASK) for when in cells}
-        return {"key": mask.key(full_row["key"]), **cells}
+        return {"key": mask.key(full_row["key"]), **mask.before_and_after(before, example.get("cells", {}))}
 
     return [group | {"examples": [*map(describe, group["examples"])]} for group in groups]
 

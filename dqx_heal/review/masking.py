@@ -58,6 +58,13 @@ class Mask:
     def cells(self, cells: Mapping[str, str | None]) -> TextRow:
         return {column: MASK if self.hides_value(column, value) else value for column, value in cells.items()}
 
+    def before_and_after(self, before: TextRow, after: TextRow) -> dict[str, TextRow]:
+        """Return both sides of a change. A hidden value hides all cells, since it may have moved or been respelt."""
+        sides = {"before": {column: before.get(column) for column in after}, "after": after}
+        if any(self.hides_value(column, value) for cells in sides.values() for column, value in cells.items()):
+            return {side: dict.fromkeys(after, MASK) for side in sides}
+        return sides
+
     def value(self, column: str, value: str | None) -> str:
         """Return a value as a sentence quotes it."""
         return cell_in_words(Cell(column=column, value=value), self.hidden_columns, self._misplaced)

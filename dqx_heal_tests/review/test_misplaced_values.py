@@ -43,6 +43,19 @@ def test_the_report_masks_it(store):
     assert SECRET not in repr(figures(store.view))
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "shown"),
+    [
+        (SECRET, "739 15 8900", ["•••", "•••"]),
+        ("739 15 8900", SECRET, ["•••", "•••"]),
+        ("grande", "L", ["grande", "L"]),
+    ],
+)
+def test_a_tried_change_masks_both_sides_if_either_holds_it(store, before, after, shown):
+    sides = Mask(store.view).before_and_after({"size": before, "pay": "100"}, {"size": after})
+    assert sides == {"before": {"size": shown[0]}, "after": {"size": shown[1]}}
+
+
 def test_pages_mask_it(store):
     with served(store.root) as address:
         pages = [Client(address).get(f"/{name}?dataset=t&signature=size_known").html for name in ("rows", "values")]
