@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from dqx_heal.errors import ChecksError
 from dqx_heal.lakehouse.backend.tables import Table
 from dqx_heal.lakehouse.control.dataset_tables import Session, Tables
+from dqx_heal.model.base import digest
 from dqx_heal.settings.project import Project
 from dqx_heal.sources.batches import Reading
 from dqx_heal.sources.files import ZIP, format_of
@@ -53,10 +54,14 @@ def references_fingerprint(project: Project, name: str, session: Session) -> str
     stamps_and_digests = []
     for reference in set(project.datasets[name].references.values()) - {name, project.datasets[name].target}:
         table = _table(project, reference, session)
-        stamps_and_digests.append(
-            str(table.stamp()) if table else list_files(project.path(reference), session)[0].digest
-        )
+        stamps_and_digests.append(str(table.stamp()) if table else _files_digest(project.path(reference), session))
     return " ".join(sorted(stamps_and_digests))
+
+
+def _files_digest(path: str, session: Session) -> str:
+    """Return the digest of a file, or one digest for all the files of a folder or an archive."""
+    digests = [file.digest for file in list_files(path, session)]
+    return digests[0] if len(digests) == 1 else digest(digests)
 
 
 def parents_first(project: Project, names: list[str]) -> list[str]:
