@@ -353,6 +353,12 @@ def test_a_unit_stays_if_letter_case_may_part_it_from_the_named_one(name, value)
         ("power_kw", "kW"),
         ("volume_ml", "mL"),
         ("weight_kg", "Kg"),
+        ("weight_kg", "kgs"),
+        ("weight_kg", "Kgs"),
+        ("weight_kgs", "kg"),
+        ("weight_kgs", "KGS"),
+        ("WEIGHT_KGS", "kgs"),
+        ("price_kgs", "KGS"),
         ("dose_mg", "MG"),
     ],
 )

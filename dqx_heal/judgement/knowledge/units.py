@@ -51,8 +51,9 @@ def units_of(text: str) -> frozenset[str]:
     word = _without_punctuation(text)
     lower = word.casefold()
     meanings = exact.get(word) or folded.get(lower)
-    if not meanings and len(word) > 2:
-        meanings = folded.get(lower.removesuffix("s"))  # a plural, such as `kms`
+    if word not in exact and len(word) > 2 and all(map(str.isupper, meanings or ())):
+        # A plural, such as `kms`. It beats a currency's code that is not in capitals: `kgs` is not the Kyrgyz `KGS`.
+        meanings = folded.get(lower.removesuffix("s")) or meanings
     if not meanings and re.fullmatch("[b-df-hj-np-tv-z]{3,}", lower):
         without_vowels = re.compile("[a-z]*".join(lower))  # `pct` matches `percent`
         meanings = {unit for name in folded if without_vowels.fullmatch(name) for unit in folded[name]}
@@ -109,7 +110,12 @@ def units_named_in(column: str) -> list[frozenset[str]]:
     if "per" in map(str.lower, words):
         return []  # a `price_per_kg` is not in kilograms
     telling = [word for word in words[:-1] if len(word) > 3] + words[-1:]
-    return list(filter(None, map(units_of, telling)))
+    return list(filter(None, map(_units_of_word_in_name, telling)))
+
+
+def _units_of_word_in_name(word: str) -> frozenset[str]:
+    """A name's letter case does not tell a currency from a unit: compare `price_kgs` with `WEIGHT_KGS`."""
+    return units_of(word.lower()) | units_of(word.upper()) if is_currency(word.upper()) else units_of(word)
 
 
 def may_differ_by_case(unit: str, column: str) -> bool:
