@@ -206,7 +206,8 @@ def _count_orders(
     for names, read in ((number_columns, as_number), (date_columns, _as_day_number)):
         numbers = {name: [read(text) for text in cells[name]] for name in names[:ORDERED_COLUMNS]}
         for first, second in combinations(numbers, 2):
-            gaps = [b - a for a, b in zip(numbers[first], numbers[second], strict=True) if a and b and a != b]
+            pairs = zip(numbers[first], numbers[second], strict=True)
+            gaps = [b - a for a, b in pairs if a is not None and b is not None and a != b]
             less = sum(gap > 0 for gap in gaps)
             orders.append(ColumnOrder(columns=(first, second), less=less, greater=len(gaps) - less))
     return tuple(orders)

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from dqx_heal.incidents.delivery_profile import format_of
+from dqx_heal.incidents.delivery_profile import SampledRow, build_profile, format_of
 from dqx_heal.incidents.producer_note import summarise
 from dqx_heal.medallion.file_incidents import count_spellings
 from dqx_heal.settings.dataset import Dataset
@@ -188,3 +188,10 @@ def test_dates_that_show_no_order_have_the_layout_of_those_that_do():
         count_spellings(ColumnEvidence(dates=DateEvidence.of([day]))) for day in ("02/03/2026", "25/03/2026")
     )
     assert early["date layout"] == late["date layout"]
+
+
+def test_zeros_count_in_the_order_of_two_columns_and_empty_cells_do_not():
+    pairs = [("0", "5"), ("-2", "0"), ("3", "0"), ("0", "0"), (None, "4")] * 10
+    sample = [SampledRow({"low": low, "high": high}) for low, high in pairs]
+    [order] = build_profile(len(sample), sample, {}).orders
+    assert (order.less, order.greater) == (20, 10)
