@@ -375,3 +375,11 @@ def test_a_fix_that_could_drop_any_sign_covers_only_the_sampled_one():
     bench = Bench(column("price", *PRICES, *(f"€{n}.50" for n in range(5, 20))), matches("price", CENTS))
     bench.proposed({"price": [{"op": "regexp_replace", "pattern": "[^0-9.]"}]})
     assert [bench.findings[0].result({"price": value}) for value in ("€12.75", "$12.75")] == [{"price": "12.75"}, None]
+
+
+@pytest.mark.parametrize("value", ["44 120", "44'120"])
+@pytest.mark.parametrize(
+    ("good", "expected"), [([*range(10, 90, 2), 30_000], None), (range(50_000, 90_000, 1000), "44120")]
+)
+def test_groups_of_digits_join_only_among_numbers_of_that_size(value, good, expected):
+    assert mended("n", WHOLE, [*map(str, good)], [value]) == [expected]

@@ -148,9 +148,10 @@ class NumberFormat:
         reading = number_readings(value)[mark]
         if len(self.readings[value]) == 1 and not reading.group_separator:
             return self._count_good_with_places(len(reading.plain.partition(".")[2]))
-        # The rival is the other reading or, if there is none, the first group of digits: 1 for `1,234,567`.
-        rival = abs(self.readings[value].get(OTHER_MARK[mark]) or float(re.findall(r"\d+", value)[0]))
-        return self._count_good_nearer_to(abs(result), rival)
+        # The rival is the other reading or, if none differs, the first group of digits: 44 for `44 000`.
+        other_reading = self.readings[value].get(OTHER_MARK[mark], result)
+        rival = other_reading if other_reading != result else float(re.findall(r"\d+", value)[0])
+        return self._count_good_nearer_to(abs(result), abs(rival))
 
     def _count_good_with_places(self, places: int) -> Trials:
         """Count the good numbers with so many decimals, such as two for `12,50`. One decimal is no evidence."""
