@@ -17,7 +17,11 @@ def replacements_by_people(teaching: Teaching, column: str, with_withdrawn: bool
     ]
     pairs += [(answer.value, answer.replacement) for answer in teaching.value_answers if answer.column == column]
     confirmed = [suggestion for mark in teaching.marks if mark.is_right for suggestion in mark.suggestions]
-    pairs += [(right.before.get(column), right.cells[column]) for right in confirmed if column in right.cells]
+    pairs += [
+        (right.before.get(column), right.cells[column])
+        for right in confirmed
+        if column in right.cells and (with_withdrawn or right.row_id not in teaching.withdrawn_rows)
+    ]
     replacements = defaultdict(set)
     for value, replacement in pairs:
         if value:

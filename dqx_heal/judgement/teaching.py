@@ -17,5 +17,6 @@ class Teaching:
     decided_since: Mapping[str, frozenset[str]] = field(default_factory=dict)
     value_answers: Sequence[ValueAnswer] = ()
     marks: Sequence[Mark] = ()
+    withdrawn_rows: frozenset[str] = frozenset()  # the ids of the marked rows whose file was withdrawn since
     releases: Sequence[Release] = ()
     learnt: Sequence[Lesson] = ()  # saved by the last heal, because only a heal has enough rows to judge them

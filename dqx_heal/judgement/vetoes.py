@@ -308,6 +308,8 @@ class Vetoes:
             if mark.is_unsure or (not mark.is_right and len(mark.suggestions) != 1):
                 continue
             for suggestion in mark.suggestions:
+                if mark.is_right and suggestion.row_id in self.teaching.withdrawn_rows:
+                    continue  # it lifts no veto
                 for column, after in suggestion.cells.items():
                     changes[mark.is_right].add((column, suggestion.before.get(column), after))
         return changes[False] - changes[True]

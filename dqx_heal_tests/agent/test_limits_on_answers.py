@@ -84,6 +84,15 @@ def test_a_withdrawn_answer_is_neither_example_nor_control(table, answer, is_sen
     assert ("shelved" in json.dumps(first), "shelved" in json.dumps(paper)) == (is_sent, is_sent)
 
 
+@pytest.mark.parametrize(("withdrawn_rows", "is_sent"), [([], True), (["marked"], False)])
+def test_a_mark_on_a_withdrawn_row_is_neither_example_nor_control(table, withdrawn_rows, is_sent):
+    change = {"before": SHELVED.before, "cells": SHELVED.after}
+    right = Suggestion(row_id="marked", signature="rule", kind="model", score=0.5, **change)
+    teaching = Teaching(marks=[Mark(suggestions=[right], is_right=True)], withdrawn_rows=frozenset(withdrawn_rows))
+    first, *_, paper = table.consult(["sbmtd"], sample_fields={"teaching": teaching}).model.questions
+    assert ("shelved" in json.dumps(first), "shelved" in json.dumps(paper)) == (is_sent, is_sent)
+
+
 @pytest.mark.parametrize("value", ["sbmtd", "shelved"])
 def test_agreeing_with_an_answer_stops_counting_when_it_is_withdrawn(table, value):
     def credits(answer):

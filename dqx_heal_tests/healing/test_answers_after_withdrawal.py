@@ -2,8 +2,10 @@
 
 import pytest
 
+from dqx_heal.healing.propose.confirmations import record_marks
 from dqx_heal.healing.propose.past_feedback import teaching_of
 from dqx_heal.model.reasons.row_status import DeliveryWasWithdrawn
+from dqx_heal.model.suggestion import Mark, Suggestion
 from dqx_heal_tests.support.bench import Bench, column, matches
 from dqx_heal_tests.support.store import SIGNATURES, Store, applied, row
 
@@ -51,3 +53,13 @@ def test_a_fix_for_a_whole_cause_outlives_its_withdrawn_rows(tmp_path):
     [decision] = store.open_pass()
     store.close_pass([applied(odd, decision | {"cells": {"size": "L"}}, **WITHDRAWN)])
     assert later_fixes(store, "other") == {0: {"size": "L"}}
+
+
+def test_marked_rows_are_known_as_withdrawn(tmp_path):
+    gone, kept = row(1, cells={"size": "other"}), row(2, cells={"size": "other"})
+    store = Store(tmp_path).heal([gone, kept])
+    change = {"signature": "size_known", "kind": "model", "before": {"size": "other"}, "cells": {"size": "L"}}
+    suggestions = [Suggestion(row_id=each["row_id"], score=0.5, **change) for each in (gone, kept)]
+    record_marks(store.view, [Mark(suggestions=[each], is_right=True) for each in suggestions], "ann")
+    store.heal([gone | WITHDRAWN, kept | MERGED])
+    assert teaching_of(store.view, {}).withdrawn_rows == {gone["row_id"]}

@@ -163,6 +163,12 @@ def test_two_right_marks_for_a_value_settle_its_other_rows_unless_one_says_wrong
     assert marked_kinds(*are_right).probed() == {index: {"kind": "RESIDENTIAL ROOF"} for index in range(merged)}
 
 
+@pytest.mark.parametrize(("withdrawn_rows", "settles"), [("0", True), ("01", False)])
+def test_marks_on_withdrawn_rows_count_together_as_one(withdrawn_rows, settles):
+    merged = marked_kinds(True, True).told(withdrawn_rows=frozenset(withdrawn_rows)).probed()
+    assert merged.get(5) == ({"kind": "RESIDENTIAL ROOF"} if settles else None)
+
+
 def test_marks_on_what_other_rows_suggest_settle_no_other_row():
     rows = candidates(2, kind="peers", signature="v_is_in_list", before={"v": "a"})
     bench = Bench(column("v", *"aaaa", *"bc" * 3), listed("v", "b", "c"))

@@ -9,10 +9,10 @@ A decision is about one row, or about a cause: all rows that wait under one sign
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from dqx_heal.healing.view import DatasetView
-from dqx_heal.lakehouse.backend.tables import Row
+from dqx_heal.lakehouse.backend.tables import Row, in_parts
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.decision import APPROVE, EDIT, FIX, REJECT, RETRY
 from dqx_heal.model.fields import patched, with_fields
@@ -114,6 +114,14 @@ def _changes_seen_and_cells_given(row: Row, decision: Row) -> tuple[list[Row], T
 
 def _is_withdrawn(row: Row) -> bool:
     return bool(row["reason"] == DeliveryWasWithdrawn().to_stored())
+
+
+def find_withdrawn_rows(view: DatasetView, row_ids: Iterable[str]) -> frozenset[str]:
+    """Return the ids of those rows whose file was withdrawn."""
+    sql = "SELECT row_id FROM {table} WHERE reason = :reason AND row_id IN :ids"
+    reason = DeliveryWasWithdrawn().to_stored()
+    parts = (view.tables.queue.query(sql, reason=reason, ids=ids) for ids in in_parts(sorted(set(row_ids))))
+    return frozenset(row["row_id"] for rows in parts for row in rows)
 
 
 def _answer_id(row: Row, decision: Row, looked_at: bool) -> str:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from dqx_heal.healing.pass_records import Closed, Proposed
-from dqx_heal.healing.propose.answers import Signatures, answers_of
+from dqx_heal.healing.propose.answers import Signatures, answers_of, find_withdrawn_rows
 from dqx_heal.healing.propose.confirmations import VALUE_ANSWERED, read_marks, read_releases, read_value_answers
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Mailbox
@@ -66,6 +66,7 @@ def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
     decisions = view.tables.inbox.decisions()
     withdrawn_at = {entry["subject"]: entry["said_at"] for entry in feedback if entry["kind"] == WITHDRAWN}
     decided_at = {decision["decision_id"]: decision["decided_at"] for decision in decisions}
+    marks = read_marks(feedback)
     return Teaching(
         answers=answers_of(view, decisions, signatures),
         refused=[fix for fix, lesson in refusals(feedback) if lesson.status == "active"],
@@ -75,7 +76,8 @@ def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
             for subject, since in withdrawn_at.items()
         },
         value_answers=read_value_answers(feedback),
-        marks=read_marks(feedback),
+        marks=marks,
+        withdrawn_rows=find_withdrawn_rows(view, (each.row_id for mark in marks for each in mark.suggestions)),
         releases=read_releases(feedback),
         learnt=last_learnt(view).lessons,
     )

@@ -111,7 +111,7 @@ def mappings_from_marks(sample: Sample) -> list[ValueLesson]:
     """Return the mappings that marks confirm. A mark on a suggestion for a value is an answer about its row."""
     answers = [
         Answer(
-            id=each.row_id,
+            id="withdrawn" if each.row_id in sample.teaching.withdrawn_rows else each.row_id,  # those count as one
             label=evidence.MarkedSuggestion(who=mark.who),
             before=each.before,
             after=each.cells,
