@@ -50,7 +50,8 @@ class Disclosure:
         if not sensitive:
             return self
         others = (column for column in columns if not self.is_sensitive(column))
-        texts = {column: sensitive - set(map(folded, sample.good_values(column).counts)) for column in others}
+        # Only the target's rows clear a value. `good_values` also has the cells of waiting rows that no rule flags.
+        texts = {column: sensitive - {folded(row.get(column) or "") for row in sample.good} for column in others}
         return replace(self, misplaced=_MisplacedInSample(forms=self.misplaced.forms, texts=texts))
 
     def reads_sensitive_column(self, signature: Signature) -> bool:
