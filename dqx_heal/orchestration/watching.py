@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from dqx_heal.errors import HealError, first_line
 from dqx_heal.healing.triage.inputs import current_inputs
 from dqx_heal.healing.view import DatasetView
+from dqx_heal.lakehouse.backend.local_delta import is_delta_table
 from dqx_heal.lakehouse.backend.tables import Table
 from dqx_heal.lakehouse.control.dataset_tables import Session
 from dqx_heal.lakehouse.discovery import discover
@@ -28,6 +29,7 @@ from dqx_heal.settings.documents import read_bytes
 from dqx_heal.settings.playbook import playbook_paths
 from dqx_heal.settings.project import Project, Watch
 from dqx_heal.settings.volumes import is_unmounted
+from dqx_heal.sources.files import format_of, local_paths
 from dqx_heal.sources.references import reference_location
 
 TICK_SECONDS = 40  # Dagster ends a tick at 60. Datasets that a tick does not reach go first in the next.
@@ -71,6 +73,10 @@ def watched_locations(view: DatasetView) -> list[str]:
         *(location for location in references if location != view.tables.target.location),
         *(table.location for table in tables),
     ]
+
+
+def _size_and_time(file: Path) -> str:
+    return f"{file.stat().st_size} {file.stat().st_mtime_ns}"
 
 
 class Watcher:
@@ -179,7 +185,9 @@ class Watcher:
                 return None
             path = Path(location)
             if path.is_file():
-                return f"{path.stat().st_size} {path.stat().st_mtime_ns}"
+                return _size_and_time(path)
+            if path.is_dir() and format_of(location) and not is_delta_table(location):  # a reference of several files
+                return digest({str(file): _size_and_time(file) for file in local_paths(path)})
             return table.stamp_without_spark()
         except (HealError, OSError):
             return None

@@ -89,6 +89,19 @@ def test_a_new_playbook_costs_one_query(with_tokens, tmp_path):
     assert (with_tokens.changes(3), len(with_tokens.queries)) == (1, 1)
 
 
+def test_a_file_added_to_a_folder_of_references_costs_one_query(with_tokens, tmp_path):
+    folder = tmp_path / "shops.csv"
+    folder.mkdir()
+    (folder / "a.csv").write_text("shop\na\n")
+    dataset = with_tokens.project.datasets["t"].model_copy(update={"references": {"shops": str(folder)}})
+    with_tokens.project = with_tokens.project.replace(datasets={"t": dataset})
+    with_tokens.changes(3)
+    with_tokens.queries.clear()
+    (folder / "b.csv").write_text("shop\nb\n")
+    with_tokens.version += 1
+    assert (with_tokens.changes(3), len(with_tokens.queries)) == (1, 1)
+
+
 @pytest.fixture
 def without_tokens(tmp_path, workspace, monkeypatch):
     workspace.tables["c.s.bad"] = {}
