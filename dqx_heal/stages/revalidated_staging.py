@@ -26,7 +26,7 @@ from dqx_heal.healing.settle.outcomes import NO_ROUTE, with_outcome
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.backend.tables import Row
-from dqx_heal.lakehouse.text import text_array
+from dqx_heal.lakehouse.text import text_array, with_barrier
 from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING, WAITING, is_legal
 
@@ -95,9 +95,11 @@ def _write_staging(current: Pass, writer: Writer, checked: DataFrame) -> None:
         "source": F.when(F.size(sources) > 1, all_sources).otherwise(only_source),
         "fix_ids": F.when(merges, F.concat_ws(" ", "history.fix_id", "changes.fix_id")),
         "confidence": F.least(F.array_min("history.confidence"), F.array_min("changes.confidence"), F.lit(1.0)),
-        "violating": F.size("still_fails") > 0,
     }
-    writer.tables.staging.write(rows.withColumns(summary))
+    # The barrier leaves only the writing of the row in Spark's last generated method. With the outcome in it too, the
+    # JVM would spend a whole core on compiling that method, once for each of its loops.
+    rows = with_barrier(rows.withColumns(summary), "violating", F.size("still_fails") > 0)
+    writer.tables.staging.write(rows)
 
 
 def _check_in_context(current: Pass, writer: Writer) -> None:
