@@ -10,6 +10,7 @@ from deltalake import Transaction
 from dqx_heal.lakehouse.backend.tables import Table, stream_over
 from dqx_heal.lakehouse.control import records
 from dqx_heal.lakehouse.control.records import MOMENT, Records
+from dqx_heal.lakehouse.repeated_values import rows_that_may_repeat
 
 NOTES = pa.schema({"text": pa.string(), "cells": pa.map_(pa.string(), pa.string()), "at": MOMENT})
 NOTE = {"text": "it's {table} :x ${y} \\", "cells": {"a": None, "b": "1"}, "at": datetime(2026, 3, 1, 9, tzinfo=UTC)}
@@ -59,6 +60,15 @@ def test_a_parameter_stays_text(notes):
 def test_explode_unpacks_a_list(notes):
     keys = notes.table.query("SELECT explode(map_keys(cells)) AS name FROM {table} WHERE text = 'other'")
     assert keys == [{"name": "a"}, {"name": "b"}]
+
+
+@on_every_backend
+def test_only_matching_rows_count_as_repeats(new_table):
+    notes = Records(new_table(), pa.schema({"text": pa.string(), "shelf": pa.int64()}))
+    shelves_by_text = {"twice": [0, 0, 1], "once on each shelf": [0, 1], "once": [0]}
+    notes.append([{"text": text, "shelf": shelf} for text, shelves in shelves_by_text.items() for shelf in shelves])
+    repeats = notes.table.query(f"SELECT text FROM {rows_that_may_repeat('text', 'shelf = 0')}")
+    assert repeats == [{"text": "twice"}, {"text": "twice"}]
 
 
 @on_every_backend
