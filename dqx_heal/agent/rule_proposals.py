@@ -41,8 +41,8 @@ class RuleProposals:
     """Works out the proposals for one rule. Call `use_answers` whenever there are new answers, and `add_to` at the end.
 
     An answer merges in one of two ways. Steps that are lossless, or that a witness in the data supports, need no exam.
-    Any other change merges only if it has no *obstacle* (a veto, or a limit of the exam, such as changed digits), and
-    the examiner has no *objection* (the model has failed or not finished its exam).
+    Any other change merges only if it has no *obstacle* (a veto, or a kind of change that no exam can vouch for, such
+    as changed digits), and the examiner has no *objection* (the model has failed or not finished its exam).
     """
 
     def __init__(self, topic: Topic, judge: Judge, trial: Trial, min_confidence: float, may_merge: bool) -> None:
@@ -84,19 +84,18 @@ class RuleProposals:
         passing = self._passing_changes()
         objection = examiner.objection_for(self.topic.signature.id)
         held_back_by = {change: self._obstacle(change) or objection for change in passing}
-        for_the_gate = self._choose_changes_for_gate(
-            [change for change in passing if not held_back_by[change]], standing
-        )
+        eligible = [change for change in passing if not held_back_by[change]]
+        for_the_gate = self._choose_changes_for_gate(eligible, standing)
         proposals.fixes += self._witnessed_fixes()
         for fix in self._examined_fixes(for_the_gate, standing):
             if for_all_rows := self._beyond_the_sample(fix, for_the_gate):
                 proposals.fixes.append(for_all_rows)
             else:
                 proposals.row_fixes += self._judge.row_by_row(fix)
-        for change in for_the_gate:
-            del held_back_by[change]
+        became_fixes = set(for_the_gate)
         for change, reason in held_back_by.items():
-            proposals.suggestions += self._suggestions(change, reason or why.ModelUnsure(), standing)
+            if change not in became_fixes:
+                proposals.suggestions += self._suggestions(change, reason or why.ModelUnsure(), standing)
         proposals.suggestions += self._values_that_are_right(standing)
         proposals.diagnoses += self._diagnoses(caller, examiner, some_changes_fail=len(passing) < len(self._changes))
 
@@ -111,7 +110,8 @@ class RuleProposals:
         signature = self.topic.signature
         short_values = [value for value in self.topic.values if not value.is_long]
         by_steps = [kept for kept in self._kept_answers(short_values) if kept.answer.verdict == "steps"]
-        for kept in {id(kept.exchange): kept for kept in by_steps}.values():  # one for each reply
+        one_per_reply = {id(kept.exchange): kept for kept in by_steps}  # a reply (`exchange`) has one set of steps
+        for kept in one_per_reply.values():
             fix = Fix(
                 signature=signature.id,
                 source="model",
@@ -128,8 +128,11 @@ class RuleProposals:
                 is_move = not changes_one_column(kept, self.topic.column)
                 self._witness_results[fix.id] = [result for result in weighed if is_move or isinstance(result, Fix)]
 
+    def _all_witness_results(self) -> list[Fix | Diagnosis]:
+        return [result for results in self._witness_results.values() for result in results]
+
     def _witnessed_fixes(self) -> list[Fix]:
-        return [result for results in self._witness_results.values() for result in results if isinstance(result, Fix)]
+        return [result for result in self._all_witness_results() if isinstance(result, Fix)]
 
     def _passing_changes(self) -> list[AnsweredChange]:
         """Return the changes whose result passes every rule on the column that can be tried on it."""
@@ -211,11 +214,12 @@ class RuleProposals:
             return None  # every failing value was sampled
         sampled = Counter(value.asked.form for value in self.topic.values)
         changed = Counter(change.value.asked.form for change in changes)
-        well_tested = {form for form, count in changed.items() if count == sampled[form] >= VALUES_TO_COVER_A_FORM}
-        forms = Forms(with_letters=True)
+        always_changed = {form for form in changed if changed[form] == sampled[form]}
+        well_tested = {form for form in always_changed if sampled[form] >= VALUES_TO_COVER_A_FORM}
         tested_changes = [change for change in changes if change.value.asked.form in well_tested]
-        covered = {forms.change([change.value.text], [change.replacement]) for change in tested_changes}
-        return Forms(changes=tuple(sorted(covered)), with_letters=True) if covered else None
+        form_pair = Forms(with_letters=True).change  # `12 kg` and `12` give the pair `99 kg` to `99`
+        pairs = {form_pair([change.value.text], [change.replacement]) for change in tested_changes}
+        return Forms(changes=tuple(sorted(pairs)), with_letters=True) if pairs else None
 
     def _suggestions(self, change: AnsweredChange, held_back_by: Reason, standing: Standing) -> Iterator[Suggestion]:
         """Yield the change for each row with the value, unless a person has refused it."""
@@ -263,20 +267,18 @@ class RuleProposals:
             return [Diagnosis(signature=rule, reason=wait, deferred=True)]
         failures = caller.failures_in_this_run()
         call_failures = [failures[key].failure for key in unanswered if key in failures]
-        reasons = [failure for failure in call_failures if failure][:1]
+        reasons = [failure for failure in call_failures if failure][:1]  # one failed call is enough to show
         if some_changes_fail:
             reasons.append(why.ModelAnswerFailsRule())
         changed = {change.value for change in self._changes}
         unchanged = self._kept_answers([value for value in self._open_values if value not in changed])
-        moves = [
-            result for results in self._witness_results.values() for result in results if isinstance(result, Diagnosis)
-        ]
-        if not moves and any(kept.answer.verdict in ("replace", "steps") for kept in unchanged):
+        doubted_moves = [result for result in self._all_witness_results() if isinstance(result, Diagnosis)]
+        if not doubted_moves and any(kept.answer.verdict in ("replace", "steps") for kept in unchanged):
             reasons.append(why.ModelChangesNothing())
         if unknown := [kept for kept in unchanged if kept.answer.verdict in ("unknown", "skipped")]:
             is_only_answer = len(unknown) == len(self.topic.values)  # otherwise the remark may be about other values
             reasons.append(combine(why.ModelCannotTell(), _remark(unknown[0]) if is_only_answer else NoReason()))
-        return [*(Diagnosis(signature=rule, reason=reason) for reason in reasons), *moves]
+        return [*(Diagnosis(signature=rule, reason=reason) for reason in reasons), *doubted_moves]
 
 
 def _is_fixed_by_any(fixes: Sequence[Fix], value: FailingValue) -> bool:

@@ -92,7 +92,8 @@ def _are_codes(name: str, numbers: Counter[str]) -> bool:
     if ID_NAME.search(name) or _CODE_WORDS.intersection(words_of(name)):
         return True
     with_leading_zero = sum(rows for text, rows in numbers.items() if re.match(r"0\d", text))
-    if with_leading_zero and (all(map(str.isdigit, numbers)) or 100 * with_leading_zero > numbers.total()):
+    is_over_one_percent = 100 * with_leading_zero > numbers.total()
+    if with_leading_zero and (all(map(str.isdigit, numbers)) or is_over_one_percent):
         return True
     if not _names_money(name) and _trailing_zeros_matter(numbers):
         return True
@@ -111,16 +112,19 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?=[A-Z][a-z])", " ", name))]
 
 
-def fits_type(plain: str, kind: T.DataType) -> bool:
+def fits_type(text: str, kind: T.DataType) -> bool:
     """Return whether a cell, in the spelling that ingestion gives it, can be cast to a type that we propose."""
-    plain = plain.strip()
+    text = text.strip()
     if isinstance(kind, T.BooleanType):
-        return bool(_BOOLEAN.fullmatch(plain))
+        return bool(_BOOLEAN.fullmatch(text))
     if isinstance(kind, T.DateType | T.TimestampType):
         # Ingestion writes each date that it can read with its year first, so any other does not fit.
-        date = next((date for date in date_readings(plain).values() if plain[:4] == date.iso[:4]), None)
-        return date is not None and (isinstance(kind, T.TimestampType) or date.iso[11:] in ("", "00:00:00"))
-    number = number_readings(re.sub(r"^(-?)\.", r"\g<1>0.", plain)).get(POINT)  # `.5` as `0.5`
+        date = next((date for date in date_readings(text).values() if text[:4] == date.iso[:4]), None)
+        if date is None:
+            return False
+        time_of_day = date.iso[len("2026-03-31 ") :]
+        return isinstance(kind, T.TimestampType) or time_of_day in ("", "00:00:00")
+    number = number_readings(re.sub(r"^(-?)\.", r"\g<1>0.", text)).get(POINT)  # `.5` as `0.5`
     if number is None or number.group_separator:
         return False
     if isinstance(kind, T.DecimalType):

@@ -6,6 +6,22 @@ An inference never:
 3. regroups digits, except through a named format;
 4. goes against the row's own cells;
 5. goes against a person's answer, mark or undo, whatever steps make the change.
+
+Which of them apply depends on the change's `ChangeBasis`:
+
+                                                   LOSSLESS  READING  PEERS  LEARNT  GIVEN
+    1  `never_infer`                               x         x        x      x
+    1  A cell that gives others their meaning                x        x
+    2  "Missing", or a placeholder date            x         x               x
+    2  What may be a total                         x         x        x      x
+    3  Regrouped digits                                      x
+    4  The row's own cells                                   x               x       x
+    5  An undo, or a mark on this row              x         x        x      x
+    5  An answer for the value                     x         x               x       x
+    5  Answers for rows with the value                       x               x       x
+    5  Marks on the same change in other rows                x               x
+
+For PEERS, callers ask `was_overruled` about people's answers instead.
 """
 
 from collections import Counter, defaultdict
@@ -23,7 +39,7 @@ from dqx_heal.judgement.undone_changes import UndoneChanges, removed_characters
 from dqx_heal.judgement.witnesses.affixes import splits
 from dqx_heal.judgement.witnesses.stated_units import STATED_UNIT, find_currency_column, find_unit_columns, states_unit
 from dqx_heal.model.base import TextRow
-from dqx_heal.model.fix import VOTED, Fix
+from dqx_heal.model.fix import VOTED, CellChange, Fix
 from dqx_heal.model.lesson import Answer
 from dqx_heal.model.reasons import vetoed
 from dqx_heal.model.reasons.reason import Cell, Reason
@@ -132,13 +148,15 @@ class Vetoes:
         adds_phone_prefix = any(after.startswith("+") and "+" not in before for before, after in changes)
         if peers_may_object or (adds_phone_prefix and self._country_columns):
             return None
-        agreeing = self._local_formats.condition_on_other_cells(column, changes)
+        for_formats = self._local_formats.condition_on_other_cells(column, changes)
+        if for_formats is None:
+            return None
         signs = {sign for change in changes for sign in _dropped_currencies(*change)}
         currency = self._currency_column
-        if not agreeing or not signs or not currency or currency == column:
-            return agreeing
+        if not signs or not currency or currency == column:
+            return for_formats
         names = [name for name in self.sample.texts_of(currency) if all(states_unit(name, sign) for sign in signs)]
-        return OtherCells(one_of=agreeing.one_of | {currency: ("", *names)}, unlike=agreeing.unlike)
+        return OtherCells(one_of=for_formats.one_of | {currency: ("", *names)}, unlike=for_formats.unlike)
 
     def was_overruled(self, row: WaitingRow, determinant: Sequence[str] | None, column: str, value: str) -> bool:
         """Tell whether people saw this cell in rows with the same peers, and none of them gave it the peers' value.
@@ -256,8 +274,7 @@ class Vetoes:
             if undone_result != cells and all(same_value(undone_result[column], changes[column]) for column in columns):
                 return PERSON_REFUSED  # the undone steps would give this very result
             for column in columns:
-                removed = removed_characters(cells[column], undone_result[column])
-                if removed and removed <= removed_characters(cells[column], changes[column]):
+                if _removes_as_much(cells[column], changes[column], undone_result[column]):
                     return vetoed.LikeAnUndoneFix(fix_id=fix.id)  # they would remove `€`, and so does this change
         for column, after in changes.items():
             if fix_id := self._undone.find_fix(column, cells.get(column), after):
@@ -301,24 +318,32 @@ class Vetoes:
         return cells
 
     @cached_property
-    def _changes_marked_wrong(self) -> set[tuple[str, str | None, str | None]]:
+    def _changes_marked_wrong(self) -> set[CellChange]:
         """Return each (column, before, after) that was marked wrong as a row's only suggestion, and never right."""
-        changes: dict[bool, set[tuple[str, str | None, str | None]]] = {True: set(), False: set()}
+        right: set[CellChange] = set()
+        wrong: set[CellChange] = set()
         for mark in self.teaching.marks:
             if mark.is_unsure or (not mark.is_right and len(mark.suggestions) != 1):
                 continue
             for suggestion in mark.suggestions:
-                if mark.is_right and suggestion.row_id in self.teaching.withdrawn_rows:
-                    continue  # it lifts no veto
-                for column, after in suggestion.cells.items():
-                    changes[mark.is_right].add((column, suggestion.before.get(column), after))
-        return changes[False] - changes[True]
+                changes = {(column, suggestion.before.get(column), after) for column, after in suggestion.cells.items()}
+                if not mark.is_right:
+                    wrong |= changes
+                elif suggestion.row_id not in self.teaching.withdrawn_rows:  # a withdrawn row lifts no veto
+                    right |= changes
+        return wrong - right
 
 
 def _all_object(answers: Sequence[Answer], objects: Callable[[Answer], bool]) -> bool:
     """Tell whether there are answers, and all object. One about a withdrawn row counts only if it objects."""
     counted = [answer for answer in answers if objects(answer) or not answer.is_withdrawn]
     return bool(counted) and all(map(objects, counted))
+
+
+def _removes_as_much(before: str | None, after: str | None, undone_result: str | None) -> bool:
+    """Tell whether an undone fix would remove characters from `before`, and `after` lacks all of those too."""
+    removed_by_undone = removed_characters(before, undone_result)
+    return bool(removed_by_undone) and removed_by_undone <= removed_characters(before, after)  # `<=` is "subset of"
 
 
 def _is_same_unit(before: str, after: str) -> bool:

@@ -2,11 +2,11 @@
 
 A fix goes through these methods of `Judge`, in this order:
 
-    candidate          Apply it to each sampled failing value, and get the witnesses' verdict on each change
-    put_to_trial       Run the real checks on the results
-    choose             Where several fixes can mend one value, pick one
-    limit              Narrow the fix to the values that it won, and to unsampled values that look like them
-    beyond_the_sample  Keep it away from unsampled rows that might veto it. If that cannot be done, use `row_by_row`
+    candidate           Apply it to each sampled failing value, and get the witnesses' verdict on each change
+    put_to_trial        Run the real checks on the results
+    choose              Where several fixes can mend one value, pick one
+    narrow_to_accepted  Narrow the fix to the values that it won, and to unsampled values that look like them
+    beyond_the_sample   Keep it away from unsampled rows that might veto it. If that cannot be done, use `row_by_row`
 """
 
 from collections import Counter
@@ -38,7 +38,7 @@ _KEEPS_CONTENT = (*_SPACING, s.Case, s.Strip, s.ReformatDate, s.ReformatNumber, 
 class Change:
     """What a candidate does to one sampled value."""
 
-    failing: Failing  # the value, with the number of rows that have it
+    failing: Failing  # the value, with its number of rows and the ids of the fixes already `tried` on it
     before: list[str | None]  # the cells of the fix's columns
     after: list[str | None]
     row: TextRow  # all the sampled cells, after the change
@@ -194,19 +194,21 @@ class Judge:
         rows. So if some rows were not sampled, the fix gets a condition: the countries that do not object.
         """
         if fix.signature not in self.sample.lacks_rows:
-            return fix
+            return fix  # all of the rule's rows were sampled
         basis = _basis_of(accepted)
         fix = fix.replace(except_rows=sorted({*fix.except_rows, *self.vetoes.find_rows_marked_wrong(fix, basis)}))
         conditions = []
         for index, column in enumerate(fix.columns):
             changes = {(change.before[index] or "", after) for change in accepted if (after := change.after[index])}
             conditions.append(self.vetoes.condition_on_other_cells(column, changes, basis))
-        if all(condition == OtherCells() for condition in conditions):  # no row can object
+        any_row = OtherCells()  # the empty condition
+        if all(condition == any_row for condition in conditions):
             return fix
-        other_cells = conditions[0] if len(conditions) == 1 else None
-        if other_cells and any(other_cells.admit(row.cells) and fix.result(row.cells) for row in self._rows_for(fix)):
-            return fix.replace(other_cells=other_cells)
-        return None
+        condition = conditions[0]
+        if len(conditions) > 1 or condition is None:  # we do not combine the conditions of several columns
+            return None
+        fixes_a_sampled_row = any(condition.admit(row.cells) and fix.result(row.cells) for row in self._rows_for(fix))
+        return fix.replace(other_cells=condition) if fixes_a_sampled_row else None
 
     def row_by_row(self, fix: Fix) -> list[RowFix]:
         """Return the new cells for each sampled row, as a tabled fix with the same id. Other rows are left alone."""
@@ -300,18 +302,31 @@ def _forms_to_cover(fix: Fix, covering: Sequence[Change], refused: Sequence[Chan
     """
     if is_mapping(fix):
         return None
+    settings = _forms_settings(fix, covering)
+
+    def pair_of(change: Change) -> str:
+        return settings.change(change.before, change.after)
+
+    def scope_with(pairs: Iterable[str]) -> Forms:
+        return settings.model_copy(update={"changes": tuple(sorted(pairs))})
+
+    pairs = set(map(pair_of, covering))
+    widest = scope_with(pairs)
+    # A refused change that the bounds or the guard keep out anyway does not rule out its pair.
+    unsafe_pairs = {pair_of(change) for change in refused if widest.covers(change.before, change.after)}
+    safe_pairs = pairs - unsafe_pairs
+    return scope_with(safe_pairs) if safe_pairs else None
+
+
+def _forms_settings(fix: Fix, covering: Sequence[Change]) -> Forms:
+    """Return how strictly an unsampled value must match the `covering` changes, as a scope with no pairs yet."""
     steps = _steps_of(fix)
     only_moves = all(isinstance(step, s.Move | s.Swap) for step in steps)
     changes_letters = any(letters_of(joined(c.before)) != letters_of(joined(c.after)) for c in covering)
     may_drop_content = fix.method != LESSON and not all(isinstance(step, _KEEPS_CONTENT) for step in steps)
     bounds = [change.verdict.bounds for change in covering if change.verdict.bounds]
-    forms = Forms(
+    return Forms(
         with_letters=changes_letters and not only_moves,  # `5 kg` to `5` then says nothing about `5 lb`
         guarded=may_drop_content,  # each result is then checked for lost digits and letters
-        bounds=(max(low for low, _ in bounds), min(high for _, high in bounds)) if bounds else None,
+        bounds=(max(low for low, _ in bounds), min(high for _, high in bounds)) if bounds else None,  # their overlap
     )
-    accepted_pairs = {forms.change(c.before, c.after) for c in covering}
-    forms = forms.model_copy(update={"changes": tuple(accepted_pairs)})
-    refused_pairs = {forms.change(c.before, c.after) for c in refused if forms.covers(c.before, c.after)}
-    safe_pairs = tuple(sorted(accepted_pairs - refused_pairs))
-    return forms.model_copy(update={"changes": safe_pairs}) if safe_pairs else None

@@ -38,13 +38,23 @@ def find_header(top: Sequence[LineCells], wanted: set[str]) -> int | None:
     """
     names = [names_in(cells) for cells in top]
     if not wanted:
-        return _first_wide_line(top) if any(names) else None
+        return _header_by_layout(top) if any(names) else None
     if not any(line_names & wanted for line_names in names):
         return None
     best = max(range(len(top)), key=lambda index: len(names[index] & wanted))
     # In joined exports, an earlier header may have only some of the best one's columns.
-    earlier_exports = (index for index in range(best) if len(names[index]) > 1 and names[index] <= names[best])
+    earlier_exports = (index for index in range(best) if len(names[index]) > 1 and names[index].issubset(names[best]))
     return next(earlier_exports, best)
+
+
+def _header_by_layout(top: Sequence[LineCells]) -> int:
+    """Return the index of the header, where no names are known to look for."""
+    index = _first_wide_line(top)
+    if not _is_all_words(top[index]) and _heads_a_table(top, index + 1):
+        index += 1  # a preamble as wide as the table
+    # That line may be data that is wider than the header, because of a note or a summary. So look above it too.
+    earlier = _first_table_above(top, index)
+    return index if earlier is None or _is_a_preamble(top, earlier, index) else earlier
 
 
 def _first_wide_line(top: Sequence[LineCells]) -> int:
@@ -53,13 +63,8 @@ def _first_wide_line(top: Sequence[LineCells]) -> int:
     repeated_widths = [width for width, count in widths.items() if count > 1 and width > 1]
     width = max(repeated_widths or widths)  # a width that only one line has may be a note's
     wide = [index for index, cells in enumerate(top) if extent(cells) >= width]
-    fewest_names = min(width // 2 + 1, width - 1)  # most, but an index column may have none
-    index = next((index for index in wide if len(filled_cells(top[index])) >= fewest_names), wide[0])
-    if not _is_all_words(top[index]) and _heads_a_table(top, index + 1):
-        index += 1  # a preamble as wide as the table
-    # That line may be data that is wider than the header, because of a note or a summary. So look above it too.
-    earlier = _first_table_above(top, index)
-    return index if earlier is None or _is_a_preamble(top, earlier, index) else earlier
+    fewest_names = min(width // 2 + 1, width - 1)  # over half, but one of two will do: an index column has no name
+    return next((index for index in wide if len(filled_cells(top[index])) >= fewest_names), wide[0])
 
 
 def _first_table_above(top: Sequence[LineCells], index: int) -> int | None:
@@ -82,7 +87,7 @@ def _is_a_preamble(top: Sequence[LineCells], upper: int, lower: int) -> bool:
     """Return whether the table at `upper` only introduces another at `lower`, which has at least as many rows."""
     below = top[lower + 1 :]
     is_a_header = _is_all_words(top[lower]) and any(is_number(cell) for cells in below[:2] for cell in cells)
-    is_a_joined_export = names_in(top[upper]) <= names_in(top[lower])
+    is_a_joined_export = names_in(top[upper]).issubset(names_in(top[lower]))
     upper_rows = lower - upper - 1
     return is_a_header and not is_a_joined_export and len(below) >= upper_rows
 
@@ -134,19 +139,21 @@ def _skip_summaries(top: Sequence[Line], index: int) -> int:
 
 
 def _tables_in(top: Sequence[Line]) -> dict[int, list[Line]]:
-    """Return the lines of each table by its header's index. A header is all words, and follows a gap or a title."""
-    starts = [
-        index
-        for index, (line, below) in enumerate(pairwise(top))
-        if (index == 0 or line.follows_a_gap or len(filled_cells(top[index - 1].cells)) == 1)
-        and _is_all_words(line.cells)
-        and extent(below.cells) <= extent(line.cells)
-        and any(is_number(cell_at(below.cells, column)) for column in filled_cells(line.cells))
-    ]
+    """Return the lines of each table, from its header on and without titles, by its header's index."""
+    starts = [index for index in range(len(top) - 1) if _opens_a_section(top, index)]
     return {
         start: [line for line in top[start:stop] if len(filled_cells(line.cells)) > 1]
         for start, stop in pairwise([*starts, len(top)])
     }
+
+
+def _opens_a_section(top: Sequence[Line], index: int) -> bool:
+    """Return whether the line is all words, stands at the top or after a gap or a title, and has a row below it."""
+    cells, below = top[index].cells, top[index + 1].cells
+    is_set_apart = index == 0 or top[index].follows_a_gap or len(filled_cells(top[index - 1].cells)) == 1
+    if not (is_set_apart and _is_all_words(cells)):
+        return False
+    return extent(below) <= extent(cells) and any(is_number(cell_at(below, column)) for column in filled_cells(cells))
 
 
 def _are_different_tables(one: list[Line], other: list[Line]) -> bool:
@@ -180,7 +187,9 @@ def _summary_lines(top: Sequence[Line], index: int) -> list[Line]:
 def find_skipped_table(top: Sequence[Line], index: int) -> Line | None:
     """Return the first line of a table that stands above the header, if there is one."""
     first = _first_table_above([line.cells for line in top[:index]], index)
-    return next(iter(_summary_lines(top, index)), None) if first is None else top[first]
+    if first is not None:
+        return top[first]
+    return next(iter(_summary_lines(top, index)), None)
 
 
 def _is_like_the_rows_below(cells: LineCells, below: list[LineCells]) -> bool:

@@ -38,7 +38,8 @@ def unwrap(records: Iterator[Record], wanted: set[str]) -> tuple[Iterator[Record
         return _as_records(rows, first), [_taken_from((field,))]
     path = _path_to_rows(first.fields, wanted, is_alone)
     if path is None:
-        return _unwrap_other_shapes(first, wanted) if is_alone and not first.is_in_array else (all_records, [])
+        is_the_whole_file = is_alone and not first.is_in_array
+        return _unwrap_other_shapes(first, wanted) if is_the_whole_file else (all_records, [])
     return (row for page in all_records for row in _as_records(_rows_at(path, page), page)), [_taken_from(path)]
 
 
@@ -67,11 +68,10 @@ def _wrapped_column_lists(
     be its object's only one, or be named for rows.
     """
     for name, value in fields.items():
-        may_wrap = (
-            comparable_name(name) not in wanted
-            if wanted
-            else len(fields) == 1 or comparable_name(name) in NAMES_FOR_ROWS
-        )
+        if wanted:
+            may_wrap = comparable_name(name) not in wanted
+        else:
+            may_wrap = len(fields) == 1 or comparable_name(name) in NAMES_FOR_ROWS
         if not (may_wrap and isinstance(value, dict) and len(above) < MAX_WRAPPERS):
             continue
         rows = json_tables.rows_of_column_lists(value)

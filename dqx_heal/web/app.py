@@ -181,6 +181,7 @@ def _sign_in(visit: Visit) -> Response:
     path = request.url.path if request.url.path in PAGES else "/"
     if not matches_secret(visit.text("token").strip(), access.token):
         return visit.page("sign_in", 401, wrong="token" in visit.fields, to=path, again=query)
+    # A field called `path` would clash with the first argument of `url`.
     response = go_to(url(path, **{name: visit.texts(name) for name, _ in query if name != "path"}))
     response.set_cookie(access.cookie, access.session, httponly=True, samesite="lax")
     return response

@@ -1,4 +1,8 @@
-"""Grades the exam. A model's standing is worked out afresh from the kept exchanges and from what people have said."""
+"""Grades the exam. A model's standing is worked out afresh from the kept exchanges and from what people have said.
+
+An *exchange* is one call to the model with its reply, and a *control* is a question with a known answer. The *bank* is
+the built-in controls. A rule's *paper* is the controls that were made from this dataset for that rule.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

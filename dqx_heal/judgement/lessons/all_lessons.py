@@ -6,6 +6,7 @@ A lesson about *trust* takes the cell from another row. Say several websites (th
 flight (`flight` is the *subject* column). If answers show that one website is reliable, its time fills the others'.
 
 An `active` lesson merges rows, an `unconfirmed` one makes suggestions, and a `suspended` or `withdrawn` one is unused.
+A lesson *settles* a value if it is active, covers the value, and has no doubt about its result.
 """
 
 from collections import defaultdict
@@ -70,18 +71,17 @@ class AllLessons:
         """Return the lessons about values. What a person gave outright comes first."""
         given = [*lessons_from_values(self.sample), *lessons_from_causes(self.sample)]
         row_answers = [answer for answer in self.answers if not answer.steps]  # the others are about whole causes
-        learnt = [
-            self._relearn_if_withdrawn(each, row_answers) for each in self._learn(row_answers, self.corrected_columns)
-        ]
+        learnt = self._learn(row_answers, self.corrected_columns)
+        learnt = [self._relearn_if_withdrawn(taught, row_answers) for taught in learnt]
         marked = map(self._tested_against_peers, mappings_from_marks(self.sample))
         distinct: dict[str, ValueLesson] = {}
-        for each in (*given, *learnt, *marked):
-            distinct.setdefault(each.lesson.id, replace(each, lesson=self.unless_refused(each.lesson)))
+        for taught in (*given, *learnt, *marked):
+            distinct.setdefault(taught.lesson.id, replace(taught, lesson=self.unless_refused(taught.lesson)))
         return list(distinct.values())
 
     def _learn(self, answers: Sequence[Answer], columns: Sequence[str]) -> list[ValueLesson]:
         learnt = (learn(self.sample, answers, column) for learn in (mappings, transforms) for column in columns)
-        return [self._tested_against_peers(each) for each in chain.from_iterable(learnt)]
+        return [self._tested_against_peers(taught) for taught in chain.from_iterable(learnt)]
 
     def _relearn_if_withdrawn(self, taught: ValueLesson, answers: Sequence[Answer]) -> ValueLesson:
         """Return a withdrawn lesson as later answers alone teach it, if they do. Otherwise return `taught`.
@@ -108,18 +108,20 @@ class AllLessons:
         columns = [
             name for name in self.corrected_columns if name in self.sample.columns and name not in self.sample.protected
         ]
-        of_all_columns = list(trusts(self.sample, answers, columns))
-        return [(self.unless_refused(trust.lesson(of_all_columns)), trust) for trust in of_all_columns]
+        all_trusts = list(trusts(self.sample, answers, columns))
+        return [(self.unless_refused(trust.lesson(all_trusts)), trust) for trust in all_trusts]
 
     def _sure_vote(self, row: WaitingRow, lesson: Lesson, trust: Trust) -> Vote | None:
         """Return the lesson's vote if it is beyond doubt, also when the answers about withdrawn rows are counted."""
         vote = trust.vote_for(row, lesson)
         if not vote or vote.doubt:
             return None
-        rechecked = (
-            other.vote_for(row, each) for each, other in self._trust_lessons_with_withdrawn if each.id == lesson.id
-        )
-        return vote if any(other and not other.doubt and other.value == vote.value for other in rechecked) else None
+        for other_lesson, other_trust in self._trust_lessons_with_withdrawn:
+            if other_lesson.id == lesson.id:
+                second_vote = other_trust.vote_for(row, other_lesson)
+                if second_vote and not second_vote.doubt and second_vote.value == vote.value:
+                    return vote
+        return None
 
     @property
     def possible_origins(self) -> list[str]:
@@ -128,7 +130,7 @@ class AllLessons:
 
     @property
     def lessons(self) -> list[Lesson]:
-        return [*(lesson for lesson, _ in self.trust_lessons), *(each.lesson for each in self.value_lessons)]
+        return [*(lesson for lesson, _ in self.trust_lessons), *(taught.lesson for taught in self.value_lessons)]
 
     @property
     def judged_by_rows(self) -> list[Lesson]:
@@ -156,9 +158,10 @@ class AllLessons:
         if lesson.status != "active":
             return taught
         if not self.in_heal:  # reuse the last heal's doubt, if the lesson still rests on the same answers
-            doubted = filter(_is_doubted_by_peers, self.sample.teaching.learnt)
-            saved = (each for each in doubted if (each.id, each.answers) == (lesson.id, lesson.answers))
-            return replace(taught, lesson=next(saved, lesson))
+            for saved in filter(_is_doubted_by_peers, self.sample.teaching.learnt):
+                if (saved.id, saved.answers) == (lesson.id, lesson.answers):
+                    return replace(taught, lesson=saved)
+            return taught
         subject = subject_of(self.sample, column)
         if not subject or self.sample.dependencies.association((subject,), column).strength < IMPLIES:
             return taught
@@ -173,15 +176,15 @@ class AllLessons:
 
     def _find_lessons_for(self, column: str, value: str) -> list[ValueLesson]:
         """Return the lessons that would change this value, active ones first."""
-        covering = [each for each in self._usable[column] if each.steps_for(value)]
-        return sorted(covering, key=lambda each: not each.settles(value))
+        covering = [taught for taught in self._usable[column] if taught.steps_for(value)]
+        return sorted(covering, key=lambda taught: not taught.settles(value))
 
     @cached_property
     def _usable(self) -> dict[str, list[ValueLesson]]:
         usable = defaultdict(list)
-        for each in self.value_lessons:
-            if each.lesson.status in ("active", "unconfirmed"):
-                usable[each.lesson.column].append(each)
+        for taught in self.value_lessons:
+            if taught.lesson.status in ("active", "unconfirmed"):
+                usable[taught.lesson.column].append(taught)
         return usable
 
     def candidates(self, signature: Signature, judge: Judge) -> Iterator[Candidate]:
@@ -236,12 +239,15 @@ class AllLessons:
     def is_disputed(self, row: WaitingRow, column: str) -> bool:
         """Tell whether answers show that origins differ in this column, and they state several values for this row."""
         all_trusts = (*self.trust_lessons, *self._trust_lessons_with_withdrawn)
-        all_claims = (trust.claims for lesson, trust in all_trusts if lesson.column == column)
-        stated = (claims.about.get(row.cells.get(claims.subject) or "", {}) for claims in all_claims)
-        return any(len(set(by_origin.values())) > 1 for by_origin in stated)
+        for claims in (trust.claims for lesson, trust in all_trusts if lesson.column == column):
+            subject = row.cells.get(claims.subject) or ""  # "UA-12"
+            value_by_origin = claims.about.get(subject, {})  # {"a.com": "7:10", "b.com": "7:25"}
+            if len(set(value_by_origin.values())) > 1:
+                return True
+        return False
 
     def awaiting_trust(self, row: WaitingRow) -> dict[str, str]:
-        """Return each column in which only an unconfirmed lesson on trust keeps a value back, with its subject."""
+        """Return the columns for which an unconfirmed lesson on trust has a doubted vote, with their subject column."""
         votes = (
             (trust, trust.vote_for(row, lesson))
             for lesson, trust in self.trust_lessons
@@ -258,7 +264,7 @@ class AllLessons:
                 cells[lesson.column] = vote.value
         for column in flagged:
             value = row.cells.get(column) or ""
-            if settling := [each for each in self.lessons_for(column, value) if each.settles(value)]:
+            if settling := [taught for taught in self.lessons_for(column, value) if taught.settles(value)]:
                 cells[column] = settling[0].result(value)
         return cells
 
@@ -269,10 +275,10 @@ def _is_doubted_by_peers(lesson: Lesson) -> bool:
 
 def _combine_into_mappings(signature: Signature, groups: Sequence[_LessonByValue], judge: Judge) -> Iterator[Candidate]:
     """Yield one mapping for the values that given lessons settle, and one for those that learnt lessons settle."""
-    settled = [(value, each) for group in groups for value, each in group.items() if each.settles(value)]
+    settled = [(value, taught) for group in groups for value, taught in group.items() if taught.settles(value)]
     for is_given in (True, False):
-        if by_value := {value: each for value, each in settled if each.is_given == is_given}:
-            mapping = MapValues(mapping={value: each.result(value) for value, each in by_value.items()})
+        if by_value := {value: taught for value, taught in settled if taught.is_given == is_given}:
+            mapping = MapValues(mapping={value: taught.result(value) for value, taught in by_value.items()})
             yield _candidate(signature, (mapping,), by_value, judge, evidence.ValuesAnswered(values=len(by_value)))
 
 
@@ -288,7 +294,7 @@ def _candidate(
         verdict = by_value[value].verdict(value, signature) if value in by_value else Verdict(NothingVouches())
         return replace(verdict, reason=shared_reason or verdict.reason)
 
-    lineage = _lineage_fields([each.lesson for each in by_value.values()])
+    lineage = _lineage_fields([taught.lesson for taught in by_value.values()])
     fix = Fix(signature=signature.id, source="person", method=LESSON, steps={column: steps}, **lineage)
     return judge.weigh(fix, ask_the_lesson, ChangeBasis.GIVEN if first.is_given else ChangeBasis.LEARNT)
 

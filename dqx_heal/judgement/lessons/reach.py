@@ -57,7 +57,8 @@ class TransformReach:
     @cached_property
     def is_general(self) -> bool:
         """Tell whether it suits unsampled values: no answer moves a word, loses a digit or adds a century."""
-        if any(self._answers_by_lost_digits) or any(_moved_words(*pair) for pair in self.answers):
+        loses_digits = any(lost != "" for lost in self._answers_by_lost_digits)
+        if loses_digits or any(_moved_words(*pair) for pair in self.answers):
             return False
         return all(str(moment.year) in before for before, after in self.answers if (moment := self._moment(after)))
 
@@ -90,7 +91,11 @@ class TransformReach:
     def _may_drop_word(self, word: str, result: str) -> bool:
         """Tell whether the answers show that this word may be dropped or shortened.
 
-        In a fixed list, only the very same word may: `CA` and `CO` do not make Alaska `AL`.
+        It may if enough answers lose this very word. Unless the column has a fixed set of values (where `CA` and `CO`
+        do not make Alaska `AL`), there are two more ways:
+
+            All answers keep a lost word's initial, and so does this result    `Jane Doe` to `J. Doe`
+            Many answers lose different words, and this word is no unit        `5 approx` to `5`, but not `5 lb`
         """
         times_lost = sum(any(_is_same_word(word, other) for other in lost) for lost in self._words_lost_by_answer)
         if times_lost >= AGREEING_ANSWERS:
@@ -137,9 +142,11 @@ class TransformReach:
         if (number := as_number(result)) is None:
             return
         readings = numbers_by_mark(value)
-        if self._decimal_marks and number not in map(readings.get, self._decimal_marks):
+        as_answers_read_it = [readings.get(mark) for mark in self._decimal_marks]
+        if as_answers_read_it and number not in as_answers_read_it:  # `1,250` to 1250, after `2,50` to 2.5
             yield evidence.ResultNotShown()
-        if as_number(value) is not None and number not in readings.values() and len(self.answers) < MANY_ANSWERS:
+        becomes_another_number = as_number(value) is not None and number not in readings.values()  # `1250` to 12.5
+        if becomes_another_number and len(self.answers) < MANY_ANSWERS:
             yield evidence.DigitsNotShown()
         if not is_inside(number, self.bounds):
             yield formats.FarFromGoodValues()
@@ -178,8 +185,11 @@ class TransformReach:
         """Tell whether the year is over twice as near to the known years as it would be a century earlier or later."""
         low = min(self._years, default=year)
         high = max(self._years, default=year)
-        distance, *others = (max(low - each, each - high, 0) for each in (year, year - 100, year + 100))
-        return 2 * distance < min(others)
+
+        def distance(candidate: int) -> int:
+            return max(low - candidate, candidate - high, 0)
+
+        return 2 * distance(year) < min(distance(year - 100), distance(year + 100))
 
     @cached_property
     def _date_order_is_proven(self) -> bool:

@@ -1,7 +1,8 @@
 """Suggests a value that stands inside the cell: in brackets or quotes, after a label, or beside a remark.
 
 In `5 (est.)`, the *part* is `5`, and the *rest* is dropped. A guess costs 1 for each character of the rest, but only 1
-in all for enclosing brackets or a usual remark. Its `fit` falls if the rest has words of the allowed values.
+in all for enclosing brackets or a usual remark. Where a rule lists the allowed values, its `fit` is the part's share of
+the cell's words that belong to such values: 1 for `tea (loose)`, but 1/2 for `tea or coffee`.
 """
 
 import re
@@ -27,7 +28,8 @@ _USUAL_REMARK = 3  # a remark is usual if it stands beside so many distinct flag
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:
     text = tidy(value)
     if wrapped := _WRAPPED.fullmatch(text):
-        yield Guess(wrapped[wrapped.lastindex or 0].strip(), "unwrapped", cost=1, why=StandsInsideCell())
+        inside = wrapped[wrapped.lastindex or 0]  # the one group that matched
+        yield Guess(inside.strip(), "unwrapped", cost=1, why=StandsInsideCell())
     value_of_part = dict([*_find_token_runs(text, column), *_find_punctuated_chunks(text, column)])
     for part in sorted(value_of_part, key=len, reverse=True)[:_MAX_GUESSES]:
         rest = text.replace(part, "")
@@ -61,14 +63,14 @@ def _find_token_runs(text: str, column: FlaggedColumn) -> Iterator[tuple[str, st
 
 
 def _find_punctuated_chunks(text: str, column: FlaggedColumn) -> Iterator[tuple[str, str]]:
-    """Yield each chunk that has the signs of all good values, as its own value: `a@b.nl` in `Ann <a@b.nl>`."""
+    """Yield each chunk that has the punctuation of all good values, as part and value: `a@b.nl` in `Ann <a@b.nl>`."""
     if column.signature.describes_form and (signs := column.cached(_find_shared_punctuation)):
         chunks = (match[0] for match in _CHUNK.finditer(text))
-        yield from ((chunk, chunk) for chunk in chunks if chunk != text and signs <= set(chunk))
+        yield from ((chunk, chunk) for chunk in chunks if chunk != text and signs.issubset(chunk))
 
 
 def _find_shared_punctuation(column: FlaggedColumn) -> set[str]:
-    """Return the signs that every value of a free-form column has, as email addresses have `@` and a point."""
+    """Return the punctuation that every value of a free-form column has, as email addresses have `@` and a point."""
     if column.signature.allowed or column.good.numbers or column.good.is_code or not column.known:
         return set()
     return set.intersection(*(set(_TOKEN.sub("", value)) for value in column.known))
@@ -81,5 +83,5 @@ def _is_code_like(part: str, column: FlaggedColumn) -> bool:
 def _index_known_values(column: FlaggedColumn) -> tuple[dict[str, str], list[int]]:
     """Return the known values by their folded spelling, and the numbers of tokens that they have."""
     lengths = Counter(len(_TOKEN.findall(value)) for value in column.known)
-    known = {folded(value): value for value in reversed(column.known)}
+    known = {folded(value): value for value in reversed(column.known)}  # of two that fold alike, the first wins
     return known, [length for length in lengths if 0 < length <= _MAX_TOKENS_OF_VALUE]

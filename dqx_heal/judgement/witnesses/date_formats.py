@@ -45,18 +45,25 @@ def _fields(pattern: str) -> str:
 
 
 def _guesses_a_part(source: str, target: str, may_drop_time: bool) -> bool:
-    """Tell whether going from one format to the other would drop or make up anything."""
+    """Tell whether going from one format to the other would drop or make up anything.
+
+    In a format, `H`, `m`, `s` and `S` are the time, `h` is an hour up to 12, `a` is AM or PM, and `X` is the zone.
+    """
     read = _fields(source)
     written = _fields(target)
+    dropped = set(read) - set(written) - set("HmsS" if may_drop_time else "")
+    made_up = set(written) - set(read) - set("sS" if "m" in read else "")  # `10:30` may become `10:30:00`
     swallows_words = bool(re.search("'[^']*'", source.replace("'T'", "")))  # quoted text in a format is skipped
-    has_odd_order = re.sub("[^yMd]", "", read) not in ("dMy", "Mdy", "yMd", re.sub("[^yMd]", "", written))
+    has_odd_order = _date_order(read) not in ("dMy", "Mdy", "yMd", _date_order(written))  # as `yyyy/dd/MM` has
     drops_zone = "X" in read
     guesses_century = "y" in read and "yyyy" not in source
     guesses_am_or_pm = "h" in source and "a" not in source
-    guesses = drops_zone or guesses_century or guesses_am_or_pm
-    dropped = set(read) - set(written) - set("HmsS" if may_drop_time else "")
-    made_up = set(written) - set(read) - set("sS" if "m" in read else "")  # `10:30` may become `10:30:00`
-    return swallows_words or has_odd_order or guesses or bool(dropped or made_up)
+    return any([dropped, made_up, swallows_words, has_odd_order, drops_zone, guesses_century, guesses_am_or_pm])
+
+
+def _date_order(fields: str) -> str:
+    """Return the fields without those of the time: `dMyHm` gives `dMy`."""
+    return re.sub("[^yMd]", "", fields)
 
 
 class DateFormat:
@@ -75,6 +82,7 @@ class DateFormat:
     def column_format(self) -> str | None:
         """Return the format that the rule names, or else the only one that writes all the good values."""
         arguments = self.signature.arguments
+        # Our own type rules have a `type`. DQX's rules have it in their name: `is_valid_date`, `is_valid_timestamp`.
         kind = str(arguments.get("type") or self.signature.function.removeprefix("is_valid_")).removesuffix("_ntz")
         if kind in _ISO:
             try:
@@ -119,9 +127,8 @@ class DateFormat:
         if self._date_evidence.may_be_year_day_month(before):
             return Verdict(evidence.DateOrderUnknown())  # `2026/04/05`, where others are like `2026/25/03`
         if not order or "MMM" in source:  # the year comes first, or the month has a name
-            return Verdict.proven(
-                evidence.OneReading(), covers_unsampled=not self._date_evidence.separators_of_year_day_month
-            )
+            has_year_day_month_dates = bool(self._date_evidence.separators_of_year_day_month)
+            return Verdict.proven(evidence.OneReading(), covers_unsampled=not has_year_day_month_dates)
         readings = date_readings(before)
         if order not in readings:  # only a format that the fix names reads it so
             return Verdict(evidence.DateOrderUnknown())

@@ -35,8 +35,8 @@ class Resemblance(IntEnum):
     """How much a value resembles the good values of a column. The examples are for a column of `TX` and `CA`."""
 
     NONE = 0  # `Austin`
-    SAME_KIND = 1  # `TEX`, or a number outside the range of a column of numbers
-    SAME_LAYOUT = 2  # `NY`, or a number inside that range
+    SAME_KIND = 1  # `TEX` (the same `shape`), or a number outside the range of a column of numbers
+    SAME_LAYOUT = 2  # `NY` (the same `exact_shape`), or a number inside that range
     KNOWN = 3  # `TX`
 
 
@@ -52,9 +52,8 @@ def resemblance(value: str, good: GoodValues) -> Resemblance:
 
 def _belongs(value: str, among: GoodValues, rather_than: GoodValues) -> bool:
     """Tell whether the value is more like the first column. If that has a fixed set of values, it must be one."""
-    return resemblance(value, among) > resemblance(value, rather_than) and (
-        value in among.counts or not among.is_closed
-    )
+    is_possible = value in among.counts or not among.is_closed
+    return is_possible and resemblance(value, among) > resemblance(value, rather_than)
 
 
 def _resembles(value: str, good: GoodValues) -> bool:
@@ -100,7 +99,10 @@ class Shift:
         return belongs_in_source and remains.strip() == displaced
 
     def _shape_alone_decides(self, moved: str, remains: str, is_swap: bool) -> bool:
-        """Tell whether the verdict would hold for any value that looks like this one."""
+        """Tell whether the verdict would hold for any value that looks like this one.
+
+        It would not if the values themselves decided: a number's size, or a shape that both columns have.
+        """
         if as_number(moved) is not None or _resembles(moved, self.source_values):
             return False
         if is_swap:
@@ -109,11 +111,14 @@ class Shift:
         return not splits_off_a_word
 
     def _may_fill_empty_cell(self, moved: str, remains: str) -> bool:
+        """Judge a split (something `remains`) or a move, given that `moved` is more like the destination's values."""
         is_known = moved in self.destination_values.counts or moved in self.sample.allowed(self.destination)
-        if resemblance(moved, self.destination_values) < Resemblance.SAME_LAYOUT and not re.search(r"[^\w\s]", moved):
+        has_punctuation = bool(re.search(r"[^\w\s]", moved))
+        if resemblance(moved, self.destination_values) < Resemblance.SAME_LAYOUT and not has_punctuation:
             return False  # without punctuation, any word or number has this shape
-        if remains:  # an unknown word may be a part of the value, as in `Henry II`
-            return _resembles(remains, self.source_values) and (is_known or not moved.isalpha())
+        if remains:
+            is_unknown_word = moved.isalpha() and not is_known  # it may be a part of the value, as in `Henry II`
+            return _resembles(remains, self.source_values) and not is_unknown_word
         if as_number(moved) is not None and self.source_values.numbers:
             return False  # it may be a wrong number in the right column
         return is_known or shape(moved) not in self.source_values.shapes

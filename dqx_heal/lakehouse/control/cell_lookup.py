@@ -28,16 +28,17 @@ def rows_that_may_hold(
     if not fields or any(isinstance(field.dataType, _NESTED) for field in fields):
         return _keys_by_id(queue.query(f"SELECT row_id, key FROM {{table}} WHERE {where} {order}", **values))
 
-    wanted = {f"text_{index}": text for index, text in enumerate(texts) if text}  # by the name of its SQL parameter
-    patch_test, delivered_test = _cell_tests(fields, list(wanted), or_empty=not all(texts))
-    is_patched_sql = "array_contains(map_keys(patch), :column)"
-    holds_sql = f"CASE WHEN {is_patched_sql} THEN {patch_test} ELSE d.row_id IS NOT NULL END"
-    states_sql = f"(SELECT row_id, key, patch FROM {{states}} WHERE {where}) s"
-    delivered_sql = f"(SELECT row_id FROM {{original}} r WHERE {delivered_test}) d"  # few rows, so the join is small
-    join_sql = f"SELECT s.row_id, s.key FROM {states_sql} LEFT JOIN {delivered_sql} ON d.row_id = s.row_id"
-    sql = f"SELECT row_id, key FROM ({join_sql} WHERE {holds_sql}) matches {order}"
-    text_list = {"texts": list(wanted.values())} if wanted else {}
-    parameters = {"column": column, **text_list, **wanted, **values}
+    # The texts are bound twice: as the list `:texts`, and one by one as `:text_0`, ... for the casts to other types.
+    text_by_parameter = {f"text_{index}": text for index, text in enumerate(texts) if text}
+    patch_matches, delivered_matches = _cell_tests(fields, list(text_by_parameter), or_empty=not all(texts))
+    # The delivered rows are filtered before the join, so that it is small.
+    sql = f"""SELECT row_id, key FROM (
+        SELECT s.row_id, s.key
+        FROM (SELECT row_id, key, patch FROM {{states}} WHERE {where}) s
+        LEFT JOIN (SELECT row_id FROM {{original}} r WHERE {delivered_matches}) d ON d.row_id = s.row_id
+        WHERE CASE WHEN array_contains(map_keys(patch), :column) THEN {patch_matches} ELSE d.row_id IS NOT NULL END
+    ) matches {order}"""
+    parameters = {"column": column, "texts": list(text_by_parameter.values()), **text_by_parameter, **values}
     used = {name: value for name, value in parameters.items() if f":{name}" in sql}  # DuckDB refuses any other
     return _keys_by_id(stream_over({"states": queue.table, "original": queue.rows.table}, sql, used))
 
@@ -62,6 +63,7 @@ def _keys_by_id(rows: Iterable[Row]) -> dict[str, str]:
 
 
 def _equals_any(field: T.StructField, parameters: Sequence[str]) -> str:
+    """Return a condition such as `r.FIELD IN (try_cast(:text_0 AS int), try_cast(:text_1 AS int))`."""
     if isinstance(field.dataType, T.StringType):
         return f"r.{field.name} IN :texts"
     kind = "timestamp" if isinstance(field.dataType, T.TimestampNTZType) else field.dataType.simpleString()

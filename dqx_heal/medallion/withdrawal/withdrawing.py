@@ -2,8 +2,9 @@
 
 Say Tuesday's file replaced Monday's row of order 7, and is withdrawn. The plan is stored first, as two tables:
 
-    leaving    The target's rows that came from a withdrawn delivery: Tuesday's row (see `leaving_rows`). `since` is the
-               time of the key's earliest withdrawn row
+    leaving    The target's rows that came from a withdrawn delivery: Tuesday's row (see `leaving_rows`). Each has its
+               `key`, its `time` (the `_ingested_at`), a `hash` of its content, and `since`: the time of the key's
+               earliest withdrawn row
     returning  The rows that may take their place: Monday's row (see `returning_rows`)
 
 Then the leaving rows are deleted, and the returning ones go through the quality gate again, in *turns*. The first turn,
@@ -47,7 +48,7 @@ class WithdrawalPlanned(Note):
 
     kind = "withdrawal_planned"
     delivery: datetime
-    repeat: int = 0  # as in DeliveryWithdrawn
+    repeat: int = 0  # how often it was run again because an undo had put withdrawn rows back
     columns: list[str]  # the real names of the columns of `returning`, which are stored as c0, c1, ...
 
 
@@ -108,13 +109,13 @@ def _take_back(view: DatasetView, writer: Writer, asked: DeliveryWithdrawn) -> N
         plan = WithdrawalPlanned(delivery=asked.delivery, repeat=asked.repeat, columns=columns)
         writer.note(plan)
     leaving = view.tables.leaving.read()
-    left_keys = leaving.groupBy("key").agg(F.min("since").alias("since"))
+    leaving_keys = leaving.groupBy("key").agg(F.min("since").alias("since"))
     _delete_from_target(view, writer, leaving)
-    _forget_writes(view, writer, withdrawn_rows, left_keys)
+    _forget_writes(view, writer, withdrawn_rows, leaving_keys)
     _return_rows(view, writer, plan, view.tables.returning.read().toDF(*plan.columns))
-    remember_stored_keys(view, writer, left_keys, gate_progress(view).until)
+    remember_stored_keys(view, writer, leaving_keys, gate_progress(view).until)
     if view.tables.queue.has_rows():
-        queued_rows.take_out_of_queue(view, writer, delivery, left_keys)
+        queued_rows.take_out_of_queue(view, writer, delivery, leaving_keys)
     queued_rows.delete_from_quarantine(view, writer, delivery)
     if view.tables.queue.has_rows():
         leave_snapshot(view, writer)
@@ -134,9 +135,9 @@ def _store_plan(
     if (merges := queued_rows.read_merges_at_moved_times(view, [delivery.ingested_at])) is not None:
         append_rows(writer.tables.withdrawn_merges, merges)
     leaving = find_leaving_rows(view, withdrawn_rows)
-    traced = trace_back(view, history, withdrawn_rows, leaving)
-    writer.tables.leaving.write(leaving.join(traced.select("key", "since"), "key", "left"))
-    returning = find_returning_rows(view, history, delivery, withdrawn_rows, traced)
+    predecessors = trace_back(view, history, withdrawn_rows, leaving)  # each key's row from before `since`, if any
+    writer.tables.leaving.write(leaving.join(predecessors.select("key", "since"), "key", "left"))
+    returning = find_returning_rows(view, history, delivery, withdrawn_rows, predecessors)
     writer.tables.returning.write(returning.toDF(*[f"c{index}" for index in range(len(returning.columns))]))
     return returning.columns
 
@@ -149,17 +150,18 @@ def _delete_from_target(view: DatasetView, writer: Writer, leaving: DataFrame) -
     merge.merge(writer.tables.target, rows, merge.join_condition(identity), "WHEN MATCHED THEN DELETE")
 
 
-def _forget_writes(view: DatasetView, writer: Writer, withdrawn_rows: WithdrawnRows, left_keys: DataFrame) -> None:
+def _forget_writes(view: DatasetView, writer: Writer, withdrawn_rows: WithdrawnRows, leaving_keys: DataFrame) -> None:
     """Delete the leaving rows' entries in `written`, or a heal would take their absence for the owner's deletion.
 
     In a dataset without a key, also forget the deletions that a withdrawn correction of a file had made.
     """
     times = ", ".join(f"{to_micros(time)}L" for time in withdrawn_rows.delivery_by_row_time)
     if view.tables.written.exists():
-        # An entry without a hash says only that the target held the key. One with a hash may be of a row that stays.
+        # An entry without a hash says only that the target held the key, so it always goes. An entry with a hash
+        # describes one row, and goes only if that row has the time of a withdrawn delivery.
         is_about_leaving_row = f"(t.hash IS NULL OR unix_micros(t.{INGESTED_AT}) IN ({times}))"
-        since_then = f"t.key = s.key AND t.{INGESTED_AT} >= s.since AND {is_about_leaving_row}"
-        merge.merge(writer.tables.written, left_keys, since_then, "WHEN MATCHED THEN DELETE")
+        is_outdated = f"t.key = s.key AND t.{INGESTED_AT} >= s.since AND {is_about_leaving_row}"
+        merge.merge(writer.tables.written, leaving_keys, is_outdated, "WHEN MATCHED THEN DELETE")
     if view.tables.removed_keys.exists():
         removed_keys = writer.tables.removed_keys
         removed_keys.execute(f"DELETE FROM {removed_keys.sql_name} WHERE unix_micros({FROM_DELIVERY}) IN ({times})")
@@ -167,7 +169,7 @@ def _forget_writes(view: DatasetView, writer: Writer, withdrawn_rows: WithdrawnR
 
 def _return_rows(view: DatasetView, writer: Writer, plan: WithdrawalPlanned, returning: DataFrame) -> None:
     """Take the returning rows through the gate. One that no longer passes the checks goes to the quarantine."""
-    gate_columns = checked_types(read_gate_rows(view, []))
+    gate_columns = checked_types(read_gate_rows(view, deliveries=[]))  # no rows: we need only the columns
     other_columns = [name for name in checked_types(returning) if name not in gate_columns]
     row_counts_by_turn: dict[int, dict[datetime, int]] = {}  # by the turn in microseconds, and then by delivery
     for turn, delivery, count in returning.groupBy(F.unix_micros(TURN), F.unix_micros(DELIVERY)).count().collect():
