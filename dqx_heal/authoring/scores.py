@@ -61,7 +61,7 @@ def score_outcomes(truth: Truth, outcomes: Sequence[EvaluatedRow]) -> dict[str, 
     Held fixes count under their band too, so that a lower threshold can be judged. Recall is a share of the damaged
     cells that were *caught*, which means that their row was quarantined.
     """
-    groups: dict[tuple[str, str], list[_Grade]] = defaultdict(list)  # by `by` and `name`, as ("source", "playbook")
+    groups: dict[tuple[str, str], list[_Grade]] = defaultdict(list)  # keyed like ("source", "playbook")
     for outcome in outcomes:
         for repair, is_right in _grade_repairs(truth, outcome):
             band = next(name for floor, name in CONFIDENCE_BANDS if repair.confidence >= floor)

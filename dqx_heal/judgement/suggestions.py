@@ -5,6 +5,9 @@ The options for a cell such as `shiped` have three sources, which `rank/score.py
     A suggester reads the cell's own text           `shipped`  its kind is the suggester's, such as `near_spelling`
     Similar rows have the value, whatever the text  `placed`   UNRELATED
     The cell is right                               `shiped`   AS_IT_STANDS
+
+Other rows speak in two ways. A row's `shares` give every value a chance, by a weighted vote of all trusted rows. Its
+`Vote`, if it has one, is the single cell that its closest peers would change, which may be in another column.
 """
 
 from collections import Counter
@@ -121,7 +124,7 @@ class ColumnRanking:
         guesses = [guess for guess in self._guesses(seen) if self._case(row, guess.value) not in failed]
         if seen is None or is_missing_marker(seen, self.column.good.counts):
             # A missing cell has no text to guess from, so only other rows can suggest a value.
-            return scorer.explain(None, 0, shares, [], of_peers)
+            return scorer.explain(seen=None, recurrences=0, vote=shares, guesses=[], peer_values=of_peers)
         guesses += [guess for value in of_peers for guess in near_spellings.compare(seen, value)]
         guesses = [with_lowered_fit(guess, seen, self.column) for guess in guesses]
         if row.row_id in self._moves and (moved_in := self._moves[row.row_id].new_cells.get(self._name)):
@@ -145,22 +148,21 @@ class ColumnRanking:
 
     def _suggestion(self, row: WaitingRow, option: Scored, vetoes: Vetoes) -> Suggestion | None:
         vote = self._votes.get(row.row_id)
-        if option.kind == AS_IT_STANDS:  # this cell is right, so another cell is wrong, or else the rule
-            if vote and vote.column != self._name and vote.column in self._signature.read:
-                cells: TextRow = {vote.column: vote.value}
-                why = _reason_for_vote(vote)
-                return suggest_cells(row, self._signature, cells, UNRELATED, option.score, why, vetoes)
-            return self._rule_out_of_date(row, option)
-        if option.kind == MOVED:
+        cells: TextRow = {self._name: option.value}
+        kind = option.kind
+        if kind == AS_IT_STANDS:  # this cell is right, so another cell that the rule reads is wrong, or else the rule
+            if not (vote and vote.column != self._name and vote.column in self._signature.read):
+                return self._rule_out_of_date(row, option)
+            cells, kind, why = {vote.column: vote.value}, UNRELATED, _reason_for_vote(vote)
+        elif kind == MOVED:
             cells, why = self._moves[row.row_id]
-            return suggest_cells(row, self._signature, cells, MOVED, option.score, why, vetoes)
-        if vote and (vote.value == option.value or vote.column != self._name):
+        elif vote and (vote.value == option.value or vote.column != self._name):  # peers agree, or blame another cell
             why = _reason_for_vote(vote)
-        elif option.kind == UNRELATED:
+        elif kind == UNRELATED:
             why = SimilarRowsHaveIt()
         else:
-            why = self._reason_for_guess(row.cells[self._name], option.value, option.kind)
-        return suggest_cells(row, self._signature, {self._name: option.value}, option.kind, option.score, why, vetoes)
+            why = self._reason_for_guess(row.cells[self._name], option.value, kind)
+        return suggest_cells(row, self._signature, cells, kind, option.score, why, vetoes)
 
     def _find_reason_for_guess(self, seen: str, value: str, kind: str) -> Reason:
         """Return what the suggester says for its guess, or else what the witnesses doubt."""
@@ -189,7 +191,7 @@ class ColumnRanking:
 
 
 def _worth_showing(options: Sequence[Scored]) -> list[Scored]:
-    """Return the options that score enough, and the best one that comes from the cell's own text."""
+    """Keep the options that score enough, the first unless it is UNRELATED, and the best guess from the cell's text."""
     shown = [each for each in options if each.score >= MIN_SCORE or (each is options[0] and each.kind != UNRELATED)]
     first_guess = next((option for option in options if option.kind not in (UNRELATED, AS_IT_STANDS)), None)
     if first_guess and first_guess not in shown:
@@ -214,10 +216,17 @@ def likely_values(sample: Sample, signature: str, column: str, values: Iterable[
     rule = sample.signatures[signature]
     flagged = FlaggedColumn(sample, Witnesses(sample, rule, column), AllLessons(sample, min_confidence=1))
     distinct = list(dict.fromkeys(values))
-    rows = [(sample.waiting_with(column, value) or [WaitingRow("", {column: value}, (), ())])[0] for value in distinct]
-    ranking = ColumnRanking(flagged, rows, PeerPolls(sample, Probes(), {}))
+    rows = [_row_with(sample, column, value) for value in distinct]
+    ranking = ColumnRanking(flagged, rows, PeerPolls(sample, Probes(), declared={}))
+    # No trial is run here, so only the values that the rule's list lacks are known to fail.
     unlisted = {case for case in ranking.cases_to_try() if rule.allowed and dict(case)[column] not in rule.allowed}
     return {
         value: [each.value for each in options if each.value != value and each.score >= MIN_SCORE][:PER_VIOLATION]
         for value, options in zip(distinct, ranking.rank(unlisted), strict=True)
     }
+
+
+def _row_with(sample: Sample, column: str, value: str) -> WaitingRow:
+    """Return a waiting row in which the value is flagged, or else a stand-in that has only this cell."""
+    rows = sample.waiting_with(column, value)
+    return rows[0] if rows else WaitingRow(row_id="", cells={column: value}, violations=(), open=())

@@ -50,6 +50,7 @@ def has_currency_sign(text: str) -> bool:
 
 
 def apply_to_value(steps: Sequence[AnyStep], value: str) -> str | None:
+    """Run the steps on one value, as a row with a single, nameless column."""
     return apply_steps({"": steps}, {"": value})[""]
 
 

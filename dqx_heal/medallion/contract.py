@@ -8,6 +8,7 @@ differ from `last_recorded_contract`, it writes them to the journal as a `Contra
 
 import codecs
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pyspark.sql import types as T
@@ -130,6 +131,8 @@ class WorkingContract:
         With `may_omit`, as for JSON, a column that the file leaves out is null. Raises SourceError to refuse the file.
         """
         names = self._match_headers(file_types)
+        require_distinct(file_types)
+        self._require_distinct_after_rename(names.values())
         offered = {names[header]: kind for header, kind in file_types.items() if names[header] != ROW_KEY}
         self._require_columns(offered, may_omit)
         self._update_types(offered, may_omit)
@@ -138,8 +141,10 @@ class WorkingContract:
         return names
 
     def _update_types(self, offered: Types, may_omit: bool) -> None:
-        # Without `schema`, the first file sets the contract. As JSON may omit columns, all its first files do.
-        sets_contract = not self._fixed_columns and (may_omit or not self.types_so_far)
+        # Without `schema`, the first file sets the contract. As JSON may omit columns, its whole first ingest does.
+        is_first_ingest = not self._fixed_columns
+        is_first_file = not self.types_so_far
+        sets_contract = is_first_ingest and (is_first_file or may_omit)
         if sets_contract or self.dataset.new_columns == "add":
             self._grow(offered)
         # A column that had only nulls has no type yet. It takes this file's, even if the contract may not grow.
@@ -154,7 +159,7 @@ class WorkingContract:
                 self.ignored[f"fields of {name}" if path != name and self.dataset.is_sensitive(name) else path] = None
 
     def _grow(self, offered: Types) -> None:
-        """Add the offered columns and nested fields to the contract."""
+        """Add the offered columns and nested fields to the contract. Refuse names that differ only in spelling."""
         merged = {
             name: merge_types(self.types_so_far.get(name, kind), kind, may_widen=name not in self._fixed_columns)
             for name, kind in offered.items()
@@ -175,12 +180,13 @@ class WorkingContract:
         results = dataset.result_columns
         reserved = (*BRONZE_COLUMNS, RAW, FROM_DELIVERY, results.errors, results.warnings)
         known |= {name: f"{name}_in_source" for name in reserved}
-        names = {header: known.get(comparable_name(header), header) for header in file_types}
-        require_distinct(file_types)
-        takes_new_columns = not self._fixed_columns or dataset.new_columns == "add"
-        silver_columns = [name for name in names.values() if name in self.types_so_far or takes_new_columns]
-        require_distinct(dataset.rename.get(name, name) for name in silver_columns)
-        return names
+        return {header: known.get(comparable_name(header), header) for header in file_types}
+
+    def _require_distinct_after_rename(self, names: Iterable[str]) -> None:
+        """Refuse a file if two of the columns that we take from it would have one name in Silver."""
+        takes_new_columns = not self._fixed_columns or self.dataset.new_columns == "add"
+        taken = [name for name in names if name in self.types_so_far or takes_new_columns]
+        require_distinct(self.dataset.rename.get(name, name) for name in taken)
 
     def _require_columns(self, offered: Types, may_omit: bool) -> None:
         required = list(self._identity)

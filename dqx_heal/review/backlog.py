@@ -20,7 +20,7 @@ from dqx_heal.review.queue_rows import current_cells, review_id, row_id_in
 
 SAMPLE_ROWS = 500  # of a cause, from which its suggestions are listed
 CARRIES_A_SUGGESTION = "(status = 'held' OR rivals IS NOT NULL)"
-MANY_IDS = 10_000  # more rows than these would only crowd out the cache
+MANY_IDS = 10_000  # more rows than these are read past the cache, which they would only crowd out
 MAX_PASS_DIGITS = 9  # a review id comes from a person, and a longer number may not fit SQL's integers
 
 
@@ -143,7 +143,7 @@ def _runs_under_same_rules(view: DatasetView, pass_no: str) -> set[str]:
     """Return the ids of the runs after a pass, or none if the checks, playbook or references have changed since."""
     if not pass_no.isdecimal() or len(pass_no) > MAX_PASS_DIGITS:
         return set()
-    passes = view.tables.journal.all(Opened, int(pass_no))
+    passes = view.tables.journal.all(Opened, since_pass=int(pass_no))  # that pass itself comes first
     rules = {(each.inputs.checks, each.inputs.rules, each.inputs.references) for each in passes}
     return {each.run_id for each in passes[1:]} if len(rules) == 1 else set()
 

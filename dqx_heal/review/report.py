@@ -71,8 +71,8 @@ def _bar_chart(bars: list[tuple[str, int, str]]) -> str:
 def _rules_chart(rules: list[Row]) -> str:
     chart = _new_chart(pygal.HorizontalStackedBar, AMBER, GREEN, GREY, show_legend=True, order_min=0)
     chart.x_labels = [rule["rule"].replace("_", " ") for rule in reversed(rules)]
-    for end, label in (("waiting", "need a person"), ("merged", "added"), ("other", "other")):
-        chart.add(label, [rule[end] for rule in reversed(rules)])
+    for outcome, label in (("waiting", "need a person"), ("merged", "added"), ("other", "other")):
+        chart.add(label, [rule[outcome] for rule in reversed(rules)])
     return str(chart.render_data_uri())
 
 

@@ -30,7 +30,10 @@ class Reading:
 
 
 class ReadAgainError(Exception):
-    """Raised by a reader that finds out, part of the way through, that the file needs other options."""
+    """Raised by a reader that finds out, part of the way through, that the file needs other options.
+
+    The CSV reader does so for quotes written with a backslash. `sources/reading.py` then starts again with `reading`.
+    """
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
@@ -53,7 +56,8 @@ class Batch:
     beside: Mapping[int, str] = field(default_factory=dict)  # the text that stands to the right of the table
     numbers_in_text: Collection[str] = ()  # columns with a text such as `1.500`, in a format that also has numbers
     notices: Sequence[str] = ()  # what the user should be told
-    serial_dates: bool = True  # whether a number of days would count from 1900, as in all but old Mac workbooks
+    # Whether a number such as 45000 may be read as Excel's days since 1900. Old Mac workbooks count from 1904.
+    serial_dates: bool = True
 
 
 def require_distinct(names: Iterable[str]) -> None:

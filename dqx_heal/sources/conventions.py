@@ -65,19 +65,19 @@ def conventions_of(rows: Rows, types: Types, earlier: Mapping[str, ColumnEvidenc
             if pa.types.is_string(batch[name].type):
                 evidence[name] += _count_evidence(batch[name], kind)
 
-    before = {name: earlier.get(name, ColumnEvidence()) for name in types}
-    # Whole numbers say nothing about the decimal mark of another column.
-    decimals = {name: (evidence[name] + before[name]).numbers.model_copy(update={"whole": {}}) for name in types}
-    all_columns = sum(decimals.values(), NumberEvidence())
+    past = {name: earlier.get(name, ColumnEvidence()) for name in types}
+    # What each column tells the others about the decimal mark. Its whole numbers tell them nothing.
+    shared = {name: (evidence[name] + past[name]).numbers.model_copy(update={"whole": {}}) for name in types}
+    all_columns = sum(shared.values(), NumberEvidence())
 
     def convention(name: str, kind: T.DataType) -> Convention:
         if isinstance(kind, _DATE_TYPES):
-            dates = DateProof(evidence[name].dates, before[name].dates, rows.serial_dates)
+            dates = DateProof(evidence[name].dates, past[name].dates, rows.serial_dates)
             return Convention(evidence[name], dates, dates.plain_pattern)
         numbers = NumberProof(
             column=evidence[name].numbers,
-            earlier=before[name].numbers,
-            other_columns=all_columns - decimals[name],
+            earlier=past[name].numbers,
+            other_columns=all_columns - shared[name],
             scale=_scale(kind),
             format_uses_point=FORMATS[rows.format].has_numbers,
             has_quoted_numbers=name in rows.numbers_in_text,
@@ -110,7 +110,10 @@ def _count_evidence(cells: pa.ChunkedArray, kind: T.DataType) -> ColumnEvidence:
 
 
 def _count_numbers(cells: pa.ChunkedArray) -> NumberEvidence:
-    """Count plain cells such as `12` and `1.5` in Arrow, and only the others in Python."""
+    """Count plain cells such as `12` and `1.5` in Arrow, and only the others in Python.
+
+    Whole numbers are counted by their length, since beside `750`, unlike beside `7`, `1.500` may be fifteen hundred.
+    """
     is_whole = pc.match_substring_regex(cells, WHOLE_PATTERN)
     digits = pc.utf8_length(pc.utf8_ltrim(cells.filter(is_whole), "-"))
     not_whole = cells.filter(pc.invert(is_whole))

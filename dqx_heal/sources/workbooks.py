@@ -89,57 +89,51 @@ def _sheet_named(name: str, sheets: list[Sheet]) -> Sheet:
 
 def _sheet_with_the_table(sheets: list[Sheet], wanted: set[str]) -> Sheet:
     """Return the visible sheet whose header fits best. Refuse the file if several fit, since rows would be lost."""
-    visible = [sheet for sheet in sheets if sheet.is_visible]
-    tops = [_top_of(sheet) for sheet in visible]
-    fits = [_score_header(top, wanted) for top in tops]
-    best = max(range(len(visible)), key=lambda index: fits[index].score)
-    best_score, best_names = fits[best]
-    candidates = [
-        sheet.title
-        for sheet, (score, names) in zip(visible, fits, strict=True)
-        if score == best_score or _share_most_names(names, best_names)
-    ]
-    if len(candidates) > 1 and best_score > 0:
-        titles = " and ".join(map(repr, candidates))
+    visible = [_Candidate.of(sheet, wanted) for sheet in sheets if sheet.is_visible]
+    best = max(visible, key=lambda each: each.score)
+    alike = [each for each in visible if each.score == best.score or _share_most_names(each.names, best.names)]
+    if len(alike) > 1 and best.score > 0:
+        titles = " and ".join(repr(each.sheet.title) for each in alike)
         raise SourceError(f"the sheets {titles} each hold such a table. Name one as the dataset's `sheet`.")
-    for sheet, top in zip(visible, tops, strict=True):
-        if sheet is not visible[best] and best_names and top and _continues_table(tops[best][-1], top[0]):
+    for other in visible:
+        if other is not best and best.names and other.top and _continues_table(best.top[-1], other.top[0]):
             raise SourceError(
-                f"the sheet {sheet.title!r} seems to hold more rows of {visible[best].title!r}, without a header. "
+                f"the sheet {other.sheet.title!r} seems to hold more rows of {best.sheet.title!r}, without a header. "
                 "Put the rows on one sheet, or name one as the dataset's `sheet`."
             )
-    return visible[best]
+    return best.sheet
+
+
+class _Candidate(NamedTuple):
+    """A sheet that may hold the table, and how well its header fits."""
+
+    sheet: Sheet
+    top: list[LineCells]  # its first lines
+    score: int  # how many wanted names the header has or, if none are wanted, how many names
+    names: set[str]  # of the header; none, unless rows follow it
+
+    @classmethod
+    def of(cls, sheet: Sheet, wanted: set[str]) -> "_Candidate":
+        top = [line.cells for line in without_notes(top_lines(filled_lines(_as_grid(sheet.rows()))))]
+        header = find_header(top, wanted)
+        if header is None:
+            return cls(sheet, top, -1 if top else -2, set())  # below any header, and an empty sheet lowest
+        names = names_in(top[header]) if top[header + 1 :] else set()
+        return cls(sheet, top, len(names & wanted if wanted else names), names)
 
 
 def _share_most_names(one: set[str], other: set[str]) -> bool:
     return 2 * len(one & other) > max(len(one), len(other))
 
 
-def _top_of(sheet: Sheet) -> list[LineCells]:
-    return [line.cells for line in without_notes(top_lines(filled_lines(_as_grid(sheet.rows()))))]
-
-
 def _continues_table(row: LineCells, first_line: LineCells) -> bool:
-    """Return whether a sheet's first line is as wide as a row of the table, and has its numbers and codes."""
+    """Return whether a sheet's first line is as wide as a row of the table, with like cells where that has digits."""
     with_digits = [column for column, cell in enumerate(row) if any(map(str.isdigit, cell))]
     pairs = [(row[column], cell_at(first_line, column)) for column in with_digits]
     are_all_alike = all(are_alike(*pair) or all(map(is_number, pair)) for pair in pairs)
     # One number beside a text is how a cover sheet starts too, as in `Year, 2026`.
     is_telling = len(pairs) > 1 or (len(pairs) == 1 and extent(row) > 2)
     return extent(row) == extent(first_line) and is_telling and are_all_alike
-
-
-class _HeaderFit(NamedTuple):
-    score: int  # how many wanted names it has or, if none are wanted, how many names
-    names: set[str]  # none, unless rows follow the header
-
-
-def _score_header(top: list[LineCells], wanted: set[str]) -> _HeaderFit:
-    index = find_header(top, wanted)
-    if index is None:
-        return _HeaderFit(-1 if top else -2, set())  # below any header, and an empty sheet lowest
-    names = names_in(top[index]) if top[index + 1 :] else set()
-    return _HeaderFit(len(names & wanted if wanted else names), names)
 
 
 class _Scales:
@@ -177,10 +171,10 @@ def _spool_rows(
     sheet: Sheet, spool: IO[bytes], file_bytes: int, counters: list[_Scales | MixedUnits | SwappedDates]
 ) -> None:
     """Read the sheet to its end, where its merged cells are listed, and keep its rows on disk meanwhile."""
-    for row in sheet.rows():
+    for number, cells in sheet.rows():
         for counter in counters:
-            counter.count(row[1])
-        pickle.dump(row, spool)
+            counter.count(cells)
+        pickle.dump((number, cells), spool)
         limits.require_modest_growth(spool.tell(), file_bytes)
 
 
@@ -202,10 +196,10 @@ def _fill_merged_cells(rows: Iterable[SparseRow], ranges: list[MergedRange], col
     open_ranges: dict[MergedRange, str] = {}
     for number, cells in rows:
         open_ranges = {merged: text for merged, text in open_ranges.items() if number <= merged.last_row}
-        is_alone = len(cells) == 1 and not open_ranges
+        is_lone_title = len(cells) == 1 and not open_ranges
         for merged in ranges_by_first_row.get(number, ()):
             is_one_column = merged.first_column == merged.last_column
-            if merged.first_column in cells and (is_one_column or not is_alone):
+            if merged.first_column in cells and (is_one_column or not is_lone_title):
                 open_ranges[merged] = cells[merged.first_column]
         for merged, text in open_ranges.items():
             last_column = min(merged.last_column, limits.MAX_COLUMNS)

@@ -1,4 +1,9 @@
-"""Opens a pass: queues the newly quarantined rows, reopens waiting ones, and supersedes older versions."""
+"""Opens a pass: queues the newly quarantined rows, reopens waiting ones, and supersedes older versions.
+
+`Inputs` are stamps and digests of all that can give a pass work, such as the quarantine, the checks and the decisions.
+Throughout, `inputs` are the present ones, and `before` those of the last real pass. The states of this pass are on
+shelf 0. A function of `healing.triage` that returns states writes nothing: `_update_queue` stores them.
+"""
 
 from collections import Counter
 
@@ -31,8 +36,8 @@ from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import OPEN, PENDING
 from dqx_heal.stages.playbook_results import require_sound_playbook
 
-_IN_PLAY = "SELECT status, violations, rules_changed, count(*) AS n FROM {table} WHERE shelf = 0 GROUP BY 1, 2, 3"
-_QUEUED_TWICE = (
+_COUNTS_SQL = "SELECT status, violations, rules_changed, count(*) AS n FROM {table} WHERE shelf = 0 GROUP BY 1, 2, 3"
+_QUEUED_TWICE_SQL = (
     f"SELECT 1 FROM {rows_that_may_repeat('row_id', 'shelf = 0')} GROUP BY row_id HAVING count(*) > 1 LIMIT 1"
 )
 
@@ -52,7 +57,7 @@ def _triage(view: DatasetView, writer: Writer) -> Report:
     inputs = current_inputs(view)
     if is_settled(view, inputs):
         return IDLE
-    view.session()
+    view.session()  # there is work, so start Spark
     require_sound_playbook(view)
     before = _inputs_of_last_heal(view, writer)
     last_opened = view.tables.journal.latest(Opened)
@@ -63,19 +68,19 @@ def _triage(view: DatasetView, writer: Writer) -> Report:
     if writer.mode == "apply":
         inputs = taking_decisions.take_waiting_decisions(view, writer, inputs)
     counts_by_status = writer.queue.counts()
-    known_rows = sum(counts_by_status.values())
-    missing_rows = 0
+    known_count = sum(counts_by_status.values())
+    missing_count = 0
     if inputs.quarantine != before.quarantine:
-        missing_rows = _queue_arrivals(view, writer, before, inputs, pass_no, known_rows)
+        missing_count = _queue_arrivals(view, writer, before, inputs, pass_no, known_count)
         inputs = inputs.model_copy(update={"doubted": find_doubted_spans(view)})  # a new run may be in doubt
     _update_known_rows(view, writer, before, inputs, had_open_rows=bool(set(counts_by_status) & set(OPEN)))
-    return _open_pass(view, writer, inputs, pass_no, known_rows, missing_rows)
+    return _open_pass(view, writer, inputs, pass_no, known_count, missing_count)
 
 
 def _inputs_of_last_heal(view: DatasetView, writer: Writer) -> Inputs:
     """Return the inputs that the last real pass started from. They are empty if the queue is new or was deleted."""
     queue = writer.queue
-    if not queue.has_rows() and queue.last_pass() >= 0:
+    if not queue.has_rows() and queue.last_pass() >= 0:  # there are states, but not the rows that they are about
         raise PlatformError(
             f"{queue.rows.table.location} is gone. Restore it, or delete {queue.table.location} to heal afresh."
         )
@@ -84,29 +89,29 @@ def _inputs_of_last_heal(view: DatasetView, writer: Writer) -> Inputs:
 
 
 def _queue_arrivals(
-    view: DatasetView, writer: Writer, before: Inputs, inputs: Inputs, pass_no: int, known_rows: int
+    view: DatasetView, writer: Writer, before: Inputs, inputs: Inputs, pass_no: int, known_count: int
 ) -> int:
     """Add the rows that the quarantine gained. Return how many of them the queue still lacks, which must be none."""
     queue = writer.queue
-    seen = Stamp.parse(before.quarantine) if before.quarantine else None
-    latest = Stamp.parse(inputs.quarantine)
+    old_stamp = Stamp.parse(before.quarantine) if before.quarantine else None
+    new_stamp = Stamp.parse(inputs.quarantine)
     newest = queue.query("SELECT max(delivered_at) AS delivery FROM {table}")
-    gained = read_gained_rows(view, seen, latest, newest[0]["delivery"] if newest else None)
+    gained = read_gained_rows(view, old_stamp, new_stamp, newest[0]["delivery"] if newest else None)
     if gained.count and view.dataset.source is None:
         examine_runs(view, writer, gained.rows)
     arrivals = new_rows = to_arrivals(view, gained)
-    if known_rows:
-        known_ids = queue.rows.read({}).select("row_id").join(arrivals, "row_id", "left_semi")
+    if known_count:
+        known_ids = queue.rows.read(types={}).select("row_id").join(arrivals, "row_id", "left_semi")
         if not known_ids.isEmpty():
-            rebuilt = view.tables.quarantine.was_overwritten(seen, latest) and _target_was_overwritten(view)
+            rebuilt = view.tables.quarantine.was_overwritten(old_stamp, new_stamp) and _target_was_overwritten(view)
             remember_earlier_merges(view, writer, arrivals)
             _update_queue(writer, requeue_redelivered_rows(view, queue.all_states(), arrivals, rebuilt))
             new_rows = arrivals.join(known_ids, "row_id", "left_anti")
     queue.rows.append(to_queued_rows(view, new_rows, writer.run_id), view.types, pass_no)
-    added_rows = sum(queue.counts().values()) - known_rows
-    if added_rows == gained.count:  # then none is missing, and we can spare the join
+    added_count = sum(queue.counts().values()) - known_count
+    if added_count == gained.count:  # then none is missing, and we can spare the join
         return 0
-    return arrivals.join(queue.rows.read({}), "row_id", "left_anti").count()
+    return arrivals.join(queue.rows.read(types={}), "row_id", "left_anti").count()
 
 
 def _target_was_overwritten(view: DatasetView) -> bool:
@@ -117,7 +122,7 @@ def _target_was_overwritten(view: DatasetView) -> bool:
 
 
 def _update_known_rows(view: DatasetView, writer: Writer, before: Inputs, inputs: Inputs, had_open_rows: bool) -> None:
-    """Apply to the queue what has changed since the last heal, apart from the new rows themselves."""
+    """Reopen, revive and supersede rows, in that order. Each write is seen by the steps after it."""
     queue = writer.queue
     closed = view.tables.journal.latest(Closed, "apply")
     changed_besides_quarantine = inputs.model_copy(update={"quarantine": before.quarantine}) != before
@@ -125,17 +130,24 @@ def _update_known_rows(view: DatasetView, writer: Writer, before: Inputs, inputs
         _update_queue(writer, reopen_rows(view, writer, before, inputs))
     if had_open_rows and closed and target_has_changed(view, closed):
         _update_queue(writer, reopen_rows_of_changed_keys(view, writer))
-    # An older version comes back if a newer one was dropped: by the last pass, or just now by a person (on shelf 0).
-    recent = f"pass_no = {closed.pass_no} OR shelf = 0" if closed and closed.to_revive else "shelf = 0"
-    revives = versions.count_versions_to_revive(queue, among=recent) > 0
-    if revives:
-        _update_queue(writer, versions.revive_older_versions(view, queue, among=recent))
-    losers = tie_break_losers.revive_losers(view, queue)
-    _update_queue(writer, losers)
+    any_revived = _revive_superseded_rows(view, writer, closed)
     if inputs.removed_rows and inputs != before:
         _update_queue(writer, versions.supersede_removed_rows(view, queue))
-    if inputs != before or revives or losers is not None:
+    if inputs != before or any_revived:
         _update_queue(writer, versions.supersede_older_versions(view, queue))
+
+
+def _revive_superseded_rows(view: DatasetView, writer: Writer, closed: Closed | None) -> bool:
+    """Bring back older versions and tie-break losers whose winner no longer stands. Return whether there were any."""
+    queue = writer.queue
+    # A newer version may have been dropped by the last pass, or just now by a person (on shelf 0).
+    recent_sql = f"pass_no = {closed.pass_no} OR shelf = 0" if closed and closed.to_revive else "shelf = 0"
+    has_versions = versions.count_versions_to_revive(queue, among=recent_sql) > 0
+    if has_versions:
+        _update_queue(writer, versions.revive_older_versions(view, queue, among=recent_sql))
+    losers = tie_break_losers.revive_losers(view, queue)
+    _update_queue(writer, losers)
+    return has_versions or losers is not None
 
 
 def _update_queue(writer: Writer, states: DataFrame | None) -> None:
@@ -144,17 +156,17 @@ def _update_queue(writer: Writer, states: DataFrame | None) -> None:
 
 
 def _open_pass(
-    view: DatasetView, writer: Writer, inputs: Inputs, pass_no: int, known_rows: int, missing_rows: int
+    view: DatasetView, writer: Writer, inputs: Inputs, pass_no: int, known_count: int, missing_count: int
 ) -> Report:
     """Count the rows of the pass, and note it in the journal unless a check fails."""
     queue = writer.queue
-    groups = queue.query(_IN_PLAY)
+    groups = queue.query(_COUNTS_SQL)
     pending = [group for group in groups if group["status"] == PENDING]
     violations = Counter[str]()
     for group in pending:
         violations.update(dict.fromkeys(group["violations"], group["n"]))
     handled = sum(group["n"] for group in groups)
-    new_rows = sum(queue.counts().values()) - known_rows
+    new_rows = sum(queue.counts().values()) - known_count
     under_changed_rules = sum(group["n"] for group in pending if group["rules_changed"])
 
     report = Report(
@@ -167,9 +179,9 @@ def _open_pass(
         },
         tables={"signatures": [{"signature": name, "rows": count} for name, count in violations.most_common()]},
     )
-    report = report.expect("each_row_once", not queue.query(_QUEUED_TWICE), "a row is queued twice")
+    report = report.expect("each_row_once", not queue.query(_QUEUED_TWICE_SQL), "a row is queued twice")
     report = report.expect(
-        "counts_reconcile", not missing_rows, f"{missing_rows} quarantined rows are not in the queue"
+        "counts_reconcile", not missing_count, f"{missing_count} quarantined rows are not in the queue"
     )
     if not report.failed_checks:
         opened = Opened(

@@ -11,7 +11,7 @@ _TO_ASCII = _FULL_WIDTH | _TYPOGRAPHIC
 
 
 def in_ascii(text: str) -> str:
-    """Return the text with ASCII digits and signs, and with single spaces. Letters stay as they are."""
+    """Return the text with ASCII digits and signs, and single spaces. Of its letters, only full-width ones change."""
     if not text.isascii():
         text = text.translate(_TO_ASCII)
         text = re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text)

@@ -1,7 +1,10 @@
 """Checking each patched row by itself. This never reads the target's rows.
 
 A row keeps its values in slots (see `cells`). The user's SQL needs their real names, so each step that runs such SQL
-goes from slots to names with `with_user_names`, and back with `with_our_columns`.
+goes from slots to names with `with_user_names`, and back with `with_our_columns`. In between, our own columns
+are fields of the struct BOOKKEEPING.
+
+`changes` lists what this pass's fixes do to a row, and `next_patch` is the row's patch with those changes in it.
 """
 
 from pyspark.sql import Column, DataFrame
@@ -25,29 +28,17 @@ def check_rows(view: DatasetView, rows: DataFrame) -> DataFrame:
 
     It adds `still_fails`, the violations that are left, and `next_key`, the key under which the row would merge.
     """
-    checks = view.checks
-    filters = checks.filters()
     slots = view.cells.slots
     state_columns = [name for name in rows.columns if name not in slots.values()]
-    if filters:  # note which of the checks' filters select the row before this pass's changes, for `_left_filter`
-        unpatched = with_user_names(rows, view.cells.values({name for read in filters.values() for name in read}))
-        rows = with_our_columns(unpatched, {"was_filtered": F.array(*map(F.expr, filters))})
+    rows = _with_filters_before_fixes(view, rows)
     rows = _patch_slots(view, rows)
-
-    our_columns = [name for name in rows.columns if name not in slots.values()]
-    typed = recompute_columns(
-        view, with_user_names(rows, {name: F.col(slot) for name, slot in slots.items()}, our_columns)
-    )
-    checked, failed = checks.failed_rules(typed, checks.blocking(contextual=False))
-    left_filters = [_left_filter(index, sql, read) for index, (sql, read) in enumerate(filters.items())]
-    results = {"failed_checks": failed, "left_filters": non_empty_texts(left_filters)}
-    rows = with_our_columns(checked, results | {slot: column(name) for name, slot in slots.items()})
+    rows = _recompute_and_run_checks(view, rows)
     rows = _with_broken_constraints(view, rows).withColumn("next_key", _next_key(view))
 
     our_violations = [
         F.when(~has_key(view, "next_key"), KEY_MISSING),
         F.when(F.col("stale_transform"), STALE_TRANSFORM),
-        *_other_misfits(view),
+        *_misfits_of_other_types(view),
     ]
     violations = F.concat(
         "failed_checks", "left_filters", "misfits", "broken_constraints", non_empty_texts(our_violations)
@@ -58,13 +49,35 @@ def check_rows(view: DatasetView, rows: DataFrame) -> DataFrame:
     return rows.select(*state_columns, *slots.values(), "next_key", in_order.alias("still_fails"))
 
 
+def _with_filters_before_fixes(view: DatasetView, rows: DataFrame) -> DataFrame:
+    """Add `was_filtered`: for each filter of a check, whether it selects the row before this pass's changes."""
+    filters = view.checks.filters()
+    if not filters:
+        return rows
+    unpatched = with_user_names(rows, view.cells.values({name for read in filters.values() for name in read}))
+    return with_our_columns(unpatched, {"was_filtered": F.array(*map(F.expr, filters))})
+
+
+def _recompute_and_run_checks(view: DatasetView, rows: DataFrame) -> DataFrame:
+    """Update the slots of computed columns, and add the violations `failed_checks` and `left_filters`."""
+    checks = view.checks
+    slots = view.cells.slots
+    our_columns = [name for name in rows.columns if name not in slots.values()]
+    named = with_user_names(rows, {name: F.col(slot) for name, slot in slots.items()}, our_columns)
+    checked, failed = checks.failed_rules(recompute_columns(view, named), checks.blocking(contextual=False))
+    left_filters = [_left_filter(index, sql, read) for index, (sql, read) in enumerate(checks.filters().items())]
+    results = {"failed_checks": failed, "left_filters": non_empty_texts(left_filters)}
+    return with_our_columns(checked, results | {slot: column(name) for name, slot in slots.items()})
+
+
 def _patch_slots(view: DatasetView, rows: DataFrame) -> DataFrame:
     """Write the patched cells into the slots, and add `misfits`: a violation for each text that fits no type.
 
     A text that ingestion kept in `raw` stays a misfit until a fix sets that cell, or a person approves it as it is.
+    `stale_transform` starts as false. `recompute_columns` sets it where a computed column cannot follow a fix.
     """
     cells = view.cells
-    last_change = "get(history, size(history) - 1)"
+    last_change_sql = "get(history, size(history) - 1)"
     helper_columns = {}  # a cast repeats its text many times, so the text gets a column of its own
     values = {}
     misfits = []
@@ -79,7 +92,7 @@ def _patch_slots(view: DatasetView, rows: DataFrame) -> DataFrame:
         helper_columns[f"text_{slot}"] = F.when(is_changed, new_text).otherwise(entry(RAW, name))
         text = F.col(f"text_{slot}")
         approved = F.expr(
-            f"{last_change}.method = '{APPROVE}' AND {last_change}.signature = {literal(type_rule(name))}"
+            f"{last_change_sql}.method = '{APPROVE}' AND {last_change_sql}.signature = {literal(type_rule(name))}"
         )
         must_convert = F.col(f"is_new_{slot}") | (approved & F.col(slot).isNull())
         values[slot] = F.when(must_convert, from_text(text, kind)).otherwise(F.col(slot))
@@ -99,7 +112,7 @@ def target_value(view: DatasetView, name: str) -> Column:
     return from_text(to_text(value, view.types[name]), kind)
 
 
-def _other_misfits(view: DatasetView) -> list[Column]:
+def _misfits_of_other_types(view: DatasetView) -> list[Column]:
     """Return the violations of values that do not fit the target's type, or the type that a check needs."""
     violations = []
     for name, slot in view.cells.slots.items():
@@ -133,7 +146,7 @@ def _next_key(view: DatasetView) -> Column:
         return F.coalesce(value, view.cells.text(name, "next_patch"))
 
     may_differ = F.arrays_overlap(F.map_keys("next_patch"), text_array(view.dataset.key)) | F.col("pass_no").isNotNull()
-    is_computed = bool(set(view.dataset.key) & set(dict(transforms(view))))
+    is_computed = any(name in view.dataset.key for name, _ in transforms(view))
     return F.when(may_differ | F.lit(is_computed), view.key_of(text)).otherwise(F.col("key"))
 
 

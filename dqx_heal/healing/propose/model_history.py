@@ -24,7 +24,7 @@ def standing_of(view: DatasetView) -> Standing | None:
     if agent is None:
         return None
     exchanges = kept_exchanges(view, agent.model)
-    return Standing(agent.model, exchanges, teaching_of(view, {}), view.project.gate.min_confidence)
+    return Standing(agent.model, exchanges, teaching_of(view, signatures={}), view.project.gate.min_confidence)
 
 
 def caller_for(view: DatasetView, writer: Writer, agent: Agent, pass_no: int) -> Caller:

@@ -1,4 +1,8 @@
-"""Takes the sample of rows from which fixes are inferred. It is capped in cells, however long the table is."""
+"""Takes the sample of rows from which fixes are inferred. It is capped in cells, however long the table is.
+
+A sample has quarantined rows, and good rows of the target (`voters` leaves out those that are no evidence).
+A row's violation is *covered* if an earlier fix of this pass deals with it or changes its columns, and else *open*.
+"""
 
 import gc
 from collections import Counter, defaultdict
@@ -20,6 +24,7 @@ from dqx_heal.healing.propose.peer_fill import target_text, voters
 from dqx_heal.healing.settle.outcomes import verdict
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.judgement.sample import MAX_CELL, Failing, Sample, WaitingRow
+from dqx_heal.lakehouse.backend.tables import Row
 from dqx_heal.lakehouse.target import INGESTED_AT
 from dqx_heal.lakehouse.text import text_array
 from dqx_heal.model.base import TextRow
@@ -29,7 +34,7 @@ from dqx_heal.model.status import WAITING
 from dqx_heal.model.violation import Signature
 
 MAX_VALUES = 400  # distinct failing values per signature
-WAITING_CELLS = 150_000
+WAITING_CELLS = 150_000  # of quarantined rows
 GOOD_CELLS = 60_000
 ASKING_CELLS = 600_000  # of the quarantined rows for which `take_peers` fetches peers
 PEER_CELLS = 1_200_000  # of those peers
@@ -48,7 +53,7 @@ class TakenSample:
     sample: Sample
     is_whole: bool  # it has every pending row of its signatures, and every row of the target
     covered: frozenset[str]  # signatures of which an earlier fix of this pass covers some sampled row
-    too_long: frozenset[str]  # signatures with a cell past the limit
+    too_long: frozenset[str]  # signatures that read a cell longer than MAX_CELL
 
 
 def _cells_array(texts: Sequence[Column]) -> Column:
@@ -89,9 +94,12 @@ def _confirmed_row_ids(view: DatasetView) -> list[str]:
 def _select_queue_rows(current: Pass, columns: Sequence[str], shares: dict[str, float], max_waiting: int) -> DataFrame:
     """Select a share of the pending rows, and some rows that wait for a person.
 
-    The columns are `row_id`, `violations`, `tried`, `cells` (the texts of `columns` before this pass), `covered` (the
-    signatures that a fix of this pass deals with) and `touched` (the columns that such a fix changes). The last two are
-    null in the rows that wait for a person, which are only evidence.
+    The columns are `row_id`, `violations` and these:
+
+        tried     The fixes that have failed on the row
+        cells     The texts of `columns` before this pass
+        covered   The signatures that a fix of this pass deals with. Null if the row waits for a person
+        touched   The columns that such a fix changes. Null likewise
     """
     view = current.view
     draw = F.pmod(F.xxhash64("row_id", F.lit(current.number)), F.lit(10**6)) / 10**6  # from 0 to 1, new in each pass
@@ -113,6 +121,10 @@ def _select_queue_rows(current: Pass, columns: Sequence[str], shares: dict[str, 
     return rows.unionByName(waiting.select("row_id", "violations", "tried", cells), allowMissingColumns=True)
 
 
+def _is_covered(signature: Signature, fetched: Row) -> bool:
+    return signature.id in fetched["covered"] or not set(signature.columns).isdisjoint(fetched["touched"])
+
+
 def _sample_queue(current: Pass, wanted: Sequence[Signature], columns: Sequence[str], max_cells: int) -> TakenSample:
     """Return a sample that so far has only quarantined rows."""
     view = current.view
@@ -126,38 +138,33 @@ def _sample_queue(current: Pass, wanted: Sequence[Signature], columns: Sequence[
     for fetched in _select_queue_rows(current, columns, shares, max_waiting).toArrow().sort_by("row_id").to_pylist():
         waits = fetched["covered"] is None
         sampled = [] if waits else [name for name in fetched["violations"] if name in shares]
-        uncovered = [
-            name
-            for name in sampled
-            if name not in fetched["covered"] and set(signatures[name].columns).isdisjoint(fetched["touched"])
-        ]
+        uncovered = [name for name in sampled if not _is_covered(signatures[name], fetched)]
         long_columns = {name for name, value in zip(columns, fetched["cells"], strict=True) if value == _TOO_LONG}
-        past_limit = {name for name in uncovered if long_columns & set(signatures[name].involved)}
+        with_long_cell = {name for name in uncovered if long_columns & set(signatures[name].involved)}
         covered |= set(sampled) - set(uncovered)
-        too_long |= past_limit
+        too_long |= with_long_cell
         row = WaitingRow(
             row_id=fetched["row_id"],
             cells=_cells_by_name(columns, fetched["cells"]),
             violations=tuple(fetched["violations"]),
-            open=tuple(name for name in uncovered if name not in past_limit),
+            open=tuple(name for name in uncovered if name not in with_long_cell),
             tried=tuple(fetched["tried"]),
             waits=waits,
         )
         rows.append(row)
-    derived = frozenset(dict(transforms(view)))
-    protected = frozenset([*view.dataset.key, *filter(None, [view.dataset.sequence_by]), *derived])
+    computed = frozenset(name for name, _ in transforms(view))
+    protected = frozenset([*view.dataset.key, *filter(None, [view.dataset.sequence_by]), *computed])
     partly_sampled = frozenset(name for name, share in shares.items() if share < 1)
-    never_infer = frozenset(view.dataset.never_infer)
     sample = Sample(
         signatures=signatures,
         failing={},
         good=[],
         waiting=rows,
         protected=protected,
-        derived=derived,
-        lacks_values=partly_sampled,
-        never_infer=never_infer,
+        derived=computed,
+        never_infer=frozenset(view.dataset.never_infer),
         lacks_rows=partly_sampled,
+        lacks_values=partly_sampled,  # the rows that are left out may have other values
     )
     return TakenSample(sample, not partly_sampled, frozenset(covered), frozenset(too_long))
 
@@ -201,15 +208,15 @@ def take_sample(current: Pass, wanted: Sequence[Signature]) -> TakenSample:
         if values := _failing_values(signature, taken.sample.waiting):
             failing[signature.id] = values
     lacks_values = taken.sample.lacks_values | {name for name, values in failing.items() if len(values) > MAX_VALUES}
-    limit = max(GOOD_CELLS // len(columns), MIN_GOOD_ROWS)
+    max_good = max(GOOD_CELLS // len(columns), MIN_GOOD_ROWS)
     good = []
     if any(view.checks.signatures[name].is_inferable for name in failing):
         texts = voters(view).select(_cells_array([target_text(view, name) for name in columns]))
-        good = [_cells_by_name(columns, row[0]) for row in texts.limit(limit).collect()]
+        good = [_cells_by_name(columns, row[0]) for row in texts.limit(max_good).collect()]
     teaching = teaching_of(view, view.checks.signatures)
     sample = replace(taken.sample, failing=failing, good=good, lacks_values=lacks_values, teaching=teaching)
     sample = with_kept_evidence(sample, last_learnt(view))
-    return replace(taken, sample=sample, is_whole=taken.is_whole and len(good) < limit)
+    return replace(taken, sample=sample, is_whole=taken.is_whole and len(good) < max_good)
 
 
 def free_last_sample(current: Pass) -> None:
@@ -247,12 +254,12 @@ def _good_rows_sharing(view: DatasetView, columns: Sequence[str], asked: Collect
     puts every value's first row before any value's second, so that a limit treats all values alike.
     """
     data = pa.table({"number": [columns.index(name) for name, _ in asked], "value": [value for _, value in asked]})
-    structs = ", ".join(f"({index}L, cells[{index}])" for index in sorted(set(data["number"].to_pylist())))
+    pairs_sql = ", ".join(f"({index}L, cells[{index}])" for index in sorted(set(data["number"].to_pylist())))
     rows = voters(view).select(
         view.target.key_text().alias("key"), _cells_array([target_text(view, name) for name in columns])
     )
     pairs = rows.selectExpr(
-        "key", "cells", f"inline(CAST(array({structs}) AS array<struct<number:long,value:string>>))"
+        "key", "cells", f"inline(CAST(array({pairs_sql}) AS array<struct<number:long,value:string>>))"
     )
     pairs = pairs.join(F.broadcast(view.session().createDataFrame(data)), ["number", "value"], "left_semi")
     turn = F.row_number().over(Window.partitionBy("number", "value").orderBy(F.xxhash64("key")))

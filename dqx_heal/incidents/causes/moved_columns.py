@@ -1,6 +1,10 @@
 """Finds columns that hold each other's values: two that are swapped, or several that are shifted.
 
-A column has moved if its values are unlike its own history, and like another column's.
+A column has moved if its values are unlike its own history, and like another column's, which is its *source*.
+`Basis` has the profile of the new delivery, and those of the usual ones. `sources` gives each moved column's source:
+
+    {"city": "zip", "zip": "city"}       A swap
+    {"city": "zip", "zip": "street"}     A shift
 """
 
 from bisect import bisect_right
@@ -82,19 +86,19 @@ class _UsualColumn:
         return likeness
 
     def losses(self, column: ColumnProfile) -> Likeness:
-        """Return by how much these values are less like the column's than its deliveries usually are."""
+        """Return, in each aspect, the usual deliveries' mean likeness minus that of these values."""
         losses = {}
         for aspect, likeness in self.likeness(column).items():
             if usual := [past[aspect] for past, _ in self.usual_likeness if aspect in past]:
                 losses[aspect] = fmean(usual) - likeness
         return losses
 
-    def loss(self, column: ColumnProfile) -> float:
+    def worst_loss(self, column: ColumnProfile) -> float:
         return max(self.losses(column).values())
 
 
 def find_moved_columns(basis: Basis) -> list[Finding]:
-    """Find each column's *source*, whose values it now holds. Two that hold each other's are a swap, others a shift."""
+    """Return a finding for each swap, and at most one for all the shifted columns."""
     columns = basis.profile.columns
     histories = {name: [past for past in basis.usual_columns(name) if past.filled] for name in columns}
     usual_by_name = {name: _UsualColumn(history) for name, history in histories.items() if len(history) >= MIN_HISTORY}
@@ -106,8 +110,13 @@ def find_moved_columns(basis: Basis) -> list[Finding]:
     for first, second in _pairs_in_reverse_order(basis, usual_by_name):
         if not {first, second} & {*sources, *sources.values()}:
             sources |= {first: second, second: first}
+    return _swaps_and_shift(basis, sources, emptied)
 
-    def move(name: str) -> ColumnHoldsAnother:
+
+def _swaps_and_shift(basis: Basis, sources: dict[str, str], emptied: list[str]) -> list[Finding]:
+    columns = basis.profile.columns
+
+    def describe_move(name: str) -> ColumnHoldsAnother:
         example = Cell(column=name, value=next(iter(columns[name].values)))
         return ColumnHoldsAnother(column=name, source=sources[name], example=example)
 
@@ -116,7 +125,7 @@ def find_moved_columns(basis: Basis) -> list[Finding]:
     for first, second in combinations(swapped, 2):
         if sources[first] != second:
             continue
-        swap = ColumnsSwapped(first=first, second=second, moves=(move(first), move(second)))
+        swap = ColumnsSwapped(first=first, second=second, moves=(describe_move(first), describe_move(second)))
         findings.append(
             Finding(kind="swapped", columns=(first, second), reasons=(swap,), marks=("moved",), group=first)
         )
@@ -124,7 +133,7 @@ def find_moved_columns(basis: Basis) -> list[Finding]:
     # One column that happens to look like another is no shift, unless the other's values have gone.
     if len(shifted) > 1 or any(sources[name] in emptied for name in shifted):
         involved = tuple(name for name in columns if name in shifted or name in map(sources.get, shifted))
-        shift = ColumnsShifted(moves=tuple(map(move, shifted)))
+        shift = ColumnsShifted(moves=tuple(map(describe_move, shifted)))
         findings.append(Finding(kind="shifted", columns=involved, reasons=(shift,), marks=("moved",)))
     return findings
 
@@ -152,7 +161,7 @@ def _match_sources(
     pairs = [
         (name, source) for name in out_of_place for source in dict.fromkeys([*out_of_place, *emptied]) if source != name
     ]
-    losses = {(name, source): usual_by_name[source].loss(basis.profile.columns[name]) for name, source in pairs}
+    losses = {(name, source): usual_by_name[source].worst_loss(basis.profile.columns[name]) for name, source in pairs}
     sources: dict[str, str] = {}
     for name, source in sorted(losses, key=losses.__getitem__):
         if losses[name, source] < MIN_LOSS and name not in sources and source not in sources.values():
@@ -165,7 +174,7 @@ def _pairs_in_reverse_order(basis: Basis, usual_by_name: dict[str, _UsualColumn]
     columns = basis.profile.columns
     for order in basis.profile.orders:
         first, second = order.columns
-        rows = order.less + order.greater
+        rows = order.less + order.greater  # the rows with first < second, and those with first > second
         if rows < MIN_VALUES or first not in usual_by_name or second not in usual_by_name:
             continue
         usual = [

@@ -1,4 +1,16 @@
-"""Finds where a column's own values speak against the way in which a lesson reads `04/01/2026` or `1,250`."""
+"""Finds where a column's own values speak against the way in which a change reads `04/01/2026` or `1,250`.
+
+A *convention* is a date order or a decimal mark. A *witness* is a distinct value that only one convention can read:
+`25/01/2026` needs the day first. A few witnesses against a convention put it *in doubt*, and far more *rule it out*.
+Say a change reads the day first, and the flagged values have these witnesses:
+
+    Day first   Month first   In doubt   Ruled out
+    1           1             yes        no          A column may be written both ways
+    2           1             no         no          The one may be a stray
+    20          2             yes        no
+    21          2             no         no          Outnumbered by more than STRAY_RATIO (ten) to one: strays
+    2           20            yes        yes
+"""
 
 from collections import Counter
 from functools import cached_property
@@ -16,10 +28,13 @@ from dqx_heal.values.numbers import amount_readings
 
 
 class RivalReadings:
-    """Counts the column's witnesses for each convention, which is a date order or a decimal mark.
+    """Judges changes to one column by its witnesses.
 
-    A witness is a value with only one reading: `25/01/2026` needs the day first. Those that are flagged now count for a
-    lesson or against it. Those that were healed or corrected earlier are mainly evidence against it.
+    Method               Judges                                       Objects if the convention is
+    doubt                A lesson's steps, for one value              in doubt
+    doubt_about_change   A change whose result is known               in doubt
+    doubt_about_answer   A person's own answer for that very value    ruled out
+    rules_out            A convention, before a suggester uses it     ruled out
     """
 
     def __init__(self, sample: Sample, column: str) -> None:
@@ -27,22 +42,14 @@ class RivalReadings:
         self.column = column
 
     def doubt(self, value: str, steps: Steps) -> Reason | None:
-        """Return a doubt if the value has two readings, and enough witnesses need the one that the steps do not take.
-
-        One `01/25/2026` is enough, unless several dates need the day first. One `1,25` never is: it may lack a digit.
-        """
+        """Run the steps on the value, and return any doubt about that change."""
         formats = tuple(step.to_format for step in steps if isinstance(step, ReformatDate))
         return self.doubt_about_change(value, apply_to_value(steps, value) or "", formats)
 
     def doubt_about_change(self, value: str, result: str, formats: tuple[str, ...] = ()) -> Reason | None:
-        """Return the same doubt, given the result. `formats` are those in which it may be a date."""
-        if not (assumed := assumed_convention(tidy(value), result, formats)):
-            return None
-        in_favour = self._flagged_witnesses[assumed]
-        against = self._all_witnesses[assumed.opposite]
-        one_is_enough = _is_date_order(assumed) and in_favour <= 1
-        enough = 1 if one_is_enough else max(MIN_WITNESSES, in_favour / STRAY_RATIO)
-        return _reason(assumed) if against >= enough else None
+        """Return a doubt if the change assumes a convention that is in doubt. `result` may be a date in `formats`."""
+        assumed = assumed_convention(tidy(value), result, formats)
+        return _reason(assumed) if assumed and self._is_in_doubt(assumed) else None
 
     def doubt_about_answer(self, value: str, result: str) -> Reason | None:
         """Return a doubt about a person's answer for this very value, if the column rules out that reading.
@@ -55,20 +62,34 @@ class RivalReadings:
         return _reason(assumed) if assumed and self.rules_out(assumed) else None
 
     def rules_out(self, convention: Convention) -> bool:
-        """Tell whether all but stray witnesses need the opposite. Earlier values count only if few are flagged now."""
+        """Tell whether the opposite convention has so many witnesses that any for this one are strays."""
         flagged = self._flagged_witnesses
         enough_are_flagged = flagged[convention] + flagged[convention.opposite] >= MIN_WITNESSES
         witnesses = flagged if enough_are_flagged else self._all_witnesses
-        return witnesses[convention.opposite] >= max(MIN_WITNESSES, STRAY_RATIO * witnesses[convention])
+        in_favour, against = witnesses[convention], witnesses[convention.opposite]
+        those_in_favour_are_strays = against >= STRAY_RATIO * in_favour
+        return against >= MIN_WITNESSES and those_in_favour_are_strays
+
+    def _is_in_doubt(self, convention: Convention) -> bool:
+        """Tell whether the witnesses against it are more than strays. Values fixed earlier count only against it."""
+        in_favour, against = self._flagged_witnesses[convention], self._all_witnesses[convention.opposite]
+        if _is_date_order(convention) and in_favour <= 1:
+            return against >= 1  # one `01/25/2026` is enough. One `1,25` never is, since it may just lack a digit
+        those_against_are_strays = in_favour > STRAY_RATIO * against
+        return against >= MIN_WITNESSES and not those_against_are_strays
 
     @cached_property
     def _flagged_witnesses(self) -> Counter[Convention | None]:
+        """By convention, the witnesses among the values that are flagged now. None counts the other values."""
         return Counter(needed_convention(tidy(value)) for value in self.sample.flagged_counts(self.column))
 
     @cached_property
     def _all_witnesses(self) -> Counter[Convention | None]:
-        earlier = [*self.sample.healed_before.get(self.column, ()), *self.sample.only_against.get(self.column, ())]
-        return Counter(needed_convention(tidy(value)) for value in {*earlier, *self.sample.flagged_counts(self.column)})
+        """The same, with the original texts of the cells that were fixed earlier."""
+        fixed_by_heals = self.sample.healed_before.get(self.column, ())
+        fixed_by_people = self.sample.only_against.get(self.column, ())
+        values = {*fixed_by_heals, *fixed_by_people, *self.sample.flagged_counts(self.column)}
+        return Counter(needed_convention(tidy(value)) for value in values)
 
 
 def _is_date_order(convention: Convention) -> bool:

@@ -9,8 +9,8 @@ and `placed` (40), no other column predicts it, and a cell says `shiped`:
     `shiped`    AS_IT_STANDS    P(a new value of this column is spelt so)                1
     any value   UNRELATED       P(that value) * P(six random characters are `shiped`)    almost 0
 
-So `shipped` scores 0.31 / 1.31 = 0.24. `Scorer.fit` then multiplies each weight by how common its kind is among the
-column's flagged values. If the others are `plcaed` and `shipxed`, typos are common, and the score rises to 0.39.
+So `shipped` scores 0.31 / 1.31 = 0.24. After `learn_damage_kinds`, each weight is multiplied by how common its kind is
+in the column. If the other flagged values are `plcaed` and `shipxed`, typos are common, and the score rises to 0.39.
 """
 
 import math
@@ -56,9 +56,7 @@ class Scorer:
     def __init__(self, good: GoodValues, allowed: Collection[str]) -> None:
         self._model = TextModel(good)
         self._allowed = set(allowed)
-        self._cells_by_kind: dict[
-            str, float
-        ] = {}  # how many cells each kind of damage explains, as `learn_damage_kinds` estimates
+        self._cells_by_kind: dict[str, float] = {}  # how many cells each kind of damage is estimated to explain
 
     def explain(
         self,
@@ -77,12 +75,13 @@ class Scorer:
         log_priors = {value: self._log_prior(value, vote) for value in peer_values}
         in_logs: list[tuple[str | None, str, float]] = []  # as `Explanation`, with the weight's logarithm
 
-        # A guess is right. If it accounts for only part of the cell, the rest of its weight goes to "none of these".
-        for value, kind, cost, _, part_explained in guesses:
-            log_priors[value] = self._log_prior(value, vote)
-            log_weight = log_priors[value] - cost * math.log(ALPHABET)  # P(cell | value) is ALPHABET ** -cost
-            in_logs.append((value, kind, log_weight + _log(part_explained)))
-            in_logs.append((None, kind, log_weight + _log(1 - part_explained)))
+        # A guess is right. Its `fit` is the share of the cell that it explains. The rest goes to "none of these".
+        for guess in guesses:
+            log_priors[guess.value] = self._log_prior(guess.value, vote)
+            # `cost` counts characters typed at random, so P(cell | value) is ALPHABET ** -cost.
+            log_weight = log_priors[guess.value] - guess.cost * math.log(ALPHABET)
+            in_logs.append((guess.value, guess.kind, log_weight + _log(guess.fit)))
+            in_logs.append((None, guess.kind, log_weight + _log(1 - guess.fit)))
 
         # The cell is right. `left_open` is 1 if the rest of the row predicts nothing, and near 0 if it is decisive.
         if seen and recurrences:  # noise does not repeat itself

@@ -1,4 +1,9 @@
-"""Asks each witness about the change of one value, from the smallest kind of change (spacing) to a typo."""
+"""Asks each witness about the change of one value, from the smallest kind of change (spacing) to a typo.
+
+A witness returns None if the change is not of its kind. A `Verdict` with a confidence vouches for the change, and one
+without is a doubt. Its `covers_unsampled` lets the fix also change values of the same form that the sample lacks.
+*Idle marks* are quotes and stray punctuation around a value.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -84,10 +89,14 @@ class Witnesses:
             verdict = as_typo  # a typo may move a separator, or look like a unit
         if not verdict.confidence:
             return self.libraries.verdict(before, after) or verdict
-        if self.signature.describes_form:
-            return verdict
-        # Passing the rule proves little here: any respelling passes a rule that only forbids values, and a rule that
-        # needs other rows cannot be tried on a sample. So the result must look like a good value, or be a known one.
+        return verdict if self.signature.describes_form else self._require_familiar_result(verdict, after)
+
+    def _require_familiar_result(self, verdict: Verdict, after: str) -> Verdict:
+        """Keep the verdict only if the result looks like a good value, or is a known one.
+
+        This is for a rule that does not say what a right value looks like. Any respelling passes one that only forbids
+        values, and one that needs other rows (`contextual`) cannot be tried on a sample.
+        """
         if digit_groups(after) and exact_shape(after) in self.good.exact_shapes and not self.signature.contextual:
             return verdict
         if after in self.known:
