@@ -2,6 +2,8 @@
 
 The *determinant* is the left side of a dependency. Rows with the same cells in it form a *group*, and are each other's
 peers. Values and groups are held as integer codes in NumPy arrays: a column `tea, coffee, tea` is `0, 1, 0`.
+To count votes, a row's group and value are *packed* into one integer: `group * len(rows) + value`. In 100 rows, 307 is
+group 3 with value 7. So sorting puts a group's values side by side.
 """
 
 import math
@@ -78,12 +80,14 @@ class Dependencies:
         """Return, for each row, how many rows of its group have a value in the column, and how many have its own."""
         groups = self.codes(determinant)
         values = self.codes((column,))
-        pairs, counts = self._tallies(determinant, column)
-        votes_by_group = np.bincount(pairs // len(self.rows), counts, minlength=len(self.rows)).astype(np.int64)
-        own_pair = pairs.searchsorted(groups * len(self.rows) + values)
-        padded_counts = np.append(counts, 0)  # a row with an empty cell has no pair, and may point past the last one
-        has_vote = (groups != EMPTY) & (values != EMPTY)  # such a row gets 0 for both
-        return votes_by_group[groups] * has_vote, padded_counts[own_pair] * has_vote
+        packed, counts = self._tallies(determinant, column)
+        votes_by_group = np.bincount(packed // len(self.rows), weights=counts, minlength=len(self.rows)).astype(
+            np.int64
+        )
+        own_index = packed.searchsorted(groups * len(self.rows) + values)
+        padded_counts = np.append(counts, 0)  # a row with an empty cell is not in the tally, and may point past its end
+        has_vote = (groups != EMPTY) & (values != EMPTY)  # any other row gets 0 for both
+        return votes_by_group[groups] * has_vote, padded_counts[own_index] * has_vote
 
     def group_of(self, determinant: Determinant, cells: TextRow) -> int:
         """Return the code of the rows that share these cells, or EMPTY if there are none."""
@@ -105,17 +109,17 @@ class Dependencies:
         return {tuple(map(self.rows[row].get, determinant)): code for code, row in pairs if code != EMPTY}
 
     def _tally(self, determinant: Determinant, column: str) -> tuple[Codes, Codes]:
-        """Return the sorted pairs of a group and a value, and their counts. In 100 rows, 307 is group 3, value 7."""
+        """Return each packed group and value that occurs, in order, and how many rows have it."""
         groups = self.codes(determinant)
         values = self.codes((column,))
-        pairs = groups * len(self.rows) + values
-        return np.unique(pairs[(groups != EMPTY) & (values != EMPTY)], return_counts=True)
+        packed = groups * len(self.rows) + values
+        return np.unique(packed[(groups != EMPTY) & (values != EMPTY)], return_counts=True)
 
     def _count_ballot(self, determinant: Determinant, column: str, group: int) -> Ballot | None:
-        pairs, sizes = self._tallies(determinant, column)
-        first_pair = group * len(self.rows)
-        start, end = pairs.searchsorted([first_pair, first_pair + len(self.rows)])
-        values = [self.values(column)[pair - first_pair] for pair in pairs[start:end].tolist()]
+        packed, sizes = self._tallies(determinant, column)
+        lowest = group * len(self.rows)
+        start, end = packed.searchsorted([lowest, lowest + len(self.rows)])
+        values = [self.values(column)[each - lowest] for each in packed[start:end].tolist()]
         counts = dict(zip(values, sizes[start:end].tolist(), strict=True))
         if not counts:
             return None
@@ -129,7 +133,8 @@ class Dependencies:
         if len(order) <= MAX_MEASURED:
             return order
         group, position, size = _positions_in_groups(groups[order])
-        per_group = max(MIN_MEASURED_PER_GROUP, MAX_MEASURED // (group[-1] + 1))
+        group_count = group[-1] + 1
+        per_group = max(MIN_MEASURED_PER_GROUP, MAX_MEASURED // group_count)
         order = order[(size > 1) & (position < per_group)]  # too many rows: drop lone ones, and trim large groups
         return order[:MAX_MEASURED]
 
@@ -146,18 +151,17 @@ class Dependencies:
         order = self._rows_with_value(determinant, column)
         group = self.codes(determinant)[order]
         value = self.codes((column,))[order]
-        is_pair = group[1:] == group[:-1]
+        is_pair = group[1:] == group[:-1]  # for each row but the first: whether the row before it is of its group
+        pair_count = int(is_pair.sum())
         agreed_values = value[1:][(value[1:] == value[:-1]) & is_pair]
-        agreement = len(agreed_values) / max(int(is_pair.sum()), 1)
+        agreement = len(agreed_values) / max(pair_count, 1)
         if not len(agreed_values) or agreed_values.min() == agreed_values.max():  # one shared value may be a default
             return Association(0.0, agreement)
         counts = np.bincount(value)
         by_chance = float((counts * (counts - 1)).sum() / (len(value) * (len(value) - 1)))  # that any two rows agree
-        # Luck gives so much agreement with a chance of at most exp(-pairs * divergence): Chernoff's bound.
-        is_real = agreement > by_chance and is_pair.sum() * _divergence(agreement, by_chance) > -math.log(
-            SIGNIFICANCE_LEVEL
-        )
-        return Association((agreement - by_chance) / (1 - by_chance) if is_real else 0.0, agreement)
+        if not _is_significant(agreement, by_chance, pair_count):
+            return Association(0.0, agreement)
+        return Association((agreement - by_chance) / (1 - by_chance), agreement)
 
     def _try_vote(self, determinant: Determinant, column: str, voters: int, one_row_per: str | None = None) -> Trials:
         """Test the vote: hide each row's cell, and see whether `voters` unanimous rows of its group get it right.
@@ -177,20 +181,26 @@ class Dependencies:
         votes = [value[group_start + (position + ahead) % size] for ahead in rows_ahead]
         is_unanimous = (size > 1) & np.all([vote == votes[0] for vote in votes], axis=0)
         independent = int(np.minimum(np.bincount(group[is_unanimous]), TRIALS_PER_GROUP).sum())
-        return Trials(int((is_unanimous & (votes[0] == value)).sum()), int(is_unanimous.sum()), independent)
+        is_right = is_unanimous & (votes[0] == value)
+        return Trials(right=int(is_right.sum()), total=int(is_unanimous.sum()), independent=independent)
 
 
 def _combine(first: Codes, second: Codes) -> Codes:
     """Return one code for each combination, and EMPTY where a part is empty."""
     codes_of_second = int(second.max(initial=0)) + 2  # with 0 and EMPTY; this multiplier keeps all combinations apart
-    pairs = np.unique(first * codes_of_second + second, return_inverse=True)[1]
-    return np.where((first == EMPTY) | (second == EMPTY), EMPTY, pairs)
+    combined = np.unique(first * codes_of_second + second, return_inverse=True)[1]
+    return np.where((first == EMPTY) | (second == EMPTY), EMPTY, combined)
 
 
 def _positions_in_groups(sorted_groups: Codes) -> tuple[Codes, Codes, Codes]:
     """Return each row's group, its position in it, and its size. `5 5 8` gives `0 0 1`, `0 1 0` and `2 2 1`."""
     _, first, group, sizes = np.unique(sorted_groups, return_index=True, return_inverse=True, return_counts=True)
     return group, np.arange(len(sorted_groups)) - first[group], sizes[group]
+
+
+def _is_significant(agreement: float, by_chance: float, pair_count: int) -> bool:
+    """Tell whether more pairs agree than by luck. Chernoff bounds the p-value by exp(-pair_count * divergence)."""
+    return agreement > by_chance and pair_count * _divergence(agreement, by_chance) > -math.log(SIGNIFICANCE_LEVEL)
 
 
 def _divergence(seen: float, expected: float) -> float:

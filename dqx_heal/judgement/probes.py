@@ -8,11 +8,14 @@ There are three kinds of result:
     A suggestion     A guess that waits for a person                  `shipped` for `shiped`
 
 A `rule` here is a `Signature`. A row is *open* for a rule if it fails it, and no earlier fix of this pass covers that.
+A *candidate* is a fix by value that is being considered, with a `Change` for each sampled value that it alters. A
+`trial` runs the real checks on changed cells. A *rival* is a candidate that may not merge unless a person accepts it.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from dqx_heal.judgement.confirmed import marked_fixes, released_fixes, tabled_fixes
 from dqx_heal.judgement.lessons.all_lessons import AllLessons
@@ -50,8 +53,17 @@ class Findings:
     left: dict[str, list[Failing]] = field(default_factory=dict)  # the values that no fix mends, by signature
 
 
+class _Rival(NamedTuple):
+    fix: Fix
+    rows: int  # the sampled rows that it would change
+
+
 class Probing:
-    """Probes one sample. Call `search`, `ask_peers` and `conclude`, in this order.
+    """Probes one sample. Call these, in this order:
+
+        search     Chooses provisional `fixes` by value. `left` then has the values that they do not mend
+        ask_peers  Finds fixes by row for those values
+        conclude   Chooses the final `fixes`, and makes suggestions for the rest
 
     `min_confidence` is the confidence from which a fix may merge. With `infers=False`, only what people said is used.
     """
@@ -96,18 +108,19 @@ class Probing:
         self.all_lessons = self.all_lessons.for_sample(polls.sample)
         for rule_id in self.left:
             rule = self.sample.signatures[rule_id]
-            sample = polls.sample if any(rule_id in row.open for row in polls.sample.waiting) else self.sample
+            polls_have_its_rows = any(rule_id in row.open for row in polls.sample.waiting)
+            sample = polls.sample if polls_have_its_rows else self.sample
             self._row_fixes += self._fix_rows(sample, rule, self._open_rows(sample, rule))
 
     def conclude(self, trial: Trial) -> Findings:
         """Judge typos, now that peers have shown how cells get damaged, and suggest values for what is left."""
         self._judge_typos_again()
-        self.fixes = []
+        self.fixes = []  # choose again, since the verdicts on typos may have changed
         for candidate, accepted in self._choose_winners():
             fix = self._judge.narrow_to_accepted(candidate, accepted)
             if for_all_rows := self._judge.beyond_the_sample(fix, accepted):
                 self.fixes.append(for_all_rows)
-            else:
+            else:  # an unsampled row might object, so it goes only to the sampled ones
                 self._row_fixes += self._judge.row_by_row(fix)
         marked = list(marked_fixes(self.sample))
         suggestions = self._suggest(trial, settled=[*marked, *self._row_fixes]) if self._infers else []
@@ -230,7 +243,10 @@ class Probing:
     # What is left
 
     def _suggest(self, trial: Trial, settled: Sequence[RowFix]) -> list[Suggestion]:
-        """Suggest what a trusted origin states. For other rows, rank the guesses, after one trial of them all."""
+        """Return suggestions for the open rows, best first, except for cells that a `settled` fix has changed.
+
+        A row gets what a trusted origin states, if one does, and otherwise our ranked guesses.
+        """
         settled_cells = {(row_fix.row_id, column) for row_fix in settled for column in row_fix.cells}
         suggestions: list[Suggestion] = []
         rankings = []
@@ -240,24 +256,29 @@ class Probing:
             by_origin = self.all_lessons.suggestions_by_origin(rule, rows, self._judge.vetoes)
             suggestions += by_origin.values()
             rows = [row for row in rows if row.row_id not in by_origin]
-            if not rows:
-                continue
-            for column in rule.columns[:_MAX_COLUMNS]:
-                flagged = FlaggedColumn(self.sample, self._judge.witnesses(rule.id, column), self.all_lessons)
-                votes = self._doubted_votes[rule.id, column]
-                moves = self._doubted_moves(rule, column, rows)
-                rankings.append(ColumnRanking(flagged, rows, self._polls, votes, moves))
-        cases: dict[str, set[CellsToTry]] = defaultdict(set)
+            if rows:
+                rankings += [self._ranking(rule, column, rows) for column in rule.columns[:_MAX_COLUMNS]]
+        suggestions += self._try_guesses(rankings, trial)
+        return sorted(suggestions, key=lambda suggestion: -suggestion.score)
+
+    def _ranking(self, rule: Signature, column: str, rows: list[WaitingRow]) -> ColumnRanking:
+        """Return the guesses for one column of these rows. Doubted votes and moves are among them."""
+        flagged = FlaggedColumn(self.sample, self._judge.witnesses(rule.id, column), self.all_lessons)
+        votes = self._doubted_votes[rule.id, column]
+        return ColumnRanking(flagged, rows, self._polls, votes, self._doubted_moves(rule, column, rows))
+
+    def _try_guesses(self, rankings: Sequence[ColumnRanking], trial: Trial) -> list[Suggestion]:
+        """Run the checks on all the guesses in one trial, and return the suggestions that are left."""
+        cases: dict[str, set[CellsToTry]] = defaultdict(set)  # by column
         for ranking in rankings:
             cases[ranking.column.name] |= ranking.cases_to_try()
         failed = failing_cases(self.sample, cases, trial)
-        suggestions += [each for ranking in rankings for each in ranking.suggestions(failed, self._judge.vetoes)]
-        return sorted(suggestions, key=lambda suggestion: -suggestion.score)
+        return [each for ranking in rankings for each in ranking.suggestions(failed, self._judge.vetoes)]
 
     def _doubted_moves(self, rule: Signature, column: str, rows: Sequence[WaitingRow]) -> dict[str, DoubtedMove]:
         """Return, by row, the cells that a move would give it and why that move may not merge."""
-        moves: dict[tuple[str | None, ...], DoubtedMove] = {}  # by the cells before the move; the first candidate wins
-        for candidate in reversed(self._candidates[rule.id]):
+        moves: dict[tuple[str | None, ...], DoubtedMove] = {}  # by the cells before the move
+        for candidate in reversed(self._candidates[rule.id]):  # so that an earlier one overwrites a later one
             if candidate.fix.method != MOVE or column not in candidate.fix.steps:
                 continue
             for change in candidate.changes:
@@ -267,21 +288,28 @@ class Probing:
         return {row.row_id: move for row in rows if moves and (move := moves.get(tuple(row.cells.values())))}
 
     def _diagnoses(self, suggestions: Sequence[Suggestion]) -> Iterator[Diagnosis]:
-        """Yield fixes that a person may accept for a whole signature.
-
-        Each is limited to the values for which it gives our first suggestion, or a close second.
-        """
+        """Yield, for each signature that has any, the rivals that a person may accept for all of it."""
         top_changes = _top_changes(suggestions)
         for rule_id, candidates in self._candidates.items():
-            rivals: dict[frozenset[object], tuple[int, Fix]] = {}  # (rows covered, fix), by the values that it is for
-            for candidate in candidates:
-                changes = [c for c in candidate.changes if (rule_id, tuple(c.before), tuple(c.after)) in top_changes]
-                if changes and not is_mapping(candidate.fix):
-                    rival = sum(change.failing.rows for change in changes), as_rival(candidate.fix, changes)
-                    rivals.setdefault(frozenset(change.subject for change in changes), rival)
-            most_rows_first = [fix for _, fix in sorted(rivals.values(), key=lambda pair: -pair[0])[:_MAX_RIVALS]]
-            if most_rows_first:
-                yield Diagnosis(signature=rule_id, reason=most_rows_first[0].evidence, rivals=most_rows_first)
+            if rivals := _rivals(rule_id, candidates, top_changes):
+                yield Diagnosis(signature=rule_id, reason=rivals[0].evidence, rivals=rivals)
+
+
+def _rivals(rule_id: str, candidates: Sequence[Candidate], top_changes: set[tuple[object, ...]]) -> list[Fix]:
+    """Return the candidates that give what we suggest, each limited to those values, and with most rows first.
+
+    If two are for the same values, the first is kept. A mere list of replacements is no rival.
+    """
+    by_values: dict[frozenset[object], _Rival] = {}
+    for candidate in candidates:
+        changes = [
+            each for each in candidate.changes if (rule_id, tuple(each.before), tuple(each.after)) in top_changes
+        ]
+        if changes and not is_mapping(candidate.fix):
+            rival = _Rival(as_rival(candidate.fix, changes), rows=sum(change.failing.rows for change in changes))
+            by_values.setdefault(frozenset(change.subject for change in changes), rival)
+    most_rows_first = sorted(by_values.values(), key=lambda rival: -rival.rows)
+    return [rival.fix for rival in most_rows_first[:_MAX_RIVALS]]
 
 
 def _top_changes(best_first: Sequence[Suggestion]) -> set[tuple[object, ...]]:

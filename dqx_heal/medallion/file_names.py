@@ -2,6 +2,13 @@
 
 Names prove an order by the dates, months or times in them, or by their numbers if they are otherwise alike
 (`day9`, `day10`).
+
+    Name              Other name        is_before  is_dated_before  looks_dated_before
+    north_2026-03-01  south_2026-03-02  yes        yes              yes
+    day9              day10             yes        no               no
+    north_2026-03     south_2026-04     no         no               yes
+
+A *path* here is a name in lower case, without its extension and the folders that all names share. `paths` is by name.
 """
 
 import re
@@ -20,6 +27,7 @@ _DAY_AND_MONTH = re.compile(r"(?<!\d)(\d\d)[-_.]\d\d(?!\d)")
 _TWELVE_O_CLOCK = re.compile(r"(?<!\d)12([-_.:]?\d\d){0,2}[-_ ]?[ap]m(?![a-z])")
 # 2026-03, 202603, 2026-Q1, 2026_week_9 or year=2026/month=9
 _YEAR_AND_PERIOD = re.compile(rf"(?<!\d)({_YEAR})[-_./ ]?(?:(\d\d)|(?:q|w|week|month)[-_= ]?(\d\d?))(?!\d)")
+# The hour, the minute and any second in 2026-03-31_14-30 or 20260331t143005
 _TIME_AFTER_DATE = re.compile(
     rf"(?<!\d)(?:{_YEAR}(?:[-_./ ]?\d\d){{2}}|(?:\d\d[-_. ]?){{2}}{_YEAR})"
     r"[-_./ t]?([01]\d|2[0-3])[-_.:h]?([0-5]\d)(?:[-_.:]?([0-5]\d))?(?!\d)"
@@ -27,9 +35,13 @@ _TIME_AFTER_DATE = re.compile(
 
 # The forms of a date, surest first. Each gives the patterns of its year-first, day-first and month-first layouts.
 _DATE_FORMS = (
+    # 2026-03-31
     {"ymd": rf"({_YEAR})[-_./ ](\d\d?)[-_./ ](\d\d?)"},
+    # 31-03-2026 or 3.31.2026
     dict.fromkeys(("dmy", "mdy"), rf"(\d\d?)[-_. ](\d\d?)[-_. ]({_YEAR})"),
+    # 20260331, perhaps with a time as in 202603311430, or 31032026
     {"ymd": rf"({_YEAR})(\d\d)(\d\d)(?:\d{{4}}|\d{{6}})?"} | dict.fromkeys(("dmy", "mdy"), rf"(\d\d)(\d\d)({_YEAR})"),
+    # 26-03-31 or 260331
     dict.fromkeys(("ymd", "dmy", "mdy"), r"(\d\d)[-_.]?(\d\d)[-_.]?(\d\d)"),
 )
 

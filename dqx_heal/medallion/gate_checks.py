@@ -1,6 +1,12 @@
 """Running the approved checks on new rows, and choosing which version of each key goes to the target.
 
-Several deliveries are checked in one pass, with the result that they would have had one after another.
+Several deliveries are checked in one pass of the gate (not a heal's pass), with the result that they would have had one
+after another. Say the target has version 1 of a key, and no rule fails:
+
+    Delivery   Brings              Meets as the current row  Result
+    Monday     Version 3           Version 1                 It lands
+    Tuesday    Another version 3   Monday's                  A duplicate, since it differs and neither is newer
+    Wednesday  Version 2           Monday's                  No error, but it is older and does not land
 
 A row *lands* if it goes to the target. Its *order* is a number that is greater for a newer version of its key, or null
 if that is unknown. Its *content* is a hash of its values.
@@ -72,7 +78,7 @@ class GatePass:
         """Check rows whose keys occur nowhere else, which needs no shuffle."""
         checked = self._apply_rules(rows, [rule for rule in self.checks.rules if rule not in self._same_key_rules])
         checked = add_row_errors(checked, self.view.dataset, self.checks)
-        return self._select_results(checked, lands=F.col(ERRORS).isNull(), replaces=F.lit(False))
+        return self._select_results(checked, lands=F.col(ERRORS).isNull(), key_in_target=F.lit(False))
 
     def _check_versions(self, rows: DataFrame) -> DataFrame:
         """Check rows whose keys may repeat. The newest version without errors lands, if the target has none newer."""
@@ -88,12 +94,12 @@ class GatePass:
         checked = checked.withColumn(_DUPLICATE, _is_duplicate_in_delivery())
         checked = checked.withColumn(_CURRENT, self._current_row())
         checked = add_duplicate_error(checked, self.view.dataset, F.col(_DUPLICATE) | self._clashes_with_current_row())
-        return self._select_results(checked, lands=_is_last_to_land(), replaces=F.col(_STORED).isNotNull())
+        return self._select_results(checked, lands=_is_last_to_land(), key_in_target=F.col(_STORED).isNotNull())
 
-    def _select_results(self, checked: DataFrame, lands: Column, replaces: Column) -> DataFrame:
+    def _select_results(self, checked: DataFrame, lands: Column, key_in_target: Column) -> DataFrame:
         cells = map(column, self.checks.types)
         return checked.select(
-            *cells, RAW, DELIVERY, ERRORS, WARNINGS, lands.alias(LANDS), replaces.alias(KEY_IN_TARGET)
+            *cells, RAW, DELIVERY, ERRORS, WARNINGS, lands.alias(LANDS), key_in_target.alias(KEY_IN_TARGET)
         )
 
     def _apply_rules(self, rows: DataFrame, rules: Sequence[Rule]) -> DataFrame:
@@ -110,11 +116,13 @@ class GatePass:
         """Remove a uniqueness rule's error or warning from rows that only repeat a row of another delivery."""
         same_values = Window.partitionBy(DELIVERY, *unique_values(rule, self.checks.types))
         checked = checked.withColumn(_REPEATED, F.count_if(is_compared(rule, self.checks.types)).over(same_values) > 1)
-        results = ERRORS if rule.blocking else WARNINGS
+        issues_column = ERRORS if rule.blocking else WARNINGS
         fingerprint = rule.dqx.rule_fingerprint
-        remaining = F.filter(results, lambda one: F.col(_REPEATED) | ~one["rule_fingerprint"].eqNullSafe(fingerprint))
-        checked = checked.withColumn(results, remaining).drop(_REPEATED)
-        return checked.withColumn(results, F.when(F.size(results) > 0, F.col(results)))
+        remaining = F.filter(
+            issues_column, lambda one: F.col(_REPEATED) | ~one["rule_fingerprint"].eqNullSafe(fingerprint)
+        )
+        checked = checked.withColumn(issues_column, remaining).drop(_REPEATED)
+        return checked.withColumn(issues_column, F.when(F.size(issues_column) > 0, F.col(issues_column)))
 
     def _join_stored_rows(self, checked: DataFrame, rows: DataFrame) -> DataFrame:
         if not self.view.tables.target.exists():
@@ -132,8 +140,7 @@ class GatePass:
         """The version that the target would hold after the earlier deliveries of this pass.
 
         Start from the target's row, or else from the first delivered one without errors. Only a greater order replaces
-        it. So if the target has version 1, and deliveries bring 3, 3 and 2, the last one meets the first 3. A row
-        whose order is null is never replaced.
+        it, so a row whose order is null is never replaced.
         """
         stored = F.col(_STORED)
         if not self.repeated_keys.spans_deliveries:
@@ -141,7 +148,8 @@ class GatePass:
         earlier = Window.partitionBy(KEY).orderBy(_DELIVERY_MICROS).rangeBetween(Window.unboundedPreceding, -1)
         can_land = F.col(ERRORS).isNull() & ~F.col(_DUPLICATE)
         version = F.struct(F.col(_ORDER).alias("order"), self._expressions.content().alias("content")).alias("version")
-        # Structs compare field by field, so the leading fields choose the `version`.
+        # Structs compare field by field. `earliest` is the version of the first delivery. `newest` is the one with the
+        # greatest order, and the minus gives a tie to the earlier delivery.
         earliest = F.min(F.when(can_land, F.struct(_DELIVERY_MICROS, version))).over(earlier)["version"]
         newest = F.max(F.when(can_land, F.struct(_ORDER, -F.col(_DELIVERY_MICROS), version))).over(earlier)["version"]
         first = F.coalesce(stored, earliest)

@@ -73,7 +73,7 @@ def has_window(sql: str) -> bool:
 
 
 def tables_in(sql: str) -> list[str]:
-    """Return the tables that a query or subquery names with their schema."""
+    """Return the tables that a query or subquery names with their schema. A path, as in delta.`/path`, is left out."""
     tree = _parsed(sql)
     tables = tree.find_all(exp.Table) if tree else ()
     return [".".join(part.name for part in table.parts) for table in tables if table.db and table.db != "delta"]
@@ -107,7 +107,7 @@ def as_number(sql: str, limits: Collection[Decimal]) -> str:
         return as_double
     # One more digit than the limits have, so that the largest value lies beyond them.
     whole_digits = min(max(whole_digits + 1, _BIGINT_DIGITS), _DECIMAL_DIGITS)
-    largest = f"{'9' * whole_digits}BD"
+    largest = f"{'9' * whole_digits}BD"  # BD marks a DECIMAL literal
     out_of_range = f"CASE WHEN {as_double} > 0 THEN {largest} WHEN {as_double} < 0 THEN -{largest} END"
     decimal_type = f"DECIMAL({_DECIMAL_DIGITS}, {_DECIMAL_DIGITS - whole_digits})"
     return f"coalesce(try_cast({sql} AS {decimal_type}), {out_of_range})"

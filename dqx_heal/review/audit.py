@@ -108,27 +108,27 @@ def mark_merged_rows(
     Nothing is recorded if a row has the opposite mark already, unless `replaces` has its review id.
     """
     for earlier in _read_marks(view):
-        name = earlier["subject"]
+        marked_id = earlier["subject"]
         was_marked_right = earlier["kind"] == RIGHT
-        is_contradicted = name in is_right and is_right[name] != was_marked_right
-        if is_contradicted and name not in replaces:
-            raise ConflictError(f"{earlier['who']} has already marked a row as {earlier['kind']}.", name)
-    rows = {review_id(row): row for row in _merged_rows(view, [row_id_in(name) for name in is_right])}
+        is_contradicted = marked_id in is_right and is_right[marked_id] != was_marked_right
+        if is_contradicted and marked_id not in replaces:
+            raise ConflictError(f"{earlier['who']} has already marked a row as {earlier['kind']}.", marked_id)
+    rows = {review_id(row): row for row in _merged_rows(view, [row_id_in(marked_id) for marked_id in is_right])}
     fixes = fixes_by_id(view)
-    inferred = {name: fix for name, fix in fixes.items() if fix.inferred}
+    inferred = {fix_id: fix for fix_id, fix in fixes.items() if fix.inferred}
     mask = Mask(view)
     entries = []
     blamed = {}
-    for name, right in is_right.items():
-        if name not in rows:
+    for marked_id, right in is_right.items():
+        if marked_id not in rows:
             raise RowsChangedError(
-                f"{name} is not a merged row, or has changed since it was drawn. Nothing was recorded."
+                f"{marked_id} is not a merged row, or has changed since it was drawn. Nothing was recorded."
             )
-        changes = {change["fix_id"]: change for change in changes_in_effect(rows[name])}
+        changes = {change["fix_id"]: change for change in changes_in_effect(rows[marked_id])}
         if right:
-            entries.append({"kind": RIGHT, "subject": name, "fixes": fixes_as_json(changes, refusable={})})
+            entries.append({"kind": RIGHT, "subject": marked_id, "fixes": fixes_as_json(changes, refusable={})})
             continue
-        entries.append({"kind": WRONG, "subject": name, "fixes": fixes_as_json(changes, refusable=inferred)})
+        entries.append({"kind": WRONG, "subject": marked_id, "fixes": fixes_as_json(changes, refusable=inferred)})
         for fix_id, change in changes.items():
             description = mask.fix(fixes[fix_id]) if fix_id in fixes else mask.reason(change["evidence"])
             blamed[fix_id] = BlamedFix(fix_id, description, change["source"])

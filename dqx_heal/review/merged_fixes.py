@@ -14,8 +14,8 @@ from dqx_heal.model.suggestion import ValueAnswer
 from dqx_heal.settings.playbook import Playbook
 
 EXAMPLE_ROWS = 3
-_CHANGES = "(SELECT row_id, explode(history) AS entry FROM {{table}} WHERE {where}) changes"
-_MERGED_CHANGES = _CHANGES.format(where=f"status = '{MERGED}'")
+_CHANGES_SQL = "(SELECT row_id, explode(history) AS entry FROM {{table}} WHERE {where}) changes"
+_MERGED_CHANGES_SQL = _CHANGES_SQL.format(where=f"status = '{MERGED}'")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class UndoOffers:
 
 def merged_rows_by_fix(view: DatasetView) -> dict[str, int]:
     """Count the rows that are merged now, by the id of each fix or decision in them."""
-    sql = f"SELECT entry.fix_id AS fix_id, count(DISTINCT row_id) AS n FROM {_MERGED_CHANGES} GROUP BY 1"
+    sql = f"SELECT entry.fix_id AS fix_id, count(DISTINCT row_id) AS n FROM {_MERGED_CHANGES_SQL} GROUP BY 1"
     return {group["fix_id"]: group["n"] for group in view.tables.queue.query(sql)}
 
 
@@ -52,7 +52,7 @@ def merged_fixes_by_answer(view: DatasetView, answers: Collection[ValueAnswer]) 
 
 def examples_of(view: DatasetView, fix_id: str) -> list[Row]:
     """Return a few of the merged rows that have this fix or decision."""
-    sql = f"SELECT row_id FROM {_MERGED_CHANGES} WHERE entry.fix_id = :id ORDER BY row_id LIMIT {EXAMPLE_ROWS}"
+    sql = f"SELECT row_id FROM {_MERGED_CHANGES_SQL} WHERE entry.fix_id = :id ORDER BY row_id LIMIT {EXAMPLE_ROWS}"
     return view.tables.queue.rows_by_id([row["row_id"] for row in view.tables.queue.query(sql, id=fix_id)])
 
 
@@ -60,7 +60,7 @@ def undo_offers(view: DatasetView, fix_id: str | None = None, run_id: str | None
     """Return what stays in force when a fix or a run is undone. This works both before and after the undo."""
     undone = {fix_id}
     if run_id:
-        sql = f"SELECT DISTINCT entry.fix_id AS fix_id FROM {_CHANGES.format(where='run_id = :id')}"
+        sql = f"SELECT DISTINCT entry.fix_id AS fix_id FROM {_CHANGES_SQL.format(where='run_id = :id')}"
         undone = {row["fix_id"] for row in view.tables.queue.query(sql, id=run_id)}
     fixes = fixes_by_id(view).values()
     learnt = [fix for fix in fixes if fix.id not in undone and not undone.isdisjoint(fix.decision_ids)]

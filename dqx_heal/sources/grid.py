@@ -1,4 +1,8 @@
-"""Turns a grid of text, from a CSV file or a sheet, into batches: the header's names, and the lines below it."""
+"""Turns a grid of text, from a CSV file or a sheet, into batches: the header's names, and the lines below it.
+
+Not every line is a row. `odd_lines` holds the exceptions, by their index in the batch's `lines`. One that `is_certain`,
+such as a total, stays in Bronze. Any other is *doubtful*: it stays a row, and waits for a person.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -168,7 +172,9 @@ class _Table:
         shared = names & self._comparable_names
         shares_most = len(shared) > 1 and 2 * len(shared) > len(names)
         stands_below_a_number = any(re.search(r"\d", above.cells[0]) for above in self._lines[-1:])
-        return (shares_most and first_name in shared) or ((shares_most or starts_alike) and stands_below_a_number)
+        if shares_most and first_name in shared:  # `id,net`
+            return True
+        return (shares_most or starts_alike) and stands_below_a_number  # `nr,gross,net`, or `id,tax`
 
     def take_batch(self, is_the_end: bool, ends_mid_line: bool = False) -> Batch:
         """Remove the collected lines and return them as a batch.
@@ -180,33 +186,33 @@ class _Table:
         self._lines = self._lines[len(lines) :]
         self.held_bytes = sum(map(_size, self._lines))
 
-        findings = {} if self._verbatim else find_non_data_lines(lines, self.width, self._rows_before, is_the_end)
-        beside = self._find_text_beside(lines, findings)
+        odd_lines = {} if self._verbatim else find_non_data_lines(lines, self.width, self._rows_before, is_the_end)
+        beside = self._find_text_beside(lines, odd_lines)
         for index in beside:
             if not extent(lines[index].cells[: self.width]):
-                findings[index] = OddLine("a note beside the table")
-        self._rows_before += len(lines) - len(findings)
+                odd_lines[index] = OddLine("a note beside the table")
+        self._rows_before += len(lines) - len(odd_lines)
         if not self._is_sheet:
-            findings |= self._find_uneven_rows(lines, findings, ends_mid_line)
+            odd_lines |= self._find_uneven_rows(lines, odd_lines, ends_mid_line)
         columns = self._to_columns(lines)
         return Batch(
             rows=pa.table({self.names[column]: cells for column, cells in columns.items()}),
             types=self.types,
             line_numbers=[line.number for line in lines],
-            doubtful=self._find_doubtful_cells(lines, columns, findings),
-            doubtful_lines={index: finding.what for index, finding in findings.items() if not finding.is_certain},
-            not_rows={index: finding.what for index, finding in findings.items() if finding.is_certain},
+            doubtful=self._find_doubtful_cells(lines, columns, odd_lines),
+            doubtful_lines={index: odd.what for index, odd in odd_lines.items() if not odd.is_certain},
+            not_rows={index: odd.what for index, odd in odd_lines.items() if odd.is_certain},
             beside=beside,
             numbers_in_text=self._find_numbers_in_text(lines),
-            notices=_notices(lines, findings, beside),
+            notices=_notices(lines, odd_lines, beside),
         )
 
-    def _find_text_beside(self, lines: list[Line], findings: dict[int, OddLine]) -> dict[int, str]:
+    def _find_text_beside(self, lines: list[Line], odd_lines: dict[int, OddLine]) -> dict[int, str]:
         """Return what lines hold beyond the header's width. Refuse a CSV file in which a data row has such cells."""
         beside = {}
         for index, line in enumerate(lines):
             if len(line.cells) > self.width and extent(line.cells) > self.width:
-                if not self._is_sheet and index not in findings:
+                if not self._is_sheet and index not in odd_lines:
                     raise SourceError(
                         f"row {line.number} has {extent(line.cells)} cells, and the header has {self.width}. "
                         "A value that holds the separator needs quotes, and every column needs a name."
@@ -215,17 +221,21 @@ class _Table:
         return beside
 
     def _find_uneven_rows(
-        self, lines: list[Line], findings: dict[int, OddLine], ends_mid_line: bool
+        self, lines: list[Line], odd_lines: dict[int, OddLine], ends_mid_line: bool
     ) -> dict[int, OddLine]:
         """Return the data rows that may be shifted or cut short, by their index in `lines`."""
-        rows = [line for index, line in enumerate(lines) if index not in findings]
-        doubts = self._row_lengths.find_doubts(rows, ends_mid_line and len(lines) - 1 not in findings)
+        rows = [line for index, line in enumerate(lines) if index not in odd_lines]
+        last_line_is_a_row = len(lines) - 1 not in odd_lines
+        doubts = self._row_lengths.find_doubts(rows, ends_mid_line and last_line_is_a_row)  # by line number
         return {index: doubts[line.number] for index, line in enumerate(lines) if line.number in doubts}
 
     def _find_doubtful_cells(
-        self, lines: list[Line], columns: dict[int, pa.Array], findings: dict[int, OddLine]
+        self, lines: list[Line], columns: dict[int, pa.Array], odd_lines: dict[int, OddLine]
     ) -> dict[int, list[str]]:
-        """Return the cells that a sheet marked, a CSV file's spreadsheet errors, and one cell of each doubtful line."""
+        """Return the names of the doubtful columns, by index in `lines`.
+
+        They are the cells that a sheet marked, a CSV file's spreadsheet errors, and one cell of each doubtful line.
+        """
         doubtful: dict[int, list[str]] = {}
         if self._is_sheet:
             for index, line in enumerate(lines):
@@ -236,9 +246,9 @@ class _Table:
             for column, texts in columns.items():
                 for index in pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR)).to_pylist():
                     doubtful.setdefault(index, []).append(self.names[column])
-        for index, finding in findings.items():
-            if not finding.is_certain:
-                column = min(filled_cells(lines[index].cells)) if finding.column is None else finding.column
+        for index, odd in odd_lines.items():
+            if not odd.is_certain:
+                column = min(filled_cells(lines[index].cells)) if odd.column is None else odd.column
                 doubtful.setdefault(index, []).append(self.names[column])
         return doubtful
 
@@ -285,14 +295,14 @@ def _without_text_guards(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
 
 
-def _notices(lines: list[Line], findings: dict[int, OddLine], beside: dict[int, str]) -> list[str]:
+def _notices(lines: list[Line], odd_lines: dict[int, OddLine], beside: dict[int, str]) -> list[str]:
     notices = []
-    for index in sorted({*findings, *beside}):
+    for index in sorted({*odd_lines, *beside}):
         number = lines[index].number
-        if index not in findings:
+        if index not in odd_lines:
             notices.append(f"row {number} has a note beside the table. The note stays in Bronze.")
-        elif findings[index].is_certain:
-            notices.append(f"row {number} is {findings[index].what}, so it stays in Bronze.")
+        elif odd_lines[index].is_certain:
+            notices.append(f"row {number} is {odd_lines[index].what}, so it stays in Bronze.")
         else:
-            notices.append(f"row {number} may be {findings[index].what}, so it waits for a person.")
+            notices.append(f"row {number} may be {odd_lines[index].what}, so it waits for a person.")
     return notices

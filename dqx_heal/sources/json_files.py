@@ -40,7 +40,7 @@ def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
     characters = 0
     for record in records:
         for name, value in record.fields.items():
-            shapes[name] = _widened(shapes.get(name, _UNKNOWN), value, 1, record.line)
+            shapes[name] = _widened(shapes.get(name, _UNKNOWN), value, depth=1, line=record.line)
         limits.require_few_columns(len(shapes))
         rows.append(_to_row(record))
         line_numbers.append(record.line)

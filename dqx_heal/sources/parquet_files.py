@@ -39,7 +39,9 @@ def read(content: IO[bytes], _: Reading) -> Iterator[Batch]:
     in_utc = any(column.physical_type == "INT96" for column in file.schema)  # Spark's old form of an instant
     kinds = {field.name: _nearest_spark_type(field.type, in_utc, field.name) for field in schema}
     types = {
-        field.name: T.NullType() if _is.is_null(field.type) else from_arrow_type(kinds[field.name], True)
+        field.name: T.NullType()
+        if _is.is_null(field.type)
+        else from_arrow_type(kinds[field.name], prefer_timestamp_ntz=True)
         for field in schema
     }
     yield Batch(pa.schema(kinds).empty_table(), types)
@@ -52,7 +54,7 @@ def _require_readable(file: pq.ParquetFile, file_bytes: int) -> None:
     require_distinct(file.schema_arrow.names)
     limits.require_modest_growth(sum(map(_min_bytes_in_memory, _row_groups(file))), file_bytes)
     spark_schema = (file.metadata.metadata or {}).get(_SPARK_SCHEMA, b"")
-    if b'"variant"' in spark_schema.replace(b'"name":"variant"', b""):
+    if b'"variant"' in spark_schema.replace(b'"name":"variant"', b""):  # as a type, not as a column's name
         raise SourceError(
             "it has a VARIANT column, which only Spark reads. Use `source: {format: parquet, path: ...}`."
         )

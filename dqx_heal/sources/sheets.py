@@ -2,6 +2,16 @@
 
 openpyxl opens the workbook and knows its styles. The sheet's XML is walked here, because openpyxl's streaming
 reader hides merged cells, gives a formula or its result but not both, and pads every row out to its last styled cell.
+
+A cell's *number format* says how Excel shows its number. In it, `0` is a digit, `#` an optional digit, and text in
+quotes or after a backslash is literal. Brackets hold a colour, a condition or a currency, and `;` parts the sections
+for positive and negative numbers. We use it only for what it adds to the meaning:
+
+    Number  Format      Our text
+    2.345   0.0         `2.345`, a NumberCell
+    0.15    0%          `0.15`, a Percentage
+    5       0 "kg"      `5`, a Measure
+    2035    00000       `02035`, a plain str, since it is a code
 """
 
 import re
@@ -32,6 +42,7 @@ _ROWS, _ROW, _FORMULA, _VALUE, _INLINE, _TEXT, _RUN, _MERGED = (
 )
 _CONTROL_CHARACTER = re.compile("_x00[01][0-9A-F]_")  # how Excel stores one, such as a carriage return
 _FORMAT_LITERAL = r'"[^"]*"|\\.'
+_IN_BRACKETS = r"\[[^]]*]"
 _CONDITION = re.compile(r"\[([<>]=?|=|<>)(-?\d+(?:\.\d+)?)]")
 _COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "<>": ne}
 _DIGIT_TEMPLATE = re.compile(rf"(?:0|[-() +/]|{_FORMAT_LITERAL})*0")  # such as 00000\-0000
@@ -175,7 +186,7 @@ def _date_text(moment: datetime | time | timedelta, number_format: str) -> str:
         return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
     if isinstance(moment, time):
         return moment.isoformat()
-    codes = re.sub(rf"{_FORMAT_LITERAL}|\[[^]]*]", "", number_format)  # without a locale such as [$-de-CH]
+    codes = re.sub(f"{_FORMAT_LITERAL}|{_IN_BRACKETS}", "", number_format)  # without a locale such as [$-de-CH]
     is_a_day = moment.time() == time() and "h" not in codes.lower()
     return StoredDate(moment.date().isoformat() if is_a_day else moment.isoformat(" "))
 
@@ -189,16 +200,22 @@ def _number_text(value: float, number_format: str) -> str:
         return NumberCell(text)
     if "%" in re.sub(_FORMAT_LITERAL, "", number_format):
         return Percentage(text)
-    template = re.sub(r"\[[^]]*]", "", _section_for(value, number_format))
-    if template.startswith("0"):  # each # after it always shows a digit, as in the phone format 0#" "##" "##
-        template = re.sub(rf"({_FORMAT_LITERAL})|#", lambda token: token[1] or "0", template)
-    if text.isdigit() and _DIGIT_TEMPLATE.fullmatch(template) and "00" in template:
+    template = _code_template(value, number_format)
+    if template and text.isdigit():
         return _in_template(text, template)
     if unit := _unit_shown_by(number_format):
         measure = Measure(text)
         measure.unit = unit
         return measure
     return NumberCell(text)
+
+
+def _code_template(value: float, number_format: str) -> str | None:
+    """Return the format's section for this value if it writes a code: only zeros, such as `00000`, and literals."""
+    template = re.sub(_IN_BRACKETS, "", _section_for(value, number_format))
+    if template.startswith("0"):  # each # after it always shows a digit, as in the phone format 0#" "##" "##
+        template = re.sub(rf"({_FORMAT_LITERAL})|#", lambda token: token[1] or "0", template)  # literals stay
+    return template if _DIGIT_TEMPLATE.fullmatch(template) and "00" in template else None
 
 
 def _section_for(value: float, number_format: str) -> str:
@@ -213,12 +230,12 @@ def _section_for(value: float, number_format: str) -> str:
 @lru_cache(maxsize=1000)
 def _unit_shown_by(number_format: str) -> str:
     """Return the currency or unit in a format such as `[$€-407]0.00` or `0 "kg"`. A format that scales names none."""
-    without_padding = re.sub("[_*].", "", number_format)
+    without_padding = re.sub("[_*].", "", number_format)  # `_)` leaves a space, and `*-` fills the cell
     with_quoted_currency = re.sub(r"\[(?:\$([^]-]*))?[^]]*]", r'"\1"', without_padding)  # [$€-407] becomes "€"
     positive = with_quoted_currency.split(";")[0]
     if re.search(r"[0#],(?![0#])", positive):  # a trailing comma shows the number in thousands
         return ""
-    shown = "".join(re.findall(rf"{_FORMAT_LITERAL}|[$£¥\u20a0-\u20bf]", positive))
+    shown = "".join(re.findall(rf"{_FORMAT_LITERAL}|[$£¥\u20a0-\u20bf]", positive))  # literals and currency signs
     return re.sub(r'[-+"\\()\s]', "", shown).casefold()
 
 

@@ -26,19 +26,21 @@ _WEEKDAY = r"(?:(?P<weekday>mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _ORDINAL_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
 _MONTH_NAME = r"(?P<month>[^\W\d_]+?)\.?"
 _DAYS = [
-    (UNMISTAKABLE, r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)日?"),
-    (UNMISTAKABLE, r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)"),
-    (UNMISTAKABLE, rf"{_ORDINAL_DAY}[-/ ]?(?:de |of )?{_MONTH_NAME},?[-/ ]?(?:de )?{_YEAR}"),
-    (UNMISTAKABLE, rf"{_MONTH_NAME}[-/ ]{_ORDINAL_DAY},?[-/ ]{_YEAR}"),
-    (DAY_FIRST, rf"(?P<day>\d\d?)(?P<separator>[-/. ]) ?(?P<month>\d\d?)(?P=separator) ?{_YEAR}"),
-    (MONTH_FIRST, rf"(?P<month>\d\d?)(?P<separator>[-/. ]) ?(?P<day>\d\d?)(?P=separator) ?{_YEAR}"),
+    (UNMISTAKABLE, r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)日?"),  # 2026-03-05
+    (UNMISTAKABLE, r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)"),  # 20260305
+    (UNMISTAKABLE, rf"{_ORDINAL_DAY}[-/ ]?(?:de |of )?{_MONTH_NAME},?[-/ ]?(?:de )?{_YEAR}"),  # 5th of March 2026
+    (UNMISTAKABLE, rf"{_MONTH_NAME}[-/ ]{_ORDINAL_DAY},?[-/ ]{_YEAR}"),  # Mar 5, 2026
+    (DAY_FIRST, rf"(?P<day>\d\d?)(?P<separator>[-/. ]) ?(?P<month>\d\d?)(?P=separator) ?{_YEAR}"),  # 25/3/26
+    (MONTH_FIRST, rf"(?P<month>\d\d?)(?P<separator>[-/. ]) ?(?P<day>\d\d?)(?P=separator) ?{_YEAR}"),  # 3/25/26
 ]
+# An optional time after the day, such as `T13:05:00.5Z` or `, at 1:05 pm EST`. A zone starts with a sign or a capital:
+# `(?-i:...)` makes case matter there.
 _CLOCK = (
     r"(?:(?:T|,? (?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)?"
-    r"(?: ?(?P<half>[ap]\.?m\.?))?(?P<zone> ?(?-i:[-+A-Z]).*)?)?"
+    r"(?: ?(?P<am_pm>[ap]\.?m\.?))?(?P<zone> ?(?-i:[-+A-Z]).*)?)?"
 )
 _GRAMMARS = [(way, re.compile(_WEEKDAY + day + _CLOCK, re.IGNORECASE)) for way, day in _DAYS]
-_TIME = re.compile(r"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d))?(?::(?P<second>\d\d))? ?(?P<half>[ap]\.?m\.?)?")
+_TIME = re.compile(r"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d))?(?::(?P<second>\d\d))? ?(?P<am_pm>[ap]\.?m\.?)?")
 _SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?")  # 1927 to 2091
 _SERIAL_START = datetime(1899, 12, 30)
 _SECONDS_A_DAY = 86_400
@@ -74,7 +76,7 @@ def date_formats(text: str) -> list[str]:
 def time_of_day(text: str) -> time | None:
     """Return the time that the likes of `7pm`, `14h30` or `0930` stand for. A bare hour may be any number."""
     match = _TIME.fullmatch(in_ascii(text).lower())
-    return _clock(match) if match and (match["minute"] or match["half"]) else None
+    return _clock(match) if match and (match["minute"] or match["am_pm"]) else None
 
 
 def _find_readings(original: str) -> Iterator[tuple[str, DateReading]]:
@@ -119,10 +121,10 @@ def _moment(match: re.Match[str]) -> datetime | None:
 def _clock(match: re.Match[str]) -> time | None:
     """Return the matched time on the 24-hour clock, or None if there is no such time."""
     hour = int(match["hour"] or 0)
-    if match["half"]:
+    if match["am_pm"]:
         if not 1 <= hour <= 12:
             return None
-        hour = hour % 12 + (12 if match["half"][0] in "Pp" else 0)
+        hour = hour % 12 + (12 if match["am_pm"][0] in "Pp" else 0)
     try:
         return time(hour, int(match["minute"] or 0), int(match["second"] or 0))
     except ValueError:
@@ -140,10 +142,10 @@ def _pattern(match: re.Match[str], original: str, moment: datetime) -> str | Non
         "year": "y" * len(match["year"]),
         "month": month_number if match["month"].isdigit() else month_name,
         "day": "dd" if is_compact else "d",
-        "hour": "h" if match["half"] else "H",
+        "hour": "h" if match["am_pm"] else "H",
         "minute": "mm",
         "second": "ss",
-        "half": "a",
+        "am_pm": "a",
     }
     pattern = ""
     position = 0
@@ -159,7 +161,10 @@ def _pattern(match: re.Match[str], original: str, moment: datetime) -> str | Non
 
 
 def _from_serial(text: str) -> datetime | None:
-    """Read a spreadsheet's number of days since 1900. Return None unless its fraction may be whole seconds."""
+    """Read a spreadsheet's number of days since 1900. Return None unless its fraction may be whole seconds.
+
+    `46000.33333` is 0.3 seconds short of 08:00, which rounding to five decimals explains.
+    """
     days = Decimal(text.replace(",", "."))
     seconds = days * _SECONDS_A_DAY
     rounding = _SECONDS_A_DAY / 2 * 10 ** int(days.as_tuple().exponent)  # half of the last digit, in seconds

@@ -14,6 +14,7 @@ These columns describe the target's row, and are null if it has none (see `targe
     stored_hash      A hash of its content, like the patched row's `merged_hash`
     stored_order     Its `sequence_by`, or else its `_ingested_at`, as a number
     stored_identity  `stored_hash@stored_order`. The queue keeps the one that it last saw as `stored_row`
+    stored_print     A fingerprint, by which the MERGE sees that the row has not changed since we read it
 """
 
 from pyspark.sql import Column, DataFrame
@@ -36,29 +37,34 @@ FEW_STORED_ROWS = 500_000  # up to this many are sent to each task, so that the 
 def with_action(view: DatasetView, rows: DataFrame, keys: DataFrame) -> DataFrame:
     """Decide what a merge would do with each checked row, and add to `still_fails` what only a person may allow.
 
-    It fills `action`, `merged_key`, `merged_hash`, `stored_row`, `target_changed` and `may_replace`, and adds
-    `stored_print` and `stale`. A row whose key was patched counts as an insert: `context_checks` sees if it is taken.
-    `keys` has the `key` of each row, and is cheaper to read than `rows`.
+    The rows come from `row_checks` with `still_fails`, their remaining violations, and `next_key`, their key after the
+    patch. This fills `action`, `merged_key`, `merged_hash`, `stored_row`, `target_changed` and `may_replace`, and adds
+    `stored_print` and `stale`. `keys` has the `key` of each row, and is cheaper to read than `rows`.
     """
     columns = rows.columns
     rows = _with_newness(view, _with_stored_facts(view, rows))
     rows = _detect_target_changes(view, rows, keys)
     merged_hash = view.hash_of(lambda name: target_value(view, name))
     rows = rows.withColumns({"merged_key": F.col("next_key"), "merged_hash": merged_hash})
-
-    keeps_its_key = (F.col("merged_key") == F.col("key")) & has_key(view)  # the patch leaves it as it was
-    meets_stored_row = F.col("copies").isNotNull() & keeps_its_key
-    is_same = F.col("stored_hash") == F.col("merged_hash")
-    action = F.when(~meets_stored_row, INSERT).when(is_same, UNCHANGED).otherwise(UPDATE)
-    is_older = (F.col("copies") == 1) & (F.col("newness") < 0) & ~doubts_key_or_order(view, F.col("still_fails"))
-    stale = (meets_stored_row & ~is_same & is_older).eqNullSafe(True)
-    rows = rows.withColumns({"action": action, "stale": stale})
-
+    keeps_its_key = (F.col("merged_key") == F.col("key")) & has_key(view)
+    rows = _with_action_and_stale(view, rows, keeps_its_key)
     question = F.when((F.size("still_fails") == 0) & keeps_its_key, _question_for_a_person(view))
-    rows = with_barrier(
-        rows, "still_fails", F.when(question.isNotNull(), F.array(question)).otherwise(F.col("still_fails"))
-    )
+    still_fails = F.when(question.isNotNull(), F.array(question)).otherwise(F.col("still_fails"))
+    rows = with_barrier(rows, "still_fails", still_fails)  # like `withColumn`, but Spark cannot inline it
     return rows.select(*columns, "stale", "stored_print").drop("next_key")
+
+
+def _with_action_and_stale(view: DatasetView, rows: DataFrame, keeps_its_key: Column) -> DataFrame:
+    """Set `action`, and add `stale`: whether the target has another, newer version.
+
+    A row whose key was patched counts as an insert. `context_checks` sees later whether that key is taken.
+    """
+    meets_stored_row = F.col("copies").isNotNull() & keeps_its_key
+    has_same_values = F.col("stored_hash") == F.col("merged_hash")
+    action = F.when(~meets_stored_row, INSERT).when(has_same_values, UNCHANGED).otherwise(UPDATE)
+    is_older = (F.col("copies") == 1) & (F.col("newness") < 0) & ~doubts_key_or_order(view, F.col("still_fails"))
+    stale = (meets_stored_row & ~has_same_values & is_older).eqNullSafe(True)
+    return rows.withColumns({"action": action, "stale": stale})
 
 
 def _with_stored_facts(view: DatasetView, rows: DataFrame) -> DataFrame:

@@ -81,7 +81,7 @@ def _pass_counts(view: DatasetView, closed: Closed) -> Row:
 
 def _count_by_source(merged_by_source: Mapping[str, int]) -> dict[str, int]:
     counts = dict.fromkeys(_COLUMN_OF_SOURCE.values(), 0)
-    for sources, rows in merged_by_source.items():
+    for sources, rows in merged_by_source.items():  # such as "playbook+probe"
         columns = [name for source, name in _COLUMN_OF_SOURCE.items() if source in sources.split("+")]
         if columns:
             counts[columns[0]] += rows

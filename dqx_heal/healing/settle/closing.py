@@ -28,7 +28,7 @@ from dqx_heal.lakehouse.control.queue import ONCE_MERGED, to_state_schema
 from dqx_heal.model.fix import VOTED
 from dqx_heal.model.status import MERGED, REJECTED, WAITING
 
-_BACKLOG = f"SELECT count(*) AS backlog, min(queued_at) AS backlog_since FROM {{table}} WHERE status IN {WAITING}"
+_BACKLOG_SQL = f"SELECT count(*) AS backlog, min(queued_at) AS backlog_since FROM {{table}} WHERE status IN {WAITING}"
 
 
 def interrupted_pass(view: DatasetView) -> Staged | None:
@@ -80,7 +80,7 @@ def close_settled_pass(view: DatasetView, writer: Writer, staged: Staged) -> Clo
             actions[group["action"]] += group["n"]
     # A superseded row gets another pass if this one dropped the newer version or the duplicate that it gave way to.
     to_revive = count_versions_to_revive(view.tables.queue, among=f"pass_no = {staged.pass_no}")
-    if outcomes[REJECTED]:
+    if outcomes[REJECTED]:  # with no signatures given, this counts only the duplicates whose winner was rejected
         to_revive += count_losers_to_revive(view.tables.queue, duplicate_signatures=[])
     return close_pass(view, writer, staged.model_copy(update={"outcomes": outcomes, "actions": actions}), to_revive)
 
@@ -92,7 +92,7 @@ def close_pass(view: DatasetView, writer: Writer, last_note: Staged | Opened, to
     closed = Closed(
         **last_note.model_dump(include={"pass_no", "run_id", "mode"}),
         **(empty_results | results),
-        **view.tables.queue.query(_BACKLOG)[0],
+        **view.tables.queue.query(_BACKLOG_SQL)[0],
         queue_stamp=view.tables.queue.stamp(),
         target_stamp=str(view.tables.target.stamp()),
         has_echoes=_may_hold_copied_values(view, last_note.pass_no),
@@ -105,7 +105,10 @@ def close_pass(view: DatasetView, writer: Writer, last_note: Staged | Opened, to
 
 
 def _may_hold_copied_values(view: DatasetView, pass_no: int) -> bool:
-    """Tell whether this pass or an earlier one had a fix that copies values from other rows."""
-    earlier = view.tables.journal.latest(Closed, "apply")
+    """Tell whether this pass or an earlier one had a fix that copies values from other rows.
+
+    Such values are *echoes*, which must not count as peers' votes. Without any, `peer_fill` skips its search for them.
+    """
+    earlier = view.tables.journal.latest(Closed, mode="apply")
     fixes = [fix for proposed in view.tables.journal.all(Proposed, pass_no) for fix in proposed.fixes]
     return any(fix.method in VOTED for fix in fixes) or bool(earlier and earlier.has_echoes)

@@ -54,7 +54,9 @@ def with_decision(
 
 def _row_decision(fixed_cells: Mapping[str, Column]) -> Column:
     """Return the decision that names this very row, from the joined column `for_row`."""
-    from_fixes = [F.when(F.col("for_row.decision_id") == name, cells) for name, cells in fixed_cells.items()]
+    from_fixes = [
+        F.when(F.col("for_row.decision_id") == decision_id, cells) for decision_id, cells in fixed_cells.items()
+    ]
     texts = {name: F.col(f"for_row.{name}") for name in _TEXT_FIELDS}
     return _decision_struct(texts, F.coalesce(*from_fixes, "for_row.cells"), is_shared=False)
 

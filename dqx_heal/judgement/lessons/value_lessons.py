@@ -2,6 +2,9 @@
 
 A mapping says that `shiped` means `shipped`. A transform says what becomes of all values laid out like `ORD-123`.
 One answer may be a mistake, so a lesson needs a *support* of two that agree, and a single one against suspends it.
+
+Even an active lesson only suggests where it has a *doubt* about a value. `RivalReadings` doubts a date order or decimal
+mark that the column speaks against. `TransformReach` doubts a result that goes beyond what the answers show.
 """
 
 import re
@@ -75,7 +78,7 @@ def mapping_lesson(rivals: RivalReadings, value: str, result: str | None) -> Val
         lesson = lesson.model_copy(update={"says": evidence.ValueIsRight(value=says.value), "steps": ()})
     return ValueLesson(
         lesson,
-        lambda text: steps if text == value else None,
+        steps_for=lambda text: steps if text == value else None,
         doubt=lambda text: rivals.doubt_about_answer(text, result) if result and result != value else None,
     )
 
@@ -195,22 +198,12 @@ def _changed_pairs(answers: Sequence[Answer], column: str) -> tuple[AnsweredPair
 
 
 def _transform_lesson(sample: Sample, column: str, answers: list[Answer], learnt: Transform) -> ValueLesson | None:
-    """Return the lesson for one layout. Each answer that is no rejection is one of three kinds.
-
-    agreeing  The transform predicts it. Only these count as support
-    fitting   The transform makes no prediction for its value, but the steps for the first example give its result
-    against   Any other
-    """
+    """Return the lesson for one layout, or None if the transform predicts nothing even for its first example."""
     example = learnt.examples.befores[0]
-    prediction_of = cache(lambda value: learnt.predict(value, careful=True))
+    prediction_of = cache(lambda value: learnt.predict(value, careful=True))  # strict, as no person sees the result
     if not (simplest := prediction_of(example)):
         return None
-    steps = {column: simplest.steps}
-    predicted = [(answer, prediction_of(answer.before[column] or "")) for answer in answers if not answer.rejected]
-    agreeing = [answer for answer, guess in predicted if guess and guess.result == answer.after.get(column)]
-    unpredicted = [answer for answer, guess in predicted if not guess]
-    fitting = [each for each in unpredicted if apply_steps(steps, each.before)[column] == each.after.get(column)]
-    against = [answer for answer, _ in predicted if answer not in agreeing + fitting]
+    agreeing, fitting, against = _sort_answers(answers, column, prediction_of, simplest.steps)
     support = min(_count_distinct(agreeing), len(_changed_pairs(agreeing, column)))  # answers for one value count once
     if _guesses_digits(example, simplest):
         support -= 1  # so it needs one answer more
@@ -237,7 +230,25 @@ def _transform_lesson(sample: Sample, column: str, answers: list[Answer], learnt
         return beyond_reach or rivals.doubt(value, prediction.steps)
 
     lesson = _with_status(lesson, agreeing, support, against)
-    return ValueLesson(lesson, steps_for, reach.is_general, reach.bounds, doubt)
+    return ValueLesson(lesson, steps_for, covers_unsampled=reach.is_general, bounds=reach.bounds, doubt=doubt)
+
+
+def _sort_answers(
+    answers: Sequence[Answer], column: str, prediction_of: Callable[[str], Prediction | None], first_steps: Steps
+) -> tuple[list[Answer], list[Answer], list[Answer]]:
+    """Part the answers that are no rejections into three lists.
+
+    agreeing  The transform predicts it. Only these count as support
+    fitting   The transform makes no prediction for its value, but `first_steps`, of the first example, give its result
+    against   Any other
+    """
+    steps = {column: first_steps}
+    predicted = [(answer, prediction_of(answer.before[column] or "")) for answer in answers if not answer.rejected]
+    agreeing = [answer for answer, guess in predicted if guess and guess.result == answer.after.get(column)]
+    unpredicted = [answer for answer, guess in predicted if not guess]
+    fitting = [each for each in unpredicted if apply_steps(steps, each.before)[column] == each.after.get(column)]
+    against = [answer for answer, _ in predicted if answer not in agreeing + fitting]
+    return agreeing, fitting, against
 
 
 def _guesses_digits(before: str, prediction: Prediction) -> bool:

@@ -33,8 +33,16 @@ from dqx_heal.values.numbers import COMMA, POINT, as_number, numbers_by_mark
 
 # `net $30 each` has all four parts: a label, a symbol, the number and a suffix.
 _AROUND_A_NUMBER = re.compile(
-    r"(?P<label>[^\d\s.,-](?:[^\d-]*[^\d\s.,-])?(?:[.:]? ))?(?P<symbol>[^\w\s.,-]?)"
-    r"(?P<number>-?\d(?:[\d.,' ]*\d)?)(?P<suffix>\D*)"
+    r"""
+    (?P<label>
+        [^\d\s.,-] (?: [^\d-]* [^\d\s.,-] )?  # text without digits or dashes, and no space or separator at its ends
+        (?: [.:]? [ ] )                       # then a space, as in `No. 5`
+    )?
+    (?P<symbol> [^\w\s.,-]? )
+    (?P<number> -? \d (?: [\d.,' ]* \d )? )   # with any separators between its digits
+    (?P<suffix> \D* )
+    """,
+    re.VERBOSE,
 )
 _AFTER_A_WORD = re.compile(r"(?P<word>[^\W\d_]+[-:#_ ]*)(?P<rest>.*\d.*)")  # `ORD-` and `12`
 _PARTS_OF_A_CURRENCY = {"¢": "cent", "￠": "cent", "₥": "mill"}
@@ -165,7 +173,8 @@ class AffixWitness:
     def _is_the_named_unit(self, split: Split) -> bool:
         units = units_of(split.affix)
         is_degrees = split.affix.casefold() == f"°{self._last_word}"  # `20°C` under `temp_c`
-        return bool(units) and (is_degrees or (len(self.named_units) == 1 and units <= self.named_units[0]))
+        name_states_it = len(self.named_units) == 1 and units.issubset(self.named_units[0])  # whatever it may mean
+        return bool(units) and (is_degrees or name_states_it)
 
     def _is_the_named_scale(self, split: Split) -> bool:
         word = _PARTS_OF_A_CURRENCY.get(split.suffix, split.suffix).casefold()
@@ -194,9 +203,9 @@ class AffixWitness:
         if had_another_unit or unit_counts[symbol] < NEARLY_ALL * unit_counts.total():
             return self._several_units(set(unit_counts))
         unit = Cell(column=self.column, value=symbol)
-        cores = [numbers_by_mark(split.core) for split in self.column_splits if split.affix == symbol]
+        by_mark = [numbers_by_mark(split.core) for split in self.column_splits if split.affix == symbol]
         # Read them all with a decimal point, and all with a comma. Take the plausible reading that covers most.
-        readings = [[core[mark] for core in cores if mark in core] for mark in (POINT, COMMA)]
+        readings = [[each[mark] for each in by_mark if mark in each] for mark in (POINT, COMMA)]
         numbers = max(filter(self._are_on_the_good_scale, readings), key=len, default=None)
         if not numbers:
             return Verdict(evidence.UnitMayMatter(unit=unit))

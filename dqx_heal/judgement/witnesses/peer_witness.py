@@ -14,6 +14,8 @@ Say a row has `sku` TEA-010, `product` Green tea and the flagged `category` tae.
     slip          A stated value that is a typo away from the voted one                         `tae`
     garbled       A slip that cannot mean anything else, as one in a short word can             `cofee`, but not `tae`
     stray         One of many rare, odd values in a column
+    flagged       The row's columns that fail a check                                           `category`
+    decisive      A ballot whose determinant is strong enough to object to a value
 
 `PeerWitness.vote` is the way in, and `_doubts` lists what can hold a vote back. `peer_polls` collects the ballots.
 """
@@ -151,32 +153,35 @@ class PeerWitness:
     def _doubts(self, poll: PeerPoll, signature: Signature, trials: Trials) -> Iterator[Reason]:
         """Yield the reasons why the voted value may not merge. The first is the one that people see."""
         lead = poll.lead
-        backers = self._count_backers(poll)
-        is_garbled = self._is_garbled(poll, backers)
+        backer_count = self._count_backers(poll)
+        is_garbled = self._is_garbled(poll, backer_count)
         if not self.polls.is_agreed(lead) or not (is_garbled or self._has_enough_peers(poll)):
             yield evidence.PeersTooFew()
-        if poll.stated and (doubt := self._why_stated_may_be_true(poll, signature, is_garbled, backers)):
+        if poll.stated and (doubt := self._why_stated_may_be_true(poll, signature, is_garbled, backer_count)):
             yield doubt
-        yield from self._doubts_from_other_cells(poll, backers, is_garbled)
-        if backers < 2 and not is_garbled and lead.support < MANY_WITNESSES:
+        yield from self._doubts_from_other_cells(poll, backer_count, is_garbled)
+        if backer_count < 2 and not is_garbled and lead.support < MANY_WITNESSES:
             yield from self._doubts_about_placeholders(poll)
-        if not (self._has_second_witness(poll, signature, backers, is_garbled) or self._is_anchored(poll)):
+        if not (self._has_second_witness(poll, signature, backer_count, is_garbled) or self._is_anchored(poll)):
             yield from self._doubts_about_one_determinant(poll, trials)
 
-    def _doubts_from_other_cells(self, poll: PeerPoll, backers: int, is_garbled: bool) -> Iterator[Reason]:
+    def _doubts_from_other_cells(self, poll: PeerPoll, backer_count: int, is_garbled: bool) -> Iterator[Reason]:
         """Weigh the cells for the voted value against the objectors.
 
-        It needs two cells for it, one more for each flagged objector, and two more for each unflagged one.
+        The value needs two cells in favour, one more for each flagged objector, and two more for each unflagged one.
+        The backers are in favour, and so is the cell itself if it is garbled or empty.
         """
         lead = poll.lead
-        objectors = self._objectors(poll, backers)
+        objectors = self._objectors(poll, backer_count)
         unflagged_objectors = [column for column in objectors if column not in poll.flagged]
-        cells_in_favour = backers + (is_garbled or not poll.stated)  # the cell itself counts, if garbled or empty
+        own_cell_is_in_favour = is_garbled or not poll.stated
+        cells_in_favour = backer_count + (1 if own_cell_is_in_favour else 0)
         is_outvoted = cells_in_favour < 2 + len(objectors) + len(unflagged_objectors)
         if unflagged_objectors and (is_outvoted or not poll.stated):
             yield evidence.CellPointsElsewhere(column=unflagged_objectors[0])
-        rests_on_flagged_cell = any(column in poll.flagged for column in lead.determinant) and backers + is_garbled < 2
-        if is_outvoted or rests_on_flagged_cell:
+        lead_is_flagged = any(column in poll.flagged for column in lead.determinant)
+        lead_is_confirmed = backer_count + (1 if is_garbled else 0) >= 2  # an empty cell confirms nothing
+        if is_outvoted or (lead_is_flagged and not lead_is_confirmed):
             yield evidence.OtherCellMayBeWrong(column=lead.determinant[0])
 
     def _doubts_about_placeholders(self, poll: PeerPoll) -> Iterator[Reason]:
@@ -185,7 +190,7 @@ class PeerWitness:
             if self.sample.good_values(column).may_be_placeholder(poll.cells[column] or ""):
                 yield evidence.SharedValueMayBePlaceholder(value=Cell(column=column, value=poll.cells[column]))
 
-    def _has_second_witness(self, poll: PeerPoll, signature: Signature, backers: int, is_garbled: bool) -> bool:
+    def _has_second_witness(self, poll: PeerPoll, signature: Signature, backer_count: int, is_garbled: bool) -> bool:
         """Tell whether the cell's own spelling, or a second backer, confirms the lead.
 
         Backers prove little in a column of few values: a customer who always paid by card may pay cash today. There
@@ -193,7 +198,7 @@ class PeerWitness:
         """
         has_many_values = len(self.dependencies.values(poll.column)) >= MANY_VALUES
         backers_are_proof = has_many_values or (bool(poll.stated) and _relates_cells(signature))
-        return (is_garbled and len(poll.lead.value) >= MIN_WORD) or (backers > 1 and backers_are_proof)
+        return (is_garbled and len(poll.lead.value) >= MIN_WORD) or (backer_count > 1 and backers_are_proof)
 
     def _has_enough_peers(self, poll: PeerPoll) -> bool:
         """Tell whether some determinant leads to the value through `probes.min_peers` rows."""
@@ -208,10 +213,10 @@ class PeerWitness:
         if not is_reliable and trials.wrong > 1:
             yield evidence.PeersOftenWrong()
         # Two rows disagree if either is mistaken, so if 2% of the pairs of peers disagree, 1% of rows are mistaken.
-        mistaken = (
-            (1 - self.dependencies.association(lead.determinant, poll.column).agreement) / 2 if is_reliable else 0
-        )
-        if 1 - lead.share(lead.value) > FAR_MORE * mistaken:
+        disagreement = 1 - self.dependencies.association(lead.determinant, poll.column).agreement if is_reliable else 0
+        mistaken_share = disagreement / 2
+        dissenting_share = 1 - lead.share(lead.value)
+        if dissenting_share > FAR_MORE * mistaken_share:
             yield evidence.PeersTooFew()
 
     def _count_backers(self, poll: PeerPoll) -> int:
@@ -231,14 +236,14 @@ class PeerWitness:
                 backers.append((other,))
         return _count_independent(backers, poll.cells)
 
-    def _objectors(self, poll: PeerPoll, backers: int) -> list[str]:
+    def _objectors(self, poll: PeerPoll, backer_count: int) -> list[str]:
         """Return the row's cells that lead to other values, or seldom stand beside this value or among these peers.
 
         If the lead's strength is SURE and a second backer agrees, a weaker determinant's ballot does not object. A
         town's name is one, since several towns may have it.
         """
         lead = poll.lead
-        min_strength = SURE if backers > 1 and self.polls.strength(lead.determinant, poll.column) >= SURE else 0
+        min_strength = SURE if backer_count > 1 and self.polls.strength(lead.determinant, poll.column) >= SURE else 0
         objectors = [
             ballot.determinant[0]
             for ballot in self.polls.decisive(poll.ballots, poll.column)
@@ -280,7 +285,7 @@ class PeerWitness:
         good = self.sample.good_values(column)
         return good.counts[value] <= 1 and garbling.is_garbled(value, usual.value, good)
 
-    def _is_garbled(self, poll: PeerPoll, backers: int) -> bool:
+    def _is_garbled(self, poll: PeerPoll, backer_count: int) -> bool:
         """Tell whether the stated value is a garbled form of the peers'.
 
         One shared cell is too little for a value that could be a name of its own, unless typos are common here.
@@ -290,7 +295,7 @@ class PeerWitness:
         if not stated or stated in poll.good.counts:
             return False
         if garbling.is_garbled(stated, value, poll.good) and (
-            backers > 1 or not garbling.could_be_a_name(stated, value) or self.damage.typos_are_common
+            backer_count > 1 or not garbling.could_be_a_name(stated, value) or self.damage.typos_are_common
         ):
             return True
         if self.damage.is_confirmed(stated, value):
@@ -308,44 +313,70 @@ class PeerWitness:
         return max(FAR_MORE * rows[len(rows) // 2], sum(rows) // 10) if rows else 0
 
     def _why_stated_may_be_true(
-        self, poll: PeerPoll, signature: Signature, is_garbled: bool, backers: int
+        self, poll: PeerPoll, signature: Signature, is_garbled: bool, backer_count: int
     ) -> Reason | None:
-        """Return why the stated value may be right although the rule flags it."""
+        """Return why the stated value may be right although the rule flags it, or None if the vote may replace it.
+
+        It is presumed right, unless it is garbled, only signs or out of place, or its rule relates it to other cells.
+        """
         stated = poll.stated
         value = poll.lead.value
-        is_known = stated in poll.good.counts
-        waiting_peers = self._waiting_rows.ballot(poll.lead.determinant, poll.column, poll.cells)
-        others_stating_it = waiting_peers.counts.get(stated, 1) - 1 if waiting_peers else 0  # without this row
-        if FAR_MORE * others_stating_it >= poll.lead.support:  # the voters do not far outnumber them
+        if FAR_MORE * self._count_others_stating_it(poll) >= poll.lead.support:  # the voters do not far outnumber them
             return evidence.OthersStateItToo()
         if is_garbled:
             return None
-        if not is_known and edit_distance(stated, value) > 1 and self._is_near_a_good_value(poll.column, stated):
+        if doubt := self._why_stated_may_mean_something_else(poll, signature):
+            return doubt
+        is_only_signs = not any(map(str.isalnum, stated))
+        if _relates_cells(signature) or is_only_signs or self._is_out_of_place(poll, signature, backer_count):
+            return None
+        is_short_slip = garbling.is_slip(stated, value, poll.good) and not garbling.is_garbled(stated, value, poll.good)
+        return evidence.ShortWordsConfuse() if is_short_slip else evidence.MayBeTrue()
+
+    def _count_others_stating_it(self, poll: PeerPoll) -> int:
+        """Count the other waiting rows that share the lead's determinant, and have the stated value too."""
+        waiting_peers = self._waiting_rows.ballot(poll.lead.determinant, poll.column, poll.cells)
+        return waiting_peers.counts.get(poll.stated, 1) - 1 if waiting_peers else 0
+
+    def _why_stated_may_mean_something_else(self, poll: PeerPoll, signature: Signature) -> Reason | None:
+        """Return what the stated value's own text shows, if it shows another meaning than the voted value's."""
+        stated = poll.stated
+        value = poll.lead.value
+        is_good_value = stated in poll.good.counts  # good rows have it too
+        if not is_good_value and edit_distance(stated, value) > 1 and self._is_near_a_good_value(poll.column, stated):
             return evidence.MoreLikeAnotherValue()  # one edit from a good value, and further from the peers'
         relates_cells = _relates_cells(signature)
         if not relates_cells and (things := garbling.names_another_thing(stated, value)):
             return NamesAnotherThing(things=things)  # `Iran`, where peers say `Iraq`
-        if not is_known and garbling.addition(stated, value):
+        if not is_good_value and garbling.addition(stated, value):
             return evidence.AdditionMayMatter()  # `Smith Jr`, where peers say `Smith`
         is_amount = as_number(tidy(stated)) is not None and as_number(value) is not None and not poll.good.is_code
-        if is_amount and (not is_known or not relates_cells or stated.lstrip("-") == value.lstrip("-")):
+        may_be_from_another_row = is_good_value and relates_cells
+        differs_only_in_sign = stated.lstrip("-") == value.lstrip("-")
+        if is_amount and (not may_be_from_another_row or differs_only_in_sign):
             return evidence.StatesItsOwnNumber()  # a price of 13, where peers say 12
-        if relates_cells or not any(map(str.isalnum, stated)) or self._is_out_of_place(poll, signature, backers):
-            return None  # the rule compares cells, or the value is only signs, or it is out of place
-        is_short_slip = garbling.is_slip(stated, value, poll.good) and not garbling.is_garbled(stated, value, poll.good)
-        return evidence.ShortWordsConfuse() if is_short_slip else evidence.MayBeTrue()
+        return None
 
-    def _is_out_of_place(self, poll: PeerPoll, signature: Signature, backers: int) -> bool:
+    def _is_out_of_place(self, poll: PeerPoll, signature: Signature, backer_count: int) -> bool:
         """Tell whether the stated value belongs to another column, is one of many strays, or is alone and outvoted."""
         stated = poll.stated
         if any(stated in self.sample.good_values(column).counts for column in poll.flagged if column != poll.column):
             return True
         if signature.describes_form and self._is_stray(poll.column, stated):
             return True
-        is_alone = len(self.sample.waiting_with(poll.column, stated)) == 1
-        may_be_a_new_code = poll.good.is_code and exact_shape(stated) in poll.good.exact_shapes
+        return self._is_alone_and_outvoted(poll, signature, backer_count)
+
+    def _is_alone_and_outvoted(self, poll: PeerPoll, signature: Signature, backer_count: int) -> bool:
+        """Tell whether a value that a rule's list lacks is in this row only, with three or more backers against it.
+
+        The column must also predict the lead's determinant, as a `product` does its `sku`. A new product would then
+        have come with a new `sku`. A `category` does not, so a known `sku` may truly have moved to a new one.
+        """
+        is_alone = len(self.sample.waiting_with(poll.column, poll.stated)) == 1
+        may_be_a_new_code = poll.good.is_code and exact_shape(poll.stated) in poll.good.exact_shapes
         implies_determinant = poll.lead.determinant[0] in self.polls.predicted_by((poll.column,), IMPLIES)
-        return bool(signature.allowed) and backers > 2 and is_alone and implies_determinant and not may_be_a_new_code
+        is_outvoted = backer_count > 2 and implies_determinant
+        return bool(signature.allowed) and is_alone and is_outvoted and not may_be_a_new_code
 
     def _is_near_a_good_value(self, column: str, stated: str) -> bool:
         known = self.dependencies.values(column)[:MAX_KNOWN]

@@ -100,4 +100,4 @@ def _suits_the_name(column: str, affix: str) -> bool:
     """Tell whether the name allows the unit: `weight_kg` does not allow `lb`, nor `price_cents` `€`."""
     if (is_currency(affix) and scale_named_in(column)) or may_differ_by_case(affix, column):
         return False
-    return all(units_of(affix) <= units for units in units_named_in(column))
+    return all(units_of(affix).issubset(units) for units in units_named_in(column))

@@ -92,8 +92,8 @@ AS_DELIVERED = (
     "queued_at",
     "run_id",
 )
-# SQL over `rows` for the state of a row that no pass has handled. The other columns are null or empty.
-_FIRST_STATE = {
+# By column, SQL over `rows` for the state of a row that no pass has handled. The other columns are null or empty.
+_FIRST_STATE_SQL = {
     **{name: name for name in (*AS_DELIVERED, "arrival")},
     "status": f"'{PENDING}'",
     "signature": "first_signature",
@@ -122,6 +122,18 @@ def _select_state(sql_by_column: dict[str, str]) -> list[str]:
 
 
 class Queue:
+    """Reads and writes the states, alone or with their rows.
+
+        Method                Covers                                      With the row's cells
+        states                The stored states, so not the new rows      No
+        all_states, query     Every row                                   No
+        in_play               The rows of this pass: shelf 0, and new     As slots (`c0`, `c1`, ...)
+        waiting               The rows that wait for a person             As slots
+        read_full_rows        Every row that matches                      As a dict of texts
+
+    In SQL, `{name}` stands for a table. `stream_over` takes the tables by those names, and fills them in.
+    """
+
     def __init__(self, table: Table, rows: Table, replaced: Table) -> None:
         self.table = table  # the states
         self.rows = Archive(rows)
@@ -173,7 +185,7 @@ class Queue:
 
         Each comes with its row's cells for the columns in `types`, as slots. With `types={}` there are no slots.
         """
-        first_state = _select_state(_FIRST_STATE | dict.fromkeys(_NEVER_NULL_LISTS, "array()"))
+        first_state = _select_state(_FIRST_STATE_SQL | dict.fromkeys(_NEVER_NULL_LISTS, "array()"))
         new_rows = self.rows.read(types).where(F.col("arrival") > self.last_pass())
         new_rows = new_rows.selectExpr(*first_state, RAW, *slots(types).values())
         arrivals = [row["arrival"] for row in self.table.query("SELECT DISTINCT arrival FROM {table} WHERE shelf = 0")]
@@ -216,8 +228,8 @@ class Queue:
 
     def query(self, sql: str, **values: object) -> list[Row]:
         """Run SQL over `{table}`, which has one state for each row."""
-        states, tables = self._all_states_sql()
-        return list(stream_over(tables, sql.replace("{table}", states), values))
+        states_sql, tables = self._all_states_sql()
+        return list(stream_over(tables, sql.replace("{table}", states_sql), values))
 
     def counts(self, where: str = "true") -> dict[str, int]:
         """Count the rows by status."""
@@ -234,12 +246,16 @@ class Queue:
             return
         if not self.has_rows():
             return
-        states, tables = self._all_states_sql()
+        states_sql, tables = self._all_states_sql()
+        # `rows` has a stored field for each type that a column has had. Maps are grouped by their entries.
         fields = [field for field in self.rows.fields() if field.metadata[COLUMN_NAME] in columns]
         grouped = [f"r.{field.name}" for field in fields]
         grouped += [f"map_entries(r.{RAW}) AS raw", "map_entries(s.patch) AS patch"]
-        source = f"(SELECT * FROM {states} every WHERE {where}) s JOIN {{original}} r ON r.row_id = s.row_id"
-        sql = f"SELECT *, count(*) AS n FROM (SELECT {', '.join(grouped)} FROM {source}) cells GROUP BY ALL"
+        sql = f"""SELECT *, count(*) AS n FROM (
+            SELECT {", ".join(grouped)}
+            FROM (SELECT * FROM {states_sql} all_states WHERE {where}) s
+            JOIN {{original}} r ON r.row_id = s.row_id
+        ) cells GROUP BY ALL"""
         for group in stream_over(tables | {"original": self.rows.table}, sql, values):
             raw = {entry["key"]: entry["value"] for entry in group["raw"] or ()}
             patch = {entry["key"]: entry["value"] for entry in group["patch"] or ()}
@@ -282,54 +298,61 @@ class Queue:
     def _all_states_sql(self) -> tuple[str, dict[str, Table]]:
         """Return a subquery with a state for every row, and the tables that it reads.
 
-        It is the stored states, and a `_FIRST_STATE` for each row that arrived after the last pass and has none.
+        It is the stored states, and a `_FIRST_STATE_SQL` for each row that arrived after the last pass and has none.
         """
         stored_columns = self._stored_columns()
         columns = ", ".join(name if name in stored_columns else f"NULL AS {name}" for name in SCHEMA.names)
         if "original" in stored_columns:  # format 1 kept the rows in this table too
             return f"(SELECT {columns}, original, replaced FROM {{states}})", {"states": self.table}
-        stored_states = f"SELECT {columns} FROM {{states}}"
+        stored_sql = f"SELECT {columns} FROM {{states}}"
         last_pass = self.last_pass()
-        if not self.rows.table.query(f"SELECT 1 FROM {{table}} WHERE arrival > {last_pass} LIMIT 1"):
-            return f"({stored_states})", {"states": self.table}
-        first_state = ", ".join(f"{_FIRST_STATE.get(name, 'NULL')} AS {name}" for name in SCHEMA.names)
-        new_states = f"SELECT {first_state} FROM {{rows}} WHERE arrival > {last_pass}"
+        has_new_rows = self.rows.table.query(f"SELECT 1 FROM {{table}} WHERE arrival > {last_pass} LIMIT 1")
+        if not has_new_rows:
+            return f"({stored_sql})", {"states": self.table}
+        first_state = ", ".join(f"{_FIRST_STATE_SQL.get(name, 'NULL')} AS {name}" for name in SCHEMA.names)
+        new_sql = f"SELECT {first_state} FROM {{rows}} WHERE arrival > {last_pass}"
         if not self.table.exists():  # no state was ever stored
-            return f"({new_states})", {"rows": self.rows.table}
-        new_states += " AND row_id NOT IN (SELECT row_id FROM {states} WHERE shelf = 0)"
-        return f"({new_states} UNION ALL {stored_states})", {"states": self.table, "rows": self.rows.table}
+            return f"({new_sql})", {"rows": self.rows.table}
+        has_no_state = "row_id NOT IN (SELECT row_id FROM {states} WHERE shelf = 0)"
+        return f"({new_sql} AND {has_no_state} UNION ALL {stored_sql})", {"states": self.table, "rows": self.rows.table}
 
     def _read_with_rows(self, prefilter: str, where: str, values: Row) -> Iterator[Row]:
-        """Join the states with the archives. `prefilter` filters each table before the join, and `where` after."""
-        states, tables = self._all_states_sql()
-        source = f"(SELECT * FROM {states} every WHERE {prefilter}) s"
-        if self.stored_format() == 1:
-            return stream_over(tables, f"SELECT * FROM {source} WHERE {where}", values)
+        """Join each state to its row, and to the target's row that it replaced, if any.
+
+        `prefilter` runs on all three tables before the join, as `row_id IN :ids` can. `where` runs on the result.
+        """
+        states_sql, tables = self._all_states_sql()
+        from_sql = f"(SELECT * FROM {states_sql} all_states WHERE {prefilter}) s"
+        if self.stored_format() == 1:  # the states hold both rows already
+            return stream_over(tables, f"SELECT * FROM {from_sql} WHERE {where}", values)
         if not self.has_rows():
             return iter(())
         archives = {"original": self.rows}
-        source += f" JOIN (SELECT * FROM {{original}} WHERE {prefilter}) original ON original.row_id = s.row_id"
+        from_sql += f" JOIN (SELECT * FROM {{original}} WHERE {prefilter}) original ON original.row_id = s.row_id"
         if self.replaced.table.exists():
             archives["replaced"] = self.replaced
-            source += f" LEFT JOIN (SELECT * FROM {{replaced}} WHERE {prefilter}) replaced"
-            source += " ON replaced.row_id = s.row_id"
             # A row that was merged, undone and merged again has replaced twice. Take the copy from its last pass.
-            source += " AND replaced.arrival = s.pass_no AND s.action = 'update'"
-        return _read_joined(source, tables, archives, where, values)
+            from_sql += f""" LEFT JOIN (SELECT * FROM {{replaced}} WHERE {prefilter}) replaced
+                ON replaced.row_id = s.row_id AND replaced.arrival = s.pass_no AND s.action = 'update'"""
+        return _read_joined(from_sql, tables, archives, where, values)
 
 
 def _read_joined(
-    source: str, tables: dict[str, Table], archives: dict[str, Archive], where: str, values: Row
+    from_sql: str, tables: dict[str, Table], archives: dict[str, Archive], where: str, values: Row
 ) -> Iterator[Row]:
-    """Run a join of states and archives, and turn each archive's columns into one dict of texts under its alias."""
+    """Run a join of the states `s` with the archives, which `from_sql` calls `original` and `replaced`.
+
+    The archives' column names clash, so the query prefixes them, as in `original_arrival`. Each archive's columns then
+    become one dict of texts: `row["original"]` is the likes of `{"sku": "TEA-010", "quantity": "2"}`.
+    """
     fields = {alias: archive.fields() for alias, archive in archives.items()}
     columns = {alias: ["arrival", RAW, *(field.name for field in fields[alias])] for alias in archives}
     selected = ", ".join(f"{alias}.{name} AS {alias}_{name}" for alias in archives for name in columns[alias])
-    sql = f"SELECT * FROM (SELECT s.*, {selected} FROM {source}) joined WHERE {where}"
+    sql = f"SELECT * FROM (SELECT s.*, {selected} FROM {from_sql}) joined WHERE {where}"
     for row in stream_over(tables | {alias: archive.table for alias, archive in archives.items()}, sql, values):
         texts: Row = {"replaced": None}
         for alias in archives:
             stored = {name: row.pop(f"{alias}_{name}") for name in columns[alias]}
-            if stored["arrival"] is not None:
+            if stored["arrival"] is not None:  # else the LEFT JOIN found no row
                 texts[alias] = archived_row_as_text(stored, fields[alias])
         yield row | {name: row[name] or [] for name in _NEVER_NULL_LISTS} | texts
