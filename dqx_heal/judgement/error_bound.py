@@ -19,7 +19,7 @@ class Bound:
     def __str__(self) -> str:
         if not self.marked:
             return "nobody has measured it"
-        percent = math.ceil(self.upper * 1000 - 1e-6) / 10  # never rounded down
+        percent = math.ceil(self.upper * 1000 - 1e-6) / 10  # rounded up to a tenth, ignoring float noise
         return f"{self.wrong} of {self.marked} wrong: at most {percent:g}%, with {CONFIDENCE:.0%} confidence"
 
 

@@ -28,9 +28,7 @@ MIN_WORD = 4
 MIN_GOOD_NUMBERS = 3
 # Factors by which that range is widened. If good prices run from 10 to 50, a repaired price must lie within:
 NEAR_FACTOR = 2  # 5 to 100, by default (mixed)
-SAME_SCALE_FACTOR = (
-    20  # 0.5 to 1000, given other evidence. Beyond that, it is likelier in cents or another unit (looser)
-)
+SAME_SCALE_FACTOR = 20  # 0.5 to 1000, given other evidence. Beyond that, another unit is likelier (looser)
 # A column has a fixed set of values, as a status has, if the chance that its next value is new is below this. (mixed)
 MAX_CHANCE_OF_NEW_VALUE = 0.02
 

@@ -127,9 +127,9 @@ def _is_exact(text: Column, value: Column, kind: T.DataType) -> Column | None:
     if isinstance(kind, T.TimestampNTZType):
         return text.rlike(rf"{_DAY}{_CLOCK} ?({_UTC})?\s*$")
     if isinstance(kind, T.TimestampType):  # a local time that the clocks skipped would move by an hour
-        exists = value.cast("timestamp_ntz") == text.try_cast("timestamp_ntz")
+        was_not_skipped = value.cast("timestamp_ntz") == text.try_cast("timestamp_ntz")
         has_clear_zone = text.rlike(rf"{_DAY}{_CLOCK} ?({_ZONE})\s*$") & _is_one_instant(text, value)
-        return F.when(text.rlike(rf"{_DAY}{_CLOCK}\s*$"), exists).otherwise(has_clear_zone)
+        return F.when(text.rlike(rf"{_DAY}{_CLOCK}\s*$"), was_not_skipped).otherwise(has_clear_zone)
     if isinstance(kind, T.DecimalType):
         return text.rlike(rf"^\s*[-+]?\d*(\.\d{{0,{kind.scale}}}0*)?\s*$") | _exponent_fits(text, kind.scale)
     if isinstance(kind, AnyNumber):  # Spark reads "5d" as 5.0

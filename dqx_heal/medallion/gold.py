@@ -1,4 +1,7 @@
-"""The `gold` stage: rebuilds Gold from a Silver that the gate protects, whenever Silver or `gold` has changed."""
+"""The `gold` stage: rebuilds the Gold table whenever Silver, or the dataset's `gold` settings, have changed.
+
+With `gate_before: gold` it does nothing. Gold is then the target, which the quality gate and heals write.
+"""
 
 from uuid import uuid4
 

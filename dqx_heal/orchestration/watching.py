@@ -161,6 +161,7 @@ class Watcher:
         return poll
 
     def _is_due(self, previous: Poll, watched: list[str]) -> bool:
+        """Tell whether to poll again: a token has changed, or one is missing and a new round has begun."""
         if not self.declared.spark.remote:  # a local poll costs nothing
             return True
         if self._new_poll(watched).tokens != previous.tokens:
@@ -176,12 +177,15 @@ class Watcher:
     def _read_change_token(self, location: str) -> str | None:
         """Return text that changes when the file or table does, or None if only Spark could tell."""
         table = Table(location, self.session)
-        if not table.is_path:
+        if not table.is_path:  # a name in a catalog
             return self.catalog.change_token(location) if self.catalog else None
+        if ":/" in location:  # a URL, such as s3://bucket/orders
+            return None
         try:
-            if location.lower().endswith((".yaml", ".yml", ".json")) and ":/" not in location:
+            if location.lower().endswith((".yaml", ".yml", ".json")):  # such as checks, which may be in a Volume
                 return digest(read_bytes(location))
-            if ":/" in location or "*" in location or is_unmounted(location):
+            is_pattern = "*" in location
+            if is_pattern or is_unmounted(location):
                 return None
             path = Path(location)
             if path.is_file():

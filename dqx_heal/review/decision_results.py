@@ -137,7 +137,8 @@ def _count_rows(view: DatasetView, applied: Sequence[Row]) -> dict[str, RowCount
     for group in view.tables.queue.query(_ROWS_BY_DECISIONS, after=after):
         decision_ids = [decision_id for decision_id in counts if decision_id in group["decisions"]]
         for decision_id in decision_ids:
-            status = group["status"] if decision_id == decision_ids[0] else DECIDED_AGAIN
+            is_latest = decision_id == decision_ids[0]
+            status = group["status"] if is_latest else DECIDED_AGAIN
             counts[decision_id][status, group["signature"]] += group["n"]
     return counts
 

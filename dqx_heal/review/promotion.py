@@ -1,11 +1,16 @@
-"""Turns an approved or well-proven fix, or a lesson, into playbook entries."""
+"""Turns an approved or well-proven fix, or a lesson, into playbook entries.
+
+An entry is applied without asking for evidence, so it gets a `where` if its fix was limited to some values. A fix has
+two such limits, and covers a value that meets either: `only_values` lists values, and `forms` forms, such as `99 kg`.
+The entry is also for later deliveries, so each listed value is widened to its form: `ORD-123` admits `ORD-456`.
+"""
 
 import difflib
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.pass_records import Closed
@@ -26,12 +31,33 @@ from dqx_heal.review.lessons import find_lesson
 from dqx_heal.review.masking import Mask
 from dqx_heal.review.playbook_text import append_entries
 from dqx_heal.review.queue_rows import cells_changed_by
-from dqx_heal.settings.playbook import Playbook, PlaybookFile
+from dqx_heal.settings.playbook import Entry, Playbook, PlaybookFile
 from dqx_heal.settings.volumes import write_file
 
 WELL_PROVEN_ROWS = 10  # that an inferred fix must have merged, if nobody approved it
 PRIORITY_STEP = 10
-Entry = dict[str, Any]  # a playbook entry as YAML has it: `strategy`, `params` and perhaps `where`
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """A playbook entry that has no rule or priority yet."""
+
+    strategy: str
+    params: dict[str, Any]
+    patterns: tuple[str, ...] = ()  # if there are any, the value of `params["column"]` must match one
+
+    def to_entry(self, rule: str, priority: int) -> dict[str, Any]:
+        entry: dict[str, Any] = {"rule_name": rule, "priority": priority}
+        if self.patterns:
+            entry["where"] = " or ".join(_rlike_sql(self.params["column"], pattern) for pattern in self.patterns)
+        return entry | {"strategy": self.strategy, "params": self.params}
+
+
+class _Effect(NamedTuple):
+    """What a new entry does."""
+
+    fix: Fix
+    patterns: tuple[str, ...]  # those of its `where`, which a preview can test without Spark
 
 
 @dataclass(frozen=True)
@@ -43,7 +69,11 @@ class Promotion:
     after: str
     comment: str  # stands above the new entries
     columns: tuple[str, ...]  # those whose values the new entries may quote
-    fixes: tuple[Fix, ...]  # what the new entries do
+    effects: tuple[_Effect, ...]
+
+    @property
+    def fixes(self) -> tuple[Fix, ...]:
+        return tuple(effect.fix for effect in self.effects)
 
     def diff(self, mask: Mask) -> str | None:
         """Return the change as a unified diff, or None if the new entries may quote a sensitive column.
@@ -62,8 +92,7 @@ class Promotion:
 
     def result(self, cells: TextRow) -> TextRow:
         """Return the cells that the new entries would change in a row which breaks their rule."""
-        for fix in self.fixes:
-            patterns = _patterns_in(fix.where or "")
+        for fix, patterns in self.effects:
             value = (cells.get(fix.columns[0]) if fix.columns else None) or ""
             is_in_scope = not patterns or any(first_match(pattern, value) for pattern in patterns)
             if is_in_scope and (changed := cells_changed_by(fix, cells)):
@@ -80,16 +109,16 @@ def promotion(view: DatasetView, signature: str) -> Promotion:
         each for each in view.tables.inbox.decisions() if each["signature"] == signature and not each["row_id"]
     ]
     decision = decisions[-1] if decisions else None
-    origin = f"{decision['action']} by {decision['who']}: {decision['why']}".rstrip(": ") if decision else ""
+    comment = f"{decision['action']} by {decision['who']}: {decision['why']}".rstrip(": ") if decision else ""
     if decision and decision["action"] == REJECT:
-        entries = [{"strategy": "reject_rows", "params": {"reason": decision["why"] or origin}}]
+        drafts = [_Draft("reject_rows", {"reason": decision["why"] or comment})]
     elif decision and decision["action"] == FIX and decision["fix"]:
-        entries = _entries_for(Fix.model_validate_json(decision["fix"]))
+        drafts = _drafts_for(Fix.model_validate_json(decision["fix"]))
     else:
         proven = _proven_fixes(view, signature, decision)
-        entries = [entry for fix in proven for entry in _entries_for(fix)]
-        origin = origin or f"merged {sum(proven.values())} rows"
-    return _add_entries(view, [(signature, entry) for entry in entries], origin, f"this fix for {signature}")
+        drafts = [draft for fix in proven for draft in _drafts_for(fix)]
+        comment = comment or f"merged {sum(proven.values())} rows"
+    return _add_entries(view, [(signature, draft) for draft in drafts], comment, f"this fix for {signature}")
 
 
 def lesson_promotion(view: DatasetView, lesson_id: str) -> Promotion:
@@ -99,11 +128,11 @@ def lesson_promotion(view: DatasetView, lesson_id: str) -> Promotion:
         raise ReviewError(f"The lesson {lesson_id} has no steps that a playbook could hold.")
     if not can_be_promoted(lesson):
         raise ReviewError(f"The lesson {lesson_id} is {lesson.status}, so it cannot be promoted.")
-    [entry] = _entries_for(Fix(signature="", source="person", method=FIX, steps={lesson.column: lesson.steps}))
+    [draft] = _drafts_for(Fix(signature="", source="person", method=FIX, steps={lesson.column: lesson.steps}))
     if lesson.where:
-        entry = {"where": _rlike_sql(lesson.column, lesson.where)} | entry
-    origin = f"lesson {lesson_id}, from {len(lesson.answers)} answers"
-    return _add_entries(view, [(rule, entry) for rule in lesson.signatures], origin, f"the lesson {lesson_id}")
+        draft = replace(draft, patterns=(lesson.where,))
+    comment = f"lesson {lesson_id}, from {len(lesson.answers)} answers"
+    return _add_entries(view, [(rule, draft) for rule in lesson.signatures], comment, f"the lesson {lesson_id}")
 
 
 def can_be_promoted(lesson: Lesson) -> bool:
@@ -134,89 +163,87 @@ def _proven_fixes(view: DatasetView, signature: str, decision: Row | None) -> di
     return proven
 
 
-def _add_entries(view: DatasetView, by_rule: list[tuple[str, Entry]], origin: str, subject: str) -> Promotion:
-    """Append the entries that the playbook lacks, after all others in priority, under a comment on their origin."""
+def _add_entries(view: DatasetView, by_rule: list[tuple[str, _Draft]], comment: str, description: str) -> Promotion:
+    """Append the entries that the playbook lacks, under the comment, and after all others in priority."""
     playbook = view.playbook
     existing = [entry.model_dump(exclude={"priority"}) for _, entry in playbook.entries]
     priority = max((entry.priority for _, entry in playbook.entries), default=0)
     entries = []
-    fixes: dict[str, Fix] = {}
-    for rule, fields in by_rule:
+    effects: dict[str, _Effect] = {}  # one for each draft, even if it stands under several rules
+    for rule, draft in by_rule:
         priority += PRIORITY_STEP
-        entry = {"rule_name": rule, "priority": priority, **fields}
+        entry = draft.to_entry(rule, priority)
         [parsed] = PlaybookFile.model_validate({"playbooks": [entry]}).playbooks or []
         if parsed.model_dump(exclude={"priority"}) not in existing:
             entries.append(entry)
-            [fix] = playbook_fixes(Playbook(document=None, entries=((0, parsed),)), signatures={}, violated=[rule])
-            fixes[repr(fields)] = fix  # once, even if the entry stands under several rules
+            effects[repr(draft)] = _Effect(_fix_of(parsed, rule), draft.patterns)
     if not entries:
-        raise ReviewError(f"The playbook already has {subject}.")
+        raise ReviewError(f"The playbook already has {description}.")
 
     document = playbook.document
     path = Path(document.path if document else f"{view.project.path(view.project.playbooks)}/{view.name}.yaml")
     before = document.raw.decode() if document else ""
-    comment = " ".join(origin.split())
+    comment = " ".join(comment.split())  # on one line
     columns = tuple(entry["params"]["column"] for entry in entries if "column" in entry["params"])
-    return Promotion(path, before, append_entries(before, entries, comment), comment, columns, tuple(fixes.values()))
+    return Promotion(path, before, append_entries(before, entries, comment), comment, columns, tuple(effects.values()))
 
 
-def _entries_for(fix: Fix) -> list[Entry]:
+def _fix_of(entry: Entry, rule: str) -> Fix:
+    """Return the fix that a heal would make of this entry, for a row that breaks its rule."""
+    only_this_entry = Playbook(document=None, entries=((0, entry),))
+    [fix] = playbook_fixes(only_this_entry, signatures={}, violated=[rule])
+    return fix
+
+
+def _drafts_for(fix: Fix) -> list[_Draft]:
     if fix.determinant:
-        params = {"column": fix.columns[0], "determinant": list(fix.determinant)}
-        return [{"strategy": "fill_from_peers", "params": params}]
+        return [_Draft("fill_from_peers", {"column": fix.columns[0], "determinant": list(fix.determinant)})]
     if len(fix.columns) > 1 and (fix.only_values or fix.forms):
         raise ReviewError(
             f"This fix changes {' and '.join(fix.columns)} together, and only for some values. As a playbook entry it "
             "would change any value. Write the entry yourself, with a `where` that says which rows it is for."
         )
-    entries = []
-    for column, steps in fix.steps.items():
-        if len(steps) == 1 and isinstance(steps[0], MapValues):  # a mapping names its own values
-            mapping = dict(steps[0].mapping)
-            if fix.only_values and not fix.forms:
-                mapping = {old: new for old, new in mapping.items() if old in fix.only_values}
-            entries.append({"strategy": "standardize_value", "params": {"column": column, "mapping": mapping}})
-            continue
-        entry = {
-            "strategy": "standardize_value",
-            "params": {"column": column, "transforms": [*map(to_playbook_form, steps)]},
-        }
-        condition = _form_condition(fix, column)
-        entries.append({"where": condition} | entry if condition else entry)
-    return entries
+    return [_draft_for_column(fix, column) for column in fix.steps]
 
 
-def _form_condition(fix: Fix, column: str) -> str | None:
-    """Return SQL that limits an entry to values of the same form as those that the fix was made for.
-
-    A fix for `ORD-123` should also take `ORD-456`. Without a limit, the entry would be applied to any value.
-    """
-    forms = [fix.forms, *_forms_of_listed_values(fix, column)]
-    patterns = dict.fromkeys(each.pattern() for each in forms if each and each.changes)
-    return " or ".join(_rlike_sql(column, pattern) for pattern in patterns) or None
+def _draft_for_column(fix: Fix, column: str) -> _Draft:
+    steps = fix.steps[column]
+    if len(steps) == 1 and isinstance(steps[0], MapValues):  # a mapping names its own values, and needs no `where`
+        mapping = dict(steps[0].mapping)
+        if fix.only_values and not fix.forms:  # then the fix covered no other value
+            mapping = {old: new for old, new in mapping.items() if old in fix.only_values}
+        return _Draft("standardize_value", {"column": column, "mapping": mapping})
+    limits = [fix.forms, *_forms_of_listed_values(fix, column)]
+    patterns = dict.fromkeys(forms.pattern() for forms in limits if forms and forms.changes)
+    params = {"column": column, "transforms": [*map(to_playbook_form, steps)]}
+    return _Draft("standardize_value", params, tuple(patterns))
 
 
 def _forms_of_listed_values(fix: Fix, column: str) -> list[Forms]:
-    """Return the forms of `fix.only_values`, in two sets.
+    """Widen `fix.only_values` to forms: first those whose letters the fix changes, and then the others.
 
-    A fix of `12 kg` to `12` drops letters, so it may take `34 kg` but not `34 lb`. One of `AB 12` to `AB12` keeps its
-    letters, so it may take `XY 34`.
+    The fix           The letters   Form    So it may take
+    12 kg to 12       Change        99 kg   `34 kg`, but not `34 lb`
+    AB 12 to AB12     Stay          A 99    `XY 34`
     """
-    changes: dict[bool, set[str]] = {True: set(), False: set()}  # by whether the fix changes the letters
-    for value in fix.only_values or ():
-        result = (fix.result({column: value}) or {}).get(column)
-        with_letters = sorted(letters_of(value)) != sorted(letters_of(result or ""))
-        changes[with_letters].add(Forms(with_letters=with_letters).change([value], [result]))
-    return [Forms(changes=tuple(each), with_letters=with_letters) for with_letters, each in changes.items()]
+    results = {value: (fix.result({column: value}) or {}).get(column) for value in fix.only_values or ()}
+    letters_change = {value: result for value, result in results.items() if _changes_letters(value, result)}
+    letters_stay = {value: result for value, result in results.items() if value not in letters_change}
+    return [_forms_of(letters_change, with_letters=True), _forms_of(letters_stay, with_letters=False)]
+
+
+def _changes_letters(value: str, result: str | None) -> bool:
+    return sorted(letters_of(value)) != sorted(letters_of(result or ""))
+
+
+def _forms_of(results: dict[str, str | None], with_letters: bool) -> Forms:
+    """Return the forms of these values and their results. `with_letters` keeps the letters, in place of `a` or `A`."""
+    form_of_change = Forms(with_letters=with_letters).change
+    changes = {form_of_change([value], [result]) for value, result in results.items()}
+    return Forms(changes=tuple(changes), with_letters=with_letters)
 
 
 def _rlike_sql(column: str, pattern: str) -> str:
     # The brace is escaped too, because Spark would substitute a `${name}` even inside a literal.
     escaped = re.sub(r"['\\]|(?<=\$)\{", r"\\\g<0>", pattern)
     return f"{quoted(column)} rlike '{escaped}'"
-
-
-def _patterns_in(sql: str) -> list[str]:
-    """Read back the patterns that `_rlike_sql` wrote, so that a preview can test them without Spark."""
-    escaped = re.findall(r"rlike '((?:[^'\\]|\\.)*)'", sql)
-    return [re.sub(r"\\(.)", r"\1", pattern) for pattern in escaped]

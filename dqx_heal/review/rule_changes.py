@@ -53,22 +53,30 @@ def rule_changes(view: DatasetView, snapshot: Snapshot, mask: Mask) -> list[Rule
     changes = []
     for column in right_values.keys() & rules.keys():
         for signature in rules[column]:
-            counts = count_violations_by_value(view, column, [signature])
-            if values := [value for value in right_values[column] if counts[value]]:
-                rule = snapshot.rule(signature)
-                request = f"Change the rule {rule.name} so that {column} may be {_in_words(column, values, mask)}"
-                is_sensitive = any(mask.hides_value(column, value) for value in values)
-                diff = "" if is_sensitive else draft_diff(view, rule, values, mask)
-                if _is_pattern_rule(rule):  # the wider pattern for `AB-12` admits `AB-34` too, so count those rows
-                    forms = set(map(_form_as_pattern, values))
-                    values = [value for value in counts if value and _form_as_pattern(value) in forms]
-                    request += ", with any other digits"
-                changes.append(RuleChange(signature, sum(counts[value] for value in values), request, diff))
+            if change := _change_to_admit(view, snapshot, signature, column, right_values[column], mask):
+                changes.append(change)
     return sorted(changes, key=lambda change: (-change.rows, change.signature))
 
 
-def _in_words(column: str, values: Sequence[str], mask: Mask) -> str:
-    return listed([mask.value(column, value) for value in values], "or")
+def _change_to_admit(
+    view: DatasetView, snapshot: Snapshot, signature: str, column: str, right_values: Sequence[str], mask: Mask
+) -> RuleChange | None:
+    """Return the change to one rule, or None if it flags none of the values."""
+    rows_by_value = count_violations_by_value(view, column, [signature])
+    flagged = [value for value in right_values if rows_by_value[value]]
+    if not flagged:
+        return None
+    rule = snapshot.rule(signature)
+    in_words = listed([mask.value(column, value) for value in flagged], "or")
+    request = f"Change the rule {rule.name} so that {column} may be {in_words}"
+    is_sensitive = any(mask.hides_value(column, value) for value in flagged)
+    diff = "" if is_sensitive else draft_diff(view, rule, flagged, mask)
+    admitted = flagged
+    if _is_pattern_rule(rule):  # the wider pattern for `AB-12` admits `AB-34` too
+        forms = set(map(_form_as_pattern, flagged))
+        admitted = [value for value in rows_by_value if value and _form_as_pattern(value) in forms]
+        request += ", with any other digits"
+    return RuleChange(signature, sum(rows_by_value[value] for value in admitted), request, diff)
 
 
 def draft_diff(view: DatasetView, rule: RuleForReview, values: Sequence[str], mask: Mask) -> str:
@@ -87,8 +95,12 @@ def draft_diff(view: DatasetView, rule: RuleForReview, values: Sequence[str], ma
     old_arguments: Edits = {
         argument: [] if isinstance(new, list) else rule.arguments[argument] for argument, new in edits.items()
     }
-    before, after = (yaml.safe_dump(each, allow_unicode=True).replace(" []\n", "\n") for each in (old_arguments, edits))
-    return _unified_diff(before, after, f"the arguments of {rule.name}")
+    return _unified_diff(_to_yaml(old_arguments), _to_yaml(edits), f"the arguments of {rule.name}")
+
+
+def _to_yaml(arguments: Edits) -> str:
+    """Write an empty list as `allowed:`, not `allowed: []`, so that this line is the same once it has items."""
+    return yaml.safe_dump(arguments, allow_unicode=True).replace(" []\n", "\n")
 
 
 def _unified_diff(before: str, after: str, name: str) -> str:
@@ -139,7 +151,8 @@ def _edit_file(text: str, dataset: str, rule: RuleForReview, edits: Edits) -> st
         root = yaml.compose(text, yaml.SafeLoader)
     except yaml.YAMLError:
         return None
-    candidates = list(_arguments_of(rule, _fields(root).get(dataset, root)))
+    checks = _fields(root).get(dataset, root)  # a file is a list of checks, or has such a list for each dataset
+    candidates = list(_arguments_of(rule, checks))
     if len(candidates) != 1:
         return None
     text_edits = [_text_edit(candidates[0].get(argument), new) for argument, new in edits.items()]
@@ -169,9 +182,11 @@ def _text_edit(node: yaml.Node | None, new: Any) -> _TextEdit | None:
     """Add items to a list in the file, or replace a single value. They are written as JSON, which is valid YAML."""
     if isinstance(new, list) and isinstance(node, yaml.SequenceNode) and node.value:
         end = node.value[-1].end_mark.index
-        line_start = "\n" + " " * node.value[-1].start_mark.column
-        separator = ", " if node.flow_style else f"{line_start[:-2]}- "  # the dash stands 2 before its item
+        up_to_item = "\n" + " " * node.value[-1].start_mark.column
+        up_to_dash = up_to_item[: -len("- ")]
+        separator = ", " if node.flow_style else f"{up_to_dash}- "  # flow style is `[a, b]`
         return _TextEdit(end, end, "".join(separator + json.dumps(item, ensure_ascii=False) for item in new))
+    # Leave alone a block of text (`|` or `>`), and a value with a variable (`{{ name }}`).
     is_plain_value = isinstance(node, yaml.ScalarNode) and node.style not in ("|", ">") and "{{" not in node.value
     if node and is_plain_value and not isinstance(new, list):
         return _TextEdit(node.start_mark.index, node.end_mark.index, json.dumps(new, ensure_ascii=False))

@@ -22,6 +22,7 @@ from dqx_heal.model.reasons.format_evidence import UnusualForeignKey
 from dqx_heal.model.reasons.reason import NoReason
 from dqx_heal.model.reasons.value_evidence import CellTooLong, ModelsFixMergedBefore
 from dqx_heal.model.stage_report import Report, proposals_report
+from dqx_heal.model.violation import Signature
 
 
 def probe_results(view: DatasetView, writer: Writer) -> Report:
@@ -29,9 +30,11 @@ def probe_results(view: DatasetView, writer: Writer) -> Report:
     if current is None:
         return IDLE
     rules = [view.checks.signatures[name] for name in current.opened.violations if name in view.checks.signatures]
-    wanted = [narrow_to_field(view, rule) for rule in rules if rule.is_inferable or rule.function == "foreign_key"]
-    if wanted and (view.project.probes.enabled or _has_decisions_or_feedback(view)):
-        proposed = _run_probes(current, writer, take_sample(current, wanted))
+    rules_to_probe = [
+        narrow_to_field(view, rule) for rule in rules if rule.is_inferable or rule.function == "foreign_key"
+    ]
+    if rules_to_probe and (view.project.probes.enabled or _has_decisions_or_feedback(view)):
+        proposed = _run_probes(current, writer, take_sample(current, rules_to_probe))
     else:
         still_open = [rule.id for rule in rules if rule.is_inferable]
         proposed = Proposed(**writer.note_header(current.number), stage="probe", still_open=still_open)
@@ -53,7 +56,7 @@ def _has_decisions_or_feedback(view: DatasetView) -> bool:
 def _run_probes(current: Pass, writer: Writer, taken: TakenSample) -> Proposed:
     view = current.view
     sample = taken.sample
-    infers = view.project.probes.enabled
+    infers = view.project.probes.enabled  # if not, only what people have taught is used
     trial = partial(violations_of, view)
     probing = Probing(sample, view.project.gate.min_confidence, _remembered_fixes(view), infers)
     probing.search(trial)
@@ -80,7 +83,8 @@ def _unfinished_signatures(taken: TakenSample, peer_sample: Sample, fixes: Seque
     """Return the signatures that got a fix from a sample which left something out, so another pass may fix more.
 
     A transform reaches every row that has a sampled value, so it misses only values that were left out. A tabled fix
-    reaches only the sampled rows: for a vote, those of the peers' sample.
+    reaches only the sampled rows: for a vote, those of the peers' sample. `taken.covered` has the signatures that an
+    earlier stage of this pass has a fix for.
     """
     sample = taken.sample
     by_value = {*taken.covered, *(fix.signature for fix in fixes if not fix.tabled)}
@@ -96,26 +100,30 @@ def _prepare_peer_polls(current: Pass, taken: TakenSample, probing: Probing) -> 
     """
     view = current.view
     dependencies = view.dataset.dependencies
-    declared = {  # for each column, those that the project file says determine it
+    determinants = {  # for each column, those that the project file says determine it
         column: [name for each in dependencies if column in each.columns for name in each.determinant]
         for dependency in dependencies
         for column in dependency.columns
     }
-    polls = PeerPolls(taken.sample, view.project.probes, declared)
+    polls = PeerPolls(taken.sample, view.project.probes, determinants)
     unfixed_rules = [] if taken.is_whole else [taken.sample.signatures[name] for name in probing.left]
     related = {rule.id: [name for column in rule.columns for name in polls.related(column)] for rule in unfixed_rules}
     rules_with_peers = [rule for rule in unfixed_rules if related[rule.id]]
     if not rules_with_peers:
         return polls
     peer_columns = list(dict.fromkeys(name for names in related.values() for name in names))
-    read_columns = [name for rule in unfixed_rules for name in (*rule.columns, *rule.involved)]
-    changed_columns = [name for fix in probing.fixes for name in fix.columns]
-    columns = list(
-        dict.fromkeys([*peer_columns, *read_columns, *changed_columns, *probing.all_lessons.possible_origins])
-    )
-    answered = [answer.after for answer in taken.sample.teaching.answers]
-    return PeerPolls(
-        take_peers(current, rules_with_peers, columns, peer_columns, answered), view.project.probes, declared
+    columns = _columns_to_fetch(peer_columns, unfixed_rules, probing)
+    answered_rows = [answer.after for answer in taken.sample.teaching.answers]
+    peer_sample = take_peers(current, rules_with_peers, columns, peer_columns, answered_rows)
+    return PeerPolls(peer_sample, view.project.probes, determinants)
+
+
+def _columns_to_fetch(peer_columns: Sequence[str], rules: Sequence[Signature], probing: Probing) -> list[str]:
+    """Return the few columns that the peers' sample needs, so that it has room for more rows."""
+    read_by_rules = [name for rule in rules for name in (*rule.columns, *rule.involved)]
+    changed_by_fixes = [name for fix in probing.fixes for name in fix.columns]
+    return list(
+        dict.fromkeys([*peer_columns, *read_by_rules, *changed_by_fixes, *probing.all_lessons.possible_origins])
     )
 
 
@@ -134,7 +142,7 @@ def _judge_foreign_keys(view: DatasetView, sample: Sample, findings: Findings) -
         if isinstance(outcome, Fix):
             outcome = without_vetoed_values(outcome, failing, vetoes)
         if isinstance(outcome, Fix):
-            findings.fixes.insert(0, outcome)
+            findings.fixes.insert(0, outcome)  # it takes precedence over the probes' fixes
         else:
             findings.diagnoses.append(outcome)
 

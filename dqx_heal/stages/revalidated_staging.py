@@ -31,13 +31,8 @@ from dqx_heal.model.stage_report import Report
 from dqx_heal.model.status import MERGED, PENDING, WAITING, is_legal
 
 FEW_OBJECTIONS = 10_000  # up to this many are fetched, so that they need not be computed twice
-_SET_BY_SETTLING = (
-    "proposed",
-    "rivals",
-    "updated_at",
-    "run_id",
-    "shelf",
-)  # `next_state` fills these, so none is staged
+# `next_state` fills these columns, so they are not staged.
+_SET_BY_SETTLING = ("proposed", "rivals", "updated_at", "run_id", "shelf")
 _SUMMARY = """SELECT status, outcome, action, fix_ids, source, ready, violating, count(*) AS n FROM {table}
     GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY outcome, fix_ids"""
 
@@ -49,7 +44,7 @@ def revalidated_staging(view: DatasetView, writer: Writer) -> Report:
         return IDLE
     view.session()
     target_stamp = str(view.tables.target.stamp())
-    writer.tables.stored.write(read_stored_rows(view, current.queue.in_play({})))
+    writer.tables.stored.write(read_stored_rows(view, current.queue.in_play(types={})))
     _write_staging(current, writer, _patch_and_check(current, gated))
     _check_in_context(current, writer)
 
@@ -66,7 +61,7 @@ def _patch_and_check(current: Pass, gated: Gated) -> DataFrame:
     view = current.view
     rows = current.with_changes(current.queue.in_play(view.types).drop(*_SET_BY_SETTLING))
     rows = check_rows(view, rows).withColumn("still_fails", _with_unchecked_violations(view))
-    rows = with_action(view, rows, current.queue.in_play({}))
+    rows = with_action(view, rows, current.queue.in_play(types={}))
     is_held = F.arrays_overlap("changes.fix_id", text_array(gated.held_fixes)) if gated.held_fixes else F.lit(False)
     return rows.withColumn("held", is_held)
 

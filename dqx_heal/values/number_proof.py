@@ -36,7 +36,7 @@ class NumberEvidence(Model):
     whole: dict[int, int] = {}  # plain whole numbers, by their number of digits
     decimals: dict[str, int] = {}  # by decimal mark: fractions that can be read with that mark only
     grouped: dict[str, int] = {}  # by separator: `1,234,567` and `1 200`, which could also be lists
-    grouped_decimals: dict[str, int] = {}  # by separator: `1,250.75`, which can be nothing else
+    grouped_decimals: dict[str, int] = {}  # by separator: those `decimals` like `1,250.75`, which cannot be lists
     pairs: int = 0  # those fractions that could be two numbers in rising order, such as `1,2` and `9,10`
     ambiguous: int = 0  # `1.500` and `1,500`
 
@@ -113,10 +113,10 @@ class NumberEvidence(Model):
         fractions = self.decimals.get(mark, 0)
         if mark == POINT:
             return fractions > 0  # one `1.5` will do, since lists are not written so
-        is_grouped_too = bool(self.grouped_decimals)
+        one_is_surely_no_list = bool(self.grouped_decimals)  # `1 250,75`
         is_half_of_the_column = 2 * fractions >= self.total
         is_common = self._is_common(fractions) and self.pairs < fractions  # and not all could be lists
-        return fractions > 0 and (is_grouped_too or is_half_of_the_column or is_common)
+        return fractions > 0 and (one_is_surely_no_list or is_half_of_the_column or is_common)
 
     def _is_common(self, count: int) -> bool:
         """Return whether so many values are too many to be strays."""
@@ -137,7 +137,8 @@ class NumberProof:
     def read(self, text: str) -> str | None:
         """Return the plain spelling of the number, if it is proven.
 
-        Otherwise return IN_DOUBT if the text looks plain but may mean something else, and None if it does not.
+        Otherwise return None, which leaves the text to the cast. But a cast would accept an unproven `1.500`, so for
+        that return IN_DOUBT.
         """
         readings = number_readings(text)
         if not readings:
@@ -206,7 +207,7 @@ class NumberProof:
             return as_fraction
         if self._groups_thousands(mark):
             return as_thousands
-        return IN_DOUBT if mark == POINT else None  # a cast would accept `1.500`, and refuses `1,500` by itself
+        return IN_DOUBT if mark == POINT else None  # a cast refuses `1,500` by itself
 
     def _groups_thousands(self, separator: str) -> bool:
         if self._all_deliveries.witnesses(separator) or (separator == POINT and self.format_uses_point):
@@ -225,23 +226,24 @@ class NumberProof:
     @cached_property
     def _point_starts_decimals(self) -> bool:
         """A point is the decimal mark unless something speaks against it, so ordinary files pass untouched."""
-        evidence = self._all_deliveries
-        if not (evidence.witnesses(POINT) or evidence.witnesses(COMMA)):
-            if self.format_uses_point and not self.has_quoted_numbers:
-                return True
-            evidence = self.other_columns  # this column shows nothing
+        own = self._all_deliveries
+        has_own_witnesses = own.witnesses(POINT) or own.witnesses(COMMA)
+        if not has_own_witnesses and self.format_uses_point and not self.has_quoted_numbers:
+            return True
+        evidence = own if has_own_witnesses else self.other_columns
         points = evidence.witnesses(POINT)
         commas = evidence.witnesses(COMMA)
         if commas and STRAY_RATIO * commas >= points:
             return False  # the decimal commas are more than strays
-        points_are_no_strays = STRAY_RATIO * points >= self._all_deliveries.ambiguous  # `2.5` beside many like `1.500`
+        points_are_no_strays = STRAY_RATIO * points >= own.ambiguous  # one `2.5` is a stray beside eleven like `1.500`
         return not self._may_be_thousands or points_are_no_strays
 
     @property
     def _may_be_thousands(self) -> bool:
-        """The type has no room for three decimals, or other values reach the hundreds, as in `750` and `1.500`."""
-        type_is_too_short = self.scale is not None and self.scale < 3
-        return type_is_too_short or max(self._all_deliveries.whole, default=0) >= 3
+        """Whether there is a cause to read `1.500` as 1500."""
+        type_lacks_three_decimals = self.scale is not None and self.scale < 3
+        has_whole_hundreds = any(digits >= 3 for digits in self._all_deliveries.whole)  # such as `750`
+        return type_lacks_three_decimals or has_whole_hundreds
 
 
 def _may_be_a_pair(text: str) -> bool:

@@ -40,5 +40,6 @@ class Memories:
 
     def of(self, browser: str) -> Memory:
         with self._lock:
-            memory = self._by_browser[browser] = self._by_browser.get(browser) or Memory()
+            memory = self._by_browser.get(browser) or Memory()
+            self._by_browser[browser] = memory  # storing it again restarts KEPT_SECONDS
             return memory

@@ -60,7 +60,7 @@ def preview_answer(visit: Visit) -> Response:
     """Show what else an answer would fix. Nothing is recorded until the person confirms it on that page."""
     view = visit.view()
     mask = Mask(view)
-    _, row, cells = read_corrections(visit, view, None)[0]  # the page asks about one row
+    _, row, cells = read_corrections(visit, view, review_ids=None)[0]  # the page asks about one row
     effect = preview(view, row, cells, visit.site.learning(view))
     return visit.page(
         "preview",

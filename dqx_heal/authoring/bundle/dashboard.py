@@ -10,7 +10,7 @@ from dqx_heal.settings.project import Project
 
 @dataclass(frozen=True)
 class Chart:
-    """One chart with its query. The query has the columns `x`, `y` and `color`."""
+    """One chart with its query. `x`, `y` and `color` each name a column of the query."""
 
     name: str
     title: str

@@ -5,6 +5,7 @@ A feedback entry has a `kind`, a `subject` (the id of the row, fix or lesson tha
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
 
 from dqx_heal.healing.pass_records import Closed, Proposed
 from dqx_heal.healing.propose.answers import Signatures, answers_of, find_withdrawn_rows
@@ -29,7 +30,9 @@ class Learnt(Note):
     lessons: tuple[Lesson, ...]  # those that only a heal has the rows to judge
     # By column, the original texts of cells that were healed. A few of each form are kept, such as `€12` and `1,50`.
     healed_values: dict[str, tuple[str, ...]] = {}
-    only_against: dict[str, tuple[str, ...]] = {}  # the same, but they may count only against a guess, never for one
+    # Likewise, but these may only cast doubt on a guess, never support one. They are from cells that people fixed, or
+    # may be from a delivery that was withdrawn since.
+    only_against: dict[str, tuple[str, ...]] = {}
 
 
 def last_learnt(view: DatasetView) -> Learnt:
@@ -64,16 +67,16 @@ def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
     """Load everything that people have said about the dataset, from which lessons are learnt."""
     feedback = view.tables.feedback.in_force()
     decisions = view.tables.inbox.decisions()
-    withdrawn_at = {entry["subject"]: entry["said_at"] for entry in feedback if entry["kind"] == WITHDRAWN}
+    lesson_withdrawn_at = _times_by_subject(feedback, WITHDRAWN)
     decided_at = {decision["decision_id"]: decision["decided_at"] for decision in decisions}
     marks = read_marks(feedback)
     return Teaching(
         answers=answers_of(view, decisions, signatures),
         refused=[fix for fix, lesson in refusals(feedback) if lesson.status == "active"],
-        withdrawn=frozenset(withdrawn_at),
+        withdrawn=frozenset(lesson_withdrawn_at),
         decided_since={
-            subject: frozenset(decision_id for decision_id, moment in decided_at.items() if moment > since)
-            for subject, since in withdrawn_at.items()
+            lesson: frozenset(decision_id for decision_id, moment in decided_at.items() if moment > since)
+            for lesson, since in lesson_withdrawn_at.items()
         },
         value_answers=read_value_answers(feedback),
         marks=marks,
@@ -83,32 +86,41 @@ def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
     )
 
 
-def refusals(feedback: Sequence[Row]) -> Iterator[tuple[Fix, Lesson]]:
-    """Yield each fix that was undone or marked wrong, with the lesson that refuses it.
+def _times_by_subject(feedback: Sequence[Row], kind: str) -> dict[str, datetime]:
+    return {entry["subject"]: entry["said_at"] for entry in feedback if entry["kind"] == kind}
 
-    A person who withdraws that lesson later allows the fix again. The refusal also pauses the lessons that the fix came
-    from, each until a person answers its value again. The yielded fix has those that are still paused in `lesson_ids`.
+
+def refusals(feedback: Sequence[Row]) -> Iterator[tuple[Fix, Lesson]]:
+    """Yield each fix that was undone or marked wrong, with a lesson that says "do not make this fix".
+
+    Say an answer taught that `shiped` is `shipped`, and Ann undoes the fix that came from it. The fix is refused until
+    someone withdraws the refusing lesson. The answer's own lesson is paused until someone answers `shiped` again.
+    The yielded fix has in `lesson_ids` only the lessons that are still paused.
     """
-    withdrawn_at = {entry["subject"]: entry["said_at"] for entry in feedback if entry["kind"] == WITHDRAWN}
-    answered_at = {entry["subject"]: entry["said_at"] for entry in feedback if entry["kind"] == VALUE_ANSWERED}
+    withdrawn_at = _times_by_subject(feedback, WITHDRAWN)
+    answered_at = _times_by_subject(feedback, VALUE_ANSWERED)
     objections = [entry for entry in feedback if entry["kind"] in (WRONG, FIX_UNDONE)]
     objections.sort(key=lambda entry: entry["said_at"])
     latest = {fix.id: (fix, entry) for entry in objections for fix in fixes_in(entry).values() if fix}
-    for fix, entry in latest.values():
-        refused_at = entry["said_at"]
-        refused_by = MarkedWrongBy if entry["kind"] == WRONG else UndoneBy
-        lesson = Lesson(
-            id=lesson_id("refusal", fix.id),
-            kind="refusal",
-            column=", ".join(fix.columns),
-            says=FixRefused(fix_id=fix.id, columns=fix.columns),
-            answers=(refused_by(who=entry["who"] or ""),),
-            confidence=1,
-        )
+    for fix, objection in latest.values():
+        refused_at = objection["said_at"]
+        lesson = _refusing_lesson(fix, objection)
         if lesson.id in withdrawn_at and withdrawn_at[lesson.id] > refused_at:
             lesson = lesson.with_status("withdrawn", LessonWithdrawn())
         paused = [each for each in fix.lesson_ids if each not in answered_at or answered_at[each] <= refused_at]
         yield fix.replace(lesson_ids=paused, known_as=fix.id), lesson  # `known_as` keeps its id
+
+
+def _refusing_lesson(fix: Fix, objection: Row) -> Lesson:
+    refused_by = MarkedWrongBy if objection["kind"] == WRONG else UndoneBy
+    return Lesson(
+        id=lesson_id("refusal", fix.id),
+        kind="refusal",
+        column=", ".join(fix.columns),
+        says=FixRefused(fix_id=fix.id, columns=fix.columns),
+        answers=(refused_by(who=objection["who"] or ""),),
+        confidence=1,
+    )
 
 
 def fixes_in(entry: Row) -> dict[str, Fix | None]:

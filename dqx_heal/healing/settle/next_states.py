@@ -57,6 +57,8 @@ def next_state(
         Is held                            Wait in `proposed`
         Has a verdict, or is not pending   Are not applied
 
+    LEFT_FILTER means that the fixed row passes only because a rule's filter no longer selects it. A verdict is a
+    playbook's change that rejects the row, or says that it lost or tied a tie-break.
     The fixes that failed go into `tried`, so that no later pass repeats them.
     """
     outcome = F.col("outcome")

@@ -18,21 +18,21 @@ def without_conflicts(view: DatasetView, rows: DataFrame) -> DataFrame:
     Say a heal changed customer 1's unique email from A to B, and customer 2 has since been given A. Customer 1 cannot
     be put back, and keeps B. That may block a third row whose old email was B, so we check until nothing conflicts.
     """
-    if not view.tables.queue.replaced.table.exists():
+    if not view.tables.queue.replaced.table.exists():  # no heal has updated a row, so an undo only deletes
         return rows
     rules = [rule for rule in view.checks.blocking(contextual=True) if rule.function == "is_unique"]
     if view.checks.needs_only_the_key(rules):
         return rows
     slot_of = slots(types_with_lineage(view))
-    values = [
+    old_values = [
         (F.col(slot_of[name]) if name in slot_of else F.lit(None)).try_cast(kind).alias(name)
         for name, kind in view.types.items()
     ]
     while True:
-        earlier = rows.where(F.col("action") == UPDATE).select(F.col("row_id").alias(BOOKKEEPING), *values)
-        checked = view.checks.apply(
-            with_target_rows(view, earlier, rows.select(F.col("merged_key").alias("key"))), rules
-        )
+        # Check the target as the undo would leave it. BOOKKEEPING has a restored row's id, and is null in the others.
+        restored = rows.where(F.col("action") == UPDATE).select(F.col("row_id").alias(BOOKKEEPING), *old_values)
+        undone_keys = rows.select(F.col("merged_key").alias("key"))
+        checked = view.checks.apply(with_target_rows(view, restored, undone_keys), rules)
         failing = checked.where(F.col(BOOKKEEPING).isNotNull() & F.col(ERRORS).isNotNull())
         conflicts = fetch_if_few(failing.select(F.col(BOOKKEEPING).alias("row_id")))
         if conflicts is None:  # no row fails

@@ -60,7 +60,7 @@ def migrate(view: DatasetView, writer: Writer) -> None:
         writer.note(HasUnescapedIds())  # today's hash would give these rows other ids, so heals must look theirs up
     states = _upgraded_states(view, queue.states(), stored_format)
     if writer.mode == "estimate":
-        records.replace_rows(queue.table, fetch_if_few(states) or states)  # None means no rows
+        records.replace_rows(queue.table, fetch_if_few(states) or states)  # it gives None for no rows
     else:
         records.replace_partitioned_rows(queue.table, states, "shelf")
 

@@ -1,4 +1,7 @@
-"""Which units and currencies a text or a column's name may stand for, by the Unicode CLDR."""
+"""Which units and currencies a text or a column's name may stand for, by the Unicode CLDR.
+
+A unit is named as in the CLDR, such as `mass-gram`, and a currency by its code, such as `EUR`.
+"""
 
 import re
 from collections import defaultdict
@@ -51,12 +54,13 @@ def units_of(text: str) -> frozenset[str]:
     word = _without_punctuation(text)
     lower = word.casefold()
     meanings = exact.get(word) or folded.get(lower)
-    if word not in exact and len(word) > 2 and all(map(str.isupper, meanings or ())):
-        # A plural, such as `kms`. It beats a currency's code that is not in capitals: `kgs` is not the Kyrgyz `KGS`.
+    is_unknown_or_currency = all(map(_is_currency_code, meanings or ()))
+    if word not in exact and len(word) > 2 and is_unknown_or_currency:
+        # Try it as a plural: `kms` is kilometres, and `kgs` is kilograms, not the Kyrgyz `KGS`.
         meanings = folded.get(lower.removesuffix("s")) or meanings
     if not meanings and re.fullmatch("[b-df-hj-np-tv-z]{3,}", lower):
-        without_vowels = re.compile("[a-z]*".join(lower))  # `pct` matches `percent`
-        meanings = {unit for name in folded if without_vowels.fullmatch(name) for unit in folded[name]}
+        spelt_out = re.compile("[a-z]*".join(lower))  # a word without vowels: `pct` matches `percent`
+        meanings = {unit for name in folded if spelt_out.fullmatch(name) for unit in folded[name]}
     return frozenset(meanings or ()) if word else frozenset()
 
 
@@ -75,7 +79,7 @@ def conversion_factor(source: str, target: str) -> float | None:
     first, second = _PREFIXED.fullmatch(source), _PREFIXED.fullmatch(target)
     if not first or not second or first["quantity"] != second["quantity"]:
         return None
-    # The size of each prefix and unit in SI units. None stands for no prefix.
+    # SciPy has each size in SI units: `constants.kilo` is 1000, and `constants.gram` 0.001. None is for no prefix.
     sizes: dict[str | None, float] = {**vars(constants), "meter": 1, "second": 1, None: 1}
     factor = sizes[first["prefix"]] / sizes[second["prefix"]]
     if first["unit"] == second["unit"]:
@@ -86,7 +90,11 @@ def conversion_factor(source: str, target: str) -> float | None:
 
 
 def is_currency(text: str) -> bool:
-    return any(unit.isupper() for unit in units_of(text))  # a currency is listed as `EUR`, and a unit as `mass-gram`
+    return any(map(_is_currency_code, units_of(text)))
+
+
+def _is_currency_code(unit: str) -> bool:
+    return unit.isupper()
 
 
 def is_sign_of(sign: str, currency: str) -> bool:
@@ -119,16 +127,18 @@ def _units_of_word_in_name(word: str) -> frozenset[str]:
 
 
 def may_differ_by_case(unit: str, column: str) -> bool:
-    """Tell whether the unit looks like the one in the column's name, but its letter case may make it another.
+    """Tell whether the unit looks like one in the column's name, but its letter case may make it another."""
+    return any(_is_less_likely_meaning(unit, word) or _is_other_unit_by_case(unit, word) for word in words_of(column))
 
-    `Mg` under `dose_mg` does: it is a megagram. The `mw` of `power_mw` may be `MW` or `mW`. A name is written in one
-    case, so we take it for the unit that is too, `MW`, and doubt `mW`.
-    """
-    for word in words_of(column):
-        in_capitals = units_of(word.upper())
-        left_in_doubt = units_of(word) - in_capitals if in_capitals < units_of(word) else frozenset()
-        if units_of(unit) and units_of(unit) <= left_in_doubt:
-            return True
-        if word.casefold() == unit.casefold() and are_other_units(unit, word):
-            return True
-    return False
+
+def _is_less_likely_meaning(unit: str, word: str) -> bool:
+    """The `mw` of `power_mw` may be `MW` or `mW`. A name is in one case, so we take it for `MW`, and doubt `mW`."""
+    in_capitals = units_of(word.upper())
+    capitals_narrow_it = in_capitals < units_of(word)  # a proper subset
+    less_likely = units_of(word) - in_capitals if capitals_narrow_it else frozenset()
+    return bool(units_of(unit)) and units_of(unit).issubset(less_likely)
+
+
+def _is_other_unit_by_case(unit: str, word: str) -> bool:
+    """`Mg` is a megagram, and so not the `mg` of `dose_mg`."""
+    return word.casefold() == unit.casefold() and are_other_units(unit, word)

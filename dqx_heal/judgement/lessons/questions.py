@@ -99,7 +99,10 @@ class Asking:
         return rows | dict.fromkeys(about_origins, math.fsum(rows[trait] for trait in about_origins))
 
     def choose(self, count: int) -> list[Ask]:
-        """Choose greedily. Leave out rows that lessons settle, and rows whose values an earlier choice has."""
+        """Choose greedily. Leave out rows that lessons settle, and rows whose values an earlier choice has.
+
+        Each chosen row counts as answered from then on, also in a second call.
+        """
         left = sorted((row for row in self.sample.waiting if self._needs_an_answer(row)), key=lambda row: row.row_id)
         chosen: list[Ask] = []
         asked_values: set[SharedTrait] = set()
@@ -112,7 +115,8 @@ class Asking:
         return chosen
 
     def _needs_an_answer(self, row: WaitingRow) -> bool:
-        return bool(self._open_columns[row.row_id]) or not self.sample.flagged(row.violations)
+        has_no_flagged_cell = not self.sample.flagged(row.violations)  # a duplicate, say, which no lesson settles
+        return bool(self._open_columns[row.row_id]) or has_no_flagged_cell
 
     def _values_of(self, row: WaitingRow) -> set[SharedTrait]:
         return {trait for trait in self._traits[row.row_id] if trait.kind == VALUE}
@@ -137,15 +141,23 @@ class Asking:
             self._answered[trait].append(trait.example_in(cells))
 
     def _gains(self, row: WaitingRow) -> Counter[SharedTrait]:
-        """Estimate how many other rows an answer would settle, by trait."""
+        """Estimate how many other rows an answer would settle, by trait.
+
+        If 11 rows have the layout `a-9` in their only open cell, that trait gains 5: half of the other 10.
+        """
         gains: Counter[SharedTrait] = Counter()
         for trait in self._traits[row.row_id]:
-            answered = self._answered.get(trait, ())
-            is_repeat = trait.kind in (LAYOUT, ORIGIN) and trait.example_in(row.cells) in answered
-            others = self._rows_at_stake[trait] - 1 / len(self._open_columns[row.row_id])
-            if len(answered) < _ENOUGH_ANSWERS[trait.kind] and not is_repeat and others > 0:
-                gains[trait] = math.ceil(_CHANCE_TO_SETTLE[trait.kind] * others)
+            own_share = 1 / len(self._open_columns[row.row_id])
+            other_rows = self._rows_at_stake[trait] - own_share
+            if self._would_teach(row, trait) and other_rows > 0:
+                gains[trait] = math.ceil(_CHANCE_TO_SETTLE[trait.kind] * other_rows)
         return gains
+
+    def _would_teach(self, row: WaitingRow, trait: SharedTrait) -> bool:
+        """Tell whether the trait still needs answers. A layout needs new values, and an origin new subjects."""
+        answered = self._answered.get(trait, ())
+        is_repeat = trait.kind in (LAYOUT, ORIGIN) and trait.example_in(row.cells) in answered
+        return len(answered) < _ENOUGH_ANSWERS[trait.kind] and not is_repeat
 
     def _ask_about(self, row: WaitingRow) -> Ask:
         gains = self._gains(row)

@@ -59,12 +59,20 @@ def with_lowered_fit(guess: Guess, value: str, column: FlaggedColumn) -> Guess:
 
 def _fit_of_last_word(value: str, guessed: str) -> float:
     """Return how well the guess fits, if it is the end of the value. `unpaid` and `!paid` may be its very opposite."""
-    text, word = (without_idle_marks(folded(each))[-1] for each in (value, guessed))  # with all such marks off
+    text = _bare_text(value)
+    word = _bare_text(guessed)
     if not (word[:1].isalpha() and text.endswith(word)):
         return 1
     dropped = text.removesuffix(word)
     if _PREFIX.fullmatch(dropped):
-        return 0 if len(dropped) <= len(word) else POOR_FIT  # `Kentucky` only happens to end in its code
+        may_be_coincidence = len(dropped) > len(word)  # `Kentucky` happens to end in its code, `KY`
+        return POOR_FIT if may_be_coincidence else 0
     if _NEGATING_SIGN.fullmatch(dropped):
         return 0
     return POOR_FIT if _QUALIFIER.fullmatch(dropped) else 1
+
+
+def _bare_text(text: str) -> str:
+    """Return the text folded, and without the meaningless marks around it: `'Paid';` gives `paid`."""
+    *_, innermost = without_idle_marks(folded(text))
+    return innermost

@@ -42,7 +42,7 @@ def names_another_thing(value: str, original: str) -> str | None:
 
 def is_scrambled(value: str, original: str) -> bool:
     """Tell whether the value has the original's letters in another order, which hardly happens by chance."""
-    is_long_word = len(letters_of(original)) > MIN_WORD + 1
+    is_long_word = len(letters_of(original)) > MIN_WORD + 1  # short ones do have anagrams: `lemon` and `melon`
     same_words = sorted(folded(value).split()) == sorted(folded(original).split())
     return is_long_word and not same_words and sorted_letters(value) == sorted_letters(original)
 
@@ -72,7 +72,7 @@ def is_garbled(value: str, original: str, good: GoodValues) -> bool:
     if not is_slip(value, original, good) or len(meant) < MIN_WORD:
         return False
     if is_scrambled(value, original) and edit_distance(value, original) > 2:
-        return True  # `tsonBo` for `Boston`
+        return True  # `tsonBo` for `Boston`. A swap of two letters must pass the tests below
     edits = Levenshtein.editops(meant, seen)
     if as_number(meant) is not None and not good.is_code:
         return all(0 < edit.dest_pos < len(seen) - 1 for edit in edits)  # `12x50`, but `1250k` may be meant
@@ -113,24 +113,26 @@ class Damage:
     """How this table's cells get damaged, learnt by comparing flagged values with those of their peers.
 
     `pairs` and `good` are by column. Damage is *common* from MIN_COMMON_DAMAGE distinct values on.
+
+        Attribute                 Holds
+        typos_are_common          Whether garbled values are common, in all columns together
+        character                 The character that overwrites others in half of them, as `x` in `Bxstxn`, or None
+        overwritten_values        How many of them have that character, if there is one
+        columns_with_many_slips   The columns in which slips are common
+        strays                    By column, the values that their peers contradict, where those are common
     """
 
     def __init__(self, pairs: Mapping[str, Collection[Pair]], good: Mapping[str, GoodValues]) -> None:
         self.pairs = pairs
         garbled = {pair for column in pairs for pair in pairs[column] if is_garbled(*pair, good[column])}
-        self.typos_are_common = len({value for value, _ in garbled}) >= MIN_COMMON_DAMAGE
-
-        characters = Counter(overwriting_character(*pair) for pair in garbled).most_common(1)
-        character, self.overwritten_values = characters[0] if characters else (None, 0)
-        # The usual overwriting character, such as `x` in `Bxstxn`, if one explains half of all garbled values.
-        self.character = character if self.overwritten_values >= max(MIN_SAME_DAMAGE, len(garbled) / 2) else None
+        self.typos_are_common = _is_common({value for value, _ in garbled})
+        self.character, self.overwritten_values = _usual_overwriting_character(garbled)
 
         slips = {column: {pair[0] for pair in pairs[column] if is_slip(*pair, good[column])} for column in pairs}
-        self.columns_with_many_slips = {column for column in slips if len(slips[column]) >= MIN_COMMON_DAMAGE}
-        strays = {column: {value for value, _ in pairs[column]} for column in pairs}  # values that peers contradict
-        self.strays = {column: values for column, values in strays.items() if len(values) >= MIN_COMMON_DAMAGE}
-        scrambled = {value for value, original in garbled if is_scrambled(value, original)}
-        self._scrambling_is_common = len(scrambled) >= MIN_COMMON_DAMAGE
+        self.columns_with_many_slips = {column for column, values in slips.items() if _is_common(values)}
+        contradicted = {column: {value for value, _ in pairs[column]} for column in pairs}
+        self.strays = {column: values for column, values in contradicted.items() if _is_common(values)}
+        self._scrambling_is_common = _is_common({value for value, original in garbled if is_scrambled(value, original)})
         self._usual_added_signs = _signs_added_in_several_columns(pairs)
 
     def is_usual(self, value: str, original: str, good: GoodValues) -> bool:
@@ -146,6 +148,18 @@ class Damage:
             return False
         keeps_half = 2 * edit_distance(value, original) <= len(original) + 1  # half of the characters, rounded down
         return keeps_half and as_number(value) is None and not names_another_thing(value, original)
+
+
+def _is_common(damaged_values: set[str]) -> bool:
+    return len(damaged_values) >= MIN_COMMON_DAMAGE
+
+
+def _usual_overwriting_character(garbled: set[Pair]) -> tuple[str | None, int]:
+    """Return the character that explains at least half of the pairs, or None. The count means nothing with None."""
+    commonest = Counter(overwriting_character(*pair) for pair in garbled).most_common(1)
+    character, count = commonest[0] if commonest else (None, 0)
+    is_usual = count >= max(MIN_SAME_DAMAGE, len(garbled) / 2)
+    return (character if is_usual else None), count
 
 
 def _signs_added_in_several_columns(pairs: Mapping[str, Collection[Pair]]) -> set[str]:

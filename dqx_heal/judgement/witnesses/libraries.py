@@ -32,6 +32,8 @@ class Respelling(NamedTuple):
 
 
 class Libraries:
+    """Respells the values of one column. Its good and allowed values show which reference data fits it."""
+
     def __init__(self, column: str, good: GoodValues, allowed: Collection[str], dates: DateFormat) -> None:
         self.column = column
         self.dates = dates
@@ -65,15 +67,10 @@ class Libraries:
         mended = value if value.isascii() else ftfy.fix_encoding(value)
         if mended == value:
             return None
-        alphabets = self._alphabets | _alphabets_of(character for character in value if character in mended)
-        if not _alphabets_of(mended) <= (alphabets or {"LATIN"}):
-            return None
-        garbled = mended  # repeat the wrong decoding: if that gives the value back, no byte was guessed
-        for _ in range(_MAX_WRONG_DECODINGS):
-            data = garbled.encode()
-            garbled = data.decode("sloppy-windows-1252")
-            if value in (garbled, data.decode("latin-1")):
-                return Respelling(mended, Verdict.lossless(evidence.WrongEncoding(), covers_unsampled=False))
+        undamaged = [character for character in value if character in mended]
+        expected_alphabets = (self._alphabets | _alphabets_of(undamaged)) or {"LATIN"}
+        if _alphabets_of(mended).issubset(expected_alphabets) and _is_wrong_decoding(value, mended):
+            return Respelling(mended, Verdict.lossless(evidence.WrongEncoding(), covers_unsampled=False))
         return None
 
     @cached_property
@@ -85,9 +82,10 @@ class Libraries:
             return None  # it is spelt rightly, or differs in letter case, which another witness judges
         texts = [spelling.text_for(value) for spelling in self.spellings]
         results = set(filter(None, texts))
-        has_several_registers = len({spelling.register.hints for spelling in self.spellings}) > 1
-        if len(results) != 1 or (has_several_registers and not all(texts)):
-            return None  # the lists that fit the column must all know it, and agree
+        # Lists of one kind, such as the states of two countries, have the same `hints`.
+        fits_several_kinds = len({spelling.register.hints for spelling in self.spellings}) > 1
+        if len(results) != 1 or (fits_several_kinds and not all(texts)):
+            return None  # those that know the value must agree. If they are of several kinds, all must know it
         result = results.pop()
         if self._may_abbreviate_another(value, result):
             return None
@@ -102,8 +100,9 @@ class Libraries:
         """Tell whether the value may mean another currency: `C$` is Nicaragua's own sign, and Canada's abroad."""
         if not (match := re.fullmatch(r"([A-Za-z]+)[^\w\s.]", value)):
             return False
-        alike = {code for code in self.counts if code.casefold().startswith(match[1].casefold())}
-        return result not in self.counts or bool(alike - {result})
+        letters = match[1].casefold()  # the `c` of `C$`, with which `CAD` begins
+        fits_another_code = any(code != result and code.casefold().startswith(letters) for code in self.counts)
+        return result not in self.counts or fits_another_code
 
     @cached_property
     def _scheme(self) -> tuple[identifiers.Scheme, Trials] | None:
@@ -119,11 +118,29 @@ class Libraries:
     def _read_date(self, value: str) -> Respelling | None:
         """Read a date in words that no step can, such as `Wed, 3. März 2021`."""
         reading = date_readings(value).get(UNMISTAKABLE)
-        if not reading or reading.pattern or reading.guesses_century or ":" in value or not self.dates.column_format:
+        if not reading or not self.dates.column_format:
+            return None
+        a_step_reads_it = bool(reading.pattern)
+        has_time_of_day = ":" in value
+        if a_step_reads_it or has_time_of_day or reading.guesses_century:
             return None
         result = format_date(reading.moment, self.dates.column_format)
         verdict = self.dates.verdict(format_date(reading.moment, _DATE_IN_ENGLISH), result, [_DATE_IN_ENGLISH])
         return Respelling(result, replace(verdict, covers_unsampled=False)) if verdict else None
+
+
+def _is_wrong_decoding(value: str, mended: str) -> bool:
+    """Tell whether misreading `mended` gives exactly the value, so that no byte was guessed.
+
+    `é` in UTF-8, read as Windows-1252 or Latin-1, gives `Ã©`. If that happens twice, it gives `ÃƒÂ©`.
+    """
+    misread = mended
+    for _ in range(_MAX_WRONG_DECODINGS):
+        data = misread.encode()
+        misread = data.decode("sloppy-windows-1252")
+        if value in (misread, data.decode("latin-1")):
+            return True
+    return False
 
 
 def _alphabets_of(characters: Iterable[str]) -> set[str]:

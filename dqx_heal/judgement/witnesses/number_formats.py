@@ -32,12 +32,20 @@ _AMBIGUOUS_PER_WITNESS = 4  # one value like `12,5` may settle so many like `1,2
 
 
 class NumberFormat:
-    """Judges whether a comma or a point is the decimal mark. The whole column decides that, never one value."""
+    """Judges whether a comma or a point is the decimal mark. The whole column decides that, never one value.
+
+    Two ranges say which results are plausible. If good prices run from 10 to 50:
+
+        bounds            5 to 100
+        _accepted_range   The same, or 0.5 to 1000 once many failing values, and nearly all, lie within `bounds`
+
+    With too few good numbers both are None, and `is_inside` then accepts any number.
+    """
 
     def __init__(self, signature: Signature, values: Sequence[str], good: GoodValues) -> None:
         self.signature = signature
         self.good = good
-        self.bounds = good.bounds()  # the range near the good numbers, or None if there are too few of them
+        self.bounds = good.bounds()
         self.readings = {  # by failing value and decimal mark: {"1,234": {".": 1234.0, ",": 1.234}}
             value: numbers for value in values if not value.isdigit() and (numbers := numbers_by_mark(value))
         }
@@ -74,6 +82,7 @@ class NumberFormat:
 
     def _judge_reading(self, before: str, after: str, result: float, mark: str, is_ambiguous: bool) -> Verdict:
         """Judge reading `before` with this decimal mark. Unless ingestion would do the same, look for doubts first."""
+        # A plain number, or IN_DOUBT (an empty text), or None if ingestion would not read it.
         as_ingested = self._ingestion_reader.read(before) if self._ingestion_reader else None
         if as_ingested and Decimal(as_ingested) == Decimal(after):
             return Verdict.proven(evidence.NumberFormatFits(), bounds=self._accepted_range)
@@ -85,9 +94,10 @@ class NumberFormat:
             return Verdict(evidence.MayBeAList())
         if not is_inside(result, self._accepted_range):
             return Verdict(evidence.FarFromGoodValues())
-        trials = self._format_trials(mark)
-        with_good_values = trials + self._try_on_good_values(before, result, mark)
-        best = max(trials, with_good_values, key=lambda option: option.confidence)
+        on_failing_values = self._format_trials(mark)
+        on_all_values = on_failing_values + self._try_on_good_values(before, result, mark)
+        # The good values may raise the confidence, and never lower it.
+        best = max(on_failing_values, on_all_values, key=lambda trials: trials.confidence)
         return Verdict.measured(evidence.NumberFormatFits(), best, bounds=self._accepted_range)
 
     @cached_property
@@ -144,11 +154,16 @@ class NumberFormat:
         )
 
     def _try_on_good_values(self, value: str, result: float, mark: str) -> Trials:
-        """Count the good numbers that support this reading of the value."""
+        """Count the good numbers that support this reading of the value.
+
+        The value   Read as   Is supported by the good numbers that
+        12,50       12.50     Have two decimals
+        1,234       1234      Are nearer to it than to the other reading, 1.234
+        44 000      44000     Are nearer to it than to its first group of digits, 44
+        """
         reading = number_readings(value)[mark]
         if len(self.readings[value]) == 1 and not reading.group_separator:
             return self._count_good_with_places(len(reading.plain.partition(".")[2]))
-        # The rival is the other reading or, if none differs, the first group of digits: 44 for `44 000`.
         other_reading = self.readings[value].get(OTHER_MARK[mark], result)
         rival = other_reading if other_reading != result else float(re.findall(r"\d+", value)[0])
         return self._count_good_nearer_to(abs(result), abs(rival))
@@ -172,7 +187,6 @@ class NumberFormat:
 
     @cached_property
     def _accepted_range(self) -> NumberRange | None:
-        """Return where a result may lie: `bounds`, or a wider range if many failing values, and nearly all, fit it."""
         fitting = sum(any(is_inside(n, self.bounds) for n in numbers.values()) for numbers in self.readings.values())
         is_settled = fitting >= max(MANY_WITNESSES, NEARLY_ALL * len(self.readings))
         return self.good.bounds(SAME_SCALE_FACTOR) if is_settled else self.bounds
@@ -186,7 +200,7 @@ class NumberFormat:
 
     @cached_property
     def _all_look_like_lists(self) -> bool:
-        """Tell whether the values are few, and all may be lists of codes as `101,102` may. `65,000` may not."""
+        """Tell whether the values are few, and all are groups of three digits with no leading zero, as `101,102` is."""
         are_alike = all(re.fullmatch(r"[1-9]\d\d(\D[1-9]\d\d)+", value) for value in self.readings)
         return are_alike and len(self.readings) < MANY_WITNESSES
 
@@ -199,7 +213,8 @@ class NumberFormat:
     def _verdict_on_padding(self) -> Verdict:
         """Judge dropping a last zero, though `1.10` may be the version after `1.9`.
 
-        If the zero is only padding, then all values with more decimals than the good ones end in 0.
+        If the zero is only padding, then all values with more decimals than the good ones end in 0. If there are no
+        such values, all failing values are tested.
         """
         most_places = max(self._good_by_places, default=0)
         longer = [value for value in self.readings if len(value.partition(".")[2]) > most_places]

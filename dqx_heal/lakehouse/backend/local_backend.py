@@ -112,7 +112,7 @@ class LocalBackend(SparkBackend):
     def set_properties(self, properties: Properties) -> None:
         if any(name.startswith("delta.") for name in properties) or not self._open_if_readable():
             super().set_properties(properties)
-        elif not properties.items() <= self.properties().items():
+        elif not properties.items() <= self.properties().items():  # unless all are set already
             alter = DeltaTable(self.location).alter
             commits.commit(lambda: alter.set_table_properties(dict(properties), raise_if_not_exists=False))
 
