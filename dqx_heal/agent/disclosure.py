@@ -15,14 +15,20 @@ from dqx_heal.model.violation import Signature
 MAX_CELL_CHARACTERS = 200
 MAX_ROW_COLUMNS = 30
 MAX_LIST_ITEMS = 500
-PLAIN_WORDS, PLAIN_CHARACTERS = 6, 80  # a longer text has room for instructions to the model
+MAX_SHORT_WORDS, MAX_SHORT_CHARACTERS = 6, 80  # a longer text has room for instructions to the model
 LONG_TEXT = "(long text)"
 _ARGUMENTS_WITHOUT_VALUES = ("column", "columns", "date_format", "timestamp_format", "negate", "case_sensitive", "type")
+_REGEX_SYNTAX = re.compile(  # the parts of a regular expression whose letters and digits are not literal text
+    r"\\p\{\w+\}"  # a class, \p{Lu}
+    r"|\\."  # an escape, \d
+    r"|\w-\w(?=[^\[]*\])"  # a range inside brackets, [A-Z]
+    r"|\{[\d,]+\}"  # a count, {2,3}
+)
 
 
 def is_long_text(text: str | None) -> bool:
     """Tell whether a cell is long enough to be a sentence. Such a cell is never shown beside values that may merge."""
-    return len(text or "") > PLAIN_CHARACTERS or len(re.findall(r"[^\W\d_]+", text or "")) > PLAIN_WORDS
+    return len(text or "") > MAX_SHORT_CHARACTERS or len(re.findall(r"[^\W\d_]+", text or "")) > MAX_SHORT_WORDS
 
 
 class _MisplacedInSample(Misplaced):
@@ -50,7 +56,8 @@ class Disclosure:
         if not sensitive:
             return self
         others = (column for column in columns if not self.is_sensitive(column))
-        # Only the target's rows clear a value. `good_values` also has the cells of waiting rows that no rule flags.
+        # `York` may be shown as a city if a row of the target has that city, even if it is also someone's surname.
+        # A waiting row proves no such thing, since its cells may be misplaced. So we cannot use `good_values`.
         texts = {column: sensitive - {folded(row.get(column) or "") for row in sample.good} for column in others}
         return replace(self, misplaced=_MisplacedInSample(forms=self.misplaced.forms, texts=texts))
 
@@ -89,5 +96,5 @@ class Disclosure:
 
 def _spells_out_text(regex: str) -> bool:
     """Tell whether a pattern has letters or digits of its own: `^ACME-[0-9]+$` has, and `^[A-Z]{2}$` has not."""
-    literal_parts = re.sub(r"\\p\{\w+\}|\\.|\w-\w(?=[^\[]*\])|\{[\d,]+\}", "", regex)
+    literal_parts = _REGEX_SYNTAX.sub("", regex)
     return bool(re.search(r"[^\W_]", literal_parts))

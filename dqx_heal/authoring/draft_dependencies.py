@@ -18,6 +18,7 @@ MAX_DETERMINANTS = 30
 # A second column joins the determinant if this many rows with one of its values, and this share of them, disagree.
 MIN_EXPLAINED = 5
 MIN_EXPLAINED_SHARE = 0.8
+NEAR_THE_BEST = 0.8  # a column that explains this share of what the best one does is as good
 COST_OF_A_DISSENTER = 10  # in choosing a determinant, one row that disagrees cancels this many rows
 Mask = NDArray[np.bool_]
 
@@ -79,17 +80,17 @@ def _has_groups(groups: Codes) -> bool:
 def _holds(majority: _Majority, values: Codes) -> bool:
     """Return whether nearly all rows agree with their group.
 
-    That must also be true without the commonest value, since any grouping predicts that one.
+    That must also be true without the commonest value, since any grouping predicts that one: if 95% of all orders
+    are in `EUR`, then so are 95% of each product's.
     """
     if not majority.judged.any() or majority.against.sum() > (1 - NEARLY_ALL) * majority.judged.sum():
         return False
-    rows_by_majority_value = np.bincount(values[majority.judged & majority.agrees])
-    has_rarer_value = (
-        majority.judged
-        & np.isin(values, np.flatnonzero(rows_by_majority_value))
-        & (values != rows_by_majority_value.argmax())
-    )
-    return bool(has_rarer_value.sum() >= 2 * MIN_PEERS and majority.agrees[has_rarer_value].mean() >= NEARLY_ALL)
+    agreeing_rows_by_value = np.bincount(values[majority.judged & majority.agrees])
+    majority_values = np.flatnonzero(agreeing_rows_by_value)  # those that are the majority of some group
+    commonest = agreeing_rows_by_value.argmax()
+    has_rarer_value = majority.judged & np.isin(values, majority_values) & (values != commonest)
+    fills_two_groups = has_rarer_value.sum() >= 2 * MIN_PEERS
+    return bool(fills_two_groups and majority.agrees[has_rarer_value].mean() >= NEARLY_ALL)
 
 
 def _find_explaining_column(majority: _Majority, others: dict[str, Codes]) -> tuple[str, ...]:
@@ -98,18 +99,18 @@ def _find_explaining_column(majority: _Majority, others: dict[str, Codes]) -> tu
     Say `sku` decides the category, except where `shop` is `outlet`. Then `sku` and `shop` decide it together. Among
     columns that explain about as many rows, we take the one with the fewest values.
     """
-    explained = {}
-    for name, values in others.items():
-        bins = values - EMPTY  # `bincount` takes no negative number
-        rows = np.bincount(bins, majority.judged)
-        against = np.bincount(bins, majority.against & (values != EMPTY))
-        explained[name] = against[(against >= MIN_EXPLAINED) & (against >= MIN_EXPLAINED_SHARE * rows)].sum()
-    enough = [
-        name
-        for name in explained
-        if explained[name] >= max(MIN_EXPLAINED, MIN_EXPLAINED_SHARE * max(explained.values()))
-    ]
-    return (min(enough, key=lambda name: others[name].max()),) if enough else ()
+    explained = {name: _count_explained(majority, values) for name, values in others.items()}
+    needed = max(MIN_EXPLAINED, NEAR_THE_BEST * max(explained.values(), default=0))
+    enough = [name for name in explained if explained[name] >= needed]
+    return (min(enough, key=lambda name: others[name].max()),) if enough else ()  # the highest code counts the values
+
+
+def _count_explained(majority: _Majority, values: Codes) -> int:
+    """Count the rows that disagree with their group, and have a value here with which most rows disagree."""
+    bins = values - EMPTY  # `bincount` takes no negative number
+    judged = np.bincount(bins, weights=majority.judged)
+    against = np.bincount(bins, weights=majority.against & (values != EMPTY))
+    return int(against[(against >= MIN_EXPLAINED) & (against >= MIN_EXPLAINED_SHARE * judged)].sum())
 
 
 def _to_found_dependency(table: Dependencies, determinant: Determinant, column: str) -> FoundDependency:

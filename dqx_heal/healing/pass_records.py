@@ -61,7 +61,7 @@ class Gated(Note):
     """The gate has decided which fixes a person must see first."""
 
     kind = "gated"
-    proposals_id: str
+    proposals_id: str  # a digest of the proposals that it is about, to tell if it is out of date
     held_fixes: tuple[str, ...]
     closed_by: dict[str, float]  # by signature, the lowest confidence of a fix, if it is below `min_confidence`
 
@@ -70,7 +70,7 @@ class Staged(Note):
     """The staging table holds each row of the pass with its outcome."""
 
     kind = "staged"
-    proposals_id: str
+    proposals_id: str  # a digest of the proposals that it is about, to tell if it is out of date
     target_stamp: str
     staging_stamp: str = ""
     outcomes: dict[str, int]  # rows by their status after the pass

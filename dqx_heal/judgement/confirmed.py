@@ -24,10 +24,14 @@ def marked_fixes(sample: Sample) -> Iterator[RowFix]:
         columns[suggestion.signature].update(suggestion.cells)
     for suggestion, mark in right:
         row = rows.get(suggestion.row_id)
-        if row and suggestion.signature in row.open and suggestion.before.items() <= row.cells.items():
+        if row and suggestion.signature in row.open and _has_cells(row.cells, suggestion.before):
             fix = _tabled_fix(suggestion.signature, MARKED_RIGHT, columns[suggestion.signature])
             if fix.id not in row.tried:
-                yield row.fixed_by(fix, suggestion.cells, 1, MarkedRight(who=mark.who))
+                yield row.fixed_by(fix, suggestion.cells, confidence=1, evidence=MarkedRight(who=mark.who))
+
+
+def _has_cells(row: TextRow, cells: TextRow) -> bool:
+    return cells.items() <= row.items()
 
 
 def released_fixes(sample: Sample, suggestions: Iterable[Suggestion], min_confidence: float) -> list[RowFix]:
@@ -38,10 +42,10 @@ def released_fixes(sample: Sample, suggestions: Iterable[Suggestion], min_confid
     if not sample.teaching.releases:
         return []
     wrong_rows = {each.row_id for mark in sample.teaching.marks if not mark.is_right for each in mark.suggestions}
-    by_row = defaultdict(list)
+    unreleased = defaultdict(list)  # the suggestions of each row that no release has taken yet
     for suggestion in suggestions:
         if suggestion.row_id not in wrong_rows:
-            by_row[suggestion.row_id].append(suggestion)
+            unreleased[suggestion.row_id].append(suggestion)
     tried = {row.row_id: row.tried for row in sample.waiting}
     readings_of = cache(partial(RivalReadings, sample))
 
@@ -53,31 +57,31 @@ def released_fixes(sample: Sample, suggestions: Iterable[Suggestion], min_confid
     fixes: list[RowFix] = []
     for release in sample.teaching.releases:
         rows_at_release = set(release.row_ids)
-        covered: dict[str, list[Suggestion]] = {}
-        for row_id, options in by_row.items():
-            chosen = release.covered(options)
+        released_rows = []
+        for row_id in list(unreleased):
+            chosen = release.covered(unreleased[row_id])
             if not chosen or release.id in tried[row_id]:
                 continue
             # A later row may come from a file with other conventions than the sample that the person checked.
             if row_id in rows_at_release or not any(map(may_be_misread, chosen)):
-                covered[row_id] = chosen
-        fixes += _fixes_of_release(release, [first_choices(chosen) for chosen in covered.values()], min_confidence)
-        by_row = defaultdict(list, {row_id: options for row_id, options in by_row.items() if row_id not in covered})
+                released_rows.append(first_choices(chosen))
+                del unreleased[row_id]
+        fixes += _fixes_of_release(release, released_rows, min_confidence)
     return fixes
 
 
 def _fixes_of_release(
-    release: Release, rows: Sequence[Sequence[Suggestion]], min_confidence: float
+    release: Release, chosen_by_row: Sequence[Sequence[Suggestion]], min_confidence: float
 ) -> Iterator[RowFix]:
     """Yield one change for each row's suggestions. All carry the release's id, so that one undo takes them back."""
-    columns = {column for chosen in rows for suggestion in chosen for column in suggestion.cells}
+    columns = {column for chosen in chosen_by_row for suggestion in chosen for column in suggestion.cells}
     signatures = release.signatures
     fixes = {name: _tabled_fix(name, CONFIRMED_SAMPLE, columns).replace(known_as=release.id) for name in signatures}
     confidence = max(rounded_down(1 - release.error_bound), min_confidence)
     confirmed = SampleConfirmed(
         who=release.who, marked=release.marked, wrong=release.wrong, error_bound=release.error_bound
     )
-    for chosen in rows:
+    for chosen in chosen_by_row:
         cells: TextRow = {column: value for suggestion in chosen for column, value in suggestion.cells.items()}
         before: TextRow = {column: value for suggestion in chosen for column, value in suggestion.before.items()}
         fix = fixes[chosen[0].signature]

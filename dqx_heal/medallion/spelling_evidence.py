@@ -5,11 +5,11 @@ from collections.abc import Collection
 
 from dqx_heal.medallion.delivery_history import DeliveryHistory
 from dqx_heal.sources.conventions import ColumnEvidence
-from dqx_heal.values.numbers import OTHER_MARK
+from dqx_heal.values.numbers import COMMA, POINT
 
 
 def earlier_evidence(history: DeliveryHistory, new_names: Collection[str]) -> dict[str, ColumnEvidence]:
-    """Return the evidence of all deliveries that were not withdrawn, by column.
+    """Return the evidence of all deliveries that were not withdrawn, by column. `new_names` are the files to come.
 
     A file that is saved again repeats its odd values, and counting them twice would make them look like a convention.
     So its earlier content counts only for a column whose spelling it proves by itself.
@@ -26,4 +26,4 @@ def earlier_evidence(history: DeliveryHistory, new_names: Collection[str]) -> di
 
 def _proves_a_spelling(evidence: ColumnEvidence) -> bool:
     proves_date_order = any(map(evidence.dates.proven_order, evidence.dates.witnesses))
-    return proves_date_order or any(map(evidence.numbers.proves_mark, OTHER_MARK))
+    return proves_date_order or any(map(evidence.numbers.proves_mark, (POINT, COMMA)))

@@ -22,6 +22,7 @@ from dqx_heal.orchestration.stage_runner import (
 )
 from dqx_heal.sources.references import parents_first
 
+_MAX_ERROR_CHARACTERS = 600
 _NO_CONSOLE_LOG = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 _JOB_OF_MODE = {"apply": "heal", "dry-run": "dry_run", "estimate": "estimate"}
 _SUMMARY_STAGE_OF_JOB = {
@@ -67,7 +68,11 @@ class Executor:
         with dg.DagsterInstance.ephemeral() as instance:
             instance.add_dynamic_partitions(PARTITIONS_NAME, [dataset])
             execution = self.definitions.resolve_job_def(job).execute_in_process(
-                _NO_CONSOLE_LOG, instance, dataset, raise_on_error=False, tags={RUN_TAG: self.run_id}
+                run_config=_NO_CONSOLE_LOG,
+                instance=instance,
+                partition_key=dataset,
+                raise_on_error=False,
+                tags={RUN_TAG: self.run_id},
             )
         result = _with_outcome(JobResult(dataset, job, self.run_id), execution)
         self.listener(result)
@@ -113,7 +118,7 @@ def _failure_message(execution: dg.ExecuteInProcessResult) -> str:
             if os.environ.get(TRACEBACK_VARIABLE):
                 return error.to_string()
             first_lines = " ".join(error.message.strip().splitlines()[:2])
-            return f"{event.step_key}: {first_lines[:600]}"
+            return f"{event.step_key}: {first_lines[:_MAX_ERROR_CHARACTERS]}"
     return "the run failed"
 
 

@@ -15,24 +15,45 @@ from dqx_heal.settings.documents import Document, TypedLoader, read_bytes
 
 _ALWAYS_TEXT = ("name", "msg", "regex", "country", "language", "ref_df_name", *FLAGGED, *NAMES_COLUMNS)
 _NON_TEXT_TAGS = [f"tag:yaml.org,2002:{kind}" for kind in ("int", "float", "bool")]
+_UNQUOTED_VARIABLE = re.compile(rb"[:\-\[,]\s*\{\{")  # `limit: {{ most }}`, which YAML takes for a mapping
 
 
 class ChecksLoader(TypedLoader):
-    """Reads arguments as DQX does, so that `negate: yes` is true, but keeps a column called `no` as a name."""
+    """Gives a check's arguments the types that DQX would, but keeps names and listed codes as text.
+
+    DQX reads standard YAML. Our parent class reads all keys as text, and types only plain spellings such as `true`.
+
+        YAML           TypedLoader    Standard YAML  This class
+        negate: yes    "yes"          True           True
+        column: no     "no"           False          "no"
+        allowed: [NO]  ["NO"]         [False]        ["NO"]
+        {1: a}         {"1": "a"}     {1: "a"}       {1: "a"}
+    """
+
+    # A list of its own, so that the pattern which is added below does not reach the parent class.
+    yaml_implicit_resolvers = {None: [*TypedLoader.yaml_implicit_resolvers[None]]}
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        # The parent class turns every key into text, so first note the keys that are tagged as numbers or booleans.
+        # Build the number and boolean keys before the parent makes them text, as in {"1": 1}. PyYAML caches what it
+        # builds from a node, so it gets a copy: the parent must still get text from the original.
         typed_keys = {key.value: self.construct_object(copy(key)) for key, _ in node.value if key.tag in _NON_TEXT_TAGS}
         for key, value in node.value:
             is_unquoted = isinstance(value, yaml.ScalarNode) and not value.style
-            if is_unquoted and key.value not in _ALWAYS_TEXT:  # give it the type that standard YAML would
-                as_unquoted = (True, False)  # PyYAML's `implicit` flags, for a plain and for a quoted scalar
-                value.tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, value.value, as_unquoted)
-        return {typed_keys.get(key, key): value for key, value in super().construct_mapping(node, deep).items()}
+            if is_unquoted and key.value not in _ALWAYS_TEXT:
+                value.tag = _standard_tag(value.value)
+        with_text_keys = super().construct_mapping(node, deep)
+        return {typed_keys.get(key, key): value for key, value in with_text_keys.items()}
 
 
-ChecksLoader.yaml_implicit_resolvers = {None: [*TypedLoader.yaml_implicit_resolvers[None]]}
+# For a list such as `[0, .inf]`, whose items `construct_mapping` does not see.
 ChecksLoader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^(-?\.inf|\.nan)$"), None)
+
+
+def _standard_tag(text: str) -> str:
+    """Return the tag, which names the type, that standard YAML gives to this text without quotes."""
+    as_unquoted = (True, False)  # PyYAML's `implicit` flags, for a plain and for a quoted scalar
+    tag: str = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, as_unquoted)
+    return tag
 
 
 def read_checks_file(path: str) -> Document:
@@ -44,7 +65,7 @@ def read_checks_file(path: str) -> Document:
     except InvalidOperation as error:
         raise ChecksError(f"{path}: a __decimal__ is not a number.") from error
     except SettingsError as error:
-        if re.search(rb"[:\-\[,]\s*\{\{", raw):
+        if _UNQUOTED_VARIABLE.search(raw):
             raise ChecksError(f'{error}. A value that starts with a variable needs quotes: "{{{{ name }}}}"') from error
         raise
 

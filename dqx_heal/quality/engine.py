@@ -52,7 +52,7 @@ class Engine:
         self.run_id = str(uuid4())
         self.fingerprint = compute_rule_set_fingerprint(list(rules))
         self._result_of_rule: dict[int, Column] = {}
-        self._results_of_rules: dict[tuple[int, ...], Column] = {}
+        self._results_of_selection: dict[tuple[int, ...], Column] = {}
 
     def apply(self, rows: DataFrame, positions: Sequence[int], references: Mapping[str, DataFrame]) -> DataFrame:
         """Add ERRORS and WARNINGS from the rules at these positions."""
@@ -76,11 +76,15 @@ class Engine:
         conditions = []
         for index in positions:
             rule = self.rules[index]
-            applies = DQRuleManager(rule, rows, rows.sparkSession, {}, None, self.run_id).filter_condition
+            applies = self._manager(DQRuleManager, rule, rows).filter_condition
             result = DQRuleExecutorFactory.create(rule).apply(rows, rows.sparkSession, dict(references))
             rows = result.check_df
             conditions.append(applies & result.condition.isNotNull())
         return rows, conditions
+
+    def _manager(self, kind: type[DQRuleManager], rule: DQRule, rows: DataFrame, **fields: Any) -> DQRuleManager:
+        spark = rows.sparkSession
+        return kind(rule, rows, spark, engine_user_metadata={}, run_time_overwrite=None, run_id=self.run_id, **fields)
 
     def _with_own_fingerprint(self, result: Column) -> Column:
         """Name the whole rule set in a result, although DQX was given only some of its rules."""
@@ -96,11 +100,11 @@ class Engine:
         return results
 
     def _combined_results(self, rows: DataFrame, positions: tuple[int, ...]) -> Column:
-        if positions not in self._results_of_rules:
+        if positions not in self._results_of_selection:
             results = [self._rule_result(rows, index) for index in positions]
             combined = _array_of_failures(results) if results else F.lit(None).cast(dq_result_schema)
-            self._results_of_rules[positions] = combined
-        return self._results_of_rules[positions]
+            self._results_of_selection[positions] = combined
+        return self._results_of_selection[positions]
 
     def _rule_result(self, rows: DataFrame, index: int) -> Column:
         if index not in self._result_of_rule:
@@ -109,7 +113,7 @@ class Engine:
                 "rule_fingerprint": rule.rule_fingerprint,
                 "rule_set_fingerprint": self.fingerprint,
             }
-            manager = _NeverSkipped(rule, rows, rows.sparkSession, {}, None, self.run_id, **fingerprints)
+            manager = self._manager(_NeverSkipped, rule, rows, **fingerprints)
             self._result_of_rule[index] = manager.process().condition
         return self._result_of_rule[index]
 

@@ -1,6 +1,10 @@
 """Records and withdraws people's decisions, without waiting for a heal. The next heal applies them.
 
-The command line, spreadsheets, the app and the Dagster job all call `decide`.
+The command line, spreadsheets, the app and the Dagster job all call `decide`. It works in three steps:
+
+    _make_plan      Checks the request, and says what it would do: one entry for a cause, or one for each row
+    _find_reach     Compares that with the earlier decisions, and leaves out the rows that are already decided
+    _inbox_entries  Adds what the person saw, and gives the entries to append
 """
 
 from collections import Counter
@@ -151,11 +155,7 @@ def withdraw(view: DatasetView, decision_id: str, who: str) -> None:
 def _make_plan(view: DatasetView, decision: Decision) -> _Plan:
     """Check a decision, and turn it into inbox entries."""
     if decision.by_row:
-        rows = _require_waiting(view, list(decision.by_row))
-        answers = decision.by_row.items()
-        return _Plan(
-            [RowEntry(rows[name], {"action": each.action, "cells": each.cells or None}) for name, each in answers]
-        )
+        return _plan_row_by_row(view, decision.by_row)
     if decision.action not in (APPROVE, REJECT, RETRY, FIX) or bool(decision.signature) == bool(decision.rows):
         raise ReviewError("Give one of approve, reject, retry and fix, for either a signature or rows.")
     if decision.action in (REJECT, RETRY):  # a form may still hold the values of an earlier fix
@@ -170,7 +170,7 @@ def _make_plan(view: DatasetView, decision: Decision) -> _Plan:
         )
 
     rival = None if decision.rival is None else _find_rival(view, decision.rival, cause, named_rows)
-    if rival and not rival.fix:
+    if rival and not rival.fix:  # it has no steps: each row stores its own suggested cells
         return _Plan(_suggestions_as_edits(view, rival, cause, named_rows))
     fix = rival.fix if rival else _parse_steps(decision.fix, cause.signature)
     _require_columns(view, {*decision.cells, *(fix.columns if fix else ())}, cause, named_rows)
@@ -180,6 +180,15 @@ def _make_plan(view: DatasetView, decision: Decision) -> _Plan:
     if named_rows:
         return _Plan([RowEntry(row, entry) for row in named_rows if applies_to(entry, current_cells(row))])
     return _Plan(cause=cause, cause_entry=entry)
+
+
+def _plan_row_by_row(view: DatasetView, by_row: dict[str, RowDecision]) -> _Plan:
+    rows = _require_waiting(view, list(by_row))
+    entries = [
+        RowEntry(rows[review_id], {"action": choice.action, "cells": choice.cells or None})
+        for review_id, choice in by_row.items()
+    ]
+    return _Plan(entries)
 
 
 def _make_entry(decision: Decision, fix: Fix | None, cause: Cause) -> InboxEntry:
@@ -203,9 +212,9 @@ def can_approve(cause: Cause) -> bool:
 
 def _require_waiting(view: DatasetView, review_ids: Sequence[str]) -> dict[str, Row]:
     rows = backlog.rows_by_review_id(view, review_ids)
-    for name in review_ids:
-        if name not in rows:
-            raise RowsChangedError(f"{name} does not wait for review, or has changed since. Nothing was recorded.")
+    for review_id in review_ids:
+        if review_id not in rows:
+            raise RowsChangedError(f"{review_id} does not wait for review, or has changed since. Nothing was recorded.")
     return rows
 
 
@@ -293,6 +302,7 @@ def _withdrawal_entries(decision: Decision, reach: Reach, open_decisions: OpenDe
     """Withdraw the replaced decisions.
 
     Say Ann rejected rows 7 and 8, and Bob replaces that for row 7 only. Hers is not withdrawn, since row 8 needs it.
+    A decision about a whole cause always withdraws those that it replaces.
     """
     row_ids = {row["row_id"] for row, _ in reach.row_entries}
     overruled = Counter(entry["decision_id"] for entry in open_decisions.entries if entry["row_id"] in row_ids)
@@ -306,7 +316,8 @@ def _withdrawal_entries(decision: Decision, reach: Reach, open_decisions: OpenDe
 def _inbox_entries(plan: _Plan, reach: Reach, last_closed_pass: int) -> list[InboxEntry]:
     """Add to each entry what the person saw, so that a heal can tell whether a later pass has changed it."""
     if plan.cause and plan.cause_entry:
-        # A later pass may hold another fix for the same rows, so an approval never outlasts a pass.
+        # A decision outlasts a later pass only if its digest, `seen`, still matches. An approval gets no digest,
+        # because that pass may hold another fix for the same rows.
         seen = None if plan.cause_entry["action"] == APPROVE else plan.cause.membership_digest
         after_pass = max(last_closed_pass, plan.cause.last_pass)
         return [plan.cause_entry | {"signature": plan.cause.signature, "after_pass": after_pass, "seen": seen}]

@@ -19,6 +19,7 @@ M = TypeVar("M", bound=BaseModel)
 class TextLoader(yaml.CSafeLoader):
     """Reads every value except null as text, so that `NO` does not become false, nor `007` the number 7."""
 
+    # PyYAML's patterns that give unquoted text a type, by its first character. Those under None apply to any text.
     yaml_implicit_resolvers: dict[Any, Any] = {}
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -45,7 +46,7 @@ _add_type(TextLoader, "merge", "<<")
 class TypedLoader(TextLoader):
     """Also reads the booleans, numbers and dates that DQX arguments need, in their plain spelling only."""
 
-    yaml_implicit_resolvers = {None: [*TextLoader.yaml_implicit_resolvers[None]]}
+    yaml_implicit_resolvers = {None: [*TextLoader.yaml_implicit_resolvers[None]]}  # a copy, to add to
 
 
 _add_type(TypedLoader, "bool", "true|True|TRUE|false|False|FALSE")

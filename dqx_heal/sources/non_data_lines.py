@@ -111,7 +111,7 @@ class _LineFinder:
 
     def _find_total_above_the_footer(self, index: int, line: Line) -> OddLine | None:
         """Recognise a total without a label, in the last line before the gap that starts the footer."""
-        is_just_above = index + 1 == self._footer_start < len(self._lines)
+        is_just_above = index + 1 == self._footer_start and self._footer_start < len(self._lines)
         return self._totals.find_without_label(line) if is_just_above and self._lines[index + 1].follows_a_gap else None
 
     def _find_title(self, index: int, line: Line) -> OddLine | None:

@@ -38,10 +38,10 @@ class Rows:
     types: Types = field(default_factory=dict)
     count: int = 0  # of lines kept, also those that are no rows of the table
     unpacked_bytes: int = 0
-    serial_dates: bool = True
-    numbers_in_text: set[str] = field(default_factory=set)  # see Batch
+    serial_dates: bool = True  # whether a date like `46023` counts days from 1900, as in all but old Mac workbooks
+    numbers_in_text: set[str] = field(default_factory=set)  # columns with a number as text, beside real numbers
     notices: list[str] = field(default_factory=list)
-    parts: list[Path] = field(default_factory=list)
+    parts: list[Path] = field(default_factory=list)  # a Parquet file for each batch
 
     def all_lines(self) -> Iterator[pa.Table]:
         """Yield every line, also those that are not rows, with all the file's columns and any remark columns."""
@@ -67,7 +67,7 @@ class Rows:
 def read_rows(
     file: File, reading: Reading, spool: Path, partition: Mapping[str, str | None] = {}, batches: int | None = None
 ) -> Rows:
-    """Read a local file, or its first `batches`, into a folder under `spool`. An error does not name the file.
+    """Read a local file, or only so many `batches` of it, into a folder under `spool`. An error does not name the file.
 
     `partition` holds the columns that the file's folders give it.
     """
@@ -77,9 +77,9 @@ def read_rows(
         for file_format, batch in islice(_read_batches(file, reading), batches):
             rows.format = file_format
             _store(_with_partition(batch, partition), rows, folder)
-            empty_cell_bytes = limits.ARROW_BYTES_PER_CELL * rows.count * len(rows.types)
-            limits.require_modest_growth(max(rows.unpacked_bytes, empty_cell_bytes), Path(file.path).stat().st_size)
-    except ReadAgainError as again:
+            bytes_if_all_empty = limits.ARROW_BYTES_PER_CELL * rows.count * len(rows.types)
+            limits.require_modest_growth(max(rows.unpacked_bytes, bytes_if_all_empty), Path(file.path).stat().st_size)
+    except ReadAgainError as again:  # the reader found midway that it needs other options, as for `\"` in a CSV file
         return read_rows(file, again.reading, spool, partition, batches)
     require_distinct(rows.types)
     if len(rows.notices) > MAX_NOTICES:

@@ -22,7 +22,7 @@ from dqx_heal.values.evidence import MANY_WITNESSES, MIN_WITNESSES, STRAY_RATIO
 from dqx_heal.values.missing import is_missing_marker
 
 COMPARED_FULL_ROWS = 1_000
-RARE_KIND = 100  # a kind of value that fewer than one in so many rows have is foreign to its column
+RARE_KIND = 100  # a kind of value (see _KINDS) that at most one in so many rows have is foreign to its column
 MAX_SHIFT = 3  # cells
 _COMPARED_CHARACTERS = 100
 _KINDS = re.compile(
@@ -40,7 +40,7 @@ class RowLengths:
     def __init__(self, header: LineCells) -> None:
         self._header = header
         self._width = extent(header)
-        self._lengths = Counter[int]()
+        self._lengths = Counter[int]()  # the number of rows so far of each length
         self._full_rows_ending_empty = 0
 
     def find_doubts(self, rows: Sequence[Line], last_is_unended: bool) -> dict[int, OddLine]:
@@ -69,17 +69,11 @@ class RowLengths:
         has_one_short_row = self._count_shorter_than(self._width) == 1
         doubts = {}
         for index, row in uneven.items():
-            number, cells = row.number, row.cells
-            missing_cells = full_length - len(cells)  # negative in a row that is too long
-            if shifted := _as_shifted(cells, missing_cells, columns):
-                doubts[number] = shifted
-            elif missing_cells < 0 and _may_have_pushed_out_an_empty_cell(cells, columns):
-                doubts[number] = _shifted_at(extent(cells) - 1)
-            elif len(cells) in rare_lengths or (has_one_short_row and _lacks_what_all_have(cells, columns)):
-                doubts[number] = _cut_short(cells)
-            if number in doubts and index - 1 in uneven and len(rows[index - 1].cells) == missing_cells + 1:
-                # A line break without quotes splits a cell, so `7,Ann` and `Lee,York,3` have one cell more than a row.
-                above = rows[index - 1]
+            is_rare = len(row.cells) in rare_lengths
+            if doubt := _judge_row(row.cells, full_length, columns, is_rare, has_one_short_row):
+                doubts[row.number] = doubt
+            above = uneven.get(index - 1)
+            if above is not None and row.number in doubts and _are_halves_of_a_row(above.cells, row.cells, full_length):
                 doubts.setdefault(above.number, _cut_short(above.cells))
         return _doubt_rows_of_same_length(list(uneven.values()), doubts) | doubts
 
@@ -94,10 +88,11 @@ class RowLengths:
         return len(cells) == full_length or (self._width <= len(cells) < full_length and bool(cells[self._width - 1]))
 
     def _count_shorter_than(self, length: int) -> int:
-        return sum(rows for other, rows in self._lengths.items() if other < length)
+        return sum(count for other, count in self._lengths.items() if other < length)
 
     def _is_the_only_short_row(self, cells: LineCells) -> bool:
-        return len(cells) < self._width and self._count_shorter_than(self._width) == 1 < self._lengths.total()
+        has_other_rows = self._lengths.total() > 1
+        return has_other_rows and len(cells) < self._width and self._count_shorter_than(self._width) == 1
 
     def _is_rare_short_length(self, length: int, full_length: int) -> bool:
         """Return whether short rows of this length are too rare to be the way that the file was written."""
@@ -122,7 +117,7 @@ def _doubt_rows_of_same_length(uneven: list[Line], doubts: dict[int, OddLine]) -
     """Where most uneven rows of one length are doubted, doubt the other rows of that length too."""
     all_rows = Counter(len(row.cells) for row in uneven)
     doubted = Counter(len(row.cells) for row in uneven if row.number in doubts)
-    lengths = {length for length, rows in doubted.items() if 2 * rows > all_rows[length]}
+    lengths = {length for length, count in doubted.items() if 2 * count > all_rows[length]}
     return {row.number: _shifted_at(extent(row.cells) - 1) for row in uneven if len(row.cells) in lengths}
 
 
@@ -158,7 +153,7 @@ class _Column:
     def _usual_kind(self) -> str | None:
         """The kind of most values in all rows, since the full ones may be few."""
         kinds = Counter(map(_kind, self._values_in_all_rows.elements()))
-        return next((kind for kind, rows in kinds.items() if 2 * rows > kinds.total()), None)
+        return next((kind for kind, count in kinds.items() if 2 * count > kinds.total()), None)
 
     @property
     def is_always_filled(self) -> bool:
@@ -180,8 +175,30 @@ class _Column:
         return other.has_the_kind_of(text) and _kind(text) != self._usual_kind and not is_missing_marker(text)
 
 
+def _judge_row(
+    cells: LineCells, full_length: int, columns: list[_Column], has_rare_length: bool, file_has_one_short_row: bool
+) -> OddLine | None:
+    """Return the doubt about one uneven row, if there is any."""
+    missing_cells = full_length - len(cells)  # negative in a row that is too long
+    if shifted := _as_shifted(cells, missing_cells, columns):
+        return shifted
+    if missing_cells < 0 and _may_have_pushed_out_an_empty_cell(cells, columns):
+        return _shifted_at(extent(cells) - 1)
+    if has_rare_length or (file_has_one_short_row and _lacks_what_all_have(cells, columns)):
+        return _cut_short(cells)
+    return None
+
+
+def _are_halves_of_a_row(first: LineCells, second: LineCells, full_length: int) -> bool:
+    """Return whether a line break may have split a cell, and so added one: `7,Ann` and `Lee,York,3` were a row of 4."""
+    return len(first) + len(second) == full_length + 1
+
+
 def _as_shifted(cells: LineCells, missing_cells: int, columns: list[_Column]) -> OddLine | None:
-    """Recognise a cell that belongs to the right in a short row, or to the left in a long one."""
+    """Recognise a cell that belongs to the right in a short row, or to the left in a long one.
+
+    If 5 cells are missing, a cell may belong 1 to MAX_SHIFT columns further right, or all 5.
+    """
     direction = 1 if missing_cells > 0 else -1
     shifts = {direction * step for step in range(1, min(abs(missing_cells), MAX_SHIFT) + 1)} | {missing_cells}
     for index, (cell, column) in enumerate(zip(cells, columns, strict=False)):
@@ -203,17 +220,20 @@ def _may_have_pushed_out_an_empty_cell(cells: LineCells, columns: list[_Column])
 
 
 def _lacks_what_all_have(cells: LineCells, columns: list[_Column]) -> bool:
-    """Return whether a short row lacks several cells that all full rows have, or stops within a number or a code.
-
-    It stops within one if its last cell has only the start of its column's shapes: `2026-03` among `2026-03-05`.
-    """
+    """Return whether a short row lacks several cells that all full rows have, or lacks one and stops within a code."""
     if len(cells) >= len(columns):
         return False
-    shapes = {shape(value[:_COMPARED_CHARACTERS]) for value in columns[len(cells) - 1].values}
-    own_shape = shape(cells[-1][:_COMPARED_CHARACTERS])
-    stops_within = "9" in own_shape and all(other.startswith(own_shape) for other in shapes)
     lacked = sum(column.is_always_filled for column in columns[len(cells) :])
-    return lacked > 1 or (lacked == 1 and stops_within and bool(shapes) and own_shape not in shapes)
+    return lacked > 1 or (lacked == 1 and _stops_within_a_code(cells[-1], columns[len(cells) - 1]))
+
+
+def _stops_within_a_code(text: str, column: _Column) -> bool:
+    """Return whether the text has digits, and only the start of each shape in its column: `2026-03` of `2026-03-05`."""
+    shapes = {shape(value[:_COMPARED_CHARACTERS]) for value in column.values}
+    own_shape = shape(text[:_COMPARED_CHARACTERS])
+    if "9" not in own_shape or not shapes or own_shape in shapes:
+        return False
+    return all(other.startswith(own_shape) for other in shapes)
 
 
 def _ends_mid_row(rows: Sequence[Line], full_length: int) -> bool:
@@ -226,7 +246,7 @@ def _ends_mid_row(rows: Sequence[Line], full_length: int) -> bool:
     if values.total() < STRAY_RATIO or text in values or (not text and len(last) > full_length):
         return False  # too few rows to tell, another row ends alike, or it only adds a separator
     if not any(map(str.isdigit, text)):  # nothing where all others have a value, or `ship` among `shipped`
-        return not text or any(value.startswith(text) and rows >= MIN_WITNESSES for value, rows in values.items())
+        return not text or any(value.startswith(text) and count >= MIN_WITNESSES for value, count in values.items())
     shapes = set(map(exact_shape, values))
     own_shape = exact_shape(text[:_COMPARED_CHARACTERS])
     return own_shape not in shapes and any(other.startswith(own_shape) for other in shapes)

@@ -58,6 +58,7 @@ def _count_outcomes(view: DatasetView, writer: Writer) -> dict[str, int]:
     outcomes = staged.outcomes if staged else {}
     merged_by_source = staged.merged_by_source if staged else {}
     by_playbook = merged_by_source.get("playbook", 0)
+    # The source "memory" is a model's fix that merged before, which the probes offer again without a call.
     by_probes = sum(count for source, count in merged_by_source.items() if "probe" in source or "memory" in source)
     for_the_model = [diagnosis.signature for diagnosis in current.diagnoses if diagnosis.deferred] if current else []
     return {

@@ -40,7 +40,7 @@ class DateEvidence(Model):
     serial: int = 0
     witnesses: dict[str, dict[str, int]] = {}  # by separator and order, as in {"/": {DAY_FIRST: 12}}
     ambiguous: dict[str, int] = {}  # by separator
-    after_the_year: dict[str, dict[str, int]] = {}  # like `witnesses`, for `2026/25/03` and `2026/03/25`
+    after_the_year: dict[str, dict[str, int]] = {}  # like `witnesses`: `2026/25/03` counts as DAY_FIRST
     # Under UNMISTAKABLE, the span of all dates with one meaning. Under each order, that of the ambiguous ones read so.
     spans: dict[str, Span] = {}
 
@@ -52,25 +52,21 @@ class DateEvidence(Model):
         witnesses: dict[str, Counter[str]] = {}
         ambiguous = Counter[str]()
         spans: dict[str, Span] = {}
-        after_the_year: dict[str, Counter[str]] = {}
         for text, rows in counts.items():
-            match = _YEAR_FIRST.match(text)
-            if match and (first := _first_after_the_year(match)):
-                after_the_year.setdefault(match[1], Counter())[first] += rows
             readings = {way: reading for way, reading in date_readings(text).items() if not reading.guesses_century}
             days = {way: reading.moment.date() for way, reading in readings.items()}
             if SERIAL in readings:
                 serial += rows
-            elif len(set(days.values())) > 1:
+            elif len(set(days.values())) > 1:  # `03/04/2026`
                 ambiguous[readings[DAY_FIRST].separator] += rows
                 for order, day in days.items():
                     spans[order] = _covering_span(spans.get(order), (day, day))
-            elif readings:
+            elif readings:  # it has one meaning
                 way, day = next(iter(days.items()))
                 spans[UNMISTAKABLE] = _covering_span(spans.get(UNMISTAKABLE), (day, day))
                 if re.match(ISO_PATTERN, text):
                     iso += rows
-                elif way in OTHER_ORDER and len(readings) == 1:
+                elif way in (DAY_FIRST, MONTH_FIRST) and len(readings) == 1:  # `25/03/2026`, but not `03/03/2026`
                     witnesses.setdefault(readings[way].separator, Counter())[way] += rows
         by_separator = {separator: dict(orders) for separator, orders in witnesses.items()}
         return cls(
@@ -79,7 +75,7 @@ class DateEvidence(Model):
             serial=serial,
             witnesses=by_separator,
             ambiguous=ambiguous,
-            after_the_year={separator: dict(orders) for separator, orders in after_the_year.items()},
+            after_the_year=_count_orders_after_the_year(counts),
             spans=spans,
         )
 
@@ -177,7 +173,7 @@ class DateProof:
     def plain_pattern(self) -> str:
         """Return the pattern of the cells that a cast reads rightly as they are."""
         in_doubt = self.column.separators_of_year_day_month | self._all_deliveries.separators_of_year_day_month
-        return "^$" if "-" in in_doubt else ISO_PATTERN  # beside `2026-25-03`, no date is safe
+        return "^$" if "-" in in_doubt else ISO_PATTERN  # beside `2026-25-03`, only an empty cell is safe
 
     @cached_property
     def _all_deliveries(self) -> DateEvidence:
@@ -201,12 +197,17 @@ class DateProof:
         return self._all_deliveries.proven_order(separator) == way
 
 
-def _first_after_the_year(match: re.Match[str]) -> str | None:
-    """Return DAY_FIRST or MONTH_FIRST, if the two numbers after the year can be read in only one order."""
-    first, second = int(match[2]), int(match[3])
-    if first in _LATE_DAYS and second in _MONTHS:
-        return DAY_FIRST
-    return MONTH_FIRST if first in _MONTHS and second in _LATE_DAYS else None
+def _count_orders_after_the_year(counts: Counter[str]) -> dict[str, dict[str, int]]:
+    """Count, by separator and order, the dates that start with the year and can be read in only one order."""
+    orders: dict[str, Counter[str]] = {}
+    for text, rows in counts.items():
+        if match := _YEAR_FIRST.match(text):
+            separator, middle, last = match[1], int(match[2]), int(match[3])
+            if middle in _LATE_DAYS and last in _MONTHS:
+                orders.setdefault(separator, Counter())[DAY_FIRST] += rows
+            elif middle in _MONTHS and last in _LATE_DAYS:
+                orders.setdefault(separator, Counter())[MONTH_FIRST] += rows
+    return {separator: dict(counted) for separator, counted in orders.items()}
 
 
 def _add_counts(one: dict[str, dict[str, int]], other: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:

@@ -76,16 +76,16 @@ def _digest_of_suggestions(to_mark: RowToMark) -> str:
 def mark_suggestion(visit: Visit) -> Response:
     view = visit.view()
     mark = visit.text("do")
-    name = visit.text("row")
+    review_id = visit.text("row")
     if mark not in _SAVED:
         raise ReviewError("Say whether the suggestion is right or wrong.")
-    to_mark = find_rows_to_mark(view, [name]).get(name)
+    to_mark = find_rows_to_mark(view, [review_id]).get(review_id)
     if to_mark is None:
         raise ReviewError("That row was marked or decided in the meantime, so this mark was not saved.")
     if _digest_of_suggestions(to_mark) != visit.text("seen"):
         raise RowsChangedError("The suggestion has changed since you saw it.")
 
-    recorded = record_marks(view, {name: mark == RIGHT}, visit.who, unsure=[name] if mark == UNSURE else ())
+    recorded = record_marks(view, {review_id: mark == RIGHT}, visit.who, unsure=[review_id] if mark == UNSURE else ())
     visit.memory.last_marks[view.name] = to_mark.row["row_id"]
     if rows := sum(len(release.row_ids) for release in recorded.released):
         released = (

@@ -78,11 +78,16 @@ def _row_ids_of_cause(view: DatasetView, decision: Row) -> Iterator[str]:
     """Return the ids of some rows that a decision about a whole cause has reached.
 
     Those were handled by a pass after the decision, or are in the running pass (shelf 0), with their old `pass_no`.
+    The earliest pass comes first, and within a pass the rows that merged.
     """
     where = "(pass_no > :after OR shelf = 0) AND array_contains(first_violations, :signature)"
-    entries = f"SELECT row_id, pass_no, status, explode(history) AS entry FROM {{table}} WHERE {where}"
-    order = "pass_no, status <> 'merged', row_id"
-    sql = f"SELECT row_id FROM ({entries}) AS entries WHERE entry.fix_id = :id ORDER BY {order} LIMIT {ROWS_PER_CAUSE}"
+    sql = f"""
+        SELECT row_id
+        FROM (SELECT row_id, pass_no, status, explode(history) AS entry FROM {{table}} WHERE {where}) AS entries
+        WHERE entry.fix_id = :id
+        ORDER BY pass_no, status <> 'merged', row_id
+        LIMIT {ROWS_PER_CAUSE}
+    """
     values = {"after": decision["after_pass"], "signature": decision["signature"], "id": decision["decision_id"]}
     rows = view.tables.queue.query(sql, **values)
     return (row["row_id"] for row in rows)
@@ -135,6 +140,13 @@ def _answer_id(row: Row, decision: Row, looked_at: bool) -> str:
     return f"{decision['decision_id']} {row['row_id'] if looked_at else ''}"
 
 
+def _backed_by_people(entries: Sequence[Row], decision: Row) -> list[Row]:
+    """Return the entries that a person made (a lesson's are not), and then those that this decision approves."""
+    by_people = [entry for entry in entries if entry["source"] == "person" and entry["method"] not in LEARNT]
+    is_approval = decision["action"] == APPROVE
+    return by_people + [entry for entry in entries if is_approval and entry["signature"] == decision["signature"]]
+
+
 def answer_of(
     row: Row, decision: Row, signatures: Signatures, looked_at: bool = True, key_columns: Sequence[str] = ()
 ) -> Answer:
@@ -145,10 +157,7 @@ def answer_of(
     would be part of the answer only if the person had approved the row under that fix's signature.
     """
     earlier, given_now = _changes_seen_and_cells_given(row, decision)
-    is_approval = decision["action"] == APPROVE
-    approved = [entry for entry in earlier if is_approval and entry["signature"] == decision["signature"]]
-    by_people = [entry for entry in earlier if entry["source"] == "person" and entry["method"] not in LEARNT]
-    answered = _changed_cells([*by_people, *approved]) | given_now  # all the cells that a person stands behind
+    answered = _changed_cells(_backed_by_people(earlier, decision)) | given_now
     fixed_by_us = {name: value for name, value in _changed_cells(earlier).items() if name not in answered}
     by_playbook = _changed_cells([entry for entry in earlier if entry["source"] == "playbook"])
     # An answered cell goes back to how it was delivered, or to what the playbook made of it.

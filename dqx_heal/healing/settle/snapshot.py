@@ -65,7 +65,7 @@ class RuleForReview(Model):
     # What it takes to check a typed value, and to draft a change to the rule.
     function: str = ""
     arguments: dict[str, bool | int | float | str] = {}  # those that are single values
-    has_filter: bool = False
+    has_filter: bool = False  # whether the rule has a filter on other columns than those that it reads
     allowed_is_complete: bool = False  # nothing but `allowed` passes
     lists_numbers: bool = False
     parent_values: tuple[str, ...] = ()  # of a foreign key: some of the values that it may refer to
@@ -74,11 +74,7 @@ class RuleForReview(Model):
     def of(cls, signature: Signature, good_rows: Sequence[TextRow] = ()) -> "RuleForReview":
         good_values = (row.get(column) for row in good_rows for column in signature.columns)
         example = next((value for value in good_values if value and len(value) <= MAX_EXAMPLE), None)
-        items = signature.arguments.get("allowed")  # as the check spells them: `5`, `'NL'`, or SQL such as `upper(x)`
-        items = items if isinstance(items, list) and signature.function.endswith("is_in_list") else []
-        numbers = [item for item in items if type(item) in (int, float)]
-        quoted_texts = [item for item in items if re.fullmatch(r"'[^'\\]*'", str(item))]
-        all_are_literals = len(items) == len(numbers) + len(quoted_texts)
+        items = _listed_items(signature)
         return cls(
             wants=wants(signature, example)[:MAX_TEXT],
             wants_masked=wants_without_values(signature)[:MAX_TEXT],
@@ -90,13 +86,27 @@ class RuleForReview(Model):
             function=signature.function,
             arguments={name: value for name, value in signature.arguments.items() if isinstance(value, _SINGLE_VALUE)},
             has_filter=not set(signature.involved) <= set(signature.read),
-            allowed_is_complete=all_are_literals and 0 < len(items) <= MAX_ALLOWED,
-            lists_numbers=bool(numbers),
+            allowed_is_complete=0 < len(items) <= MAX_ALLOWED and all(map(_is_literal, items)),
+            lists_numbers=any(map(_is_number, items)),
         )
 
     def without_values(self) -> "RuleForReview":
         words = self.wants_masked or f"{listed(self.columns, 'and') or 'The row'} must pass its rule"
         return self.model_copy(update={"wants": words, "allowed": (), "arguments": {}, "parent_values": ()})
+
+
+def _listed_items(signature: Signature) -> list[object]:
+    """Return the items of an `is_in_list` rule as the check spells them: `5`, `'NL'`, or SQL such as `upper(x)`."""
+    items = signature.arguments.get("allowed")
+    return items if isinstance(items, list) and signature.function.endswith("is_in_list") else []
+
+
+def _is_number(item: object) -> bool:
+    return type(item) in (int, float)  # `isinstance` would count booleans too
+
+
+def _is_literal(item: object) -> bool:
+    return _is_number(item) or bool(re.fullmatch(r"'[^'\\]*'", str(item)))
 
 
 class Cause(Model):
@@ -154,7 +164,7 @@ def leave_snapshot(view: DatasetView, writer: Writer, run_id: str | None = None)
     """Store a new snapshot. A heal gives its `run_id`, so that the rules and good rows are added once per run."""
     snapshot = _refresh(view, _read_stored(view), view.tables.queue.stamp())
     if run_id and snapshot.causes and snapshot.sampled_by != run_id:
-        view.session()
+        view.session()  # loading the checks needs Spark
         with suppress(ChecksError):  # a killed pass must be closed even if the checks have broken since
             snapshot = snapshot.with_rules(view.checks.signatures.values(), _sample_good_rows(view), run_id)
             snapshot = _with_parent_values(view, snapshot)
@@ -192,7 +202,8 @@ def _build_cause(group: Row, rivals: list[Fix]) -> Cause:
     by_steps: dict[str, Fix] = {}
     for fix in rivals:
         steps = fix.describe()
-        by_steps[steps] = _add_values_of(by_steps.get(steps, fix), fix)
+        latest = by_steps.get(steps, fix)  # the latest pass's rivals come first
+        by_steps[steps] = _add_values_of(latest, earlier=fix)
     fields = {name: value for name, value in group.items() if name not in ("n", "held")}
     return Cause(**fields, rows=group["n"], held=int(group["held"]), rivals=tuple(by_steps.values())[:MAX_RIVALS])
 
@@ -219,7 +230,9 @@ def _rules_from_journal(columns_by_signature: Mapping[str, tuple[str, ...]]) -> 
     """Return the little that the journal tells about the rules, for use until a heal has stored them."""
     return {
         name: RuleForReview.of(
-            Signature(name, name, function="is_unique" if name == DUPLICATE_KEY else "", columns=columns, read=columns)
+            Signature(
+                id=name, name=name, function="is_unique" if name == DUPLICATE_KEY else "", columns=columns, read=columns
+            )
         )
         for name, columns in columns_by_signature.items()
     }

@@ -5,6 +5,13 @@ rows of the queue with each other. Staging compares them with the target.
 
 Order 7 is quarantined on Monday and again on Tuesday, so Monday's row is superseded. If a person then rejects Tuesday's
 row, Monday's is *revived*: it gets another pass. It is not if a third version has merged meanwhile.
+
+A row is *open* if it is pending or waits for a person. The queue is read in these ways:
+
+    in_play                           The rows of this pass, the new ones included
+    waiting                           The rows outside this pass that wait for a person
+    states                            All rows but the new ones, which have no stored state yet
+    all_states, and `{table}` in SQL  All rows
 """
 
 from pyspark.sql import Column, DataFrame, Window
@@ -35,7 +42,7 @@ from dqx_heal.settings.dataset import ROW_KEY
 # for another reason than a newer version (such as a tie-break), or merged under a corrected key.
 _IS_DROPPED = f"(status = '{REJECTED}' OR (status = '{SUPERSEDED}' AND reason != :newer_exists) OR merged_key != key)"
 _IS_MERGED = f"status = '{MERGED}' AND merged_key = key"
-_LAST_MERGE = "max(CASE WHEN merged_key = key THEN pass_no ELSE -1 END) AS last_merge"
+_LAST_MERGE = "max(CASE WHEN merged_key = key THEN pass_no ELSE -1 END) AS last_merge"  # its pass, or -1 if none
 _NOTHING_MERGED_SINCE = "last_merge < pass_no"  # what merged after a row was superseded is newer than that row
 
 
@@ -47,7 +54,8 @@ def is_older_version() -> Column:
 def supersede_older_versions(view: DatasetView, queue: Queue) -> DataFrame | None:
     """Return new states for the open rows that have a newer version in the queue, or None if there can be none.
 
-    Rows that one delivery flagged as duplicates are not versions of each other.
+    A row's `order` is its `sequence_by` cell, or else the time of its delivery. A duplicate that came in the same
+    delivery as its key's newest row is no version of that row, and stays.
     """
     if not _may_have_versions(view, queue):
         return None
@@ -56,7 +64,9 @@ def supersede_older_versions(view: DatasetView, queue: Queue) -> DataFrame | Non
     rows = queue.in_play(cells.types).unionByName(queue.waiting(cells.types))
     is_open = F.col("status").isin(*statuses_changed_by("newer version"))
     rows = rows.where(is_open & has_key(view) & ~doubts_key_or_order(view, F.col("violations")))
-    if not sequence_by:  # merged rows count too: after a redelivery, only their states have their latest time
+    if not sequence_by:
+        # A merged row can be the newer version too. If it merged on Monday and came again on Wednesday, it beats
+        # Tuesday's open row. Staging would miss that, since the new time is in the row's state and not in the target.
         merged = queue.states().where(_IS_MERGED).join(rows.select("key"), "key", "left_semi")
         rows = rows.unionByName(merged, allowMissingColumns=True)
     rows = rows.withColumn(
@@ -70,24 +80,37 @@ def supersede_older_versions(view: DatasetView, queue: Queue) -> DataFrame | Non
 
 
 def _may_have_versions(view: DatasetView, queue: Queue) -> bool:
-    """Tell whether an open row may have a newer version in the queue. For local tables this needs no Spark job.
+    """Tell whether an open row may have a newer version in the queue. For local tables this needs no Spark job."""
+    if _has_several_open_versions(view, queue):
+        return True
+    return not view.dataset.sequence_by and _has_later_merged_row(queue)
 
-    It may if its key has several open rows that are not just the duplicates of one delivery. Without `sequence_by`, it
-    also may if a merged row of its key was delivered later.
-    """
+
+def _has_several_open_versions(view: DatasetView, queue: Queue) -> bool:
+    """Tell whether some key has several open rows that are not just the duplicates of one delivery."""
+    # There is always a rule, since we add one for the dataset's key (DUPLICATE_KEY).
     rules = {f"rule{index}": signature for index, signature in enumerate(uniqueness_signatures(view))}
     is_duplicate = " OR ".join(f"array_contains(violations, :{parameter})" for parameter in rules)
-    not_all_duplicates = (
-        f"min(delivered_at) < max(delivered_at) OR count(CASE WHEN {is_duplicate} THEN 1 END) < count(*)"
-    )
-    repeating = rows_that_may_repeat("key", f"status IN {OPEN}")
-    sql = f"SELECT key FROM {repeating} GROUP BY key HAVING count(*) > 1 AND ({not_all_duplicates})"
-    if queue.query(f"{sql} LIMIT 1", **rules):
-        return True
-    open_rows = f"(SELECT key, delivered_at FROM {{table}} s WHERE status IN {OPEN}) o"
-    merged_rows = f"(SELECT key, delivered_at FROM {{table}} s WHERE {_IS_MERGED}) m"
-    overtaken = f"SELECT 1 FROM {open_rows} JOIN {merged_rows} ON m.key = o.key AND m.delivered_at > o.delivered_at"
-    return not view.dataset.sequence_by and bool(queue.query(f"{overtaken} LIMIT 1"))
+    open_rows = rows_that_may_repeat("key", f"status IN {OPEN}")
+    sql = f"""
+        SELECT key FROM {open_rows} GROUP BY key
+        HAVING count(*) > 1
+            AND (min(delivered_at) < max(delivered_at) OR count(CASE WHEN {is_duplicate} THEN 1 END) < count(*))
+        LIMIT 1
+    """
+    return bool(queue.query(sql, **rules))
+
+
+def _has_later_merged_row(queue: Queue) -> bool:
+    """Tell whether some open row has the key of a merged row that was delivered later."""
+    sql = f"""
+        SELECT 1
+        FROM (SELECT key, delivered_at FROM {{table}} s WHERE status IN {OPEN}) o
+        JOIN (SELECT key, delivered_at FROM {{table}} s WHERE {_IS_MERGED}) m
+            ON m.key = o.key AND m.delivered_at > o.delivered_at
+        LIMIT 1
+    """
+    return bool(queue.query(sql))
 
 
 def supersede_removed_rows(view: DatasetView, queue: Queue) -> DataFrame:
@@ -104,16 +127,23 @@ def _superseded(rows: DataFrame, reason: Reason) -> DataFrame:
 def count_versions_to_revive(queue: Queue, among: str) -> int:
     """Count the superseded rows that get another pass, because a row of their key was dropped.
 
-    `among` is SQL for the states in which to look for dropped rows.
+    `among` is an SQL condition that says which drops are news: `pass_no = 7` for the rows that pass 7 dropped.
     """
     newer_exists = NewerVersionExists().to_stored()
     older = f"SELECT key, pass_no FROM {{table}} s WHERE status = '{SUPERSEDED}' AND reason = :newer_exists"
     if not queue.query(f"{older} LIMIT 1", newer_exists=newer_exists):
         return 0
-    lost_a_row = f"count(CASE WHEN ({among}) AND {_IS_DROPPED} THEN 1 END) > 0"
-    keys = f"SELECT key, {_LAST_MERGE} FROM {{table}} s WHERE key IN (SELECT key FROM ({older}) o) GROUP BY key"
-    joined = f"({older}) older JOIN ({keys} HAVING {lost_a_row}) k ON older.key = k.key"
-    sql = f"SELECT count(*) AS n FROM {joined} WHERE {_NOTHING_MERGED_SINCE}"
+    sql = f"""
+        SELECT count(*) AS n
+        FROM ({older}) older
+        JOIN (
+            SELECT key, {_LAST_MERGE} FROM {{table}} s
+            WHERE key IN (SELECT key FROM ({older}) o)
+            GROUP BY key
+            HAVING count(CASE WHEN ({among}) AND {_IS_DROPPED} THEN 1 END) > 0
+        ) lost_a_row ON older.key = lost_a_row.key
+        WHERE {_NOTHING_MERGED_SINCE}
+    """
     return int(queue.query(sql, newer_exists=newer_exists)[0]["n"])
 
 

@@ -19,6 +19,7 @@ from dqx_heal.model.steps import Case, CollapseSpaces, Pad, RegexpReplace, Trim,
 MAX_STEPS = 4
 BEAM_WIDTH = 12
 MAX_MARKS = 6
+MAX_PADDED_WIDTH = 100
 MAX_WORD_EDITS = 8
 MAX_WORD_EDIT_LENGTH = 40  # of the old and the new text together
 StepsWithCosts = Iterator[tuple[float, ValueStep]]
@@ -88,7 +89,7 @@ def _general_steps(afters: Texts) -> StepsWithCosts:
     yield from ((cost, replace_step(pattern)) for pattern, cost in _COST_OF_REMOVING.items())
     yield 1.6, RegexpReplace(pattern=r"^0+(\d)", replacement="$1")
     width = min(map(len, afters))
-    if 1 < width <= 100:
+    if 1 < width <= MAX_PADDED_WIDTH:
         for fill in sorted({after[0] for after in afters if after[0] == "0" or not after[0].isalnum()}):
             yield 1.0, Pad(op="pad_left", width=width, fill=fill)
         for fill in sorted({after[-1] for after in afters if after[-1] == "0" or not after[-1].isalnum()}):

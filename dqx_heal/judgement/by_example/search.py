@@ -30,7 +30,7 @@ MAX_EXAMPLES = 200
 MAX_PROGRAMS = 60  # that are run on a value
 SLACK = 2.5  # a program that costs this much more than the cheapest is still considered
 LEAD = 0.45  # how much cheaper a program must be than any that gives another result
-CAREFUL_LEAD = 1.0
+CAREFUL_LEAD = 1.0  # the same, for an unfamiliar value or a result that nobody will look at
 COST_IF_UNLIKE_ANSWERS = 1.5
 COST_OF_OTHER_LENGTH = 0.4
 _MAX_REPLACING_PREPARATIONS = 3
@@ -75,7 +75,15 @@ class Transform:
         return len(self.examples.outlines) == 1 and outline(value) not in self.examples.outlines
 
     def _is_plausible(self, value: str, best: Prediction, careful: bool) -> bool:
-        """Tell whether the change is like those in the examples. The less familiar the value, the more is asked."""
+        """Tell whether the change is like those in the examples. The less familiar the value, the more is asked:
+
+        When                                       We also ask that
+        Always                                     The result adds and rearranges as the answers do
+        `careful`                                  It drops what they drop, keeps what they keep, and has their outline
+        The value's outline is new                 The program has steps, and the value the examples' shared symbols
+        ... and the examples all have one outline  The result keeps what the answers keep
+        ... and they even have one layout          It has the answers' outline
+        """
         examples = self.examples
         if careful and not examples.drops_like_answers(value, best.result):
             return False
@@ -154,20 +162,22 @@ def _learn_by_layout(examples: Sequence[tuple[str, str]]) -> dict[str | None, Tr
     groups: dict[str | None, list[tuple[str, str]]] = {}
     for pair in usable:
         groups.setdefault(layout(pair[0]), []).append(pair)
-    return {shape: Transform(pairs) for shape, pairs in groups.items()} if len(groups) > 1 else {}
+    return {its_layout: Transform(pairs) for its_layout, pairs in groups.items()} if len(groups) > 1 else {}
 
 
 def learn_transform(examples: Iterable[tuple[str, str]], values: Iterable[str | None]) -> list[str | None]:
     """Return what each value should become, going by the `(before, after)` examples, or None where that is unsure."""
     pairs = _validate_examples(examples)
     transforms = _learn_by_layout(pairs)
-    answers_by_value = {before: {after for same, after in pairs if same == before} for before, _ in pairs}
+    answers_by_value: dict[str, set[str]] = {}
+    for before, after in pairs:
+        answers_by_value.setdefault(before, set()).add(after)
 
     @cache
     def result(value: str | None) -> str | None:
         if not isinstance(value, str):
             return None
-        if value in answers_by_value:
+        if value in answers_by_value:  # it is an example, whose answer stands unless it has several
             return min(answers_by_value[value]) if len(answers_by_value[value]) == 1 else None
         prediction = None
         if for_all_values := transforms.get(_ANY_LAYOUT):

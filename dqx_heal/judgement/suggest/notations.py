@@ -1,6 +1,5 @@
 """Suggests the same date, time of day, month or truth value in the column's own notation: `7pm`, `III`, `yes`."""
 
-import unicodedata
 from collections.abc import Iterator
 
 from dqx_heal.judgement.knowledge.registers import months
@@ -13,7 +12,8 @@ from dqx_heal.values.characters import in_ascii
 from dqx_heal.values.dates import SERIAL, date_readings, time_of_day
 
 _TRUTH_VALUES = ({"true", "t", "yes", "y", "1"}, {"false", "f", "no", "n", "0"})
-_ROMAN = {unicodedata.normalize("NFKC", chr(ord("\N{ROMAN NUMERAL ONE}") + n)): str(n + 1) for n in range(12)}
+_NUMERALS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
+_ROMAN = {numeral: str(number) for number, numeral in enumerate(_NUMERALS, start=1)}
 
 
 def suggest(value: str, column: FlaggedColumn) -> Iterator[Guess]:

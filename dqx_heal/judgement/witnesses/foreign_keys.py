@@ -1,4 +1,7 @@
-"""The witness for a foreign key that fails only through spacing or letter case: it then has exactly one parent."""
+"""The witness for a foreign key that fails only through spacing or letter case: it then has exactly one parent.
+
+A *child* is the key of a failing row, and a *parent* is a key of the table that it refers to.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -95,23 +98,39 @@ def _judge_spelling(signature: Signature, matches: _Matches, parents: Collection
     reason = evidence.MatchesOneParent(spelling=spelling, share=matches.one_parent.total() / total)
     if spelling == TRIMMED:
         return _fix(signature, spelling, evidence=reason)
-    cases = [CaseWitness({parent[index] for parent in parents}) for index in range(len(signature.columns))]
-    doubts: dict[Key, Reason] = {}
-    for child in matches.one_parent:
-        for case, before, after in zip(cases, _respell(child, TRIMMED), _respell(child, spelling), strict=True):
-            if before != after and not (verdict := case.verdict(before, after)).covers_unsampled:
-                doubts[child] = verdict.reason
-    forms = {child: Forms().change(child, _respell(child, spelling)) for child in matches.one_parent}
-    sure = [child for child in matches.one_parent if child not in doubts]
-    if not sure:
+    doubts = _find_case_doubts(matches, parents, len(signature.columns))
+    if len(doubts) == len(matches.one_parent):
         doubt = next(iter(doubts.values()))
         rival = _fix(signature, spelling, confidence=0, evidence=doubt)
         return Diagnosis(signature=signature.id, reason=doubt, rivals=[rival])
-    # A form, such as `a99` to `A99`, covers unsampled keys too, unless a doubted key has it. Other keys are listed.
-    sure_forms = {forms[child] for child in sure} - {forms[child] for child in doubts}
-    values = sorted(joined(child) for child in sure if forms[child] not in sure_forms)
-    scope = Forms(changes=sorted(sure_forms)) if sure_forms else None
-    return _fix(signature, spelling, evidence=reason, forms=scope, only_values=values)
+    forms, values = _scope_without(doubts, matches)
+    return _fix(signature, spelling, evidence=reason, forms=forms, only_values=values)
+
+
+def _find_case_doubts(matches: _Matches, parents: Collection[Key], key_length: int) -> dict[Key, Reason]:
+    """Return the matched keys whose change of letter case is not safe for every value of its form, and why."""
+    witnesses = [CaseWitness({parent[index] for parent in parents}) for index in range(key_length)]
+    doubts = {}
+    for child in matches.one_parent:
+        parts = zip(witnesses, _respell(child, TRIMMED), _respell(child, matches.spelling), strict=True)
+        for witness, before, after in parts:
+            if before != after and not (verdict := witness.verdict(before, after)).covers_unsampled:
+                doubts[child] = verdict.reason
+    return doubts
+
+
+def _scope_without(doubted: Collection[Key], matches: _Matches) -> tuple[Forms | None, list[str]]:
+    """Return the `forms` and `only_values` for a fix of the other matched keys. It covers a key that is in either.
+
+    `c17` to `C17` gives the form `a99` to `A99`, which also covers keys outside the sample. But if a doubted key has
+    that form too, then `c17` is listed as a value instead.
+    """
+    form_of_change = Forms().change
+    form_of = {child: form_of_change(child, _respell(child, matches.spelling)) for child in matches.one_parent}
+    safe_keys = [child for child in matches.one_parent if child not in doubted]
+    safe_forms = {form_of[child] for child in safe_keys} - {form_of[child] for child in doubted}
+    values = sorted(joined(child) for child in safe_keys if form_of[child] not in safe_forms)
+    return (Forms(changes=sorted(safe_forms)) if safe_forms else None), values
 
 
 def _fix(signature: Signature, spelling: str, **fields: object) -> Fix:

@@ -30,8 +30,10 @@ def commits_after(table: Backend, version: int) -> list[Commit]:
 
 def was_overwritten(table: Backend, seen: Stamp | None, now: Stamp) -> bool:
     """Tell whether the table's rows were replaced after `seen`. Without a history, any change may have done so."""
-    if seen is None or seen.table_id != now.table_id or now.version == UNVERSIONED:
-        return seen is not None and seen != now
+    if seen is None:
+        return False
+    if seen.table_id != now.table_id or now.version == UNVERSIONED:  # it was created anew, or is a view
+        return seen != now
     return any(commit.overwrites for commit in commits_after(table, seen.version) if commit.version <= now.version)
 
 
@@ -50,22 +52,23 @@ def read_since(table: Backend, seen: Stamp | None, now: Stamp) -> DataFrame:
     return _added_between(table, rows, _last_version_with_same_rows(table, seen.version), last)
 
 
-def _added_between(table: Backend, rows: DataFrame, first: int, last: int) -> DataFrame:
-    """Keep those of `rows`, the table at version `last`, that are in files which version `first` did not have.
+def _added_between(table: Backend, rows: DataFrame, old_version: int, new_version: int) -> DataFrame:
+    """Keep those of `rows`, the table at `new_version`, that are in files which `old_version` did not have.
 
     After appends or an overwrite, all of those count as new. But a DELETE of one row copies the rest of its file to
-    a new one, so after such commits the copies are left out. If version `first` has been cleaned up, more rows stay.
+    a new one, so after such commits the copies are left out. If `old_version` has been cleaned up, more rows stay.
     """
     try:
-        in_new_files = rows.where(table.not_in_version(last, first))
+        in_new_files = rows.where(table.not_in_version(new_version, old_version))
         in_new_files.schema  # noqa: B018 (Spark Connect analyses a plan only on request)
     except UNREADABLE:
         return rows
-    commits = [commit for commit in commits_after(table, first) if commit.version <= last]
+    commits = [commit for commit in commits_after(table, old_version) if commit.version <= new_version]
     if any(commit.overwrites for commit in commits) or all(commit.only_appends for commit in commits):
         return in_new_files
     try:
-        return _without_moved_rows(in_new_files, table.read(first).where(table.not_in_version(first, last)))
+        in_removed_files = table.read(old_version).where(table.not_in_version(old_version, new_version))
+        return _without_moved_rows(in_new_files, in_removed_files)
     except UNREADABLE:
         return in_new_files
 
