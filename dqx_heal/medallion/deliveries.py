@@ -69,7 +69,8 @@ class Intake:
     refused: dict[str, str] = field(default_factory=dict)  # the cause, by file
     refused_places: dict[str, FilePlace] = field(default_factory=dict)  # of files that are refused for the first time
     notices: dict[str, list[str]] = field(default_factory=dict)  # about lines that are no rows, by file
-    spelling_evidence: dict[str, ColumnEvidence] = field(default_factory=dict)  # by column; grows with each file
+    replacing: set[str] = field(default_factory=set)  # files whose earlier content, if any, gives way in this ingest
+    spelling_evidence: dict[str, ColumnEvidence] | None = None  # by column; None until it is counted
     listed_digests: dict[str, str] = field(default_factory=dict)  # `size@time`, by remote file
     local_copies: dict[str, File] = field(default_factory=dict)  # so that no file is fetched twice
 
@@ -80,29 +81,27 @@ class Intake:
 
     def take_files(self, files: dict[str, File], batches: int | None = None) -> None:
         """Read the files, or only their first `batches`. One that is refused does not hold up the others."""
+        files = self._without_unchanged_uploads(files)
         placer = FilePlacer(self.view.dataset, self.history, files, self.start)
-        self.spelling_evidence = earlier_evidence(self.history, files)
+        self.replacing = set(files)
         for index, name in enumerate(placer.names_in_order()):
             announce(f"{self.view.name}: reading {name}", index, len(files))
             file = files[name]
-            if not file.has_content_digest:
-                self.listed_digests[name] = file.digest
-                file = self._with_content_digest(file)
-                if file.digest == self.history.last_delivered_digests.get(name):  # the same bytes as its last delivery
-                    self.passed_over[name] = file.digest
-                    continue
             if original := placer.find_original(name, file, self._fetch):
                 self.passed_over[name] = file.digest
                 self.original_by_copy[name] = original.ingested_at
-                continue
-            delivery = placer.plan_delivery(name, file, self.start + index * FILE_SPACING)
-            try:
-                if self._take_file(delivery, file, batches):
-                    placer.remember(delivery)
-                else:
-                    self.passed_over[name] = file.digest
-            except SourceError as error:
-                self.refuse(delivery, str(error))
+            else:
+                delivery = placer.plan_delivery(name, file, self.start + index * FILE_SPACING)
+                try:
+                    if self._take_file(delivery, file, batches):
+                        placer.remember(delivery)
+                    else:
+                        self.passed_over[name] = file.digest
+                except SourceError as error:
+                    self.refuse(delivery, str(error))
+            if name in self.history.latest and (name in self.passed_over or name in self.refused):
+                self.replacing.remove(name)  # its earlier content stays in force, and is evidence again
+                self.spelling_evidence = None
 
     def passed_over_note(self) -> PassedOver | None:
         """Return the note that keeps later ingests from reading these files again, if one is needed."""
@@ -137,6 +136,20 @@ class Intake:
         for copy in copies:
             del self.original_by_copy[copy]
             del self.passed_over[copy]
+
+    def _without_unchanged_uploads(self, files: dict[str, File]) -> dict[str, File]:
+        """Pass over the remote files that have the bytes of their last delivery, and return the other files."""
+        changed = {}
+        for index, (name, file) in enumerate(files.items()):
+            if not file.has_content_digest:
+                announce(f"{self.view.name}: fetching {name}", index, len(files))
+                self.listed_digests[name] = file.digest
+                file = self._with_content_digest(file)
+            if name in self.listed_digests and file.digest == self.history.last_delivered_digests.get(name):
+                self.passed_over[name] = file.digest
+            else:
+                changed[name] = file
+        return changed
 
     def _take_file(self, delivery: Delivery, file: File, batches: int | None) -> bool:
         """Read one file into this ingest, and return whether it had any rows."""
@@ -178,11 +191,21 @@ class Intake:
 
     def _find_conventions(self, rows: Rows, column_by_header: dict[str, str], types: Types) -> dict[str, Convention]:
         """Work out how the file spells numbers and dates, from its own values and those of earlier files."""
+        if self.spelling_evidence is None:
+            self.spelling_evidence = self._count_evidence()
         earlier = {header: self.spelling_evidence.get(column_by_header[header], ColumnEvidence()) for header in types}
         conventions = conventions_of(rows, types, earlier)
         for header, convention in conventions.items():
             self.spelling_evidence[column_by_header[header]] = earlier[header] + convention.evidence
         return conventions
+
+    def _count_evidence(self) -> dict[str, ColumnEvidence]:
+        """Add up the evidence of earlier ingests, and of the files that this one has taken so far."""
+        totals = earlier_evidence(self.history, self.replacing)
+        for delivery in self.deliveries:
+            for name, evidence in delivery.spelling_evidence.items():
+                totals[name] = totals.get(name, ColumnEvidence()) + evidence
+        return totals
 
     def _read_remote_parquet(self, file: File, partition: dict[str, str | None]) -> DataFrame:
         try:

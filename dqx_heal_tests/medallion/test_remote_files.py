@@ -9,9 +9,11 @@ from deltalake import write_deltalake
 from dqx_heal.lakehouse.control.dataset_tables import Tables
 from dqx_heal.lakehouse.control.ended_deliveries import DeliveryWithdrawn
 from dqx_heal.medallion import deliveries
+from dqx_heal.medallion.ingest_records import FilesPlaced
 from dqx_heal.sources.files import File
+from dqx_heal.values.evidence import IN_DOUBT
 from dqx_heal_tests.medallion.helpers import take_files
-from dqx_heal_tests.sources.sample_files import project
+from dqx_heal_tests.sources.sample_files import project, rows_of
 
 pytestmark = pytest.mark.wired
 
@@ -22,6 +24,7 @@ class Bucket:
     def __init__(self, root):
         self.root = root
         self.view = project(root, {}, source="s3://bucket/in")
+        self.rows = []  # of the last ingest
         self.tables = Tables(self.view.project, "t", self.view.session)
         self.contents = {}
         self.uploads = 0
@@ -44,6 +47,8 @@ class Bucket:
     def ingest(self, is_killed=False):
         """Write what the `bronze` stage would, and return the deliveries. A kill comes just after Bronze's commit."""
         intake = take_files(self.view, self.root)
+        self.rows = rows_of(intake)
+        self.tables.journal.add(FilesPlaced(deliveries=intake.deliveries, refused=intake.refused_places))
         for rows in intake.spool.tables():
             origins = rows.select(["_source", "_source_digest", "_ingested_at"])
             write_deltalake(self.tables.bronze.location, origins, mode="append")
@@ -94,3 +99,45 @@ def test_a_refused_file_is_tried_again(bucket):
     bucket.upload("day1.csv.gz", gzip.compress(WRONG)[:-6])
     assert bucket.ingest() == []
     assert list(deliveries.find_new_files(bucket.view)) == ["s3://bucket/in/day1.csv.gz"]
+
+
+HUNDREDS = b"id,price\n1,750\n2,820\n"
+
+
+@pytest.fixture
+def prices(bucket):
+    bucket.view = project(bucket.root, {}, source="s3://bucket/in", schema="id string, price double")
+    return bucket
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [(HUNDREDS, IN_DOUBT), (b"id,price\n", IN_DOUBT), (b"id\n1\n", IN_DOUBT), (b"id,price\n1,2\n2,3\n", "1.500")],
+    ids=["unchanged", "emptied", "refused", "corrected"],
+)
+def test_a_files_numbers_are_evidence_until_another_content_of_it_is_delivered(prices, content, expected):
+    prices.upload("day1.csv", HUNDREDS)
+    prices.ingest()
+    prices.upload("day1.csv", content)
+    prices.upload("day2.csv", b"id,price\n3,1.500\n")
+    prices.ingest()
+    assert prices.rows[-1] == {"id": "3", "price": expected}
+
+
+def test_an_unchanged_upload_is_evidence_for_an_older_file_that_is_saved_again(prices):
+    prices.upload("day1.csv", b"id,price\n3,\n")
+    prices.upload("day2.csv", HUNDREDS)
+    prices.ingest()
+    prices.upload("day1.csv", b"id,price\n3,1.500\n")
+    prices.upload("day2.csv", HUNDREDS)
+    prices.ingest()
+    assert prices.rows == [{"id": "3", "price": IN_DOUBT}]
+
+
+def test_an_unchanged_upload_does_not_make_its_edited_archive_copy_look_older(bucket):
+    bucket.upload("a.csv", WRONG)
+    [first] = bucket.ingest()
+    bucket.upload("a.csv", WRONG)
+    bucket.upload("archive/a.csv", CORRECTED)
+    [edited] = bucket.ingest()
+    assert (edited.place, edited.previous) == (first.place, first.ingested_at)
