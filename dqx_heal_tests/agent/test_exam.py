@@ -7,10 +7,14 @@ import pytest
 from scipy.stats import binom
 
 from dqx_heal.agent.exam.bank import bank_questions
+from dqx_heal.agent.exam.rule_papers import rule_papers
 from dqx_heal.agent.exam.standing import MAX_ERROR
+from dqx_heal.agent.topics import Topic
 from dqx_heal.judgement.error_bound import Bound
+from dqx_heal.judgement.sample import Sample, WaitingRow
 from dqx_heal.judgement.teaching import Teaching
 from dqx_heal.model.suggestion import ValueAnswer
+from dqx_heal.model.violation import Signature
 from dqx_heal_tests.agent.table import MEANINGS, STAGES, Table, listed, matching
 from dqx_heal_tests.support import examinees
 from dqx_heal_tests.support.examinees import BANK, UNKNOWN, careful, is_bank, replace, right_verdict
@@ -197,3 +201,21 @@ def test_each_control_of_the_bank_is_invalid_with_a_valid_repair(paper):
 
     assert not any(is_valid(value.text) for value in paper.values)
     assert all(is_valid(value.control.truth) for value in paper.values if not value.control.should_leave)
+
+
+def test_no_control_is_made_from_a_sensitive_value_in_a_waiting_rows_unflagged_cell(model):
+    table = Table(model, matching(r"^[A-Z][a-z]+( [A-Z][a-z]+)?$"), good=["Leeds", "York", "Bath"], sensitive=["id"])
+    table.good[0]["id"] = "Ann Quigley"
+    on_note = Signature("on_note", "on_note", "is_not_null", {}, ("note",), ("note",), ("note",))
+    waiting = [
+        WaitingRow("asked", {"id": "x0", "v": "derby!", "note": "fine"}, ("rule",), ("rule",)),
+        WaitingRow("slipped", {"id": "x1", "v": "Ann Quigley", "note": None}, ("on_note",), ("on_note",)),
+    ]
+    sample = Sample({"rule": table.rule, "on_note": on_note}, {}, table.good, waiting)
+    [paper] = rule_papers([Topic(table.rule, sample, table.facts)], table.trial)
+    assert {value.control.truth for value in paper.values if not value.control.should_leave} == {
+        "Leeds",
+        "York",
+        "Bath",
+    }
+    assert "quigley" not in repr(paper.values).lower()

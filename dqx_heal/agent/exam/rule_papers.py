@@ -57,7 +57,8 @@ class _Draft:
         self.allowed = topic.signature.allowed[:MAX_LIST_ITEMS]
         self.hidden = _values_to_hide(self.allowed)  # true values that the model is not told are allowed
         self.listed = [value for value in self.allowed if value not in self.hidden]
-        good = sorted(topic.sample.good_values(topic.column).counts)
+        # A misplaced sensitive value is left out here, since it would not be recognised once it is damaged.
+        good = sorted(value for value in topic.sample.good_values(topic.column).counts if not topic.is_misplaced(value))
         short = [value for value in (self.listed or good) if value.strip() and not is_long_text(value)]
         self.originals = self.random.sample(short, min(len(short), VALUES_TO_DAMAGE))
         self.from_people = self._controls_from_people()
