@@ -46,7 +46,7 @@ def find_id_column(files: Files, profile: DraftSample, table_names: Sequence[str
     if len(shared_names) == 1:  # all files are named alike, as orders_1.csv and orders_2.csv are
         tables += map(_name_in_words, shared_names)
     candidates = [name for index, name in enumerate(profile.values) if _looks_like_an_id(name, index, profile)]
-    own_ids = [name for name in candidates if _is_own_id(name, tables)]
+    own_ids = [name for name in candidates if is_own_id(name, tables)]
     for name in dict.fromkeys([*own_ids, *candidates]):
         counts = count_keys(files, [name])  # among all rows, since a sample may miss every repeat
         if counts.distinct >= MOST * counts.rows:
@@ -77,7 +77,7 @@ def _name_in_words(file_name: str) -> list[str]:
     return words_of(PurePath(file_name).name.partition(".")[0])
 
 
-def _is_own_id(column: str, tables: list[list[str]]) -> bool:
+def is_own_id(column: str, tables: list[list[str]]) -> bool:
     """Return whether the column is a bare `id`, or is named after a table. `tables` has each name as its words."""
     words = words_of(column)
     subject = [word for word in words if not ID_NAME.search(word)]  # ["order"] for `order_no`

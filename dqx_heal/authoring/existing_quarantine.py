@@ -1,16 +1,17 @@
 """Describes a dataset from its existing quarantine and target."""
 
-import re
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from pyspark.sql import types as T
 
+from dqx_heal.authoring.draft_key import is_own_id
+from dqx_heal.authoring.draft_types import ID_NAME, words_of
 from dqx_heal.errors import SettingsError
 from dqx_heal.lakehouse.backend.tables import Table
 from dqx_heal.settings.dataset import ResultColumns
 
 SAMPLE_ROWS = 50_000
-_ID_NAME = re.compile(r"(?i:(\w+_)?(id|key))|\w+[a-z]Id")
 _SEVERAL_COLUMNS = ("is_unique", "foreign_key", "sql_expression")  # the checks that take `columns`, and not `column`
 
 
@@ -59,13 +60,16 @@ def _rule_from_result(result: dict[str, Any]) -> dict[str, Any]:
 
 
 def _choose_key(target: Table, given: list[str]) -> list[str]:
-    """Return the given key, or the first column named like an id if the target has each of its values once."""
+    """Return the given key, or a column that is named as the rows' own id and has each value once (see `draft_key`)."""
     columns = {name.lower(): name for name in target.schema().names}
     if unknown := [name for name in given if name.lower() not in columns]:
         raise SettingsError(f"{target.location} has no column {unknown[0]}; it has {', '.join(columns.values())}.")
     if given:
         return [columns[name.lower()] for name in given]
-    if name := next(filter(_ID_NAME.fullmatch, columns.values()), None):
+    table_name = PurePath(target.location).name.rpartition(".")[2]  # of `data/payments` or `main.silver.payments`
+    plain_names = filter(str.isidentifier, columns.values())  # Spark and DuckDB quote other names differently
+    own_ids = [name for name in plain_names if ID_NAME.search(name) and is_own_id(name, [words_of(table_name)])]
+    for name in own_ids:
         [counts] = target.query(f"SELECT count(*) AS total, count(DISTINCT {name}) AS keys FROM {{table}}")
         if counts["total"] == counts["keys"] > 0:
             return [name]

@@ -310,13 +310,34 @@ def test_an_id_that_repeats_in_another_file_of_the_folder_is_no_key(tmp_path):
     assert (sales.is_keyless, sales.schema_ddl) == (True, "id string, region string")
 
 
+def adopt(folder, target, *options):
+    """Run `init` on a quarantine, whose target `payments` has these columns. Return the dataset."""
+    broken = [{"name": "zip_format", "message": "m", "function": "regex_match", "columns": ["zip"]}]
+    write_deltalake(folder / "bad", pa.table({"payment_id": [3], "zip": ["x"], "faults": [broken]}))
+    write_deltalake(folder / "payments", pa.table(target))
+    cli("init", folder / "bad", "--target", folder / "payments", "--project", folder, *options)
+    return load_project(folder).datasets["payments"]
+
+
 @pytest.fixture
 def adopted(tmp_path):
-    broken = [{"name": "zip_format", "message": "m", "function": "regex_match", "columns": ["zip"]}]
-    write_deltalake(tmp_path / "bad", pa.table({"pay_id": [3], "zip": ["x"], "faults": [broken]}))
-    write_deltalake(tmp_path / "payments", pa.table({"pay_id": [1, 2], "zip": ["1", "1"]}))
-    cli("init", tmp_path / "bad", "--target", tmp_path / "payments", "--project", tmp_path)
+    adopt(tmp_path, {"payment_id": [1, 2], "zip": ["1", "1"]})
     return tmp_path
+
+
+@pytest.mark.parametrize("own_id", ["payment_id", "PaymentID", "id"])
+def test_the_key_of_a_target_is_its_own_id_and_not_a_unique_reference(tmp_path, own_id):
+    assert adopt(tmp_path, {"customer_id": [1, 2], own_id: [1, 2]}).key == (own_id,)
+
+
+@pytest.mark.parametrize("further", [{}, {"payment_id": [1, 1]}, {"payment_id": [1, None]}, {"payment": [5, 7]}])
+def test_a_target_without_a_unique_id_of_its_own_needs_its_key_named(tmp_path, further):
+    with pytest.raises(SettingsError, match="Name the key with --key"):
+        adopt(tmp_path, {"customer_id": [1, 2]} | further)
+
+
+def test_a_target_takes_any_key_that_is_named(tmp_path):
+    assert adopt(tmp_path, {"customer_id": [1, 2]}, "--key", "Customer_ID").key == ("customer_id",)
 
 
 def test_init_starts_from_a_quarantine(adopted):
@@ -324,7 +345,7 @@ def test_init_starts_from_a_quarantine(adopted):
     assert (dataset.quarantine, dataset.target, dataset.key, dataset.mode) == (
         "bad",
         "payments",
-        ("pay_id",),
+        ("payment_id",),
         "estimate",
     )
     assert dataset.result_columns.errors == "faults"
