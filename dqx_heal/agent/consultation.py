@@ -77,12 +77,10 @@ def _next_questions(rule: RuleProposals, caller: Caller, pages: int) -> list[Mod
     questions = []
     for is_long in (False, True):
         unanswered = [value for value in rule.unanswered() if value.is_long == is_long]
-        has_failed = any(
-            value.asked.key in failed_calls for value in unanswered
-        )  # the next page would fail the same way
-        if unanswered and not has_failed:
+        has_failed = any(value.asked.key in failed_calls for value in unanswered)
+        if unanswered and not has_failed:  # after a failed call, the next page would fail the same way
             values = _few_per_form(unanswered, rule.answers)[: pages * PAGE_SIZE]
-            questions += rule.topic.question_about(values).split()
+            questions += rule.topic.question_about(values).split(PAGE_SIZE)
     return questions
 
 

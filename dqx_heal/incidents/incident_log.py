@@ -54,7 +54,7 @@ def examine_and_store(
     identifiers = [*dataset.key, *filter(None, [dataset.sequence_by])]
     rows = []
     for delivery, profile in new:
-        examined = feed.examine(delivery, profile, identifiers)
+        examined = feed.examine(delivery, profile, identifiers)  # which also adds it to `feed.deliveries`
         texts = {"delivery": examined.model_dump_json(), "profile": profile.model_dump_json(exclude_defaults=True)}
         rows.append({"id": examined.id, "place": len(feed.deliveries), **texts})
     Records(tables.profiles, _PROFILES).append(rows)

@@ -26,7 +26,7 @@ from dqx_heal.model.reasons.format_evidence import DateOrderUnknown, DecimalMark
 from dqx_heal.model.reasons.reason import Reason
 from dqx_heal.model.scope import OtherCells
 from dqx_heal.values.conventions import OPPOSITE, assumed_convention, meanings, needed_convention
-from dqx_heal.values.dates import DAY_FIRST, MONTH_FIRST, OTHER_ORDER, date_readings
+from dqx_heal.values.dates import DAY_FIRST, MONTH_FIRST, date_readings
 from dqx_heal.values.evidence import MIN_WITNESSES
 
 _MAX_COUNTRIES = 300  # distinct values of a column of countries
@@ -40,36 +40,49 @@ _PROVES_ORDER = {DAY_FIRST: f"^[^0-9]*{_DAY_PAST_12}{_MONTH}", MONTH_FIRST: f"^[
 
 
 class LocalFormats:
-    """Tells `Vetoes` which cell of a sampled row objects to a change, and which unsampled rows cannot object."""
+    """Answers four questions for `Vetoes`:
+
+    may_object                Could any row object to a change in this column?
+    find_objecting_cell       Which cell of this sampled row objects to this change?
+    condition_on_other_cells  Which unsampled rows cannot object, so that the fix may cover them?
+    find_doubt_from_answers   Has a person read such a value the other way?
+    """
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
+        # Cached here, and not by a decorator, so that each cache ends with its sample.
         self._formats_by_country = cache(self._find_formats_by_country)
         self._always_uses_order = cache(self._check_always_uses_order)
         self._column_currency = cache(self._find_column_currency)
         self.may_object = cache(self._check_may_object)
 
     def find_objecting_cell(self, row: WaitingRow, column: str, after: str) -> str | None:
-        """Return the column of a date in the other order, or of a country whose rows may be written otherwise."""
+        """Return the column of the first cell that objects to changing the row's `column` to `after`, if any does."""
         assumed = _assumed_format(row.cells.get(column) or "", after)
-        if other := self._find_country_with_another_currency(row, column, after):
-            return other
+        if country_column := self._find_currency_objector(row, column, after):
+            return country_column
         if not assumed:
             return None
         if assumed in _DATE_ORDERS:
-            other_order = OTHER_ORDER[assumed]
-            for other, text in row.cells.items():
-                if not text or not re.search(_PROVES_ORDER[other_order], text):  # far quicker than reading the date
-                    continue
-                if _proven_format(text) == other_order and not self._always_uses_order(other, other_order):
-                    return other
-        objecting = (c for c in self._country_columns if self._country_objects(c, row.cells.get(c), column, assumed))
-        return next(objecting, None)
+            for date_column, text in row.cells.items():
+                if text and self._shows_order_of_row(date_column, text, OPPOSITE[assumed]):
+                    return date_column
+        for country_column in self._country_columns:
+            if self._country_objects(country_column, row.cells.get(country_column), column, assumed):
+                return country_column
+        return None
+
+    def _shows_order_of_row(self, column: str, text: str, order: str) -> bool:
+        """Tell whether the text proves this date order, in a column that does not use it in all rows anyway."""
+        if not re.search(_PROVES_ORDER[order], text):  # far quicker than reading the date
+            return False
+        return _proven_format(text) == order and not self._always_uses_order(column, order)
 
     def condition_on_other_cells(self, column: str, changes: Collection[tuple[str, str]]) -> OtherCells | None:
         """Return a condition that only rows which object to none of these (before, after) changes can meet.
 
-        For dates read day first, it may be: the country is empty, `GB` or `FR`, and no other date proves month first.
+        For dates read day first, it may be: the country is `one_of` empty, `GB` and `FR`, and each other date is
+        `unlike` one that proves month first.
         An empty condition admits every row. None means that the changes need different formats, so none fits all.
         """
         formats = set(
@@ -82,12 +95,13 @@ class LocalFormats:
         if not assumed and not signs:
             return OtherCells()
         country_columns = filter(self._holds_countries, self.sample.columns)  # also those with one sampled country
-        countries = {other: self._agreeing_countries(other, column, assumed, signs) for other in country_columns}
+        countries = {name: self._agreeing_countries(name, column, assumed, signs) for name in country_columns}
         if assumed not in _DATE_ORDERS:
             return OtherCells(one_of=countries)
+        other_order = OPPOSITE[assumed]
         date_columns = filter(self._holds_dates, set(self.sample.columns) - {column})
-        may_object = [other for other in date_columns if not self._always_uses_order(other, OPPOSITE[assumed])]
-        return OtherCells(one_of=countries, unlike=dict.fromkeys(sorted(may_object), _PROVES_ORDER[OPPOSITE[assumed]]))
+        may_show_order = sorted(name for name in date_columns if not self._always_uses_order(name, other_order))
+        return OtherCells(one_of=countries, unlike=dict.fromkeys(may_show_order, _PROVES_ORDER[other_order]))
 
     def _agreeing_countries(
         self, country_column: str, column: str, assumed: str | None, signs: Collection[str]
@@ -107,18 +121,22 @@ class LocalFormats:
         return any(map(_LIKE_A_DATE.search, self.sample.texts_of(column)))
 
     def _country_objects(self, country_column: str, country_name: str | None, column: str, assumed: str) -> bool:
-        """Tell whether the country's rows may be written in another format, and none of them proves the assumed one."""
+        """Tell whether the country's rows may be written in another format, and none of them proves the assumed one.
+
+        `US` objects to DAY_FIRST, unless an American row has a date like `25/01/2026`. Any country objects to _PADDED
+        unless one of its rows has a leading zero, since postcodes and the like differ in length by country.
+        """
         country = registers.countries().code_of(country_name or "")
         if not country or assumed in self._formats_by_country(country_column, column)[country]:
             return False
         return assumed == _PADDED or OPPOSITE[assumed] in _usual_formats_of(country)
 
-    def _find_country_with_another_currency(self, row: WaitingRow, column: str, after: str) -> str | None:
-        """Return the column of a country whose own currency has the dropped sign, if other rows mean another."""
+    def _find_currency_objector(self, row: WaitingRow, column: str, after: str) -> str | None:
+        """Return the column of the row's country, if a sign that the change drops means another currency there."""
         for sign in _dropped_signs(column, row.cells.get(column) or "", after):
-            for other in self._country_columns:
-                if self._means_another_currency(other, row.cells.get(other), column, sign):
-                    return other
+            for country_column in self._country_columns:
+                if self._means_another_currency(country_column, row.cells.get(country_column), column, sign):
+                    return country_column
         return None
 
     def _means_another_currency(self, country_column: str, country_name: str | None, column: str, sign: str) -> bool:

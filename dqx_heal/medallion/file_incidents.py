@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 
 from pyspark.sql import functions as F
 
@@ -33,7 +34,11 @@ def examine_deliveries(
     checked: Checked,
     bronze_rows: Sequence[tuple[Delivery, int]],
 ) -> None:
-    """Examine checked deliveries, each given with its number of rows in Bronze. One that was examined is skipped."""
+    """Profile each delivery, compare it with the feed's history, and store both. One that was examined is skipped.
+
+    `checked` is the gate's note that these deliveries' rows are in `gated`, with the results of their checks.
+    `bronze_rows` pairs each delivery with its number of rows in Bronze.
+    """
     feed = load_feed(view.tables)
     examined_before = {delivery.at for delivery in feed.deliveries}
     latest = bronze_rows[-MAX_DELIVERIES:]
@@ -48,11 +53,11 @@ def examine_deliveries(
     samples = sample_deliveries(rows, F.unix_micros(DELIVERY).cast("string"), failed_rules, checks.types, row_counts)
     rules = rules_in_force([*checks.signatures.values(), *checks.rule_set.signatures])
     replacements = view.tables.journal.all(DeliveriesReplaced)  # of files that were saved again
-    replaced = {later: earlier for note in replacements for later, earlier in note.replaced.items()}
+    replaced_time_of = {later: earlier for note in replacements for later, earlier in note.replaced.items()}
 
     def profile(delivery: Delivery, rows_in_file: int) -> tuple[ExaminedDelivery, Profile]:
         delivery_id = _id_of(delivery)
-        replaced_content = replaced.get(delivery.ingested_at)
+        replaced_time = replaced_time_of.get(delivery.ingested_at)
         # Of a file that was saved again, the gate checks only the rows that are new or changed.
         checked_rows = row_counts[delivery_id]
         examined = ExaminedDelivery(
@@ -60,8 +65,8 @@ def examine_deliveries(
             name=delivery.source,
             at=delivery.ingested_at,
             rows=checked_rows,
-            unchanged_rows=rows_in_file - checked_rows if replaced_content and delivery.previous else 0,
-            replaces=str(to_micros(replaced_content)) if replaced_content else None,
+            unchanged_rows=rows_in_file - checked_rows if replaced_time and delivery.previous else 0,
+            replaces=str(to_micros(replaced_time)) if replaced_time else None,
             left_behind=_count_rows_left_behind(view, history, feed, delivery),
         )
         renamed = view.dataset.rename
@@ -82,26 +87,33 @@ def _count_rows_left_behind(
     """
     if view.dataset.is_keyless or delivery.previous is None:
         return {}
-    contents = [delivery]  # all deliveries of the file, newest first
-    while previous := contents[-1].previous:
-        contents.append(history.deliveries[previous])
-    with_incident = {each.at for one in feed.incidents() if one.status == "open" for each in one.deliveries}
-    if view.dataset.hold_doubted_deliveries:  # the rows of a delivery that is about to be held go nowhere
-        progress = gate_progress(view)
-        with_incident -= {each.at for each in feed.doubted_deliveries() if not progress.includes(each.at)}
-    faulty = [content for content in contents[1:] if content.ingested_at in with_incident]
+    savings = [delivery]  # all deliveries of the file, newest first
+    while previous := savings[-1].previous:
+        savings.append(history.deliveries[previous])
+    faulty_times = _times_with_open_incident(view, feed)
+    faulty = [saving for saving in savings[1:] if saving.ingested_at in faulty_times]
     if not faulty:
         return {}
     faulty_rows = read_new_or_changed_rows(view, history, faulty)
     key = RowExpressions(view.dataset, checked_types(faulty_rows)).key().alias(KEY)
-    after_oldest_faulty = contents[: contents.index(faulty[-1])]
-    later_rows = read_gate_rows(view, [content.ingested_at for content in after_oldest_faulty])
+    after_oldest_faulty = savings[: savings.index(faulty[-1])]
+    later_rows = read_gate_rows(view, [saving.ingested_at for saving in after_oldest_faulty])
     last_seen = later_rows.groupBy(key).agg(F.max(INGESTED_AT).alias("last_seen"))
     keys = faulty_rows.select(key, DELIVERY).join(last_seen, KEY, "left")
-    no_later_content_has_key = F.col("last_seen").isNull() | (F.col("last_seen") <= F.col(DELIVERY))
-    left_behind = keys.where(no_later_content_has_key)
+    no_later_saving_has_key = F.col("last_seen").isNull() | (F.col("last_seen") <= F.col(DELIVERY))
+    left_behind = keys.where(no_later_saving_has_key)
     counts = left_behind.groupBy(F.unix_micros(DELIVERY).cast("string").alias("id")).count().collect()
     return dict.fromkeys(map(_id_of, faulty), 0) | {row["id"]: row["count"] for row in counts}
+
+
+def _times_with_open_incident(view: DatasetView, feed: Feed) -> set[datetime]:
+    """Return the `ingested_at` of the deliveries with an open incident, except those that the gate holds back."""
+    open_incidents = [incident for incident in feed.incidents() if incident.status == "open"]
+    times = {delivery.at for incident in open_incidents for delivery in incident.deliveries}
+    if view.dataset.hold_doubted_deliveries:
+        progress = gate_progress(view)
+        times -= {delivery.at for delivery in feed.doubted_deliveries() if not progress.includes(delivery.at)}
+    return times
 
 
 def count_spellings(evidence: ColumnEvidence) -> dict[str, Tally]:
@@ -109,9 +121,9 @@ def count_spellings(evidence: ColumnEvidence) -> dict[str, Tally]:
     dates = evidence.dates
     layouts = Counter({"2026-12-31": dates.iso, "46387 (a spreadsheet's day number)": dates.serial})
     orders = Counter[str]()
-    for separator, rows in dates.ambiguous.items():
+    for separator, rows in dates.ambiguous.items():  # such as 04/05/2026
         layouts[separator.join(["01", "01", "2026"])] += rows
-    for separator, by_order in dates.witnesses.items():
+    for separator, by_order in dates.witnesses.items():  # such as 25/01/2026, which proves its order
         layouts[separator.join(["01", "01", "2026"])] += sum(by_order.values())
         for order, rows in by_order.items():
             orders["31/12/2026" if order == DAY_FIRST else "12/31/2026"] += rows

@@ -19,6 +19,7 @@ RETRY_TAG = "dqx_heal/retry"  # how many retries led to this run
 PARTITION_TAG = "dagster/partition"
 MAX_RETRIES = 8
 FIRST_BACKOFF_SECONDS = 60
+RUNS_PER_TICK = 200  # later ones wait for the next tick
 
 
 class _Retry(NamedTuple):
@@ -57,7 +58,7 @@ def _take_ended_runs(instance: dg.DagsterInstance, cursor: _Cursor) -> list[dg.D
         statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE],
         updated_after=datetime.fromtimestamp(cursor.since - 2, UTC),  # some run stores keep whole seconds
     )
-    records = instance.get_run_records(ended, order_by="update_timestamp", ascending=True, limit=200)
+    records = instance.get_run_records(ended, order_by="update_timestamp", ascending=True, limit=RUNS_PER_TICK)
     new_records = [record for record in records if record.dagster_run.run_id not in cursor.seen]
     cursor.seen = [record.dagster_run.run_id for record in records]
     if new_records:
@@ -84,7 +85,7 @@ def _retry_delay(view: DatasetView, run: dg.DagsterRun, backoff: float) -> float
     closed = journal.latest(Closed, "apply")
     if closed is None or closed.run_id != run.run_id or not closed.outcomes.get(PENDING):
         return None  # this run closed no pass, or its pass left no row pending
-    if closed.outcomes[PENDING] > closed.deferred:  # some rows need only another pass, and not the model
+    if closed.outcomes[PENDING] > closed.deferred:  # the deferred wait for the model; the others need only a pass
         return 0
     outages = [call for call in journal.all(ModelCall) if call.run_id == run.run_id and call.outage]
     if outages and all(call.lasting for call in outages):  # such as a wrong key, which waiting does not fix

@@ -1,4 +1,8 @@
-"""The approved checks of one table, ready to run."""
+"""The approved checks of one table, ready to run.
+
+A *check* is as the user wrote it, and a *rule* is what DQX builds from it. A rule is *blocking* if it quarantines a
+row, and *contextual* if it looks at the table's other rows, as `is_unique` does.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -55,7 +59,7 @@ class RuleSet:
 
     rules: list[Rule]
     signatures: list[Signature]
-    adapted: list[Adapted]
+    adapted: list[Adapted]  # each rule in the form in which we run it
     own_references: frozenset[str]  # the names under which the table refers to itself
     engine: Engine
 
@@ -64,7 +68,7 @@ class RuleSet:
 class ApprovedChecks:
     """The checks that guard one target, with the reference tables that they need."""
 
-    listed: Listed
+    listed: Listed  # the checks as loaded; `listed.at()` says where they are written, for messages
     rule_set: RuleSet
     types: Types
     key: tuple[str, ...]
@@ -242,6 +246,7 @@ def _require_resolved(rule_set: RuleSet, listed: Listed, no_rows: DataFrame) -> 
 def _analysis_error(rule_set: RuleSet, positions: Sequence[int], no_rows: DataFrame) -> str | None:
     expressions = [sql for position in positions for sql in rule_set.rules[position].expressions]
     try:
+        # A column's name, such as `unit price`, needs quotes. A name with a dot is read as SQL: a struct's field.
         columns = [F.expr(quoted(sql) if sql in no_rows.columns and "." not in sql else sql) for sql in expressions]
         row_results = rule_set.engine.row_results(no_rows, positions).values()
         no_rows.select(*columns, *row_results).schema  # noqa: B018 (makes Spark analyse the plan)

@@ -59,7 +59,10 @@ def _id_of(column: str, value: str) -> str:
 def import_value_sheet(
     view: DatasetView, file: Path, who: str, why: str = "", encoding: str = "utf-8", replaces: Collection[str] = ()
 ) -> tuple[ValueSheet, AnswersRecorded]:
-    """Record a sheet's replacements. If a line cannot be read, or conflicts with an earlier answer, none is."""
+    """Record a sheet's replacements: all, or none if a line cannot be read or conflicts with an earlier answer.
+
+    `replaces` has the ids of the earlier answers that the sheet may overrule.
+    """
     sheet = _read_answers(view, read_sheet_file(file, ("column", "value", "replacement"), encoding))
     return sheet, answer_values(view, sheet.answers, who, sheet.left_out, replaces, why or f"from {file.name}")
 
@@ -67,14 +70,14 @@ def import_value_sheet(
 def _read_answers(view: DatasetView, lines: list[SheetLine]) -> ValueSheet:
     snapshot = current_snapshot(view)
     waiting = {_id_of(each.column, each.value): each for each in all_flagged_values(view, snapshot)}
-    columns = {answerable_column(rule) for rule in snapshot.rules.values()}
+    answerable = {answerable_column(rule) for rule in snapshot.rules.values()}
     sheet = ValueSheet()
     typed_so_far: dict[tuple[str, str], str] = {}
     for line in lines:
         typed = unescape_cell(line.word("replacement")) or ""
         if not typed:
             continue
-        column, value = _read_value(line, waiting, columns)
+        column, value = _read_value(line, waiting, answerable)
         if typed_so_far.get((column, value), typed) != typed:
             raise ReviewError(f"{line.location}: an earlier row gives this value another replacement.")
         typed_so_far[column, value] = typed
@@ -87,6 +90,7 @@ def _read_answers(view: DatasetView, lines: list[SheetLine]) -> ValueSheet:
         if replacement != value and (rule := broken_rule(snapshot, column, replacement)):
             sheet.notices.append(f"{line.location} is skipped: {Mask(view).rule(rule).wants}.")
         elif suggested != replacement and (how := describe_rewrite(suggested, replacement, flagged=True)):
+            # The person copied our suggestion `007`, say, and the spreadsheet made it `7`.
             sheet.notices.append(f"{line.location} is skipped: its replacement looks like the suggestion, {how}.")
         else:
             sheet.answers.append(ValueAnswer(column=column, value=value, replacement=replacement))

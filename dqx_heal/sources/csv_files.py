@@ -22,7 +22,12 @@ _TOP_CHARACTERS = 1_000_000
 _END_OF_FILE_MARK = "\x1a"  # of old Windows programs
 _SEPARATOR_HINT = re.compile(r"(?i)sep=(.)\n?")  # for Excel
 # A cell of a TSV file that only starts with a quotation, as `"Big" mug` does. No quoted cell looks so.
-_STARTS_WITH_A_QUOTATION = re.compile(r'(?<![^\t])"[^"\t\\]++"[^"\t\n][^\t\n]*+(?<![" ])')
+_STARTS_WITH_A_QUOTATION = re.compile(
+    r"(?<![^\t])"  # at the start of a cell
+    r'"[^"\t\\]++"'  # the quotation
+    r'[^"\t\n][^\t\n]*+'  # the rest of the cell, which does not start with a quote
+    r'(?<![" ])'  # nor ends in a quote or a space
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,10 @@ class _Text:
 
 
 def _find_dialect(top: list[str], separators: str, wanted: set[str]) -> _Dialect:
-    """Choose the separator under which the header has the most expected names, and most rows are as wide as it."""
+    """Choose the separator under which the header has the most expected names, and most rows are as wide as it.
+
+    `wanted` are the column names that the file should have. There may be none.
+    """
     scores = {}
     for separator in separators:
         header, below = _split_at_header(top, separator, wanted)
@@ -95,9 +103,14 @@ def _find_dialect(top: list[str], separators: str, wanted: set[str]) -> _Dialect
     return replace(best, has_spaces=best.has_spaces or _has_spaces_before_quotes(top, best.separator))
 
 
+def _start_of_cell(separator: str) -> str:
+    """Return a regular expression for the position at which a cell starts."""
+    return f"(?:^|(?<={re.escape(separator)}))"
+
+
 def _has_spaces_before_quotes(top: list[str], separator: str) -> bool:
     """Return whether a quoted cell starts after a space, as in `1, "Lee, Ann"`."""
-    quoted_cell = rf'(?:^|(?<={re.escape(separator)}))"(?:[^"\\]|\\.|"")*+"'
+    quoted_cell = rf'{_start_of_cell(separator)}"(?:[^"\\]|\\.|"")*+"'  # a quote inside is \" or ""
     outside_quotes = re.sub(quoted_cell, "", "".join(top)[:_TOP_CHARACTERS], flags=re.MULTILINE | re.DOTALL)
     padded_cell = rf'{re.escape(separator)} +"[^"\n]+"(?:{re.escape(separator)}|$)'
     return bool(re.search(padded_cell, outside_quotes, re.MULTILINE))
@@ -125,27 +138,27 @@ def _split_at_header(top: list[str], separator: str, wanted: set[str]) -> tuple[
     with suppress(csv.Error):  # reading the rows reports it
         rows.extend(filter(None, csv.reader((line[:_TOP_CHARACTERS] for line in top), delimiter=separator)))
     index = find_header(rows[:HEADER_WITHIN], wanted)
-    if index is None:
+    if index is None:  # no line has a wanted name, so go by the layout alone
         index = find_header(rows[:HEADER_WITHIN], set())
     return ([], []) if index is None else (rows[index], rows[index + 1 :])
 
 
 def _with_doubled_quotes(lines: Iterable[str], separator: str) -> Iterator[str]:
-    """Rewrite quoted cells from Spark's dialect to the usual one, in which a quote is doubled and not escaped.
+    r"""Rewrite quoted cells from Spark's dialect to the usual one: `"5\" disk"` becomes `"5"" disk"`.
 
     The `escapechar` of `csv` will not do: it would also drop the backslashes of cells without quotes.
     """
-    quoted_cell = re.compile(rf'(?:^|(?<={re.escape(separator)}))"((?:[^"\\]|\\.)*+)("|\Z)', re.DOTALL)
+    quoted_cell = re.compile(rf'{_start_of_cell(separator)}"(?P<text>(?:[^"\\]|\\.)*+)(?P<closing>"|\Z)', re.DOTALL)
     is_inside_quotes = False
 
     def rewrite(cell: re.Match[str]) -> str:
         nonlocal is_inside_quotes
-        is_inside_quotes = not cell[2]  # no closing quote, so the cell goes on in the next line
-        text = re.sub(r'\\(["\\])', lambda escape: '""' if escape[1] == '"' else "\\", cell[1])
-        return f'"{text}{cell[2]}'
+        is_inside_quotes = not cell["closing"]  # no closing quote, so the cell goes on in the next line
+        text = re.sub(r'\\(["\\])', lambda escape: '""' if escape[1] == '"' else "\\", cell["text"])
+        return '"' + text + cell["closing"]
 
     for line in lines:
-        opening_quote = '"' if is_inside_quotes else ""
+        opening_quote = '"' if is_inside_quotes else ""  # lent to a continued cell, so that the pattern finds it
         yield quoted_cell.sub(rewrite, opening_quote + line).removeprefix(opening_quote)
 
 
@@ -163,7 +176,7 @@ class _RowReader:
         self._reader = csv.reader(
             self._within_limits(lines), delimiter=dialect.separator, skipinitialspace=dialect.has_spaces, strict=True
         )
-        self._row_start = 1  # a line's number
+        self._row_start = 1  # the number of the present row's first line
         self._last_line = ""
 
     def rows(self) -> Iterator[tuple[int, LineCells]]:
@@ -190,7 +203,8 @@ class _RowReader:
         return not self._last_line.endswith("\n")
 
     def _within_limits(self, lines: Iterable[str]) -> Iterator[str]:
-        characters = separators = 0
+        """Pass the lines on to `csv`, which takes one at a time. So `rows` has moved `_row_start` before each row."""
+        characters = separators = 0  # of the present row
         for number, line in enumerate(lines, start=1):
             if number == self._row_start:
                 characters = separators = 0

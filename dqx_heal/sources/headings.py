@@ -29,7 +29,8 @@ MAX_HEADING_LENGTH = 40  # characters in a column's name, in a second table's he
 def as_further_header(lines: Sequence[Line], index: int) -> OddLine | None:
     """Recognise a line before the first row that has words above columns of numbers or dates, as units or labels do."""
     line = lines[index]
-    following = lines[index + 1 : MAX_FURTHER_HEADERS + ROWS_THAT_SHOW_NUMBERS]
+    top_lines = lines[: MAX_FURTHER_HEADERS + ROWS_THAT_SHOW_NUMBERS]
+    following = top_lines[index + 1 :]
     below = list(islice(dropwhile(_has_no_value, following), ROWS_THAT_SHOW_NUMBERS))
     if len(below) < ROWS_THAT_SHOW_NUMBERS or not _has_no_value(line):
         return None
@@ -70,10 +71,11 @@ def is_divided_by_titles(lines: Sequence[Line]) -> bool:
 def as_section_title(line: Line, rows: list[Line], following: Sequence[Line], has_sections: bool) -> OddLine | None:
     """Recognise a lone text above fuller rows, in a leading column.
 
-    Above       `North,,` is a title
-    ,Ann,4      since it stands to the left of the rows
-    A1,Ann,4    since it is a word among codes
-    York,Ann,4  only if it follows a gap, ends in a colon, or the table `has_sections`; otherwise it is a sparse row
+    Take the line `North,,`. Whether it is a title depends on the rows around it:
+
+        ,Ann,4      Yes, since it stands to the left of the rows
+        A1,Ann,4    Yes, since it is a word among codes
+        York,Ann,4  Only if it is laid out as a title. Otherwise it is a row with two empty cells
     """
     below = [other for other in following if len(filled_cells(other.cells)) > 1 and not may_be_a_total(other)]
     if not below:
@@ -81,13 +83,17 @@ def as_section_title(line: Line, rows: list[Line], following: Sequence[Line], ha
     [(column, text)] = filled_cells(line.cells).items()
     around = [row for row in rows[-ROWS_THAT_SHOW_NUMBERS:] if len(filled_cells(row.cells)) > 1] + below
     is_left_of_the_rows = all(column < min(filled_cells(row.cells)) for row in around)
-    opens_a_block = line.follows_a_gap and not following[0].follows_a_gap
-    is_laid_out_as_a_title = (has_sections or opens_a_block or text.endswith(":")) and is_leading_column(column, around)
-    lacks_several_cells = len(filled_cells(below[0].cells)) > 2
-    is_among_names = not all_have_digits(recent_values(around, column))
-    stands_out = is_left_of_the_rows or (is_among_names and lacks_several_cells and is_laid_out_as_a_title)
+    opens_a_block = line.follows_a_gap and not following[0].follows_a_gap  # a gap is an empty line
+    is_laid_out_as_a_title = has_sections or opens_a_block or text.endswith(":")
+    stands_out = is_left_of_the_rows or (is_laid_out_as_a_title and _stands_alone_among_names(column, around, below[0]))
     is_a_title = (stands_out and _has_no_value(line)) or starts_with_words_among_codes(line, around)
     return OddLine("a section's title", is_certain=False) if is_a_title else None
+
+
+def _stands_alone_among_names(column: int, around: list[Line], next_row: Line) -> bool:
+    """Return whether a lone cell is in a leading column of names, and its line lacks several of a row's cells."""
+    holds_names = not all_have_digits(recent_values(around, column))
+    return is_leading_column(column, around) and holds_names and len(filled_cells(next_row.cells)) > 2
 
 
 def as_text_between_rows(line: Line, rows: list[Line]) -> OddLine | None:
@@ -101,7 +107,8 @@ def as_another_header(
 ) -> OddLine | None:
     """Recognise the header of a second table: a line of new words above a line with digits, as `region,sum` is.
 
-    If it is as wide as the first table, it may only be a bad row, so the finding is not certain.
+    The first table has `width` columns, and a line's `extent` is its width up to its last filled cell. The finding is
+    certain only if the widths differ, and the lines below it are no rows of the first table. Else it may be a bad row.
     """
     below = following[0]
     texts = filled_cells(line.cells)
@@ -115,8 +122,8 @@ def as_another_header(
         return None  # no column has digits throughout, so a line of words may be a row
     has_another_width = extent(line.cells) != width
     if has_another_width or (in_footer and not is_like_a_row(line, rows)):
-        its_lines = takewhile(lambda other: not other.follows_a_gap, following)
-        goes_on_as_before = any(extent(line.cells) < extent(other.cells) == width for other in its_lines)
-        is_certain = has_another_width and not goes_on_as_before and not fits_the_columns(below, rows)
+        until_next_gap = takewhile(lambda other: not other.follows_a_gap, following)
+        first_table_goes_on = any(extent(line.cells) < extent(other.cells) == width for other in until_next_gap)
+        is_certain = has_another_width and not first_table_goes_on and not fits_the_columns(below, rows)
         return OddLine("the header of another table", is_certain)
     return None

@@ -1,8 +1,8 @@
 """Recognises the totals and subtotals that exports put among and below a table's rows.
 
 There are three signs of a total: a *label* such as `Subtotal`, amounts that are the sums of their columns, and fewer
-filled cells than the rows have. With strong signs the line is certain, and stays in Bronze. With weak ones it waits for
-a person. The decimal mark is not known yet, so an amount is tried with both.
+filled cells than the rows have. With strong signs the finding is certain, and the line is left out of Silver. With weak
+ones it waits for a person. The decimal mark is not known yet, so an amount is tried with both.
 """
 
 import re
@@ -22,11 +22,11 @@ MIN_NONZERO_DIGITS = 4  # a sum with this many non-zero digits is not chance, ev
 _TOTAL = (
     r"(?:grand |sub[- ]?)?totals?|sum|summe|gesamt(?:summe)?|zwischensumme|totaal|totale|totalt|suma|итого|合計|合计"
 )
-_WORD_ALONE = re.compile(rf"(?:{_TOTAL}) ?:?", re.IGNORECASE)
-_WORD_AT_THE_END = re.compile(r".{1,40} totals?:?", re.IGNORECASE)
+_TOTAL_WORD_ALONE = re.compile(rf"(?:{_TOTAL}) ?:?", re.IGNORECASE)
+_TOTAL_WORD_AT_THE_END = re.compile(r".{1,40} totals?:?", re.IGNORECASE)
 # `Grand total`, `Subtotal`, or any label that ends in a colon
 _NEVER_A_NAME = re.compile(r"(?:(?:grand |sub[- ]?)totals?|gesamtsumme|zwischensumme) ?:?|.*:", re.IGNORECASE)
-_LABEL = re.compile(rf"(?:{_TOTAL})\b.{{0,40}}|{_WORD_AT_THE_END.pattern}", re.IGNORECASE)
+_LABEL = re.compile(rf"(?:{_TOTAL})\b.{{0,40}}|{_TOTAL_WORD_AT_THE_END.pattern}", re.IGNORECASE)
 _AVERAGE = re.compile(r"(?:average|avg\.?|mean|median) ?:?", re.IGNORECASE)
 _STARS = re.compile(r"\*+(?: .*)?")  # one for each level of total, as SAP marks them
 _A_TOTAL = "a total of the table's rows"
@@ -50,7 +50,7 @@ def may_be_a_total(line: Line) -> bool:
 
 class _RunningSum(NamedTuple):
     total: Decimal
-    amounts: int  # how many were added, zeros aside
+    nonzero_amounts: int
 
 
 class _Sums:
@@ -66,7 +66,7 @@ class _Sums:
         for mark, stated in amount_readings(text).items():
             running = self._running_sums(column, mark)
             total = running[-1].total - running[first_row].total
-            count = running[-1].amounts - running[first_row].amounts
+            count = running[-1].nonzero_amounts - running[first_row].nonzero_amounts
             tolerance = min(Decimal("0.005"), abs(stated) / 10_000)  # half a cent, or less for a small sum
             if stated and count > 1 and abs(total - stated) <= tolerance:
                 return True
@@ -87,7 +87,14 @@ class _Sums:
 
 
 class Totals:
-    """Finds the totals among a table's `lines`. The caller goes through them in order, and adds data rows to `rows`."""
+    """Finds the totals among a table's `lines`. The caller goes through them in order, and adds data rows to `rows`.
+
+    find_above_the_rows  Is for the first line     `Total,400` above 100, 250 and 50
+    find_by_label        Any line below a row      `Subtotal,350`, whether or not it is the sum
+    find_without_label   The lines at the end      `,400`, which only its sum gives away
+
+    The *footer* is the last few lines. A line is *sparse* if it has fewer filled cells than the last rows.
+    """
 
     def __init__(self, lines: Sequence[Line], rows: list[Line], has_earlier_rows: bool) -> None:
         self._lines = lines
@@ -109,7 +116,7 @@ class Totals:
 
     def find_above_the_rows(self, line: Line) -> OddLine | None:
         """Recognise a total that stands first, as in a table that is sorted by size."""
-        if not _WORD_ALONE.fullmatch(line.cells[0].strip()):
+        if not _TOTAL_WORD_ALONE.fullmatch(line.cells[0].strip()):
             return None
         below = _Sums(self._lines[1:])
         is_their_sum = any(below.add_up_to(text, column) for column, text in amounts_in(line).items())
@@ -149,7 +156,7 @@ class Totals:
             return None if is_a_name else first
         if not in_footer:
             return None
-        return first if _AVERAGE.fullmatch(first) else next(filter(_WORD_ALONE.fullmatch, line.cells), None)
+        return first if _AVERAGE.fullmatch(first) else next(filter(_TOTAL_WORD_ALONE.fullmatch, line.cells), None)
 
     @cached_property
     def _first_cells(self) -> Counter[str]:
@@ -183,21 +190,18 @@ class Totals:
         return says_nothing_new and sum(signs) > 1
 
     def _judge_by_label_alone(self, line: Line, label: str, in_footer: bool) -> OddLine | None:
-        """Judge a line with a total's label whose amounts are not sums. If it has other text too, it is a row."""
-        amounts = amounts_in(line)
-        is_only_the_word = bool(_WORD_ALONE.fullmatch(label))
-        others = _other_words(line, label)
-        others_only_repeat = self._all_repeat_last_row(others)
-        if others_only_repeat and _STARS.fullmatch(label):
-            return OddLine(_A_TOTAL, is_certain=False)
-        if others and not (in_footer and others_only_repeat):
-            return None
-        if in_footer:  # `Total,390` below rows that add up to 400
-            is_first = label == next(iter(filled_cells(line.cells).values()))
-            return OddLine(_A_TOTAL, is_certain=False) if is_first or has_fewer_cells(line, self._rows) else None
-        # Among the rows, the label must be the bare word: `Total Care,4` is a product.
-        shares_a_number = any(self._repeats_last_row(text, column) for column, text in amounts.items())
-        return OddLine(_A_TOTAL, is_certain=False) if is_only_the_word and not shares_a_number else None
+        """Judge a line with a total's label whose amounts are not sums. It is a row, or else waits for a person."""
+        other_words = _other_words(line, label)
+        says_nothing_new = self._all_repeat_last_row(other_words)
+        if says_nothing_new and _STARS.fullmatch(label):
+            may_be_total = True
+        elif in_footer:  # `Total,390` below rows that add up to 400
+            label_is_first = label == next(iter(filled_cells(line.cells).values()))
+            may_be_total = says_nothing_new and (label_is_first or has_fewer_cells(line, self._rows))
+        else:  # among the rows, the label must be the bare word: `Total Care,4` is a product
+            shares_a_number = any(self._repeats_last_row(text, column) for column, text in amounts_in(line).items())
+            may_be_total = bool(_TOTAL_WORD_ALONE.fullmatch(label)) and not other_words and not shares_a_number
+        return OddLine(_A_TOTAL, is_certain=False) if may_be_total else None
 
     def _all_repeat_last_row(self, cells: dict[int, str]) -> bool:
         return all(self._repeats_last_row(text, column) for column, text in cells.items())
@@ -216,16 +220,16 @@ def _other_words(line: Line, label: str) -> dict[int, str]:
 def _is_beyond_chance(sums: list[str], rows: int) -> bool:
     """Return whether the sums, of this many rows, are too long for a data row to match them by chance."""
     digits = "".join(filter(str.isdigit, "".join(sums)))
-    is_long = len(digits) >= len(str(MIN_UNLABELLED_SUM))
+    is_long = len(digits) >= len(str(MIN_UNLABELLED_SUM))  # decimals count, so `1.25` is as long as `125`
     return (is_long and rows >= MIN_SUMMED_ROWS) or len(digits.replace("0", "")) >= MIN_NONZERO_DIGITS
 
 
 def _ends_with_total_word(label: str) -> bool:
     """Return whether the label is like `Total` or `North total`, and not like the name `Total Wine`."""
-    return bool(_WORD_ALONE.fullmatch(label) or _WORD_AT_THE_END.fullmatch(label))
+    return bool(_TOTAL_WORD_ALONE.fullmatch(label) or _TOTAL_WORD_AT_THE_END.fullmatch(label))
 
 
 def ends_the_table(line: Line) -> bool:
     """Return whether a total is labelled as that of the whole table, and not as a subtotal."""
     label = line.cells[0].strip()
-    return bool(_WORD_ALONE.fullmatch(label)) and not label.lower().startswith(("sub", "zwischen"))
+    return bool(_TOTAL_WORD_ALONE.fullmatch(label)) and not label.lower().startswith(("sub", "zwischen"))

@@ -68,8 +68,8 @@ class _RowPresenter:
         cells = with_fields(current_cells(row), self.flagged_columns)
         shown = mask.cells(cells)
         key = mask.key(row["key"])
-        entry = self.open_decisions.for_row(row)
-        answer = None if entry else self.new_answer(row)
+        decision = self.open_decisions.for_row(row)
+        answer = None if decision else self.new_answer(row)
         confirmed = self.confirmed.get(row["row_id"])
         correction = failed_correction(row)
         other_signatures = [signature for signature in row["violations"] if signature != self.signature]
@@ -89,7 +89,7 @@ class _RowPresenter:
             "suggestions": shown_suggestions(row, self.signature, mask),
             "also_fails": [mask.rule(self.snapshot.rule(signature)).wants for signature in other_signatures],
             "votes": {} if row["rivals"] else self._votes(cells),  # a suggestion has weighed them already
-            "decision": describe_decision(entry, self.open_decisions, mask) if entry else None,
+            "decision": describe_decision(decision, self.open_decisions, mask) if decision else None,
             "confirmed": confirmed
             and {"who": confirmed.who, "change": cell_changes(cells, confirmed.suggested.cells, mask)},
             "answer": answer and {"id": answer.id, "who": answer.answer.who, "says": mask.value_answer(answer.answer)},

@@ -57,17 +57,18 @@ def _history_fields(fix: Fix, run_id: str) -> dict[str, Any]:
 
 def change(fix: Fix, cells: Column, **overrides: Any) -> Column:
     """Return one entry of a row's history."""
-    values = _history_fields(fix, "") | overrides
+    values = _history_fields(fix, run_id="") | overrides
     return F.struct(*[F.lit(value).alias(name) for name, value in values.items()], cells.alias("cells")).cast(CHANGE)
 
 
-def _change_sql(fix: Fix, run_id: str, cells: str) -> str:
+def _change_sql(fix: Fix, run_id: str, cells_sql: str) -> str:
     """Like `change`, but as SQL. The only number is the confidence, which the suffix `D` makes a double."""
     values = {
         name: literal(value) if isinstance(value, str) else f"{value!r}D"
         for name, value in _history_fields(fix, run_id).items()
     }
-    return f"named_struct({', '.join(f'{literal(name)}, {sql}' for name, sql in values.items())}, 'cells', {cells})"
+    fields_sql = ", ".join(f"{literal(name)}, {sql}" for name, sql in values.items())
+    return f"named_struct({fields_sql}, 'cells', {cells_sql})"
 
 
 class _Projections:
@@ -78,8 +79,8 @@ class _Projections:
 
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
-        self.texts: dict[str, str] = {}
-        self.levels: dict[int, list[str]] = defaultdict(list)
+        self.text_aliases: dict[str, str] = {}  # by the user's name for a cell; see `text_of`
+        self.levels: dict[int, list[str]] = defaultdict(list)  # each level's `SQL AS name`
 
     def add(self, level: int, sql: str) -> str:
         """Add a column, and return its name."""
@@ -89,14 +90,17 @@ class _Projections:
 
     def text_of(self, name: str) -> str:
         """Return the column that holds a cell's text before this pass. Any level may read it."""
-        return self.texts.setdefault(name, f"__text_{len(self.texts)}")
+        return self.text_aliases.setdefault(name, f"__text_{len(self.text_aliases)}")
 
     @property
     def next_level(self) -> int:
         return max(self.levels, default=0) + 1
 
     def add_steps(self, fix: Fix, applies: str) -> _PlannedSteps:
-        """Add a column for each step of a fix. `applies` may read only columns of level 0."""
+        """Add a column for each step of a fix. `applies` is SQL, which may read only columns of level 0.
+
+        `before` and `after` map each of the fix's cells to the column with its text, before any step and so far.
+        """
         before = {name: self.text_of(name) for name in fix.columns}
         after = dict(before)
         steps = [(name, step) for name, chain in fix.steps.items() for step in chain]
@@ -113,7 +117,7 @@ class _Projections:
         return _PlannedSteps(covered, f"map({', '.join(f'{literal(name)}, {sql}' for name, sql in after.items())})")
 
     def compute_for(self, rows: DataFrame) -> DataFrame:
-        rows = rows.select("*", *[self.cells.text(name).alias(alias) for name, alias in self.texts.items()])
+        rows = rows.select("*", *[self.cells.text(name).alias(alias) for name, alias in self.text_aliases.items()])
         for level in sorted(self.levels):
             rows = rows.selectExpr("*", *self.levels[level])
         return rows
@@ -136,38 +140,40 @@ def with_fixed_cells(rows: DataFrame, cells: Cells, fixes: Sequence[Fix]) -> Dat
     return with_barrier(plan.compute_for(rows), "fixed", F.expr(fixed)).select(*rows.columns, "fixed")
 
 
-def _with_matches(rows: DataFrame, cells: Cells, fixes: Mapping[str, Fix]) -> DataFrame:
+def _with_where_results(rows: DataFrame, cells: Cells, fixes: Mapping[str, Fix]) -> DataFrame:
     """Add a column for each fix's `where`, under the fix's key in `fixes`.
 
-    The condition reads typed values. If the fix is for a value that does not fit its type, it reads that cell as text.
+    The condition reads typed values. But a fix for `quantity_type` reads `quantity` as text, since `2 pcs` as a number
+    is null. Fixes that read the same column as text, or none, share their SELECTs.
     """
-    groups: dict[str | None, dict[str, Fix]] = defaultdict(dict)
+    fixes_by_mistyped_column: dict[str | None, dict[str, Fix]] = defaultdict(dict)
     for alias, fix in fixes.items():
-        unfit_column = next((name for name in cells.types if fix.signature == type_rule(name)), None)
-        groups[unfit_column][alias] = fix
-    for unfit, group in groups.items():
-        values = cells.values(mentioned([fix.where or "" for fix in group.values()], cells.types))
-        texts = [*text_columns(cells.types), *filter(None, [unfit])]
-        matches = {
-            alias: F.when(
-                F.array_contains(F.col(BOOKKEEPING)["violations"], fix.signature),
-                F.expr(compared_as_numbers(fix.where or "", texts)[0]),
-            )
-            for alias, fix in group.items()
-        }
-        rows = with_our_columns(with_user_names(rows, values | ({unfit: cells.text(unfit)} if unfit else {})), matches)
+        mistyped = next((name for name in cells.types if fix.signature == type_rule(name)), None)
+        fixes_by_mistyped_column[mistyped][alias] = fix
+    for mistyped, group in fixes_by_mistyped_column.items():
+        typed_values = cells.values(mentioned([fix.where or "" for fix in group.values()], cells.types))
+        as_text = {mistyped: cells.text(mistyped)} if mistyped else {}
+        columns_of_text = [*text_columns(cells.types), *as_text]
+        results = {alias: _where_result(fix, columns_of_text) for alias, fix in group.items()}
+        rows = with_our_columns(with_user_names(rows, typed_values | as_text), results)
     return rows
+
+
+def _where_result(fix: Fix, columns_of_text: list[str]) -> Column:
+    """Return the fix's `where` for the rows that have its violation, and null for the others."""
+    where_sql, _ = compared_as_numbers(fix.where or "", columns_of_text)
+    return F.when(F.array_contains(F.col(BOOKKEEPING)["violations"], fix.signature), F.expr(where_sql))
 
 
 def _applies_sql(plan: _Projections, fix: Fix, rank: int, in_doubt: str) -> str:
     """Return SQL for whether the row is one that the fix may be tried on."""
     tests = [f"status = '{PENDING}'", f"array_contains(violations, {literal(fix.signature)})"]
-    tests.append(f"NOT array_contains(tried, '{fix.id}')")
+    tests.append(f"NOT array_contains(tried, '{fix.id}')")  # `tried` has the fixes that failed on this row
     if fix.inferred:
         tests.append(f"NOT {in_doubt}")
     if fix.where:
         tests.append(f"__where_{rank}")
-    if fix.needs:
+    if fix.needs:  # the row must also have one of these violations
         tests.append(f"arrays_overlap(violations, array({', '.join(map(literal, fix.needs))}))")
     if fix.except_rows:
         tests.append(f"row_id NOT IN ({', '.join(map(literal, fix.except_rows))})")
@@ -205,7 +211,7 @@ def with_changes(
     """
     columns = rows.columns
     plan = _Projections(cells)
-    rows = _with_matches(rows, cells, {f"__where_{rank}": fix for rank, fix in enumerate(fixes) if fix.where})
+    rows = _with_where_results(rows, cells, {f"__where_{rank}": fix for rank, fix in enumerate(fixes) if fix.where})
     rows = _with_tabled(rows, patches)
     planned = [_plan_fix(plan, fix, rank, run_id, bool(patches), in_doubt) for rank, fix in enumerate(fixes)]
     level = plan.next_level
@@ -228,7 +234,7 @@ def _with_next_patch(rows: DataFrame, max_changes: int) -> DataFrame:
     indexes = range(max_changes + 1)  # one spare, so that `map_concat` has an argument even without fixes
     cells_of_each_change = ", ".join(f"coalesce(get(changes, {index}).cells, {_NO_CELLS})" for index in indexes)
     new_cells = F.expr(f"IF(size(changes) <= 1, get(changes, 0).cells, map_concat({cells_of_each_change}))")
-    rows = with_barrier(rows, "next_patch", new_cells)
+    rows = with_barrier(rows, "next_patch", new_cells)  # only the new cells so far; the old patch goes under them
     return rows.withColumn("next_patch", overlaid(F.col("patch"), F.col("next_patch")))
 
 

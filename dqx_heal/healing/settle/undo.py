@@ -54,8 +54,8 @@ def undo(view: DatasetView, writer: Writer, run_id: str) -> Undone | None:
     merged_by_run = "SELECT 1 FROM {table} WHERE run_id = :id AND action IS NOT NULL LIMIT 1"
     if not view.tables.queue.query(merged_by_run, id=run_id):
         return None
-    refuse_fixes(view, uncertain_fixes_of_run(view, run_id), f"the undo of run {run_id}")
-    view.session()
+    refuse_fixes(view, uncertain_fixes_of_run(view, run_id), who=f"the undo of run {run_id}")
+    view.session()  # start Spark, which building a Column needs
     return _undo_and_note(view, writer, WasUndone(subject="run", id=run_id))
 
 
@@ -64,12 +64,12 @@ def undo_fix(view: DatasetView, writer: Writer, fix_id: str, who: str, why: str 
     finish_earlier_work(view, writer)
     if not view.tables.queue.table.exists():
         return None
-    view.session()
-    undone = WasUndone(subject="fix", id=fix_id)
-    if view.tables.queue.states().where(_was_merged_by(undone) & F.col("action").isNotNull()).isEmpty():
+    view.session()  # start Spark, which building a Column needs
+    reason = WasUndone(subject="fix", id=fix_id)
+    if view.tables.queue.states().where(_was_merged_by(reason) & F.col("action").isNotNull()).isEmpty():
         return None
     refuse_fixes(view, [fix_id], who, why)
-    return _undo_and_note(view, writer, undone)
+    return _undo_and_note(view, writer, reason)
 
 
 def undo_returned_rows(view: DatasetView, writer: Writer) -> int:
@@ -85,14 +85,15 @@ def undo_returned_rows(view: DatasetView, writer: Writer) -> int:
     return sum(result.removed + result.restored for result in results)
 
 
-def _was_merged_by(undone: WasUndone) -> Column:
-    return F.col("run_id") == undone.id if undone.subject == "run" else F.array_contains("history.fix_id", undone.id)
+def _was_merged_by(reason: WasUndone) -> Column:
+    """Tell whether a row belongs to the run or the fix that the reason names."""
+    return F.col("run_id") == reason.id if reason.subject == "run" else F.array_contains("history.fix_id", reason.id)
 
 
-def _undo_and_note(view: DatasetView, writer: Writer, undone: WasUndone) -> Undone:
-    result = _undo_rows(view, writer, _was_merged_by(undone), undone)
-    if result.changed_since and view.dataset.source:
-        writer.note(UndoLeftRows(undone=undone))
+def _undo_and_note(view: DatasetView, writer: Writer, reason: WasUndone) -> Undone:
+    result = _undo_rows(view, writer, _was_merged_by(reason), reason)
+    if result.changed_since and view.dataset.source:  # a withdrawal may bring those rows back
+        writer.note(UndoLeftRows(undone=reason))
     return result
 
 
@@ -106,16 +107,21 @@ def finish_earlier_work(view: DatasetView, writer: Writer) -> None:
 
 
 def _undo_rows(view: DatasetView, writer: Writer, chosen: Column, reason: WasUndone) -> Undone:
-    """Take the chosen rows back, and hand them to a person. After a kill, doing it again finishes the work."""
+    """Take the chosen rows back, and hand them to a person. After a kill, doing it again finishes the work.
+
+    It takes rounds, since two chosen rows may be versions of one key: undoing the newer puts the older back, which the
+    next round undoes. Each `_compare_with_target` reads the target and the queue as the line before it left them.
+    """
     counts = Counter[str]()
-    while True:  # if two chosen rows are versions of one key, undoing the second restores the first, which is next
+    while True:
         rows = without_conflicts(view, _compare_with_target(view, chosen).where("is_as_merged"))
         removed, restored = _restore_target(view, writer, rows)
         counts.update(removed=removed, restored=restored)
         _hand_to_a_person(writer, _compare_with_target(view, chosen).where("is_taken_back"), reason)
         remaining = _compare_with_target(view, chosen)
-        left_alone, as_merged = remaining.agg(F.count("*"), F.count_if("is_as_merged")).collect()[0]
-        if not as_merged or not removed + restored:
+        left_alone, still_as_merged = remaining.agg(F.count("*"), F.count_if("is_as_merged")).collect()[0]
+        made_progress = removed + restored > 0  # false if all that are still as merged have conflicts
+        if not (still_as_merged and made_progress):
             break
     changed_keys = tuple(row[0] for row in remaining.select("merged_key").head(SHOWN_KEYS)) if left_alone else ()
     leave_snapshot(view, writer)
@@ -161,7 +167,7 @@ def _compare_with_target(view: DatasetView, chosen: Column) -> DataFrame:
     is_as_merged = (key_is_unique & (stored_hash == F.col("merged_hash"))).eqNullSafe(True)
     if order_column(view) == INGESTED_AT:  # a later delivery may have brought the same values, and needed no fix
         is_as_merged &= ~(F.col("stored_order") > F.unix_micros("delivered_at")).eqNullSafe(True)
-    is_restored = stored_hash == view.hash_of(values.__getitem__)
+    is_restored = stored_hash == view.hash_of(lambda name: values[name])  # the hash of the replaced row
     is_as_before = F.when(F.col("action") == INSERT, stored_hash.isNull()).otherwise(is_restored).eqNullSafe(True)
     return rows.withColumns({"is_as_merged": is_as_merged, "is_taken_back": is_as_before & ~is_as_merged})
 
@@ -177,6 +183,7 @@ def _restore_target(view: DatasetView, writer: Writer, rows: DataFrame) -> tuple
         *[F.col(f"key_{index}").alias(name) for index, name in enumerate(key)],
         F.struct("action", "stored_print").alias(BOOKKEEPING),
     )
+    # `s` is the source of the MERGE. The fingerprint shows that nobody has changed the row since we read it.
     is_unchanged = merge.has_fingerprint(view.merged_types, f"s.{BOOKKEEPING}.stored_print")
     delete = f"WHEN MATCHED AND s.{BOOKKEEPING}.action = '{INSERT}' AND {is_unchanged} THEN DELETE"
     result = merge.merge(

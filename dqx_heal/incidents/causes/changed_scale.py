@@ -26,26 +26,24 @@ def find_changed_scale(basis: Basis, name: str) -> Finding | None:
     """Find a column whose numbers, or some of them, are a multiple of the usual ones."""
     current = basis.profile.columns[name].magnitudes
     usual = [past.magnitudes for past in basis.usual_columns(name) if past.holds_numbers and past.magnitudes]
-    if (
-        not current
-        or name in basis.identifiers
-        or not basis.is_surprising(_mean_as_figure(current), [*map(_mean_as_figure, usual)])
-    ):
+    if not current or name in basis.identifiers:
         return None
-    shift = current.mean - fmean(past.mean for past in usual)
+    if not basis.is_surprising(_mean_as_figure(current), [*map(_mean_as_figure, usual)]):  # never without a history
+        return None
+    mean_shift = current.mean - fmean(past.mean for past in usual)
     shift_since_last = current.mean - usual[-1].mean  # small if the numbers have grown step by step
-    if min(abs(shift), abs(shift_since_last)) < MIN_SHIFT or _is_like_a_counter(usual):
+    if min(abs(mean_shift), abs(shift_since_last)) < MIN_SHIFT or _is_like_a_counter(usual):
         return None
 
     def shift_at(quantile: float) -> float:
         return current.at(quantile) - fmean(past.at(quantile) for past in usual)
 
     # All rows have moved if both the small and the large numbers moved as far as the mean did, give or take half.
-    all_moved = all(0.5 < shift_at(quantile) / shift < 1.5 for quantile in (0.15, 0.85))
+    all_moved = all(0.5 < shift_at(quantile) / mean_shift < 1.5 for quantile in (0.15, 0.85))
     if all_moved:
-        quantile = 0.5
+        quantile, shift = 0.5, mean_shift
     else:  # measure at the end to which some of the rows have moved
-        quantile = 0.95 if shift > 0 else 0.05
+        quantile = 0.95 if mean_shift > 0 else 0.05
         shift = shift_at(quantile)
         if abs(shift) < MIN_SHIFT_OF_SOME:
             return None
@@ -58,7 +56,7 @@ def find_changed_scale(basis: Basis, name: str) -> Finding | None:
         example=_number_cell(name, current.at(quantile)),
         usual=_number_cell(name, usual[-1].at(0.5)),
     )
-    label = f"{direction} by {round(abs(shift))} digits"
+    label = f"{direction} by {round(abs(shift))} digits"  # findings with one label are the same change
     moved_share = min(1.0, abs(shift_since_last / shift))  # if a quarter of the rows shift by 2, the mean does by 0.5
     return Finding(kind="scale", columns=(name,), share=moved_share, reasons=(reason,), marks=(label,), group=label)
 

@@ -1,4 +1,4 @@
-"""Backends that read a stored table but never change it, for estimates and dry runs."""
+"""Backends that read a stored table but never change its rows, for estimates and dry runs."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
@@ -22,7 +22,7 @@ class Overlay:
         self.session = stored.session
         self.opens_without_spark = stored.opens_without_spark
         self._rows: DataFrame | None = None  # the whole table, once it has been written to
-        self._write_marker = object()
+        self._write_marker = object()  # a new one after each write, so that cached reads go stale
 
     def _set_rows(self, rows: DataFrame) -> None:
         self._rows = rows
@@ -51,6 +51,7 @@ class Overlay:
         return self.stored.read(version)
 
     def query(self, sql: str, tables: Mapping[str, Backend], values: Mapping[str, Any]) -> Iterator[Row]:
+        """Let the stored backend run the SQL. It reads each of `tables` through `for_sql`, so it sees our writes."""
         return self.stored.query(sql, tables, values)
 
     def for_sql(self) -> Backend | DataFrame:
@@ -107,7 +108,10 @@ class Overlay:
 
 
 class SavedOverlay(Overlay):
-    """Keeps upserted rows in a second table, so that stages which run in other processes see them too."""
+    """Keeps upserted rows in the table `changes`, so that stages which run in other processes see them too.
+
+    In a dry run, `stored` is `queue`, `changes` is `preview`, and `key` is `row_id`. Call `create` before `upsert`.
+    """
 
     def __init__(self, stored: Backend, changes: Backend, key: str) -> None:
         super().__init__(stored)
@@ -115,7 +119,7 @@ class SavedOverlay(Overlay):
         self.key = key
 
     def _set_rows(self, rows: DataFrame) -> None:
-        self._refuse()
+        self._refuse()  # so every inherited write is refused
 
     def _is_changed(self) -> bool:
         return self.stored.exists() and self.changes.exists()
@@ -129,7 +133,7 @@ class SavedOverlay(Overlay):
         return _with_replaced(underlying, self.changes.read(), self.key) if self._is_changed() else underlying
 
     def create(self, schema: pa.Schema, partition_by: Sequence[str], properties: Properties) -> None:
-        """Start afresh: create the stored table if it is missing, and forget the earlier changes."""
+        """Forget the changes of the last dry run. If the stored table is missing, create it empty, for `read`."""
         self.stored.create(schema, partition_by, properties)
         self.changes.replace_rows(from_arrow(self.session(), schema.empty_table()), (), properties)
 

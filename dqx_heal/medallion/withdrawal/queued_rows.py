@@ -47,7 +47,8 @@ def read_quarantined_rows(view: DatasetView, delivery: Delivery) -> DataFrame:
 
 def _read_quarantine(view: DatasetView, condition: str | Column) -> DataFrame:
     rows = with_stated_times(view, view.tables.quarantine.read().where(condition))
-    return to_arrivals(view, GainedRows(rows, count=0)).select("row_id", "key", "delivered_at")
+    uncounted = GainedRows(rows, count=0)  # a count would only speed up the numbering of identical rows
+    return to_arrivals(view, uncounted).select("row_id", "key", "delivered_at")
 
 
 def read_merged_states(view: DatasetView, delivery: Delivery) -> DataFrame:
@@ -78,10 +79,10 @@ def read_merges_at_moved_times(view: DatasetView, deliveries: Collection[datetim
     return merged.selectExpr("merged_key AS key", "delivered_at AS time", "merged_hash AS hash")
 
 
-def take_out_of_queue(view: DatasetView, writer: Writer, delivery: Delivery, left_keys: DataFrame) -> None:
+def take_out_of_queue(view: DatasetView, writer: Writer, delivery: Delivery, leaving_keys: DataFrame) -> None:
     """Supersede the delivery's queued rows, and give another pass to the rows that had given way to them.
 
-    `left_keys` has each `key` whose row has left the target, and `since`, the time of its earliest withdrawn row.
+    `leaving_keys` has each `key` whose row has left the target, and `since`, the time of its earliest withdrawn row.
 
     - A row that only this delivery had is superseded, unless it was rejected. Its `delivered_at` becomes 1970, so that
       it counts as new whenever it is delivered again.
@@ -90,14 +91,13 @@ def take_out_of_queue(view: DatasetView, writer: Writer, delivery: Delivery, lef
     - Any other waiting row goes on waiting, since a person may have decided it. The next heal looks at it again.
     """
     affected = to_state_schema(
-        _read_affected_states(view, delivery, left_keys),
-        "must_supersede",  # these two are kept beside the state's own columns
+        _read_affected_states(view, delivery, leaving_keys),
+        "must_supersede",  # these two are no columns of a state, so they must be named to be kept
         "must_requeue",
-        must_supersede=F.col("is_own") & F.col("time_in_other_delivery").isNull() & (F.col("status") != REJECTED),
+        must_supersede=_came_only_with_withdrawn_delivery() & (F.col("status") != REJECTED),
         must_requeue=(_was_pushed_aside() | _has_lost_its_merge()).eqNullSafe(True),
-        # The time only goes back. Moved forward, it would hide a later delivery that no heal has read yet.
-        delivered_at=F.least("delivered_at", F.when(F.col("is_own"), F.col("time_in_other_delivery"))),
-        stored_row=F.when(F.col("since").isNull(), F.col("stored_row")),
+        delivered_at=_time_without_withdrawn_delivery(),
+        stored_row=F.when(~_key_has_left(), F.col("stored_row")),  # else forget the target row that the last pass saw
     )
     states = fetch_if_few(affected)
     if states is None:
@@ -115,53 +115,76 @@ def take_out_of_queue(view: DatasetView, writer: Writer, delivery: Delivery, lef
     writer.tables.queue.update(superseded.union(staying).union(requeued))
 
 
-def _read_affected_states(view: DatasetView, delivery: Delivery, left_keys: DataFrame) -> DataFrame:
+def _read_affected_states(view: DatasetView, delivery: Delivery, leaving_keys: DataFrame) -> DataFrame:
     """Return the states of the keys that left the target, or that the delivery had in the quarantine. They gain:
 
-    since                     As in `left_keys`, or null if the key's row did not leave the target
-    is_own                    Whether the withdrawn delivery had this very row
-    own_times                 The times of the withdrawn delivery's quarantined rows with this key
-    time_in_other_delivery    Null unless another delivery has this row too
+    since                     As in `leaving_keys`, or null if the key's row did not leave the target
+    in_withdrawn              Whether the withdrawn delivery had this very row
+    withdrawn_times           The times of the withdrawn delivery's quarantined rows with this key
+    time_in_other_delivery    The row's time in the latest other delivery that has it, or null if none does
     stored_hash, stored_time  Of the row that the target now holds for the key
     """
-    own_rows = read_quarantined_rows(view, delivery)
-    own_times = own_rows.groupBy("key").agg(F.collect_set("delivered_at").alias("own_times"))
+    withdrawn_rows = read_quarantined_rows(view, delivery)
+    withdrawn_times = withdrawn_rows.groupBy("key").agg(F.collect_set("delivered_at").alias("withdrawn_times"))
     others = _read_quarantine(view, f"NOT {_is_from(view, delivery)}")
     stored_time = F.col(slots(types_with_lineage(view))[INGESTED_AT]).alias("stored_time")
-    stored = read_stored_rows(view, left_keys.select("key").union(own_times.select("key")))
+    stored = read_stored_rows(view, leaving_keys.select("key").union(withdrawn_times.select("key")))
     return (
         view.tables.queue.all_states()
         .withColumn("target_key", F.coalesce("merged_key", "key"))
-        .join(left_keys.selectExpr("key AS target_key", "since"), "target_key", "left")
-        .join(own_times, "key", "left")
-        .where("since IS NOT NULL OR own_times IS NOT NULL")
+        .join(leaving_keys.selectExpr("key AS target_key", "since"), "target_key", "left")
+        .join(withdrawn_times, "key", "left")
+        .where("since IS NOT NULL OR withdrawn_times IS NOT NULL")
         .join(stored.select(F.col("key").alias("target_key"), "stored_hash", stored_time), "target_key", "left")
-        .join(own_rows.selectExpr("row_id", "true AS is_own"), "row_id", "left")
+        .join(withdrawn_rows.selectExpr("row_id", "true AS in_withdrawn"), "row_id", "left")
         .join(others.selectExpr("row_id", "delivered_at AS time_in_other_delivery"), "row_id", "left")
-        .fillna({"is_own": False})
+        .fillna({"in_withdrawn": False})
     )
+
+
+def _key_has_left() -> Column:
+    """Tell whether the withdrawal took the row of this key out of the target."""
+    return F.col("since").isNotNull()
+
+
+def _came_only_with_withdrawn_delivery() -> Column:
+    return F.col("in_withdrawn") & F.col("time_in_other_delivery").isNull()
+
+
+def _time_without_withdrawn_delivery() -> Column:
+    """Return the row's new `delivered_at`: its time in an earlier delivery, if the withdrawn one repeated it.
+
+    The time only goes back. Moved forward, it would hide a later delivery that no heal has read yet.
+    """
+    other_time = F.when(F.col("in_withdrawn"), F.col("time_in_other_delivery"))
+    return F.least("delivered_at", other_time)  # `least` ignores a null
 
 
 def _was_pushed_aside() -> Column:
     """Tell whether a row gave way to a newer version, to a withdrawn duplicate, or to a correction of its file."""
     was_removed = F.col("reason") == constant_reason(RemovedFromFile())
-    lost_a_tie = (F.col("status") == SUPERSEDED) & F.array_contains("own_times", F.col("delivered_at"))
-    return is_older_version() | was_removed | lost_a_tie
+    has_withdrawn_duplicate = F.array_contains("withdrawn_times", F.col("delivered_at"))  # same key, and same time
+    return is_older_version() | was_removed | ((F.col("status") == SUPERSEDED) & has_withdrawn_duplicate)
 
 
 def _has_lost_its_merge() -> Column:
     """Tell whether a merged row must be healed again, because the withdrawal changed its key's row in the target.
 
-    One that the table's owner deleted or edited stays merged.
+    Say Tuesday's file is withdrawn. The cases are:
+
+        was_rolled_back        This row's time is Tuesday or later, and its key went back to before Tuesday
+        relied_on_leaving_row  The heal wrote nothing, as Tuesday's row had the same values. Or this row was newer than
+                               the one that the target is back at
+        is_now_older           Sunday and Tuesday delivered this row, and the target has Monday's, which now wins
+
+    The last two count only if the target lacks what the row merged as. That alone is not enough: a row that the
+    table's owner deleted or edited stays merged.
     """
     delivered_at, stored_time, other_time = F.col("delivered_at"), F.col("stored_time"), F.col("time_in_other_delivery")
-    key_has_left = F.col("since").isNotNull()
-    was_rolled_back = delivered_at >= F.col("since")  # the withdrawal took the key back to before this row
+    was_rolled_back = delivered_at >= F.col("since")
+    relied_on_leaving_row = _key_has_left() & ((F.col("action") == UNCHANGED) | (stored_time < delivered_at))
+    is_now_older = F.col("in_withdrawn") & (other_time < delivered_at) & (other_time < stored_time)
     is_not_stored = ~F.col("stored_hash").eqNullSafe(F.col("merged_hash"))
-    # The heal wrote nothing because the leaving row had its values, or else the target is back at an older row.
-    relied_on_leaving_row = key_has_left & ((F.col("action") == UNCHANGED) | (stored_time < delivered_at))
-    # Monday and Wednesday delivered this row, and the target has Tuesday's. Without Wednesday, this is the older one.
-    is_now_older = F.col("is_own") & (other_time < delivered_at) & (other_time < stored_time)
     return (F.col("status") == MERGED) & (was_rolled_back | (is_not_stored & (relied_on_leaving_row | is_now_older)))
 
 
