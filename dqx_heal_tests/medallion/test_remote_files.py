@@ -77,6 +77,22 @@ def test_a_withdrawn_file_comes_back_only_if_it_was_corrected(bucket, name, cont
     assert deliveries.find_new_files(bucket.view) == {}
 
 
+@pytest.mark.parametrize("name", ["day1.csv", "archive/day1.csv"])
+def test_a_file_that_an_earlier_release_ingested_stays_out_after_a_second_withdrawal(bucket, monkeypatch, name):
+    bucket.upload("day1.csv", WRONG)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(deliveries.Intake, "_with_content_digest", lambda _, file: file)
+        [first] = bucket.ingest()
+    bucket.tables.journal.add(DeliveryWithdrawn(delivery=first.ingested_at, who="ann"))
+    assert (first.digest, bucket.ingest()) == ("5@1", [])
+    bucket.upload(name, WRONG)
+    [second] = bucket.ingest()
+    bucket.tables.journal.add(DeliveryWithdrawn(delivery=second.ingested_at, who="ann"))
+    for again in ("day1.csv", "archive/day1.csv", "backup.csv"):
+        bucket.upload(again, WRONG)
+    assert bucket.ingest() == []
+
+
 def test_each_file_is_fetched_once(bucket):
     bucket.upload("day1.csv", WRONG)
     bucket.upload("day2.csv", OTHER)
