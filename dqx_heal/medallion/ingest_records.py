@@ -50,9 +50,10 @@ class ContractNote(Note):
 
 
 class PassedOver(Note):
-    """Files that need not be read again while they are listed with these digests, although Bronze has none of them.
+    """Files that need not be read again while they are listed with these digests.
 
-    They were empty or were copies, or they are listed as `size@time` and Bronze has the digest of their bytes.
+    They were empty or were copies, or they are remote and so are listed as `size@time`. A remote file may also be a
+    delivery. Its digest in Bronze is then that of its bytes or, for Parquet, the same `size@time`.
     """
 
     kind = "passed_over"
