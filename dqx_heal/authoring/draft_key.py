@@ -49,15 +49,20 @@ def find_id_column(files: Files, profile: DraftSample, table_names: Sequence[str
     own_ids = [name for name in candidates if is_own_id(name, tables)]
     for name in dict.fromkeys([*own_ids, *candidates]):
         counts = count_keys(files, [name])  # among all rows, since a sample may miss every repeat
-        if counts.distinct >= MOST * counts.rows:
+        if _is_mostly_unique(counts.distinct, counts.rows):
             is_key = name in own_ids and _only_copies_share_it(name, counts, files, profile)
             return IdColumn(name, counts, name in own_ids, is_key)
     return None
 
 
+def _is_mostly_unique(distinct: int, rows: int) -> bool:
+    """Return whether few enough values repeat for an id. A dirty file repeats some."""
+    return distinct >= MOST * rows  # `MOST` is a share: nine in ten
+
+
 def _looks_like_an_id(name: str, index: int, profile: DraftSample) -> bool:
     values = profile.values[name]
-    if len(set(values)) < MOST * len(values):
+    if not _is_mostly_unique(len(set(values)), len(values)):
         return False
     return bool(ID_NAME.search(name)) or (index == 0 and (counts_the_rows(values) or _are_codes(values)))
 
@@ -68,6 +73,7 @@ def counts_the_rows(values: Values) -> bool:
 
 
 def _are_codes(values: Values) -> bool:
+    """Return whether most values are codes of one form, as INV-0042 and INV-7 are."""
     forms = Counter(re.sub(r"\d+", "0", value[:100]) for value in values if value)
     return any(rows >= MOST * len(values) and _CODE_FORM.fullmatch(form) for form, rows in forms.most_common(1))
 
@@ -92,8 +98,14 @@ def _is_a_table_of(subject: list[str], table: list[str]) -> bool:
     if table == subject:
         return True
     plurals = [f"{noun}s", f"{noun}es", f"{noun.removesuffix('y')}ies"]
-    names_other_things = any(word.endswith("s") for word in table[: -len(subject)])  # `payments of new customers`
-    return not names_other_things and any(table[-len(subject) :] == [*qualifiers, plural] for plural in plurals)
+    start, end = table[: -len(subject)], table[-len(subject) :]
+    names_other_things = any(map(_may_be_plural, start))  # `payments of new customers` holds no customers either
+    return not names_other_things and any(end == [*qualifiers, plural] for plural in plurals)
+
+
+def _may_be_plural(word: str) -> bool:
+    """Go by the last letter. That takes `status` for a plural too, so that the user has to name the key."""
+    return word.endswith("s")
 
 
 def _only_copies_share_it(name: str, counts: KeyCounts, files: Files, profile: DraftSample) -> bool:
@@ -125,6 +137,7 @@ def count_keys(files: Files, key: Sequence[str], further_columns: Sequence[str] 
     with duckdb.connect() as db:
         rows = db.from_arrow(pa.RecordBatchReader.from_batches(schema, batches()))
         keyed = rows.filter(f"coalesce({', '.join(schema.names[: len(key)])}) IS NOT NULL")
-        sizes = keyed.aggregate("count(*) AS size", f"hash({', '.join(schema.names)})")
+        group_by = f"hash({', '.join(schema.names)})"  # a hash takes less memory than the cells
+        sizes = keyed.aggregate("count(*) AS size", group_expr=group_by)
         [counts] = sizes.aggregate("count(*), coalesce(sum(size) FILTER (size > 1), 0)").fetchall()
     return KeyCounts(sum(row_counts), *counts)

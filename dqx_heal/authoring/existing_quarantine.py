@@ -41,6 +41,7 @@ def _result_columns(quarantine: Table) -> ResultColumns:
     schema = quarantine.schema()
     if ResultColumns().errors in schema.names:
         return ResultColumns()
+    # A column of results is an array of structs that have a `name` and a `message`.
     elements = {field.name: field.dataType.elementType for field in schema if isinstance(field.dataType, T.ArrayType)}
     structs = {name: set(kind.names) for name, kind in elements.items() if isinstance(kind, T.StructType)}
     result_columns = [name for name, fields in structs.items() if {"name", "message"} <= fields]

@@ -39,8 +39,8 @@ class DeliveryHistory:
         # Bronze says which deliveries exist. One without a note has its arrival as its place.
         in_bronze = {one.ingested_at: planned.get(one.ingested_at, one) for one in _bronze_deliveries(view)}
         withdrawn_times = {*withdrawn_deliveries(view.tables.journal), *also_withdrawn} & set(in_bronze)
-        # A file that was saved again may be newer than its place. `_without` may clear the `previous` that shows this,
-        # so `place_is_guess` must show it instead.
+        # Monday's file is saved again on Wednesday, and its first content is withdrawn. The second then loses its
+        # `previous`, but may still be newer than Tuesday's file. So `place_is_guess` must say that instead.
         remaining = dict(in_bronze)
         for time, delivery in in_bronze.items():
             if delivery.previous in withdrawn_times:

@@ -189,6 +189,7 @@ class FilePlacer:
         later_dated = [other for other in self._earlier_files if name.looks_dated_before(self._names[other])]
         if proven_newer := [other for other in later_dated if self._names[other].series == name.series]:
             return delivery.model_copy(update={"place": self._new_place_before(min(self._places_of(proven_newer)))})
+        # Go before the files that may be newer, but never before one that is surely older.
         maybe_newer = self._places_of([*later_dated, *self._files_after_original(delivery.source)])
         maybe_newer = self._keep_places_after_older_files(delivery.source, maybe_newer)
         if not maybe_newer:

@@ -152,7 +152,7 @@ def _values_to_hide(allowed: Sequence[str]) -> list[str]:
         distance[value], nearest[value] = min(neighbours)
     hidden: list[str] = []
     for value in sorted(nearest, key=lambda value: (distance[value], value)):
-        overlaps = any(
+        overlaps = any(  # all words of one value are in the other, as with `WINE` and `RED WINE`
             words[value] <= words[other] or words[other] <= words[value] for other in words if other != value
         )
         # Of `Austria` and `Australia` only one is hidden, so that the other tempts the model.
