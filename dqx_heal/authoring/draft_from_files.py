@@ -1,4 +1,8 @@
-"""Drafts a dataset from a user's own files: its key, its types and its checks."""
+"""Drafts a dataset from a user's own files: its key, its types and its checks.
+
+If no key is given, we look for an `id_column`, which is unique in most rows. It `is_own` if it is named as the rows'
+own id, as `order_no` is among orders. It `is_key` if, besides, only exact copies of a row share a value.
+"""
 
 import tempfile
 from dataclasses import replace
@@ -33,7 +37,7 @@ def draft_from_files(draft: DatasetDraft, name: str, source: Path, reading: Read
         if id_column:
             profile = profile_of(files, [id_column.name])  # again, so that the id stays text
         given_counts = count_keys(all_files, given_key) if given_key else None
-        may_restart = id_column and len(all_files) == 1 and counts_the_rows(profile.values[id_column.name])
+        id_is_a_row_counter = id_column and len(all_files) == 1 and counts_the_rows(profile.values[id_column.name])
     draft.notices = notices[:MAX_NOTICES]
     if len(notices) > MAX_NOTICES:
         draft.notices.append(f"There are {len(notices) - MAX_NOTICES:,} more such remarks.")
@@ -45,7 +49,7 @@ def draft_from_files(draft: DatasetDraft, name: str, source: Path, reading: Read
         draft.set("key", given_key, f"as you gave it; {_describe_repeats(given_counts)}")
     elif id_column and id_column.is_key:
         draft.set("key", [id_column.name], f"named as the rows' own id; {_describe_repeats(id_column.counts)}")
-        if may_restart:
+        if id_is_a_row_counter:
             draft.notices.append(
                 f"The key {id_column.name} counts the rows. If it starts again in the next file, remove `key`, "
                 "or that file's rows will replace these."
@@ -122,8 +126,8 @@ def _find_column(name: str, files: Files, source: Path) -> str:
 
 
 def _under_our_names(profile: DraftSample) -> DraftSample:
-    """Name and type the columns as ingestion will."""
-    contract = WorkingContract(Dataset(source="", checks=""), {}, [])
+    """Name and type the columns as the first ingest of a dataset with default settings will."""
+    contract = WorkingContract(Dataset(source="", checks=""), types_so_far={}, spellings=[])
     names = contract.admit(profile.types)
     values = {names[name]: cells for name, cells in profile.values.items() if name != ROW_KEY}
     misfits = {names[name]: cells for name, cells in profile.misfits.items()}
@@ -139,8 +143,8 @@ def _describe_types(profile: DraftSample) -> str:
     return comments
 
 
-def _describe_check(draft: Draft, profile: DraftSample) -> str:
-    return f"\n# Would quarantine {_describe_flagged(draft.flagged, profile)}.\n{to_yaml([draft.check])}"
+def _describe_check(drafted: Draft, profile: DraftSample) -> str:
+    return f"\n# Would quarantine {_describe_flagged(drafted.flagged, profile)}.\n{to_yaml([drafted.check])}"
 
 
 def _describe_flagged(flagged: dict[int, str], profile: DraftSample) -> str:

@@ -29,6 +29,7 @@ def is_idle(view: DatasetView, writer: Writer, stage: Stage) -> bool:
         case "agent_proposals":
             current = current_pass(view, writer, after="probe_results")
             return not (current and view.project.agent and current.proposals[-1].still_open)
+    # The other stages of a pass work on the rows that triage chose, which `handled` counts.
     opened = find_open_pass(view, writer)
     if opened is None or not opened.handled:
         return True

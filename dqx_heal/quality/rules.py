@@ -1,4 +1,14 @@
-"""What dqx_heal needs to know about each DQX rule."""
+"""What dqx_heal needs to know about each DQX rule.
+
+FLAGGED, READ and the like are names of DQX's arguments, grouped by what they hold (see `functions`). For a range check
+on `price` with `max_limit: list_price` and `filter: country = 'GB'`, the signature has:
+
+    columns   price                       the FLAGGED arguments, such as `column`
+    read      price, list_price           and the READ arguments, such as limits, and a QUERY
+    involved  price, list_price, country  and the filters
+
+`own_references` are the names under which a rule can refer to its own table, as a foreign key to a parent row does.
+"""
 
 import copy
 import os

@@ -26,8 +26,8 @@ from dqx_heal.review.given_marks import GivenMarks
 from dqx_heal.review.open_decisions import OpenDecisions
 from dqx_heal.review.queue_rows import review_id
 
-# Candidates are the waiting rows with a suggestion, from which groups are made. Rows beyond this limit merge if they
-# look like a released group's sample.
+# Candidates are the waiting rows with a suggestion. Groups are made from at most this many. The others are not lost:
+# a heal merges those that look like a released group's sample.
 MAX_CANDIDATES = 20_000
 _CANDIDATES_BYTES = 20_000_000  # a guess, for the cache
 _GROUPS_BYTES = 2_000_000
@@ -46,9 +46,17 @@ class RowToMark:
         return review_id(self.row)
 
     @property
+    def row_id(self) -> str:
+        return str(self.row["row_id"])
+
+    @property
     def cells(self) -> TextRow:
         """Return the cells that the suggestions would change, with their new values."""
         return {column: value for suggestion in self.suggestions for column, value in suggestion.cells.items()}
+
+    @property
+    def has_suggestion_for_its_cause(self) -> bool:
+        return any(suggestion.signature == self.row["signature"] for suggestion in self.suggestions)
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
@@ -104,7 +112,7 @@ class _GroupedRows:
     """The candidates that can still be marked, and the groups that they form."""
 
     rows: dict[str, RowToMark]  # by row id
-    groups: Groups
+    grouping: Groups
 
 
 class _Candidates(NamedTuple):
@@ -119,24 +127,25 @@ def next_to_mark(view: DatasetView, max_error: float = MAX_ERROR) -> NextToMark:
     unmarked = _current_groups(view, max_error)
     if not unmarked.rows:
         return NextToMark(None, None, 0)
-    row, *following = unmarked.groups.rows_to_mark(1 + _ROWS_TO_PREFETCH)
-    releasable = (group for group in unmarked.groups.groups if group.marks_needed)
-    group = next((each for each in releasable if each.waiting[0] is row), None)
-    [to_mark] = _with_cells(view, [unmarked.rows[row.row_id]])
-    likely_next = tuple(each.row_id for each in following)
-    return NextToMark(to_mark, _progress_of(group) if group else None, len(unmarked.rows), likely_next)
+    first, *following = unmarked.grouping.rows_to_mark(1 + _ROWS_TO_PREFETCH)
+    releasable = (group for group in unmarked.grouping.groups if group.marks_needed)
+    # A group's `waiting` rows are in the order of marking, so a row counts for the sample of the group that it heads.
+    its_group = next((group for group in releasable if group.waiting[0] is first), None)
+    [to_mark] = _with_cells(view, [unmarked.rows[first.row_id]])
+    likely_next = tuple(row.row_id for row in following)
+    return NextToMark(to_mark, _progress_of(its_group) if its_group else None, len(unmarked.rows), likely_next)
 
 
 def take_back_mark(view: DatasetView, row_id: str, who: str) -> int:
     """Take back a mark that no heal has used, and any release that rests on it. Return the rows of those releases."""
     given = GivenMarks.of(view)
-    marks = [each for each in given.marks if each.is_new and each.record.suggestions[0].row_id == row_id]
-    releases = [each for each in given.releases if row_id in each.record.sampled_row_ids]
-    if not marks or not all(each.is_new for each in releases):
+    marks = [mark for mark in given.marks if mark.is_new and mark.record.suggestions[0].row_id == row_id]
+    releases = [release for release in given.releases if row_id in release.record.sampled_row_ids]
+    if not marks or not all(release.is_new for release in releases):
         raise ReviewError("That mark has been applied or taken back already.")
-    subjects = [each.subject for each in marks] + [each.subject for each in releases]
+    subjects = [mark.subject for mark in marks] + [release.subject for release in releases]
     Mailbox(view.tables).feedback.add([{"kind": WITHDRAWN, "subject": subject} for subject in subjects], who)
-    return sum(len(each.record.row_ids) for each in releases)
+    return sum(len(release.record.row_ids) for release in releases)
 
 
 def confirmed_rows(view: DatasetView) -> dict[str, ConfirmedRow]:
@@ -149,18 +158,18 @@ def confirmed_rows(view: DatasetView) -> dict[str, ConfirmedRow]:
         rows = _candidates(view, current_snapshot(view)).rows
     else:
         rows = [*map(_with_suggestions, backlog.waiting_rows_by_id(view, list(confirmed_by)))]
-    confirmed = [each for each in rows if each.row["row_id"] in confirmed_by]
+    confirmed = [each for each in rows if each.row_id in confirmed_by]
     return {
         row_id: ConfirmedRow(each, confirmed_by[row_id])
         for row_id, each in _keep_undecided(view, confirmed).items()
-        if each.row["signature"] in (suggestion.signature for suggestion in each.suggestions)
+        if each.has_suggestion_for_its_cause
     }
 
 
 def rows_to_mark(view: DatasetView, most: int, max_error: float = MAX_ERROR) -> list[RowToMark]:
     """Return the rows whose marks would release most others, and then those that are likeliest to be right."""
     unmarked = _current_groups(view, max_error)
-    return _with_cells(view, [unmarked.rows[row.row_id] for row in unmarked.groups.rows_to_mark(most)])
+    return _with_cells(view, [unmarked.rows[row.row_id] for row in unmarked.grouping.rows_to_mark(most)])
 
 
 def find_rows_to_mark(view: DatasetView, review_ids: Sequence[str]) -> dict[str, RowToMark]:
@@ -185,7 +194,7 @@ def record_marks(
         for name, each in rows.items()
     ]
     confirmations.record_marks(view, marks, who)
-    released = _current_groups(view, max_error).groups.releases()
+    released = _current_groups(view, max_error).grouping.releases()
     confirmations.record_releases(view, released, who)
     right = sum(mark.is_right for mark in marks)
     return MarksRecorded(right, len(marks) - right, len(is_right) - len(marks), released)
@@ -199,7 +208,7 @@ def group_progress(view: DatasetView, max_error: float = MAX_ERROR) -> list[Prog
         )
         for each in confirmations.read_releases(view.tables.feedback.in_force())
     ]
-    return [*released, *map(_progress_of, _current_groups(view, max_error).groups.groups)]
+    return [*released, *map(_progress_of, _current_groups(view, max_error).grouping.groups)]
 
 
 def _progress_of(group: Group) -> Progress:
@@ -226,7 +235,7 @@ def _group_unmarked_rows(view: DatasetView, max_error: float) -> _GroupedRows:
     snapshot = current_snapshot(view)
     rows, for_grouping = _candidates(view, snapshot)
     released = GivenMarks.of(view).newly_released()
-    unmarked = _keep_unmarked(view, [each for each in rows if each.row["row_id"] not in released])
+    unmarked = _keep_unmarked(view, [each for each in rows if each.row_id not in released])
     to_group = []
     for row_id, each in unmarked.items():
         cached = for_grouping[row_id]
@@ -246,33 +255,33 @@ def _candidates(view: DatasetView, snapshot: Snapshot) -> _Candidates:
 def _read_candidates(view: DatasetView, snapshot: Snapshot) -> _Candidates:
     """Read a random sample (the lowest ids) of the rows with suggestions. Their cells are left out, for speed."""
     sql = f"SELECT * FROM {{table}} WHERE {WAITS_SQL} AND rivals IS NOT NULL ORDER BY row_id LIMIT {MAX_CANDIDATES}"
-    states = view.tables.queue.query(sql) if snapshot.causes else []
-    rows = [each for each in map(_with_suggestions, states) if each.suggestions]
-    return _Candidates(rows, {each.row["row_id"]: _for_grouping(each, snapshot) for each in rows})
+    without_cells = view.tables.queue.query(sql) if snapshot.causes else []
+    rows = [each for each in map(_with_suggestions, without_cells) if each.suggestions]
+    return _Candidates(rows, {each.row_id: _for_grouping(each, snapshot) for each in rows})
 
 
 def _for_grouping(each: RowToMark, snapshot: Snapshot) -> UnmarkedRow:
-    """Prepare a row for `Groups`. We expect it to merge unless it fails a rule whose cells no suggestion changes."""
+    """Prepare a row for `Groups`. It should merge if each rule that it fails has a suggestion, or a changed cell."""
     other_rules = set(each.row["violations"] or ()) - {suggestion.signature for suggestion in each.suggestions}
-    would_merge = all(each.cells.keys() & set(snapshot.rule(name).read) for name in other_rules)
-    return UnmarkedRow(each.row["row_id"], each.suggestions, would_merge)
+    would_merge = all(not each.cells.keys().isdisjoint(snapshot.rule(name).read) for name in other_rules)
+    return UnmarkedRow(each.row_id, each.suggestions, would_merge)
 
 
 def _with_suggestions(row: Row) -> RowToMark:
     return RowToMark(row, tuple(first_choices(suggestions_of(row))))
 
 
-def _with_cells(view: DatasetView, states: Sequence[RowToMark]) -> list[RowToMark]:
+def _with_cells(view: DatasetView, without_cells: Sequence[RowToMark]) -> list[RowToMark]:
     """Read the whole rows, cells included, for rows that were read without them."""
-    rows = {row["row_id"]: row for row in view.tables.queue.rows_by_id([each.row["row_id"] for each in states])}
-    return [RowToMark(rows[each.row["row_id"]], each.suggestions) for each in states]
+    rows = {row["row_id"]: row for row in view.tables.queue.rows_by_id([each.row_id for each in without_cells])}
+    return [RowToMark(rows[each.row_id], each.suggestions) for each in without_cells]
 
 
 def _keep_unmarked(view: DatasetView, rows: Sequence[RowToMark]) -> dict[str, RowToMark]:
     """Keep the undecided rows that have an unmarked suggestion, and none that was marked wrong."""
     marks = confirmations.read_marks(view.tables.feedback.in_force())
-    wrong_rows = {each.row_id for mark in marks if not mark.is_right for each in mark.suggestions}
-    marked = {each.id for mark in marks for each in mark.suggestions}
+    wrong_rows = {suggestion.row_id for mark in marks if not mark.is_right for suggestion in mark.suggestions}
+    marked = {suggestion.id for mark in marks for suggestion in mark.suggestions}
     return {
         row_id: each
         for row_id, each in _keep_undecided(view, rows).items()
@@ -297,5 +306,5 @@ def _keep_undecided(view: DatasetView, rows: Sequence[RowToMark]) -> dict[str, R
             ]
             each = RowToMark(each.row, tuple(unanswered))
         if not open_decisions.for_row(each.row):
-            undecided[each.row["row_id"]] = each
+            undecided[each.row_id] = each
     return undecided

@@ -20,13 +20,14 @@ from dqx_heal.sources.totals import amounts_in, may_be_a_total
 MAX_FOOTER = 100  # lines at the end of a table that may be no rows of it
 MAX_WORDS_OF_A_NAME = 3  # a column with longer texts may hold sentences
 
+_MAX_COUNT_LENGTH = 100  # characters of a line that the patterns below are tried on
 _COUNTED = r"rows?|row\(s\)|records?|lines?|count|entries|trailer"
 _COUNT = re.compile(  # what may be a count
     rf"\(?(\d+) (?:{_COUNTED})\b[a-z .]*\)?"  # `(3 rows)`, `3 entries in all`
     rf"|[a-z #]*\b(?:{_COUNTED})[a-z ]*[:= ]+(\d+)",  # `Count 3`, but also `Fishing line 3`
     re.IGNORECASE,
 )
-_PLAIN_COUNT = re.compile(  # those of them that no row would say
+_PLAIN_COUNT = re.compile(  # the counts that cannot be mistaken for a row
     r"\(?\d+ (?:rows?|row\(s\)|records?)(?: [a-z]+ed)?[.)]*"  # `(3 rows affected)`
     r"|(?:(?:row|record|line) count|(?:total|number of) (?:rows|records|lines))[:= ]+\d+"  # `Total rows 3`
     r"|[a-z ]+[:=] *\d+",  # `Entries: 3`
@@ -37,8 +38,9 @@ _PLAIN_COUNT = re.compile(  # those of them that no row would say
 def find_footer_start(lines: Sequence[Line]) -> int:
     """Return the index from which lines may be a footer.
 
-    We go up from the last line while it is shorter than all the first lines, or stands below a total. If there is a
-    gap higher up, within MAX_FOOTER lines of the end, the footer starts there instead.
+    The last line always may. The line above joins it if that may be a total, or if the footer's top line so far has
+    fewer filled cells than each of the table's first lines. If there is a gap higher up, within MAX_FOOTER lines of the
+    end, the footer starts there instead. It can include true rows: a line stays a row unless a test recognises it.
     """
     earliest = max(1, len(lines) - MAX_FOOTER)  # the first line is never a footer
     # In a short table `earliest` is 1. We still take two lines, or a fuller first one would make all rows short.
@@ -54,7 +56,7 @@ def find_footer_start(lines: Sequence[Line]) -> int:
 
 
 def as_count(line: Line, row_count: int, rows: list[Line]) -> OddLine | None:
-    """Recognise the likes of `(3 rows)` and `Count,3`."""
+    """Recognise the likes of `(3 rows)` and `Count,3`. It is certain only if it states the true `row_count`."""
     count = _COUNT.fullmatch(text := _as_one_text(line))
     if not count or _COUNT.fullmatch(_as_one_text(rows[-1])):  # rows such as `Line 1` and `Line 2`
         return None
@@ -69,7 +71,7 @@ def as_count(line: Line, row_count: int, rows: list[Line]) -> OddLine | None:
 
 
 def _as_one_text(line: Line) -> str:
-    return " ".join(filled_cells(line.cells).values())[:100]
+    return " ".join(filled_cells(line.cells).values())[:_MAX_COUNT_LENGTH]
 
 
 def as_notice(line: Line, rows: list[Line], is_set_apart: bool) -> OddLine | None:

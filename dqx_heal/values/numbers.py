@@ -13,19 +13,25 @@ OTHER_MARK = {POINT: COMMA, COMMA: POINT}
 
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE]-?[0-9]+)?")
 _MAY_BE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
-_CURRENCY = r"(?:[$€£¥] ?|[A-Z]{3} )?"
 _AMOUNT = re.compile(
-    rf"(?P<negative>[-(]?){_CURRENCY}(?P<number>[-+]?\d[\d.,' ]*?(?:[eE][-+]?\d+)?)(?: ?[$€£¥%]| [A-Z]{{3}})?\)?"
+    r"(?P<negative>[-(]?)"  # a minus, or a bookkeeper's bracket
+    r"(?:[$€£¥] ?|[A-Z]{3} )?"  # `$`, `EUR `
+    r"(?P<number>[-+]?\d[\d.,' ]*?(?:[eE][-+]?\d+)?)"  # loosely, since `number_readings` reads it next
+    r"(?: ?[$€£¥%]| [A-Z]{3})?"  # `%`, ` EUR`
+    r"\)?"
 )
 _ZEROS = {"k": 3, "thousand": 3, "m": 6, "mn": 6, "mio": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
+# An optional symbol, a number and a word of _ZEROS: `$90k`, `1,5 mio.`
 _WITH_MAGNITUDE = re.compile(rf"[^\w\s.,-]? ?(?P<number>-?[\d.,]+) ?(?P<magnitude>{'|'.join(_ZEROS)})\.?")
 _TRAILING_MINUS = re.compile(r"^(\D*(?:\d[\d.,' ]*)?\d)-$")  # but `980.-` is a price without cents
+_NOTATION_OF_AN_AMOUNT = re.compile(r"\(.+\)|-[$€£¥].+|-?\d[.,]\d+[eE][-+]?\d+")  # `(7.50)`, `-$7`, `3.1E+06`
 _MAX_DIGITS = 20  # on either side of the decimal point
 _INDIAN_GROUPS = r"[1-9]\d?(?:,\d\d)+,\d{3}"  # 12,34,567
 
 
 def _grammar(decimal_mark: str) -> re.Pattern[str]:
     """Return the pattern of a number with this decimal mark. The other mark, a space or `'` may group thousands."""
+    # One to three digits, and then groups of three that all follow the same separator: `1,250,000`.
     groups = rf"[1-9]\d{{0,2}}(?P<separator>[{OTHER_MARK[decimal_mark]} '])\d{{3}}(?:(?P=separator)\d{{3}})*"
     if decimal_mark == POINT:
         groups += f"|{_INDIAN_GROUPS}"
@@ -113,18 +119,23 @@ def notation_readings(text: str, as_share: bool = False, marks: Collection[str] 
     A number in a usual spelling gives none. With `as_share`, `45%` gives 0.45. `marks` are the decimal marks to try.
     """
     text = in_ascii(text)
-    plain = re.sub(r"^(?=[.,]\d)", "0", text)  # `.30` to `0.30`
-    plain = re.sub(r"(?<=\d)([.,])[-\u2013\u2014]+$", r"\g<1>0", plain)  # `980.-` to `980.0`
-    plain = _with_minus_in_front(plain)
-    if mixed := re.fullmatch(r"(\d{1,9}) (\d\d?)/([1-9]\d?)", text):
-        plain = f"{int(mixed[1]) + int(mixed[2]) / int(mixed[3]):.6f}"
+    rewritten = _in_usual_spelling(text)
     is_share = as_share and text.endswith("%")
-    has_notation = re.fullmatch(r"\(.+\)|-[$€£¥].+|-?\d[.,]\d+[eE][-+]?\d+", text)
-    if not (is_share or plain != text or has_notation):
+    if not (is_share or rewritten != text or _NOTATION_OF_AN_AMOUNT.fullmatch(text)):
         return []
-    readings = amount_readings(plain).items()
+    readings = amount_readings(rewritten).items()
     numbers = [number for mark, number in readings if mark in marks and abs(number.adjusted()) < _MAX_DIGITS]
     return [number / 100 if is_share else number for number in numbers]
+
+
+def _in_usual_spelling(text: str) -> str:
+    """Rewrite the notations that `amount_readings` cannot read."""
+    if mixed := re.fullmatch(r"(\d{1,9}) (\d\d?)/([1-9]\d?)", text):  # `1 1/2` to `1.500000`
+        whole, numerator, denominator = map(int, mixed.groups())
+        return f"{whole + numerator / denominator:.6f}"
+    text = re.sub(r"^(?=[.,]\d)", "0", text)  # `.30` to `0.30`
+    text = re.sub(r"(?<=\d)([.,])[-\u2013\u2014]+$", r"\g<1>0", text)  # `980.-` to `980.0`
+    return _with_minus_in_front(text)
 
 
 def magnitude_readings(text: str, marks: Collection[str] = (POINT, COMMA)) -> list[tuple[Decimal, int]]:

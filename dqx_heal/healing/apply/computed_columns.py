@@ -52,18 +52,18 @@ def recompute_columns(view: DatasetView, rows: DataFrame) -> DataFrame:
     The queue stores only the fixes, so no transform is ever applied twice. Where a transform has overwritten a value
     that it or an earlier one would need again, `stale_transform` is set in BOOKKEEPING.
     """
-    if steps := _parse_transforms(view):
-        rows = _rerun_transforms(view, rows, steps)
+    if parsed := _parse_transforms(view):
+        rows = _rerun_transforms(view, rows, parsed)
     return with_columns(rows, _generated_values(view))
 
 
 def _parse_transforms(view: DatasetView) -> list[_Transform]:
-    steps = transforms(view)
+    in_order = transforms(view)
     parsed = []
-    for index, (name, sql) in enumerate(steps):
+    for index, (name, sql) in enumerate(in_order):
         inputs = mentioned([sql], view.types)
         other_inputs = [other for other in inputs if other != name]
-        written_later = dict(steps[index + 1 :])
+        written_later = dict(in_order[index + 1 :])
         parsed.append(
             _Transform(
                 name=name,
@@ -76,47 +76,51 @@ def _parse_transforms(view: DatasetView) -> list[_Transform]:
     return parsed
 
 
-def _rerun_transforms(view: DatasetView, rows: DataFrame, steps: list[_Transform]) -> DataFrame:
+def _rerun_transforms(view: DatasetView, rows: DataFrame, parsed: list[_Transform]) -> DataFrame:
     """Run each transform in order, on the rows that need it, and set `stale_transform`."""
     original_columns = rows.columns
-    recomputed: dict[str, Column] = {}  # by column: whether an earlier step has recomputed it in this row
+    recomputed: dict[str, Column] = {}  # by column: whether an earlier transform has recomputed it in this row
     is_stale = F.lit(False)
-    for index, step in enumerate(steps):
-        must_rerun = _must_rerun(view, step, recomputed)
-        lacks_input = F.when(must_rerun, _has_lost_an_input(step, recomputed)).otherwise(False)
+    for index, transform in enumerate(parsed):
+        must_rerun = _must_rerun(view, transform, recomputed)
+        lacks_input = F.when(must_rerun, _has_lost_an_input(transform, recomputed)).otherwise(False)
         # Both become columns, so that no later expression has to contain these.
         rerun_column, lost_column = f"{BOOKKEEPING}_rerun_{index}", f"{BOOKKEEPING}_lost_{index}"
         rows = rows.withColumns({rerun_column: must_rerun, lost_column: lacks_input})
-        rows = rows.withColumn(step.name, F.when(F.col(rerun_column), step.value).otherwise(column(step.name)))
-        recomputed[step.name] = F.col(rerun_column)
+        value = F.when(F.col(rerun_column), transform.value).otherwise(column(transform.name))
+        rows = rows.withColumn(transform.name, value)
+        recomputed[transform.name] = F.col(rerun_column)
         is_stale |= F.col(lost_column)
     rows = rows.withColumn(BOOKKEEPING, F.col(BOOKKEEPING).withField("stale_transform", is_stale))
     return rows.select(*map(column, original_columns))
 
 
-def _must_rerun(view: DatasetView, step: _Transform, recomputed: dict[str, Column]) -> Column:
+def _must_rerun(view: DatasetView, transform: _Transform, recomputed: dict[str, Column]) -> Column:
     """Tell whether an input of the transform has changed. A value that a fix gave the column itself is kept.
 
     The exception is a fix to delivered text that did not fit its type. For a transform that reads its own column, that
     fix is an input which it has not seen yet.
     """
-    is_set_by_a_fix = is_patched(step.name, _FIXES)
-    input_changed = _any([_has_changed(view, name) | recomputed.get(name, F.lit(False)) for name in step.other_inputs])
+    is_set_by_a_fix = is_patched(transform.name, _FIXES)
+    input_changed = _any(
+        [_has_changed(view, name) | recomputed.get(name, F.lit(False)) for name in transform.other_inputs]
+    )
     follows_other_inputs = input_changed & ~is_set_by_a_fix
-    if not step.reads_itself:
+    if not transform.reads_itself:
         return follows_other_inputs
-    own_input_changed = (is_set_by_a_fix & _did_not_fit_type(step.name)) | recomputed.get(step.name, F.lit(False))
+    was_recomputed = recomputed.get(transform.name, F.lit(False))
+    own_input_changed = (is_set_by_a_fix & _did_not_fit_type(transform.name)) | was_recomputed
     return follows_other_inputs | own_input_changed
 
 
-def _has_lost_an_input(step: _Transform, recomputed: dict[str, Column]) -> Column:
+def _has_lost_an_input(transform: _Transform, recomputed: dict[str, Column]) -> Column:
     """Tell whether a value that the transform reads was overwritten, by a later transform or by this one."""
-    other_input_is_lost = _any([~_did_not_fit_type(name) for name in step.overwritten_inputs])
-    if not step.reads_itself:
+    other_input_is_lost = _any([~_did_not_fit_type(name) for name in transform.overwritten_inputs])
+    if not transform.reads_itself:
         return other_input_is_lost
-    own_input_is_fresh = _did_not_fit_type(step.name) | recomputed.get(step.name, F.lit(False))
+    own_input_is_fresh = _did_not_fit_type(transform.name) | recomputed.get(transform.name, F.lit(False))
     # A null that the transform now fills, as `coalesce(price, qty)` does, is taken to have been delivered as null.
-    may_differ_from_delivered = column(step.name).isNotNull() | step.value.isNull()
+    may_differ_from_delivered = column(transform.name).isNotNull() | transform.value.isNull()
     return other_input_is_lost | (~own_input_is_fresh & may_differ_from_delivered)
 
 

@@ -28,8 +28,9 @@ def voters(view: DatasetView) -> DataFrame:
     Rows in doubt are left out. So are rows with a value copied from other rows, or a majority would feed on itself.
     """
     rows = read_undoubted_target(view)
-    closed = view.tables.journal.latest(Closed, "apply")
-    if not (closed and closed.has_echoes):  # the target holds no copied values
+    last_pass = view.tables.journal.latest(Closed, "apply")
+    may_hold_copied_values = last_pass and last_pass.has_echoes
+    if not may_hold_copied_values:
         return rows
     copied = view.tables.queue.states().where(F.arrays_overlap("history.method", text_array(VOTED)))
     return rows.join(
@@ -40,7 +41,8 @@ def voters(view: DatasetView) -> DataFrame:
 def target_text(view: DatasetView, name: str) -> Column:
     """Return a column or a struct's field of the target as text. It is null if the target lacks the column."""
     if name in view.cells.fields:
-        return field_text(target_text(view, view.cells.fields[name][0]), view.cells.fields[name][1])
+        struct_column, path = view.cells.fields[name]
+        return field_text(target_text(view, struct_column), path)
     return to_text(column(name), view.target.types[name]) if name in view.target.types else F.lit(None).cast("string")
 
 
@@ -63,7 +65,8 @@ def _find_cells_to_fill(view: DatasetView, pending: DataFrame, fixes: Sequence[F
             asked, F.struct(F.lit(fix.id).alias("fix_id"), group, view.cells.text(fix.columns[0]).alias("current"))
         )
 
-    return pending.select("row_id", F.inline(F.array_compact(F.array(*map(question, fixes)))))
+    questions_of_a_row = F.array_compact(F.array(*map(question, fixes)))  # without the nulls of fixes that do not apply
+    return pending.select("row_id", F.inline(questions_of_a_row))
 
 
 def _count_votes(view: DatasetView, questions: DataFrame, fixes: Sequence[Fix]) -> DataFrame:
@@ -109,4 +112,5 @@ def peer_patches(view: DatasetView, pending: DataFrame, fixes: Sequence[Fix], ru
         return F.when(F.col("fix_id") == fix.id, change(fix, cells, evidence=evidence, run_id=run_id))
 
     answers = answers.where(is_clear & ~F.col("value").eqNullSafe(F.col("current")))
-    return answers.select("row_id", F.coalesce(*map(change_by, fixes)).alias("change"))
+    change_by_its_fix = F.coalesce(*map(change_by, fixes))  # all the others are null
+    return answers.select("row_id", change_by_its_fix.alias("change"))

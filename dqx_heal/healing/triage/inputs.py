@@ -52,10 +52,11 @@ def is_settled(view: DatasetView, inputs: Inputs) -> bool:
         return True  # nothing has been ingested yet
     opened = view.tables.journal.latest(Opened)
     closed = view.tables.journal.latest(Closed)
-    if opened is None or closed is None or closed.pass_no != opened.pass_no:
+    if opened is None or closed is None or closed.pass_no != opened.pass_no:  # no pass yet, or the last did not finish
         return False
     only_previewed = closed.mode != "apply" and bool(closed.outcomes)
-    if only_previewed or closed.outcomes.get(PENDING) or closed.to_revive or target_has_changed(view, closed):
+    left_rows_for_next_pass = closed.outcomes.get(PENDING) or closed.to_revive  # or superseded rows that come back
+    if only_previewed or left_rows_for_next_pass or target_has_changed(view, closed):
         return False
     return opened.inputs == inputs and closed.queue_stamp == view.tables.queue.stamp()
 
@@ -85,6 +86,7 @@ def _compared_data_fingerprint(view: DatasetView) -> str:
 
 
 def _last_refusal_time(view: DatasetView) -> str:
+    """Return when a person last said something that can take a fix away."""
     refusing_kinds = (feedback.FIX_UNDONE, feedback.WRONG, feedback.WITHDRAWN)
     times = [entry["said_at"] for entry in view.tables.feedback.in_force() if entry["kind"] in refusing_kinds]
     return max(times).isoformat() if times else ""

@@ -2,6 +2,7 @@
 
 `before` and `inputs` are the `Inputs` of the last pass and of this one. A row whose merge a person took back waits
 under the signature UNDONE. A *derived* change is one that a pass can work out again (see `derived_changes`).
+Shelf 0 of the queue holds the rows of the next pass, so to reopen a row is to move it there.
 """
 
 from pyspark.sql import Column, DataFrame, Window
@@ -57,7 +58,10 @@ def _restore_signatures_after_undo(states: DataFrame) -> DataFrame:
 
 
 def _forget_violations_of_old_checks(view: DatasetView, states: DataFrame) -> DataFrame:
-    """Clear all violations but those of uniqueness, so that the pass finds them anew. A retried row keeps them all."""
+    """Clear all violations but those of uniqueness, so that the pass finds them anew.
+
+    A retried row keeps them all: it starts over with the violations for which it was quarantined.
+    """
     was_retried = F.try_element_at("history", F.lit(-1))["method"].eqNullSafe(RETRY)
     kept = F.when(was_retried, F.col("violations")).otherwise(only_duplicate_flags(view, F.col("violations")))
     return states.withColumn("violations", kept)
@@ -68,7 +72,8 @@ def reopen_rows_of_changed_keys(view: DatasetView, writer: Writer) -> DataFrame:
     is_waiting = (F.col("shelf") != 0) & F.col("status").isin(*WAITING) & (F.col("signature") != UNDONE)
     waiting = writer.queue.states().where(is_waiting)
     stored = read_stored_rows(view, waiting).select("key", "stored_identity")
-    changed = waiting.join(stored, "key", "left").where(~F.col("stored_row").eqNullSafe(F.col("stored_identity")))
+    seen_by_last_pass, in_target_now = F.col("stored_row"), F.col("stored_identity")
+    changed = waiting.join(stored, "key", "left").where(~seen_by_last_pass.eqNullSafe(in_target_now))
     return _to_next_pass(changed, status=F.lit(PENDING), reason=constant_reason(CheckedAgain()))
 
 
@@ -102,8 +107,9 @@ def _is_no_longer_held_by_others(view: DatasetView) -> Column:
     """
     is_held = F.col("status") == HELD
     is_doubtful = F.exists("proposed", lambda change: change["confidence"] < view.project.gate.min_confidence)
-    blocks_batch = is_held & is_doubtful & F.col("decision").isNull()
-    return is_held & ~is_doubtful & ~F.max(blocks_batch).over(Window.partitionBy("pass_no"))
+    is_undecided_doubt = is_held & is_doubtful & F.col("decision").isNull()
+    its_pass_has_one = F.max(is_undecided_doubt).over(Window.partitionBy("pass_no"))  # the max of booleans is "any"
+    return is_held & ~is_doubtful & ~its_pass_has_one
 
 
 def _reopened_states(rows: DataFrame, run_id: str) -> DataFrame:

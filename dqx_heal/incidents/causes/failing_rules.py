@@ -1,4 +1,9 @@
-"""Finds a rule that fails far more than usual, and what its failing rows have in common."""
+"""Finds a rule that fails far more than usual, and what its failing rows have in common.
+
+`basis.profile` describes a sample of the delivery, and `usual` are the profiles of earlier, ordinary deliveries. A rise
+must be both significant (`is_surprising`, corrected for testing each rule) and large (FAR_MORE). A profile with
+`flagged_rows_only` comes from an adopted quarantine, which lacks the rows that passed.
+"""
 
 from statistics import fmean
 
@@ -44,8 +49,9 @@ def find_failing_rule(basis: Basis, name: str) -> Finding | None:
         rules=(name,),
         share=_failing_share(profile, name),
         reasons=tuple(reasons),
-        marks=(name,),
-        # Rules have one cause if their failing rows share a value, or else if mostly the same rows fail them.
+        marks=(name,),  # a later finding about this rule is the same change
+        # Findings with one `group` have one cause: their failing rows share a value, or mostly the same rows fail
+        # them. In that case each takes the first of the rules' names.
         group=f"{shared.column}={shared.value}" if shared else min([name, *rule.fails_with]),
     )
 
@@ -55,8 +61,8 @@ def _failing_share(profile: Profile, name: str) -> float:
 
 
 def _compare_shares(basis: Basis, name: str, usual: list[Profile]) -> Reason | None:
-    figures = [Figure.of_share(_failing_share(each, name), each.sampled) for each in (basis.profile, *usual)]
-    if not basis.is_surprising(figures[0], figures[1:], among=len(basis.profile.rules)):
+    figure, *history = [Figure.of_share(_failing_share(each, name), each.sampled) for each in (basis.profile, *usual)]
+    if not basis.is_surprising(figure, history, among=len(basis.profile.rules)):
         return None
     share = _failing_share(basis.profile, name)
     usual_share = fmean(_failing_share(past, name) for past in usual)
@@ -66,7 +72,7 @@ def _compare_shares(basis: Basis, name: str, usual: list[Profile]) -> Reason | N
 
 
 def _compare_counts(basis: Basis, name: str, usual: list[Profile]) -> Reason | None:
-    """Compare the numbers of failing rows. An adopted quarantine lacks the rows that passed, so it has no shares."""
+    """Compare the numbers of failing rows, for profiles that have no share of all rows."""
     rows, *usual_rows = [_failing_share(each, name) * each.rows for each in (basis.profile, *usual)]
     history = [*map(Figure.of_rare_count, usual_rows)]
     if not basis.is_surprising(Figure.of_rare_count(rows), history, among=len(basis.profile.rules)):

@@ -26,16 +26,16 @@ def layout(text: str) -> str:
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", text))
 
 
-def layout_pattern(shape: str) -> str:
+def layout_pattern(value_layout: str) -> str:
     """Return a regular expression, for Spark, for the values that have this layout."""
     classes = {"a": r"\p{L}+", "9": r"\d+"}
-    return "^" + "".join(classes.get(symbol) or re.escape(symbol) for symbol in shape) + "$"
+    return "^" + "".join(classes.get(symbol) or re.escape(symbol) for symbol in value_layout) + "$"
 
 
 def outline(text: str) -> str:
     """Return a coarser layout, in which a run of words counts as one: `Anne-Marie de Wit` is `a`."""
     words = re.sub(r"\b9?a[a9]*\b", "a", layout(text).replace("_", "-"))  # a code such as `B12` is a word too
-    phrases = re.sub(r"a(?:(?:[ '’&-]+|\. ?)a)+", "a", words)
+    phrases = re.sub(r"a(?:(?:[ '’&-]+|\. ?)a)+", "a", words)  # `a-a a. a` to `a`
     return re.sub(r"(\Wa)\1+", r"\1", phrases)  # a list such as `a/a/a` counts as `a/a`
 
 
@@ -97,7 +97,7 @@ class Examples:
 
     @cached_property
     def _kept_kinds(self) -> list[CharacterTest]:
-        """Return the kinds of character, of digits and letters, of which no answer loses any."""
+        """Return `isdigit` if no answer loses a digit, and `isalpha` if none loses a letter."""
         pairs = list(zip(self.befores, self.afters, strict=True))
         return [
             kind
@@ -106,23 +106,27 @@ class Examples:
         ]
 
     @cached_property
-    def _gained_digits(self) -> set[int]:
+    def _answers_keep_digit_count(self) -> bool:
         pairs = zip(self.befores, self.afters, strict=True)
-        return {count_digits(after) - count_digits(before) for before, after in pairs}
+        return {count_digits(after) - count_digits(before) for before, after in pairs} == {0}
 
     def keeps_what_answers_keep(self, value: str, result: str) -> bool:
         """Tell whether the result keeps every digit if the answers all do, and likewise every letter."""
         return all(_has_all(kind, of=value, within=result) for kind in self._kept_kinds)
 
     def changes_like_answers(self, value: str, result: str) -> bool:
-        """Tell whether the result has the words that all answers add, and only rearranges if they only do that."""
+        """Tell whether the result has the words that all answers add, if there are several answers.
+
+        If no answer loses a digit or a letter, as from `Lee, Ann` to `Ann Lee`, the result must lose none either. It
+        may then gain digits only if an answer does.
+        """
         if len(self.afters) > 1 and not all(word in result for word in self._added_words):
             return False
-        answers_only_rearrange = len(self._kept_kinds) == len(_DIGITS_AND_LETTERS)
-        repeats_digits = self._gained_digits == {0} and count_digits(result) > count_digits(value)
-        if not answers_only_rearrange:
+        answers_lose_nothing = all(kind in self._kept_kinds for kind in _DIGITS_AND_LETTERS)
+        if not answers_lose_nothing:
             return True
-        return self.keeps_what_answers_keep(value, result) and not repeats_digits
+        gains_digits_unlike_answers = self._answers_keep_digit_count and count_digits(result) > count_digits(value)
+        return self.keeps_what_answers_keep(value, result) and not gains_digits_unlike_answers
 
     @cached_property
     def _dropped_by_example(self) -> list[set[str]]:
@@ -136,12 +140,12 @@ class Examples:
         dropped = dropped_tokens(value, result)
         if not set.intersection(*self._dropped_by_example) <= dropped:
             return False
-        new_words = {token for token in dropped.difference(*self._dropped_by_example) if token.isalpha()}
+        newly_dropped_words = {token for token in dropped.difference(*self._dropped_by_example) if token.isalpha()}
         pairs = zip(self.befores, self.afters, strict=True)
         answers_add_letters = any(not _has_all(str.isalpha, of=after, within=before) for before, after in pairs)
         if answers_add_letters:
-            return not new_words
-        return new_words.isdisjoint(_UNIT.findall(value.casefold()))
+            return not newly_dropped_words
+        return newly_dropped_words.isdisjoint(_UNIT.findall(value.casefold()))
 
 
 def dropped_tokens(before: str, after: str) -> set[str]:

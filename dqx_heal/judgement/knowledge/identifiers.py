@@ -86,7 +86,7 @@ def _parse_phone(value: str, region: str | None) -> phonenumbers.PhoneNumber | N
 
 
 def _write_phone(region: str | None, layout: int, value: str) -> str | None:
-    """Return the number in this layout, or None if it is valid both as a national one and with a plus before it."""
+    """Return the number in this layout. Return None if it is invalid, or if a `+` before it gives another valid one."""
     number = _parse_phone(value, region)
     with_plus = _parse_phone(f"+{value}", None)
     if not number or with_plus not in (None, number):

@@ -3,6 +3,12 @@
 Say several websites report one flight's departure. Each website is an *origin*, and the flight is the *thing* that
 they report on. The *subject* is the column that names the flight. An origin's *record* counts the things on which it
 agreed with people's answers. Origins copy each other, so a value is only as good as the best origin that states it.
+
+    trusts   Chooses the subject of each column, and the one column that names the origins
+    Claims   Tabulates one column: who states what, and who was right
+    Trust    Finds the best origin for a thing, and tests that method on the answered things (leave-one-out)
+
+A `hidden_thing` is left out of the records, so that an answer never helps to predict itself.
 """
 
 import math
@@ -34,7 +40,7 @@ _MAX_PRIOR_WEIGHT = 4  # an origin's record in other columns counts as at most t
 
 
 def subject_of(sample: Sample, column: str) -> str | None:
-    """Return the seldom flagged column that best tells which rows are about one thing, as far as this column goes."""
+    """Return the seldom flagged column that best predicts this one, such as `flight` for `departure`."""
     others = (name for name in _seldom_flagged(sample) if name != column)
     strengths = {name: sample.dependencies.association((name,), column).strength for name in others}
     return max(
@@ -55,13 +61,15 @@ def _seldom_flagged(sample: Sample) -> list[str]:
 def _gives_true_value(sample: Sample, answer: Answer, column: str) -> bool:
     """Tell whether the person typed this cell, or kept it although the row waited under a rule about it.
 
-    A cell that only another rule flagged proves nothing if it is kept. The person may have seen a fix of ours in it,
-    which has been taken out since.
+    Say a row waited under a rule on `departure`, and a second rule flagged `arrival`. A kept `departure` counts. A kept
+    `arrival` does not: the person may have seen a fix of ours in it, which has been taken out since.
     """
     if not answer.has_checked(column) or not answer.after.get(column):
         return False
-    waited_under = [name for name in answer.violations[:1] if name in sample.signatures]  # its cause comes first
-    return answer.changed(column) or not waited_under or column in sample.flagged(waited_under)
+    cause = answer.violations[0] if answer.violations else None
+    if answer.changed(column) or cause is None or cause not in sample.signatures:
+        return True
+    return column in sample.flagged([cause])
 
 
 class Claims:
@@ -75,9 +83,9 @@ class Claims:
         self.origin_column = origin_column
         self.answers = [answer for answer in answers if _gives_true_value(sample, answer, column)]
         self.about = self._stated_values(sample)  # {"UA-12": {"a.com": "7:10", "b.com": "7:25"}}
-        self.truths = self._answered_values()  # {"UA-12": "7:10"}
+        self.answer_by_thing = self._answered_values()  # {"UA-12": "7:10"}
         self.was_right: dict[str, dict[str, bool]] = defaultdict(dict)  # {"a.com": {"UA-12": True}, "b.com": ...}
-        for thing, truth in self.truths.items():
+        for thing, truth in self.answer_by_thing.items():
             for origin, value in self.about[thing].items() if truth else ():
                 self.was_right[origin][thing] = value == truth
 
@@ -102,13 +110,13 @@ class Claims:
             answered[answer.after.get(self.subject) or ""].add(answer.after[self.column])
         return {thing: values.pop() if len(values) == 1 else None for thing, values in answered.items()}
 
-    def record(self, origin: str, without: str | None = None) -> Trials:
-        """Count how often the origin was right, leaving out the thing `without`."""
-        return Trials.of(right for thing, right in self.was_right.get(origin, {}).items() if thing != without)
+    def record(self, origin: str, hidden_thing: str | None = None) -> Trials:
+        """Count how often the origin was right."""
+        return Trials.of(right for thing, right in self.was_right.get(origin, {}).items() if thing != hidden_thing)
 
     @property
-    def log_odds_that_origins_differ(self) -> float:
-        """Return the log of the Bayes factor for an accuracy of each origin's own, against one for all."""
+    def log_bayes_factor(self) -> float:
+        """Return the evidence that each origin has an accuracy of its own, against one accuracy for all."""
         records = [self.record(origin) for origin in self.was_right]
         return sum(map(_log_likelihood, records)) - _log_likelihood(sum(records, Trials()))
 
@@ -125,19 +133,19 @@ class Trust:
     def __init__(self, claims: Claims, all_claims: Sequence[Claims]) -> None:
         self.claims = claims
         self._others = [other for other in all_claims if other is not claims]
-        self._may_replace = any(  # people have corrected stated values, and not only filled empty cells
+        self._may_replace_values = any(  # people have corrected stated values, and not only filled empty cells
             answer.before.get(each.column) and answer.changed(each.column)
             for each in all_claims
             for answer in each.answers
         )
         self._best_origin = cache(self._find_best_origin)
 
-    def lesson(self, siblings: Sequence["Trust"]) -> Lesson:
-        """Return the lesson. Its error bound pools the trials of `siblings`, the `Trust` of each column."""
+    def lesson(self, all_trusts: Sequence["Trust"]) -> Lesson:
+        """Return this column's lesson. Its error bound pools the trials of all columns, this one included."""
         claims = self.claims
-        trials = sum((trust._trials for trust in siblings), Trials())
+        trials = sum((trust._leave_one_out_trials for trust in all_trusts), Trials())
         error_bound = bound_in_rounds(trials.wrong, trials.total)
-        reliable = [origin for origin in claims.was_right if self._reliability(origin, None) >= TRUSTED_ORIGIN]
+        reliable = [origin for origin in claims.was_right if self._reliability(origin) >= TRUSTED_ORIGIN]
         reliable.sort(key=lambda origin: -claims.record(origin).total)
         named = [Cell(column=claims.origin_column, value=origin) for origin in reliable[:_MAX_NAMED]]
         columns = {"subject": claims.subject, "origin": claims.origin_column}
@@ -154,41 +162,53 @@ class Trust:
         return lesson.with_status("unconfirmed", evidence.NeedsMoreAnswers())
 
     def vote_for(self, row: WaitingRow, lesson: Lesson) -> Vote | None:
-        """Return the value for the row's thing: a person's answer that an origin states too, or else the best origin's.
+        """Return the value that the row should have, or None if we know of no better one than its own.
 
-        The second merges only under an active lesson.
+        If people have answered about the row's thing, that is their answer, provided that an origin states it too. It
+        may merge even while the lesson is unconfirmed. For any other thing it is the best origin's value, which may
+        merge only under an active lesson.
         """
         claims = self.claims
         thing = row.cells.get(claims.subject) or ""
-        stated = row.cells.get(claims.column)
-        values = claims.about.get(thing, {})
-        origin = self._best_origin(thing)
-        if thing in claims.truths:
-            options = [origin] if origin else sorted(values, key=lambda each: -self._reliability(each, thing))
-            origin = next((each for each in options if values[each] == claims.truths[thing]), None)
-        if not origin or values[origin] == stated or (stated and not self._may_replace):
+        is_answered = thing in claims.answer_by_thing
+        origin = self._origin_that_states_answer(thing) if is_answered else self._best_origin(thing)
+        if not origin:
+            return None
+        value = claims.about[thing][origin]
+        own_value = row.cells.get(claims.column)
+        if value == own_value or (own_value and not self._may_replace_values):
             return None
         record = claims.record(origin)
         named = Cell(column=claims.origin_column, value=origin)
         reason = combine(
             OriginStatesIt(origin=claims.origin_column, source=named, right=record.right, answers=record.total),
-            evidence.AnsweredSameThing(subject=claims.subject) if thing in claims.truths else lesson.evidence,
+            evidence.AnsweredSameThing(subject=claims.subject) if is_answered else lesson.evidence,
         )
-        if thing in claims.truths and lesson.status in ("active", "unconfirmed"):
-            return Vote(claims.column, values[origin], (claims.subject,), reason, LESSON_CONFIDENCE)
+        if is_answered and lesson.status in ("active", "unconfirmed"):
+            return Vote(claims.column, value, (claims.subject,), reason, LESSON_CONFIDENCE)
         doubt = None if lesson.status == "active" else lesson.why
-        return Vote(claims.column, values[origin], (claims.subject,), reason, lesson.confidence, doubt)
+        return Vote(claims.column, value, (claims.subject,), reason, lesson.confidence, doubt)
+
+    def _origin_that_states_answer(self, thing: str) -> str | None:
+        """Return the most reliable origin that agrees with people's answer. If there is a best origin, it must."""
+        values = self.claims.about.get(thing, {})
+        best = self._best_origin(thing)
+        origins = [best] if best else sorted(values, key=lambda origin: -self._reliability(origin, thing))
+        return next((origin for origin in origins if values[origin] == self.claims.answer_by_thing[thing]), None)
 
     @cached_property
-    def _trials(self) -> Trials:
+    def _leave_one_out_trials(self) -> Trials:
         """Hide the answers about each thing in turn, and see whether the best origin is right about it."""
-        answered = ((thing, truth, self._best_origin(thing)) for thing, truth in self.claims.truths.items() if truth)
-        return Trials.of(self.claims.about[thing][origin] == truth for thing, truth, origin in answered if origin)
+        return Trials.of(
+            self.claims.about[thing][origin] == truth
+            for thing, truth in self.claims.answer_by_thing.items()
+            if truth and (origin := self._best_origin(thing))
+        )
 
     def _find_best_origin(self, thing: str) -> str | None:
         """Return the origin that is far more reliable than all that disagree, going by answers about other things.
 
-        Each of those must have been wrong before, or it may be the one that knows.
+        Each origin that disagrees must have been wrong before. One that never was may be right here too.
         """
         values = self.claims.about.get(thing, {})
         reliability = {origin: self._reliability(origin, thing) for origin in sorted(values)}
@@ -201,29 +221,31 @@ class Trust:
         is_far_ahead = best >= TRUSTED_ORIGIN and has_far_better_odds
         return origin if is_far_ahead and all(self._was_ever_wrong(other, thing) for other in rivals) else None
 
-    def _reliability(self, origin: str, without: str | None) -> float:
-        """Estimate the origin's accuracy here, with other columns as the prior. Leave out the thing `without`."""
-        here = self.claims.record(origin, without)
-        elsewhere = sum((other.record(origin, without) for other in self._others), Trials())
+    def _reliability(self, origin: str, hidden_thing: str | None = None) -> float:
+        """Estimate the origin's accuracy in this column, with its record in the other columns as the prior."""
+        here = self.claims.record(origin, hidden_thing)
+        elsewhere = sum((other.record(origin, hidden_thing) for other in self._others), Trials())
         prior_weight = min(_MAX_PRIOR_WEIGHT, elsewhere.total + 1)
         prior_right = prior_weight * (elsewhere.right + 0.5) / (elsewhere.total + 1)  # pseudo-counts: 0.5 right of 1
         return (here.right + prior_right) / (here.total + prior_weight)
 
-    def _was_ever_wrong(self, origin: str, without: str | None) -> bool:
-        return any(claims.record(origin, without).wrong for claims in (self.claims, *self._others))
+    def _was_ever_wrong(self, origin: str, hidden_thing: str | None) -> bool:
+        return any(claims.record(origin, hidden_thing).wrong for claims in (self.claims, *self._others))
 
 
 def trusts(sample: Sample, answers: Sequence[Answer], columns: Sequence[str]) -> Iterator[Trust]:
     """Yield a `Trust` for each column. The origin column is the one that best separates right rows from wrong ones."""
     subjects = {column: subject for column in columns if (subject := subject_of(sample, column))}
-    claims_by_origin = []
+    claims_per_origin_column = []
     for origin_column in origins_in(sample) if subjects else ():
         usable = [(column, subject) for column, subject in subjects.items() if origin_column not in (column, subject)]
-        claims_by_origin.append([Claims(sample, answers, column, subject, origin_column) for column, subject in usable])
-    best = max(claims_by_origin, key=_log_odds, default=[])
-    if _log_odds(best) >= math.log(MIN_BAYES_FACTOR):
-        yield from (Trust(claims, best) for claims in best if claims.truths)
+        claims_per_origin_column.append(
+            [Claims(sample, answers, column, subject, origin_column) for column, subject in usable]
+        )
+    best = max(claims_per_origin_column, key=_total_log_bayes_factor, default=[])
+    if _total_log_bayes_factor(best) >= math.log(MIN_BAYES_FACTOR):
+        yield from (Trust(claims, best) for claims in best if claims.answer_by_thing)
 
 
-def _log_odds(all_claims: Sequence[Claims]) -> float:
-    return sum(claims.log_odds_that_origins_differ for claims in all_claims)
+def _total_log_bayes_factor(all_claims: Sequence[Claims]) -> float:
+    return sum(claims.log_bayes_factor for claims in all_claims)

@@ -1,5 +1,6 @@
 """Judges changes that lose nothing: of letter case, of separators, and of idle marks such as quotes around a value.
 
+`known` are a column's good values, and those that its rule allows.
 A verdict with `covers_unsampled=False` holds for that value only, and not for unsampled values of the same form.
 """
 
@@ -18,9 +19,18 @@ from dqx_heal.model.shapes import digit_groups, exact_shape, letter_groups
 from dqx_heal.model.steps import recased
 from dqx_heal.values.numbers import as_number
 
-# Quotes around a value, punctuation after it, and a text or number sign before it. Before a value, a point or a comma
-# may be a decimal mark, `:` seconds and `!` a negation. After it, a single quote may be a unit and `#` a pound.
-_IDLE_MARKS = re.compile(r"""(["'`])(.+)\1|“(.+)”|‘(.+)’|(.*[^.])\.|(.+)[,;:!|]|['|;](.+)|#(.*\d.*)""", re.S)
+# Each branch's last group is the value without the mark. Some marks come off one end only: before a value, a point or
+# a comma may be a decimal mark, `:` seconds and `!` a negation. After it, a single quote may be a unit and `#` a pound.
+_IDLE_MARKS = re.compile(
+    r"""
+      (["'`])(.+)\1 | “(.+)” | ‘(.+)’  # quotes around it
+    | (.*[^.])\.                       # one full stop after it, but not `...`
+    | (.+)[,;:!|]                      # other punctuation after it
+    | ['|;](.+)                        # a spreadsheet's sign for text, or a delimiter, before it
+    | \#(.*\d.*)                       # a number sign, as in #12
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 _CAMEL_CASE_BREAK = re.compile("(?<=[a-z])(?=[A-Z][a-z])")
 _NO_SEPARATOR_AT_ENDS = re.compile(r"\+?\(?[^\W_](.*[^\W_])?")  # but for a phone number's opening `+` or `(`
 _MAX_MARKS = 4  # that come off one value
@@ -85,11 +95,16 @@ class CaseWitness:
             return True  # `Mb` is not `MB`
         if self._is_symbol(before) and after.isupper() and self._holds_only_codes:
             return True  # `Co` is not `CO`
-        if all(map(_case_styles, re.split(r"[\W_]+", before))):
-            return False  # each word is in a plain style
-        # Mixed case, as in `aB12x`, is meant, unless it is a known word with a slip of the shift key: `bOSTON`.
-        is_mistyped = is_word and after in self.known and (before[1:].isupper() or len(before) > MIN_WORD)
-        return not (self.shared_styles and is_mistyped)
+        has_mixed_case = not all(_case_styles(word) for word in re.split(r"[\W_]+", before))  # as `aB12x` has
+        return has_mixed_case and not (is_word and self._is_shift_key_slip(before, after))
+
+    def _is_shift_key_slip(self, before: str, after: str) -> bool:
+        """Tell whether a word in mixed case is a mistyped known value, in a column whose values share one style.
+
+        `bOSTON`, `BosTon` and `rOME` can be. `RoMe` is so short that it may be a code.
+        """
+        is_inverted = before[1:].isupper()
+        return bool(self.shared_styles) and after in self.known and (is_inverted or len(before) > MIN_WORD)
 
 
 def judge_separators(before: str, after: str, good: GoodValues, known: Collection[str]) -> Verdict | None:
@@ -102,12 +117,13 @@ def judge_separators(before: str, after: str, good: GoodValues, known: Collectio
     groups = digit_groups(before)
     if groups != digit_groups(after):
         return Verdict(RegroupsDigits())  # `12-34` to `1234`
-    may_be_a_number = len("".join(groups)) < _MIN_CODE_DIGITS or {as_number(before), as_number(after)} != {None}
+    either_is_a_number = as_number(before) is not None or as_number(after) is not None
+    may_be_a_number = len("".join(groups)) < _MIN_CODE_DIGITS or either_is_a_number
     if len(groups) == 2 and re.search(r"\d\W+\d", before) and may_be_a_number:
         return Verdict(evidence.SeparatorsMayMatter())  # `1-2` to `1.2`
     if groups and len(good.exact_shapes) <= _MAX_LAYOUTS and exact_shape(after) in good.exact_shapes:
         return Verdict.lossless(evidence.OnlySeparators())  # `AB 123` to `AB-123`, among such codes
-    spellings = (before, _CAMEL_CASE_BREAK.sub(" ", before))
+    spellings = (before, _CAMEL_CASE_BREAK.sub(" ", before))  # `onHold` also counts as `on Hold`
     keeps_words = letter_groups(after.casefold()) in (letter_groups(text.casefold()) for text in spellings)
     if keeps_words and after in known and len(content) >= MIN_WORD and content.isalnum():
         return Verdict.lossless(evidence.OnlySeparators(), covers_unsampled=False)  # `on-hold` to a known `on_hold`

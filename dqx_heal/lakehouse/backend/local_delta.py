@@ -153,4 +153,5 @@ def _move_into_table(file: Path, partition_by: list[str], root: Path) -> AddActi
     file.rename(moved)
     statistics = json.dumps({"numRecords": pq.read_metadata(moved).num_rows})
     status = moved.stat()
-    return AddAction(relative.as_posix(), status.st_size, partition, int(status.st_mtime * 1000), True, statistics)
+    modified_ms = int(status.st_mtime * 1000)
+    return AddAction(relative.as_posix(), status.st_size, partition, modified_ms, data_change=True, stats=statistics)

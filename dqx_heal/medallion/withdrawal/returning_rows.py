@@ -105,20 +105,20 @@ def _read_overtaken_rows(
     withdrawn_turns = {
         row_time: turns[ingested_at] for row_time, ingested_at in withdrawn_rows.delivery_by_row_time.items()
     }
-    progress = gate_progress(view)
-    checked_since = [
+    progress = gate_progress(view)  # it `includes` the deliveries that the gate has let through
+    deliveries_to_reread = [
         delivery
         for time, delivery in history.deliveries.items()
         if progress.includes(time) and turns[time] >= min(withdrawn_turns.values())
     ]
-    if not checked_since:
+    if not deliveries_to_reread:
         return None
     delivery_turns = small_frame(view.session(), [{DELIVERY: time, TURN: turn} for time, turn in turns.items()])
     keys = _add_last_written_turn(view, withdrawn_rows, keys, delivery_turns)
     keys = _add_withdrawn_turn(view, keys, withdrawn_turns)
     keys = keys.selectExpr(f"key AS {KEY}", _WITHDRAWN_TURN, _LAST_WRITTEN_TURN, f"restored_time AS {_RESTORED_TIME}")
 
-    rows = read_new_or_changed_rows(view, history.without(progress.held), checked_since)
+    rows = read_new_or_changed_rows(view, history.without(progress.held), deliveries_to_reread)
     expressions = RowExpressions(view.dataset, checked_types(rows))
     rows = rows.join(delivery_turns, DELIVERY).withColumn(KEY, expressions.key()).join(keys, KEY)
     return _without_quarantined_rows(view, rows.where(_was_overtaken()), expressions)
@@ -150,9 +150,12 @@ def _add_last_written_turn(
     """
     if not view.tables.written.exists():
         return keys.withColumn(_LAST_WRITTEN_TURN, F.lit(None).cast("timestamp"))
-    # In `written`, a row that reached the target has a hash, and `stored_until` is the last delivery of its pass.
+    # In `written` (see `written_rows`), a row that the gate wrote has a hash. Its `stored_until` is the last of the
+    # deliveries that passed the gate together with it, and so gives its turn.
     writes = view.tables.written.read().where("hash IS NOT NULL").join(keys.select("key", "since"), "key")
-    does_not_leave_now = (F.col(INGESTED_AT) < F.col("since")) | ~in_deliveries(withdrawn_rows.delivery_by_row_time)
+    is_older_than_leaving_rows = F.col(INGESTED_AT) < F.col("since")
+    is_from_withdrawn_delivery = in_deliveries(withdrawn_rows.delivery_by_row_time)
+    does_not_leave_now = is_older_than_leaving_rows | ~is_from_withdrawn_delivery
     writes = writes.where(does_not_leave_now).withColumnRenamed("stored_until", DELIVERY).join(delivery_turns, DELIVERY)
     last_turns = writes.groupBy("key").agg(F.max(TURN).alias(_LAST_WRITTEN_TURN))
     return keys.join(last_turns, "key", "left")
