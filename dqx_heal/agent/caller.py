@@ -76,7 +76,7 @@ class Caller:
     def reason_to_wait(self, keys: Sequence[str]) -> Reason | None:
         """Return the outage or spent budget that left the values with these keys unanswered, or None if neither did."""
         failures = self.failures_in_this_run()
-        outages = [failures[key].failure for key in keys if key in failures and failures[key].outage]
+        outages = [failures[key].failure for key in keys if key in failures and failures[key].is_outage]
         if outages:
             return outages[0]
         return CallBudgetSpent() if not self.calls_left() and any(key not in failures for key in keys) else None

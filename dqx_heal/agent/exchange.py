@@ -65,11 +65,11 @@ class Exchange(BaseModel):
         return any((example["value"], example["replacement"]) in changes for example in examples)
 
     @property
-    def outage(self) -> bool:
+    def is_outage(self) -> bool:
         """Whether the endpoint gave no reply at all."""
         return isinstance(self.failure, ModelUnavailable | ModelRefusesRequests)
 
     @property
-    def lasting(self) -> bool:
+    def is_lasting_outage(self) -> bool:
         """Whether the outage will not clear with time."""
         return isinstance(self.failure, ModelRefusesRequests)

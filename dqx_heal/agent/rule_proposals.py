@@ -20,7 +20,7 @@ from dqx_heal.model.base import TextRow, digest
 from dqx_heal.model.fix import Diagnosis, Fix, RowFix
 from dqx_heal.model.reasons import model_answers as why
 from dqx_heal.model.reasons.reason import Cell, NoReason, Reason, combine
-from dqx_heal.model.scope import Forms
+from dqx_heal.model.scope import Forms, form_of_change
 from dqx_heal.model.steps import MapValues
 from dqx_heal.model.suggestion import RULE_OUT_OF_DATE, Suggestion
 
@@ -139,7 +139,9 @@ class RuleProposals:
         column = self.topic.column
         rows = [change.value.cells | {column: change.replacement} for change in self._changes]
         outcomes = zip(self._changes, rows, self._trial(rows), strict=True)
-        return [change for change, row, broken in outcomes if self.topic.sample.passes(row, [column], broken)]
+        return [
+            change for change, row, broken in outcomes if self.topic.sample.changed_cells_pass(row, [column], broken)
+        ]
 
     def _obstacle(self, change: AnsweredChange) -> Reason | None:
         """Return what keeps the change from merging whatever the exam says, or None."""
@@ -217,8 +219,8 @@ class RuleProposals:
         always_changed = {form for form in changed if changed[form] == sampled[form]}
         well_tested = {form for form in always_changed if sampled[form] >= VALUES_TO_COVER_A_FORM}
         tested_changes = [change for change in changes if change.value.asked.form in well_tested]
-        form_pair = Forms(with_letters=True).change  # `12 kg` and `12` give the pair `99 kg` to `99`
-        pairs = {form_pair([change.value.text], [change.replacement]) for change in tested_changes}
+        # `12 kg` and `12` give the pair `99 kg` to `99`.
+        pairs = {form_of_change([each.value.text], [each.replacement], with_letters=True) for each in tested_changes}
         return Forms(changes=tuple(sorted(pairs)), with_letters=True) if pairs else None
 
     def _suggestions(self, change: AnsweredChange, held_back_by: Reason, standing: Standing) -> Iterator[Suggestion]:

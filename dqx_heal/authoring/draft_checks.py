@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 from dqx_heal.authoring.draft_dependencies import FoundDependency, find_dependencies
 from dqx_heal.authoring.draft_formats import find_format
 from dqx_heal.authoring.draft_spellings import cluster_spellings, is_damaged_form_of
-from dqx_heal.authoring.draft_types import MOST
+from dqx_heal.authoring.draft_types import MIN_DESCRIBED_SHARE
 from dqx_heal.authoring.profile import DraftSample, Values
 from dqx_heal.lakehouse.ddl import sql_name
 from dqx_heal.values.missing import is_missing_marker
@@ -35,7 +35,7 @@ RANGE_MARGIN = 10  # times the width of the middle 98% of the values
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftedCheck:
     """A check, and what it would do to the sample."""
 
     check: dict[str, Any]
@@ -43,7 +43,7 @@ class Draft:
     unsafe_column: str | None = None  # where it flags values that may be right, which a heal must not overwrite
 
 
-def draft_checks(profile: DraftSample, key: Sequence[str]) -> list[Draft]:
+def draft_checks(profile: DraftSample, key: Sequence[str]) -> list[DraftedCheck]:
     """Draft checks for presence, then an allowed list, a format or a range for each column, then for dependencies."""
     drafts = [
         _draft_presence(name, profile) for name in profile.values if name in key or _is_always_filled(name, profile)
@@ -88,7 +88,7 @@ def _as_rule_name(text: str) -> str:
     return re.sub(r"[\W_]+", "_", text).strip("_").lower()
 
 
-def _with_distinct_names(drafts: list[Draft]) -> Iterator[Draft]:
+def _with_distinct_names(drafts: list[DraftedCheck]) -> Iterator[DraftedCheck]:
     uses = Counter[str]()
     for draft in drafts:
         name = _as_rule_name(draft.check["name"])
@@ -105,12 +105,12 @@ def _is_always_filled(name: str, profile: DraftSample) -> bool:
     return not profile.misfits.get(name) and profile.values[name].count(None) <= MAX_EMPTY_SHARE * profile.sampled
 
 
-def _draft_presence(name: str, profile: DraftSample) -> Draft:
+def _draft_presence(name: str, profile: DraftSample) -> DraftedCheck:
     check = _check(f"{name}_present", "is_not_null", column=sql_name(name))
-    return Draft(check, _cells_among({None}, profile.values[name]))
+    return DraftedCheck(check, _cells_among({None}, profile.values[name]))
 
 
-def _draft_allowed_list(name: str, values: Values, confirmed: set[str]) -> Draft | None:
+def _draft_allowed_list(name: str, values: Values, confirmed: set[str]) -> DraftedCheck | None:
     """Draft a list with the best spelling of each value. `confirmed` are the values that another column supports."""
     counts = Counter(value for value in values if value is not None)
     if not counts or len(counts) > min(MAX_SPELLINGS, counts.total() / 2):
@@ -125,11 +125,11 @@ def _draft_allowed_list(name: str, values: Values, confirmed: set[str]) -> Draft
     if not allowed or max(map(len, allowed)) > MAX_LISTED_LENGTH or (len(allowed) == 1 and not wrong):
         return None
     are_measurements = 2 * sum(bool(re.search(r"\d", value)) for value in allowed) > len(allowed)
-    if are_measurements and sum(counts[value] for value in wrong) > (1 - MOST) * counts.total():
+    if are_measurements and sum(counts[value] for value in wrong) > (1 - MIN_DESCRIBED_SHARE) * counts.total():
         return None  # `12 oz` and `12.0 ounce` need a number and a unit, and no list
     literals = [_as_sql_literal(value) for value in sorted(allowed)]
     check = _check(f"{name}_allowed", "is_in_list", column=sql_name(name), allowed=literals)
-    return Draft(check, _cells_among(wrong, values), name if len(allowed) < len(clusters) else None)
+    return DraftedCheck(check, _cells_among(wrong, values), name if len(allowed) < len(clusters) else None)
 
 
 def _as_sql_literal(value: str) -> str:
@@ -147,23 +147,23 @@ def _common_values(clusters: dict[str, Counter[str]], counts: Counter[str]) -> l
     return common if is_a_vocabulary else []
 
 
-def _draft_format(name: str, values: Values) -> Draft | None:
+def _draft_format(name: str, values: Values) -> DraftedCheck | None:
     counts = Counter(value for value in values if value is not None)
     regex = find_format(counts)
     if regex is None:
         return None
     wrong = {value for value in counts if not re.search(regex, value, re.ASCII)}
-    if sum(counts[value] for value in wrong) > (1 - MOST) * counts.total():
+    if sum(counts[value] for value in wrong) > (1 - MIN_DESCRIBED_SHARE) * counts.total():
         return None
     # Among codes of letters, another word is more likely a value of its own than a damaged code.
     has_other_words = "\\d" not in regex and not all(re.search(regex, value.strip().upper()) for value in wrong)
     # Where a column has several forms, one more is likely to be as right as they are.
     has_other_forms = bool(wrong) and regex.startswith("^(")
     check = _check(f"{name}_format", "regex_match", column=sql_name(name), regex=regex)
-    return Draft(check, _cells_among(wrong, values), name if has_other_words or has_other_forms else None)
+    return DraftedCheck(check, _cells_among(wrong, values), name if has_other_words or has_other_forms else None)
 
 
-def _draft_range(name: str, values: Values) -> Draft | None:
+def _draft_range(name: str, values: Values) -> DraftedCheck | None:
     """Draft wide bounds from the middle of the values, so that a few wild ones do not move them.
 
     If the middle runs from 5 to 40, the margin is 350. Rounded outwards to hundreds, and not below 0, that is 0 to 400.
@@ -184,10 +184,10 @@ def _draft_range(name: str, values: Values) -> Draft | None:
     maximum = math.ceil((high + margin) / unit) * unit
     wrong = {value for value, number in numbers.items() if not minimum <= number <= maximum}
     check = _check(f"{name}_range", "is_in_range", column=sql_name(name), min_limit=minimum, max_limit=maximum)
-    return Draft(check, _cells_among(wrong, values), name if wrong else None)
+    return DraftedCheck(check, _cells_among(wrong, values), name if wrong else None)
 
 
-def _draft_agreement(dependency: FoundDependency, columns: dict[str, Values]) -> Draft:
+def _draft_agreement(dependency: FoundDependency, columns: dict[str, Values]) -> DraftedCheck:
     """Draft a check that a row agrees with the majority of its group, as a product's rows do on its category."""
     name = sql_name(dependency.column)
     group = ", ".join(map(sql_name, dependency.determinant))
@@ -203,7 +203,7 @@ def _draft_agreement(dependency: FoundDependency, columns: dict[str, Values]) ->
     flagged = {
         row: f"{quoted(values[row])} where {first} is {quoted(columns[first][row])}" for row in dependency.flagged
     }
-    return Draft(check, flagged, dependency.column if _may_be_exceptions(dependency, values) else None)
+    return DraftedCheck(check, flagged, dependency.column if _may_be_exceptions(dependency, values) else None)
 
 
 def _may_be_exceptions(dependency: FoundDependency, values: Values) -> bool:

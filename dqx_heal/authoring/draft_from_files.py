@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from dqx_heal.authoring.draft_checks import Draft, draft_checks, quoted, uniqueness_check
+from dqx_heal.authoring.draft_checks import DraftedCheck, draft_checks, quoted, uniqueness_check
 from dqx_heal.authoring.draft_key import IdColumn, KeyCounts, count_keys, counts_the_rows, find_id_column
 from dqx_heal.authoring.draft_project_file import DatasetDraft, to_yaml
 from dqx_heal.authoring.profile import DraftSample, Files, profile_of
@@ -16,7 +16,7 @@ from dqx_heal.errors import SettingsError, SourceError
 from dqx_heal.lakehouse.ddl import as_ddl, sql_name
 from dqx_heal.medallion.contract import WorkingContract
 from dqx_heal.settings.dataset import ROW_KEY, Dataset
-from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.batches import ReadOptions
 from dqx_heal.sources.files import local_files
 from dqx_heal.sources.names import comparable_name
 from dqx_heal.sources.reading import MAX_NOTICES, read_rows
@@ -24,14 +24,14 @@ from dqx_heal.sources.reading import MAX_NOTICES, read_rows
 _PLACEHOLDER_CHECK = {"name": "row_present", "check": {"function": "is_not_null", "arguments": {"column": ROW_KEY}}}
 
 
-def draft_from_files(draft: DatasetDraft, name: str, source: Path, reading: Reading, drafts_checks: bool) -> None:
-    """Add what the files show to the draft of the named dataset. `reading.expected` holds the key, if one was given."""
+def draft_from_files(draft: DatasetDraft, name: str, source: Path, options: ReadOptions, drafts_checks: bool) -> None:
+    """Add what the files show to the draft of the named dataset. `options.expected` holds the key, if one was given."""
     with tempfile.TemporaryDirectory() as spool:
-        all_files, notices = _read_files(source, reading, Path(spool))
+        all_files, notices = _read_files(source, options, Path(spool))
         columns = next(iter(all_files.values())).types.keys()
         # Only files with all the first one's columns are sampled. Keys are counted in all of them.
         files = {file: rows for file, rows in all_files.items() if rows.types.keys() >= columns}
-        given_key = [_find_column(column, files, source) for column in reading.expected]
+        given_key = [_find_column(column, files, source) for column in options.expected]
         profile = profile_of(files, given_key)
         id_column = None if given_key else find_id_column(all_files, profile, [name, source.name])
         if id_column:
@@ -91,21 +91,21 @@ def _add_checks(draft: DatasetDraft, profile: DraftSample, given_key: list[str],
         draft.set("never_infer", list(dict.fromkeys(unsafe)), reason)
     draft.checks_text = "# Drafts that describe most rows of the file. Edit them into what should be true.\n"
     draft.checks_text += _describe_types(profile)
-    for check in checks or [Draft(_PLACEHOLDER_CHECK, {})]:  # a dataset needs a check
+    for check in checks or [DraftedCheck(_PLACEHOLDER_CHECK, {})]:  # a dataset needs a check
         draft.checks_text += _describe_check(check, profile)
     if id_column and id_column.is_own and not id_column.is_key:
         effect = f"{_rows_that_share(id_column.counts)}, which share their {id_column.name!r}"
         draft.checks_text += f"\n# Would quarantine {effect}.\n{to_yaml([uniqueness_check(id_column.name)])}"
 
 
-def _read_files(source: Path, reading: Reading, spool: Path) -> tuple[Files, list[str]]:
+def _read_files(source: Path, options: ReadOptions, spool: Path) -> tuple[Files, list[str]]:
     """Return the files that have rows, and what to tell the user."""
     files = {}
     refusals = []
     notices = []
     for file in local_files(source):
         try:
-            rows = read_rows(file, reading, spool, file.partition(str(source)))
+            rows = read_rows(file, options, spool, file.partition(str(source)))
         except SourceError as error:
             refusals.append(f"{file.name}: {error}")
             continue
@@ -143,7 +143,7 @@ def _describe_types(profile: DraftSample) -> str:
     return comments
 
 
-def _describe_check(drafted: Draft, profile: DraftSample) -> str:
+def _describe_check(drafted: DraftedCheck, profile: DraftSample) -> str:
     return f"\n# Would quarantine {_describe_flagged(drafted.flagged, profile)}.\n{to_yaml([drafted.check])}"
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
-from dqx_heal.authoring.draft_types import ID_NAME, MOST, words_of
+from dqx_heal.authoring.draft_types import ID_NAME, MIN_DESCRIBED_SHARE, words_of
 from dqx_heal.authoring.profile import DraftSample, Files, Values
 from dqx_heal.sources.names import comparable_name
 
@@ -57,7 +57,7 @@ def find_id_column(files: Files, profile: DraftSample, table_names: Sequence[str
 
 def _is_mostly_unique(distinct: int, rows: int) -> bool:
     """Return whether few enough values repeat for an id. A dirty file repeats some."""
-    return distinct >= MOST * rows  # `MOST` is a share: nine in ten
+    return distinct >= MIN_DESCRIBED_SHARE * rows
 
 
 def _looks_like_an_id(name: str, index: int, profile: DraftSample) -> bool:
@@ -75,7 +75,9 @@ def counts_the_rows(values: Values) -> bool:
 def _are_codes(values: Values) -> bool:
     """Return whether most values are codes of one form, as INV-0042 and INV-7 are."""
     forms = Counter(re.sub(r"\d+", "0", value[:100]) for value in values if value)
-    return any(rows >= MOST * len(values) and _CODE_FORM.fullmatch(form) for form, rows in forms.most_common(1))
+    return any(
+        rows >= MIN_DESCRIBED_SHARE * len(values) and _CODE_FORM.fullmatch(form) for form, rows in forms.most_common(1)
+    )
 
 
 def _name_in_words(file_name: str) -> list[str]:

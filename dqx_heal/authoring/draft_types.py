@@ -14,7 +14,7 @@ from dqx_heal.values.missing import is_missing_marker
 from dqx_heal.values.number_proof import NumberEvidence
 from dqx_heal.values.numbers import COMMA, POINT, number_readings
 
-MOST = 0.9  # the share of a column's values that a draft must describe
+MIN_DESCRIBED_SHARE = 0.9  # the share of a column's values that a draft must describe
 MIN_STATED_SHARE = 0.25  # of the filled cells, that are no marker such as `N/A`
 MOST_NUMBERS = 0.8  # numbers come with more remarks and units than other values do
 # The share of rows in pairs such as 1.1 and 1.10 that marks a column as codes. Half-padded measurements reach 0.045.
@@ -48,16 +48,16 @@ def propose_type(name: str, values: Iterable[str | None]) -> T.DataType:
     if not stated or stated.total() < MIN_STATED_SHARE * counts.total():
         return T.StringType()
     booleans = sum(rows for text, rows in stated.items() if text.strip().lower() in ("true", "false"))
-    if booleans >= MOST * stated.total():
+    if booleans >= MIN_DESCRIBED_SHARE * stated.total():
         return T.BooleanType()
     numbers = Counter({in_ascii(text): rows for text, rows in stated.items() if number_readings(text)})
     if numbers.total() >= MOST_NUMBERS * stated.total():
         return _number_type(name, numbers)
     dates = Counter({text: rows for text, rows in stated.items() if set(date_readings(text)) - {SERIAL}})
-    if dates.total() < MOST * stated.total():
+    if dates.total() < MIN_DESCRIBED_SHARE * stated.total():
         return T.StringType()
     days = sum(rows for text, rows in dates.items() if ":" not in text)
-    return T.DateType() if days >= MOST * dates.total() else T.TimestampType()
+    return T.DateType() if days >= MIN_DESCRIBED_SHARE * dates.total() else T.TimestampType()
 
 
 def _number_type(name: str, numbers: Counter[str]) -> T.DataType:
@@ -76,7 +76,7 @@ def _number_type(name: str, numbers: Counter[str]) -> T.DataType:
             return T.DecimalType(MONEY_DIGITS, 2 if most_decimals <= 2 else 4)
     if set(decimals) == {0}:
         return T.LongType()
-    is_written_like_money = set(decimals) <= {0, 2} and decimals[2] >= MOST * decimals.total()
+    is_written_like_money = set(decimals) <= {0, 2} and decimals[2] >= MIN_DESCRIBED_SHARE * decimals.total()
     return T.DecimalType(MONEY_DIGITS, 2) if is_written_like_money else T.DoubleType()
 
 

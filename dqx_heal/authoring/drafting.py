@@ -16,7 +16,7 @@ from dqx_heal.lakehouse.session import start_spark
 from dqx_heal.settings.dataset import ResultColumns
 from dqx_heal.settings.layered import read_layers
 from dqx_heal.settings.project import DATASET_NAME, PROJECT_FILE, Project, load_project
-from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.batches import ReadOptions
 from dqx_heal.sources.names import comparable_name
 
 DEFAULT_ENCODING = "utf-8"
@@ -148,6 +148,6 @@ def _from_files(name: str, origin: str, folder: Path, options: InitOptions) -> D
         draft.set("encoding", options.encoding, "as you gave it")
     if options.sheet:
         draft.set("sheet", options.sheet, "as you gave it")
-    reading = Reading(options.encoding, options.key, options.sheet)
-    draft_from_files(draft, name, Path(origin).resolve(), reading, drafts_checks=not options.checks)
+    read_options = ReadOptions(options.encoding, options.key, options.sheet)
+    draft_from_files(draft, name, Path(origin).resolve(), read_options, drafts_checks=not options.checks)
     return draft

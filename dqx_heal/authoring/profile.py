@@ -9,7 +9,7 @@ from pyspark.sql import types as T
 
 from dqx_heal.authoring.draft_types import fits_type, propose_type
 from dqx_heal.lakehouse.text import Types
-from dqx_heal.sources.conventions import Convention, conventions_of
+from dqx_heal.sources.conventions import ColumnSpelling, conventions_of
 from dqx_heal.sources.reading import DOUBTFUL_COLUMNS, LINE_NUMBER, Rows
 
 SAMPLE_ROWS = 50_000
@@ -99,7 +99,7 @@ def _trusted_texts(rows: pa.Table, columns: list[str]) -> dict[str, Values]:
     return texts
 
 
-def _read_column(texts: Values, kind: T.DataType, convention: Convention | None) -> tuple[Values, dict[int, str]]:
+def _read_column(texts: Values, kind: T.DataType, convention: ColumnSpelling | None) -> tuple[Values, dict[int, str]]:
     """Read the texts as ingestion will. Return their plain spellings, and the texts that fit no value of the type."""
     respelt = convention.respelt(pa.chunked_array([texts], pa.string())).to_pylist() if convention else texts
     values: Values = []

@@ -17,7 +17,7 @@ from dqx_heal.lakehouse.text import Types, types_of
 from dqx_heal.medallion.contract import WorkingContract, computed_columns, current_contract, declared_types
 from dqx_heal.medallion.deliveries import Intake, find_new_files
 from dqx_heal.medallion.delivery_history import DeliveryHistory
-from dqx_heal.quality.check_sources import Listed, list_checks
+from dqx_heal.quality.check_sources import LoadedChecks, list_checks
 from dqx_heal.quality.custom import Functions, check_functions
 from dqx_heal.quality.rules import Rule, build_rules, columns_without_a_jvm
 from dqx_heal.quality.sql_parsing import identifiers, unknown_names
@@ -80,7 +80,7 @@ def _preview_ingest(view: DatasetView) -> tuple[Types, list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         history = DeliveryHistory.load(view) if has_history else DeliveryHistory()
         intake = Intake(view, contract, history.next_start(), Spool(Path(folder)), history)
-        intake.take_files(find_new_files(view, history), batches=1)
+        intake.take_files(find_new_files(view, history), max_batches=1)
     return contract.storable_types, [f"{name}: {cause}" for name, cause in intake.refused.items()]
 
 
@@ -96,25 +96,25 @@ def _known_columns(view: DatasetView, contract: Types) -> set[str]:
     return {*types, *Cells(types).fields, *computed_columns(dataset), INGESTED_AT}
 
 
-def _build_each_rule(checks: Listed, functions: Functions) -> tuple[list[Rule], list[str]]:
+def _build_each_rule(checks: LoadedChecks, functions: Functions) -> tuple[list[Rule], list[str]]:
     """Build the checks one at a time, so that each bad one gets its own error. Return the rules and the errors."""
     rules: list[Rule] = []
     errors = []
     for index, check in enumerate(checks.checks):
         try:
-            built = build_rules(Listed([check], partial(_location_in_check, checks, index)), functions)
+            built = build_rules(LoadedChecks([check], partial(_location_in_check, checks, index)), functions)
             rules += [Rule(rule.dqx, index, rule.signature_id) for rule in built]
         except HealError as error:
             errors.append(str(error))
     return rules, errors
 
 
-def _location_in_check(checks: Listed, index: int, _index_when_alone: int = 0, *field: str | int) -> str:
+def _location_in_check(checks: LoadedChecks, index: int, _index_when_alone: int = 0, *field: str | int) -> str:
     """Return the file and line of a check that is built alone, by its index in the full list."""
     return checks.at(index, *field)
 
 
-def _find_rule_problems(view: DatasetView, checks: Listed, rules: list[Rule]) -> Iterator[str]:
+def _find_rule_problems(view: DatasetView, checks: LoadedChecks, rules: list[Rule]) -> Iterator[str]:
     first_index_of: dict[str, int] = {}
     for rule in rules:
         first_index = first_index_of.setdefault(rule.name, rule.index)
@@ -125,7 +125,7 @@ def _find_rule_problems(view: DatasetView, checks: Listed, rules: list[Rule]) ->
             yield f"{checks.at(rule.index)}: {reference} is not among the dataset's references"
 
 
-def _find_unknown_rule_columns(checks: Listed, rules: list[Rule], columns: set[str]) -> Iterator[str]:
+def _find_unknown_rule_columns(checks: LoadedChecks, rules: list[Rule], columns: set[str]) -> Iterator[str]:
     for rule in rules:
         allowed_values = rule.arguments.get("allowed") or ()
         for sql in rule.expressions:

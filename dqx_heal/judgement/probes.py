@@ -50,7 +50,7 @@ class Findings:
     row_fixes: list[RowFix] = field(default_factory=list)  # the new cells, for the fixes that differ by row
     suggestions: list[Suggestion] = field(default_factory=list)
     diagnoses: list[Diagnosis] = field(default_factory=list)
-    left: dict[str, list[Failing]] = field(default_factory=dict)  # the values that no fix mends, by signature
+    unmended: dict[str, list[Failing]] = field(default_factory=dict)  # the values that no fix mends, by signature
 
 
 class _Rival(NamedTuple):
@@ -61,7 +61,7 @@ class _Rival(NamedTuple):
 class Probing:
     """Probes one sample. Call these, in this order:
 
-        search     Chooses provisional `fixes` by value. `left` then has the values that they do not mend
+        search     Chooses provisional `fixes` by value. `unmended` then has the values that they do not mend
         ask_peers  Finds fixes by row for those values
         conclude   Chooses the final `fixes`, and makes suggestions for the rest
 
@@ -93,20 +93,20 @@ class Probing:
         ]
 
     @property
-    def left(self) -> dict[str, list[Failing]]:
+    def unmended(self) -> dict[str, list[Failing]]:
         """Return the values that no fix by value mends, by signature."""
-        left = {
+        unmended = {
             rule.id: [value for value in self.sample.failing[rule.id] if not self._is_mended(rule, value)]
             for rule in self._rules
         }
-        return {rule_id: values for rule_id, values in left.items() if values}
+        return {rule_id: values for rule_id, values in unmended.items() if values}
 
     def ask_peers(self, polls: PeerPolls) -> None:
-        """Find fixes for single rows. `polls` may have a sample with more rows, taken for the rules in `left`."""
+        """Find fixes for single rows. `polls` may have a sample with more rows, taken for the rules in `unmended`."""
         self._polls = polls
         self._peers = PeerWitness(polls)
         self.all_lessons = self.all_lessons.for_sample(polls.sample)
-        for rule_id in self.left:
+        for rule_id in self.unmended:
             rule = self.sample.signatures[rule_id]
             polls_have_its_rows = any(rule_id in row.open for row in polls.sample.waiting)
             sample = polls.sample if polls_have_its_rows else self.sample
@@ -131,7 +131,7 @@ class Probing:
             row_fixes=[*marked, *self._row_fixes, *released],
             suggestions=suggestions,
             diagnoses=list(self._diagnoses(suggestions)),
-            left=self.left,
+            unmended=self.unmended,
         )
 
     # Fixes by value
@@ -159,7 +159,7 @@ class Probing:
     def _judge_typos_again(self) -> None:
         """Replace the verdicts on typo fixes with those of a judge that knows the damage which peers have shown."""
         typos = [each for candidates in self._candidates.values() for each in candidates if each.fix.method == TYPO]
-        if not typos or not self.left:
+        if not typos or not self.unmended:
             return
         judge = Judge(self.sample, self._judge.min_confidence, self._peers.damage)
         for candidate in typos:
@@ -307,7 +307,7 @@ def _rivals(rule_id: str, candidates: Sequence[Candidate], top_changes: set[tupl
         ]
         if changes and not is_mapping(candidate.fix):
             rival = _Rival(as_rival(candidate.fix, changes), rows=sum(change.failing.rows for change in changes))
-            by_values.setdefault(frozenset(change.subject for change in changes), rival)
+            by_values.setdefault(frozenset(change.value_key for change in changes), rival)
     most_rows_first = sorted(by_values.values(), key=lambda rival: -rival.rows)
     return [rival.fix for rival in most_rows_first[:_MAX_RIVALS]]
 

@@ -79,7 +79,7 @@ class GoodValues:
         return sorted(number for value in self.counts.elements() if (number := as_number(value)) is not None)
 
     @cached_property
-    def is_closed(self) -> bool:
+    def has_fixed_set(self) -> bool:
         """Tell whether the column has a fixed set of values, as a status has.
 
         The chance of a new value is estimated as the share of values seen once (Good-Turing).
@@ -104,7 +104,7 @@ class GoodValues:
         usual_shape, values = next(iter(self.shapes.most_common(1)), ("", 0))
         return "9" in usual_shape and values >= max(MIN_VALUES_IF_UNNAMED, len(self.counts) / 2)
 
-    def spread(self, most: int) -> list[str]:
+    def proportional_sample(self, most: int) -> list[str]:
         """Return at most so many values, each about as often as its share of the rows."""
         return list(self.counts.elements())[:: 1 + self.counts.total() // most]
 
@@ -207,7 +207,7 @@ class Sample:
         cells = self._by_flagged_cell.items()
         return Counter({value: len(rows) for (name, value), rows in cells if name == column and value})
 
-    def passes(self, row: TextRow, changed: Sequence[str], violations: frozenset[str]) -> bool:
+    def changed_cells_pass(self, row: TextRow, changed: Sequence[str], violations: frozenset[str]) -> bool:
         """Tell whether none of the violations is about a changed column. Ignore rules whose cells the row lacks."""
         rules = [self.signatures[name] for name in violations if name in self.signatures]
         return not any(set(rule.involved) <= set(row) and set(rule.columns) & set(changed) for rule in rules)

@@ -100,7 +100,7 @@ class ColumnRanking:
     @cached_property
     def _shares(self) -> list[VoteResult]:
         """Return, for each row, how likely each value is by the row's other cells."""
-        return list(self._polls.weighted_vote(self._name).shares([row.cells for row in self.rows]))
+        return list(self._polls.weighted_vote(self._name).results([row.cells for row in self.rows]))
 
     def _values_from_peers(self, row: WaitingRow, shares: VoteResult) -> list[str]:
         if self._name in self.column.sample.protected:
@@ -208,7 +208,7 @@ def failing_cases(sample: Sample, cases: Mapping[str, Iterable[CellsToTry]], tri
     listed = [(column, case) for column in cases for case in sorted(cases[column], key=repr)]
     violations = trial([dict(case) for _, case in listed]) if listed else []
     outcomes = zip(listed, violations, strict=True)
-    return {case for (column, case), broken in outcomes if not sample.passes(dict(case), [column], broken)}
+    return {case for (column, case), broken in outcomes if not sample.changed_cells_pass(dict(case), [column], broken)}
 
 
 def likely_values(sample: Sample, signature: str, column: str, values: Iterable[str]) -> dict[str, list[str]]:

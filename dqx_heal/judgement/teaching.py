@@ -12,11 +12,11 @@ from dqx_heal.model.suggestion import Mark, Release, ValueAnswer
 class Teaching:
     answers: Sequence[Answer] = ()
     refused: Sequence[Fix] = ()  # undone, or marked wrong in an audit
-    withdrawn: frozenset[str] = frozenset()  # the ids of lessons
+    withdrawn_lessons: frozenset[str] = frozenset()  # their ids
     # For each withdrawn lesson, the ids of the decisions made since, which may teach it again.
     decided_since: Mapping[str, frozenset[str]] = field(default_factory=dict)
     value_answers: Sequence[ValueAnswer] = ()
     marks: Sequence[Mark] = ()
     withdrawn_rows: frozenset[str] = frozenset()  # the ids of the marked rows whose file was withdrawn since
     releases: Sequence[Release] = ()
-    learnt: Sequence[Lesson] = ()  # saved by the last heal, because only a heal has enough rows to judge them
+    saved_lessons: Sequence[Lesson] = ()  # by the last heal, because only a heal has enough rows to judge them

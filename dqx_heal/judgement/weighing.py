@@ -26,7 +26,7 @@ from dqx_heal.model.fix import Diagnosis, Fix, RowFix
 from dqx_heal.model.lesson import LESSON
 from dqx_heal.model.reasons import value_evidence as evidence
 from dqx_heal.model.reasons.reason import combine
-from dqx_heal.model.scope import Forms, OtherCells, joined
+from dqx_heal.model.scope import Forms, OtherCells, form_of_change, joined
 from dqx_heal.model.shapes import letters_of
 
 TYPO = "nearest"  # the method of a fix that maps values to the known ones that are spelt most like them
@@ -47,7 +47,7 @@ class Change:
     passes: bool = False  # whether the result passes the checks. `put_to_trial` sets it
 
     @property
-    def subject(self) -> tuple[object, ...]:
+    def value_key(self) -> tuple[object, ...]:
         """Identify the sampled value, for which candidates compete."""
         return (*sorted((name, value or "") for name, value in self.failing.cells.items()), self.failing.tried)
 
@@ -134,7 +134,7 @@ class Judge:
         rows = {tuple(change.row.items()): change.row for _, change in changes}
         violations = dict(zip(rows, trial(list(rows.values())) if rows else [], strict=True))
         for columns, change in changes:
-            change.passes = self.sample.passes(change.row, columns, violations[tuple(change.row.items())])
+            change.passes = self.sample.changed_cells_pass(change.row, columns, violations[tuple(change.row.items())])
 
     def choose(self, candidates: Sequence[Candidate]) -> list[tuple[Candidate, list[Change]]]:
         """Give each sampled value to the best of one signature's candidates that may merge it."""
@@ -144,7 +144,7 @@ class Judge:
                 if change.passes and change.verdict.confidence >= self.min_confidence:
                     offers.append(((*_precedence(self.sample, candidate, change), position), change))
         worst_first = sorted(offers, key=lambda offer: offer[0], reverse=True)
-        best_by_value = {change.subject: change for _, change in worst_first}  # a better offer overwrites a worse
+        best_by_value = {change.value_key: change for _, change in worst_first}  # a better offer overwrites a worse
         winners = set(best_by_value.values())
         won = [(candidate, [change for change in candidate.changes if change in winners]) for candidate in candidates]
         return [(candidate, changes) for candidate, changes in won if changes]
@@ -305,7 +305,7 @@ def _forms_to_cover(fix: Fix, covering: Sequence[Change], refused: Sequence[Chan
     settings = _forms_settings(fix, covering)
 
     def pair_of(change: Change) -> str:
-        return settings.change(change.before, change.after)
+        return form_of_change(change.before, change.after, settings.with_letters)
 
     def scope_with(pairs: Iterable[str]) -> Forms:
         return settings.model_copy(update={"changes": tuple(sorted(pairs))})

@@ -22,7 +22,7 @@ from dqx_heal.medallion.ingest_records import ContractNote
 from dqx_heal.medallion.nested_types import merge_types, nulls_as_text, structs_in, unknown_fields
 from dqx_heal.quality.check_sources import list_checks, words_in
 from dqx_heal.settings.dataset import ROW_KEY, Dataset
-from dqx_heal.sources.batches import Reading, require_distinct
+from dqx_heal.sources.batches import ReadOptions, require_distinct
 from dqx_heal.sources.bronze_rows import BESIDE, NOT_A_ROW, READ_AS
 from dqx_heal.sources.names import comparable_name
 
@@ -120,10 +120,10 @@ class WorkingContract:
         return {name: nulls_as_text(kind) for name, kind in self.types_so_far.items()}
 
     @property
-    def reading(self) -> Reading:
+    def read_options(self) -> ReadOptions:
         """What a reader must know to find the table in a file."""
         expected_columns = [*self._identity, *self.types_so_far, *self.dataset.rename]
-        return Reading(self.dataset.encoding, expected_columns, self.dataset.sheet)
+        return ReadOptions(self.dataset.encoding, expected_columns, self.dataset.sheet)
 
     def admit(self, file_types: Types, may_omit: bool = False) -> dict[str, str]:
         """Check a file's columns, update the contract with them, and return the contract's spelling of each header.

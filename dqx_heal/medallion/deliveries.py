@@ -35,7 +35,7 @@ from dqx_heal.medallion.spelling_evidence import earlier_evidence
 from dqx_heal.model.progress import announce
 from dqx_heal.settings.dataset import SparkSource
 from dqx_heal.sources.bronze_rows import bronze_batches
-from dqx_heal.sources.conventions import ColumnEvidence, Convention, conventions_of
+from dqx_heal.sources.conventions import ColumnEvidence, ColumnSpelling, conventions_of
 from dqx_heal.sources.files import File, digest_of, format_of, is_local
 from dqx_heal.sources.frames import Spool, as_pattern, fetched, list_files
 from dqx_heal.sources.names import comparable_name
@@ -79,8 +79,8 @@ class Intake:
         """The names of the files that become deliveries, oldest first."""
         return [delivery.source for delivery in self.deliveries]
 
-    def take_files(self, files: dict[str, File], batches: int | None = None) -> None:
-        """Read the files, or only their first `batches`. One that is refused does not hold up the others."""
+    def take_files(self, files: dict[str, File], max_batches: int | None = None) -> None:
+        """Read the files, or only their first `max_batches`. One that is refused does not hold up the others."""
         files = self._without_unchanged_uploads(files)
         placer = FilePlacer(self.view.dataset, self.history, files, self.start)
         self.replacing = set(files)
@@ -93,7 +93,7 @@ class Intake:
             else:
                 delivery = placer.plan_delivery(name, file, self.start + index * FILE_SPACING)
                 try:
-                    if self._take_file(delivery, file, batches):
+                    if self._take_file(delivery, file, max_batches):
                         placer.remember(delivery)
                     else:
                         self.passed_over[name] = file.digest
@@ -151,13 +151,13 @@ class Intake:
                 changed[name] = file
         return changed
 
-    def _take_file(self, delivery: Delivery, file: File, batches: int | None) -> bool:
+    def _take_file(self, delivery: Delivery, file: File, max_batches: int | None) -> bool:
         """Read one file into this ingest, and return whether it had any rows."""
         partition = file.partition(self.view.project.path(str(self.view.dataset.source)))
         if _is_remote_parquet(file):
             return self._take_frame(delivery, self._read_remote_parquet(file, partition))
         local_file = self._fetch(file) if format_of(file.name) else file
-        rows = read_rows(local_file, self.contract.reading, self.spool.folder, partition, batches)
+        rows = read_rows(local_file, self.contract.read_options, self.spool.folder, partition, max_batches)
         self.notices[delivery.source] = rows.notices
         if rows.count:
             self._take_rows(delivery, rows)
@@ -189,7 +189,9 @@ class Intake:
         evidence = {column_by_header[header]: convention.evidence for header, convention in conventions.items()}
         self.deliveries.append(delivery.model_copy(update={"spelling_evidence": evidence}))
 
-    def _find_conventions(self, rows: Rows, column_by_header: dict[str, str], types: Types) -> dict[str, Convention]:
+    def _find_conventions(
+        self, rows: Rows, column_by_header: dict[str, str], types: Types
+    ) -> dict[str, ColumnSpelling]:
         """Work out how the file spells numbers and dates, from its own values and those of earlier files."""
         if self.spelling_evidence is None:
             self.spelling_evidence = self._count_evidence()

@@ -45,7 +45,7 @@ def _read_gate_writes(view: DatasetView, history: DeliveryHistory, expressions: 
 def _read_heal_writes(view: DatasetView, expressions: RowExpressions) -> DataFrame:
     """Read the heals' writes from the queue's merged rows."""
     queue = view.tables.queue
-    merged = queue.states().where(F.col("status") == MERGED)
+    merged = queue.stored_states().where(F.col("status") == MERGED)
     if sequence_by := view.dataset.sequence_by:
         types = {sequence_by: expressions.types[sequence_by]}
         merged = queue.with_cells(merged, types)

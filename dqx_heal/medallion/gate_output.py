@@ -36,7 +36,7 @@ _COUNTS_SQL = f"""
         count(*) FILTER (WHERE {ERRORS} IS NOT NULL) AS rows_quarantined,
         count(*) FILTER (WHERE {LANDS}) AS landing,
         count(*) FILTER (WHERE {LANDS} AND {KEY_IN_TARGET}) AS replacing,
-        count(*) FILTER (WHERE NOT {LANDS} AND {KEY_IN_TARGET}) AS not_replacing
+        count(*) FILTER (WHERE NOT {LANDS} AND {KEY_IN_TARGET}) AS stored_rows_kept
     FROM {{table}} GROUP BY {{delivery}}
 """
 

@@ -76,7 +76,7 @@ def _recheck_until_stable(gate_pass: GatePass, writer: Writer, checked: Checked)
     # Uniqueness can only break through a stored row that stays: if customer 7's update is held back, its old email is
     # still taken. Other rules may depend on any row that does not land.
     only_uniqueness = all(rule.function == "is_unique" for rule in rules)
-    rows_that_may_matter = totals["not_replacing"] if only_uniqueness else totals["rows_checked"] - totals["landing"]
+    rows_that_may_matter = totals["stored_rows_kept"] if only_uniqueness else totals["rows_checked"] - totals["landing"]
     if not rows_that_may_matter or not totals["landing"]:
         return
     for rounds_done in count():

@@ -64,7 +64,7 @@ def read_overwritten_rows(view: DatasetView, types: Types) -> DataFrame | None:
         by_the_gate = view.tables.overwritten.read(types)
         frames.append(_select_common_columns(by_the_gate, types))
     if queue.replaced.table.exists():
-        by_old_heals = _read_replaced_by_old_heals(view, queue.states(), types)
+        by_old_heals = _read_replaced_by_old_heals(view, queue.stored_states(), types)
         frames.append(by_old_heals)
         by_heals = queue.replaced.read(types)
         if REPLACED_BY in by_heals.columns:  # heals write it since format 3

@@ -23,6 +23,11 @@ def joined_sql(cells: Sequence[str]) -> str:
     return f"concat_ws({literal(_BETWEEN)}, {parts})" if len(cells) > 1 else parts
 
 
+def form_of_change(before: Cells, after: Cells, with_letters: bool) -> str:
+    """Return the form of a value and of its result, as `Forms.changes` holds them."""
+    return form(joined(before) + _BECOMES + joined(after), with_letters)
+
+
 class OtherCells(Model):
     """Conditions on a row's other cells. They keep a fix away from unsampled rows to which a veto might apply."""
 
@@ -56,10 +61,6 @@ class Forms(Model):
     guarded: bool = False  # the fix has a pattern that could drop anything, so every digit and letter must survive
     bounds: tuple[float, float] | None = None  # for a result that is a number
 
-    def change(self, before: Cells, after: Cells) -> str:
-        """Return the form of this change, as `changes` holds it."""
-        return form(joined(before) + _BECOMES + joined(after), self.with_letters)
-
     def pattern(self) -> str:
         """Return a regular expression for the values of one column that have one of these forms."""
         classes = {"9": "[0-9]"} if self.with_letters else {"9": "[0-9]", "a": "[a-z]+", "A": "[A-Z]+"}
@@ -69,7 +70,7 @@ class Forms(Model):
 
     def covers(self, before: Cells, after: Cells) -> bool:
         """Tell whether the change has a known form, keeps what it must keep, and stays within the bounds."""
-        if self.change(before, after) not in self.changes:
+        if form_of_change(before, after, self.with_letters) not in self.changes:
             return False
         if self.guarded and self._content(before) != self._content(after):
             return False

@@ -87,7 +87,7 @@ def _retry_delay(view: DatasetView, run: dg.DagsterRun, backoff: float) -> float
         return None  # this run closed no pass, or its pass left no row pending
     if closed.outcomes[PENDING] > closed.deferred:  # the deferred wait for the model; the others need only a pass
         return 0
-    outages = [call for call in journal.all(ModelCall) if call.run_id == run.run_id and call.outage]
-    if outages and all(call.lasting for call in outages):  # such as a wrong key, which waiting does not fix
+    outages = [call for call in journal.all(ModelCall) if call.run_id == run.run_id and call.is_outage]
+    if outages and all(call.is_lasting_outage for call in outages):  # such as a wrong key, which waiting does not fix
         return None
     return backoff

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from dqx_heal.errors import ReviewError
-from dqx_heal.healing.settle.undo import Undone, undo, undo_fix
+from dqx_heal.healing.settle.undo import UndoResult, undo_fix, undo_run
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.healing.writer import Writer
 from dqx_heal.medallion.quality_gate import withdraw_restored_rows
@@ -23,7 +23,7 @@ def undo_run_in_datasets(views: Iterable[DatasetView], run_id: str) -> Iterator[
     """Undo a run in each dataset where it merged rows, and yield the lines to show."""
     is_known = False
     for view in views:
-        if undone := _undo_in_target(view, partial(undo, view, run_id=run_id)):
+        if undone := _undo_in_target(view, partial(undo_run, view, run_id=run_id)):
             is_known = True
             yield from _describe(view, undone)
             yield from _describe_next_steps(view, undo_offers(view, run_id=run_id))
@@ -39,8 +39,8 @@ def undo_fix_in_dataset(view: DatasetView, fix_id: str, who: str, why: str = "")
     return [*_describe(view, undone), *_describe_next_steps(view, undo_offers(view, fix_id=fix_id))]
 
 
-def _undo_in_target(view: DatasetView, take_back: Callable[[Writer], Undone | None]) -> Undone | None:
-    def undo_without_withdrawn_rows(writer: Writer) -> Undone | None:
+def _undo_in_target(view: DatasetView, take_back: Callable[[Writer], UndoResult | None]) -> UndoResult | None:
+    def undo_without_withdrawn_rows(writer: Writer) -> UndoResult | None:
         undone = take_back(writer)
         withdraw_restored_rows(view, writer)  # even if nothing was undone: an earlier try may have died before this
         return undone
@@ -48,7 +48,7 @@ def _undo_in_target(view: DatasetView, take_back: Callable[[Writer], Undone | No
     return change_target(view, undo_without_withdrawn_rows)
 
 
-def _describe(view: DatasetView, undone: Undone) -> Iterator[str]:
+def _describe(view: DatasetView, undone: UndoResult) -> Iterator[str]:
     yield f"{view.name}: {undone.removed} removed, {undone.restored} restored, {undone.changed_since} changed since"
     for key in undone.changed_keys:
         yield f"  Left alone, because it has changed or its earlier value is taken: {_describe_key(view, key)}"

@@ -23,7 +23,7 @@ Check = dict[str, Any]  # in DQX's metadata format
 
 
 @dataclass(frozen=True)
-class Listed:
+class LoadedChecks:
     """Checks as they were loaded. `at(index, field, ...)` says where one was written, for an error message."""
 
     checks: list[Check]
@@ -46,7 +46,7 @@ def checks_digest(project: Project, name: str, session: Session) -> str:
     return digest(checks)
 
 
-def list_checks(project: Project, name: str, session: Session) -> Listed:
+def list_checks(project: Project, name: str, session: Session) -> LoadedChecks:
     """Load the dataset's checks, and fill in their variables."""
     dataset = project.datasets[name]
     if source := checks_table(project, name):
@@ -65,10 +65,10 @@ def list_checks(project: Project, name: str, session: Session) -> Listed:
             )
     if problems:
         raise ChecksError("\n".join(dict.fromkeys(problems)))
-    return Listed(checks, listed.at)
+    return LoadedChecks(checks, listed.at)
 
 
-def _from_file(path: str, name: str) -> Listed:
+def _from_file(path: str, name: str) -> LoadedChecks:
     """Read a file that holds a list of checks, or a map from each dataset's name to such a list."""
     document = read_checks_file(path)
     checks = document.content
@@ -76,13 +76,13 @@ def _from_file(path: str, name: str) -> Listed:
     if isinstance(checks, dict):
         checks = {str(key): value for key, value in checks.items()}.get(name)
         within = [name]
-    listed = Listed(checks or [], lambda *key_path: document.at([*within, *key_path]))
+    listed = LoadedChecks(checks or [], lambda *key_path: document.at([*within, *key_path]))
     if not isinstance(listed.checks, list) or not all(isinstance(check, dict) for check in listed.checks):
         raise ChecksError(f"{listed.at()}: expected a list of checks, or a map from dataset to such a list.")
     return listed
 
 
-def _from_table(project: Project, name: str, source: ChecksTable, session: Session) -> Listed:
+def _from_table(project: Project, name: str, source: ChecksTable, session: Session) -> LoadedChecks:
     table = Table(project.locate(source.table), session)
     stamp = table.stamp()
     if stamp is None:
@@ -91,7 +91,7 @@ def _from_table(project: Project, name: str, source: ChecksTable, session: Sessi
     return remembered(("checks", table.location, stamp, source, target), lambda: _read_table(table, source, target))
 
 
-def _read_table(table: Table, source: ChecksTable, target: str) -> Listed:
+def _read_table(table: Table, source: ChecksTable, target: str) -> LoadedChecks:
     """Read the pinned rule set, or else the latest."""
     rows = table.read()
     pinned = source.rule_set_fingerprint
@@ -100,7 +100,7 @@ def _read_table(table: Table, source: ChecksTable, target: str) -> Listed:
     if studio.is_rules_table(rows.columns):
         checked_table = target if source.run_config_name == "default" else source.run_config_name
         location = f"{table.location} (table_fqn {checked_table}; `run_config_name` can name another table)"
-        return Listed(studio.approved_rules(rows, checked_table), lambda *_: location)
+        return LoadedChecks(studio.approved_rules(rows, checked_table), lambda *_: location)
     if missing := {"run_config_name", "check"} - set(rows.columns):
         raise ChecksError(
             f"{table.location} has no column {min(missing)}, so it is no checks table of DQX or of DQX Studio."
@@ -111,7 +111,7 @@ def _read_table(table: Table, source: ChecksTable, target: str) -> Listed:
         rows = rows.where(F.lower("status") == "approved")
     checks = DataFrameConverter.from_dataframe(rows, source.run_config_name, pinned)
     pin = f", rule_set_fingerprint {pinned}" if pinned else ""
-    return Listed(checks, lambda *_: f"{table.location} (run_config_name {source.run_config_name}{pin})")
+    return LoadedChecks(checks, lambda *_: f"{table.location} (run_config_name {source.run_config_name}{pin})")
 
 
 def texts_of(arguments: Mapping[str, Any], names: Iterable[str]) -> list[str]:
@@ -125,7 +125,7 @@ def texts_of(arguments: Mapping[str, Any], names: Iterable[str]) -> list[str]:
     return flatten([arguments.get(name) for name in names])
 
 
-def _arguments_of_each(listed: Listed) -> Iterator[dict[str, Any]]:
+def _arguments_of_each(listed: LoadedChecks) -> Iterator[dict[str, Any]]:
     """Yield each check's arguments, with its `filter` and `for_each_column`. DQX reports a malformed check later."""
     for entry in listed.checks:
         check = entry.get("check")
@@ -133,7 +133,7 @@ def _arguments_of_each(listed: Listed) -> Iterator[dict[str, Any]]:
             yield {"filter": entry.get("filter"), "for_each_column": check.get("for_each_column"), **arguments}
 
 
-def words_in(listed: Listed) -> list[str]:
+def words_in(listed: LoadedChecks) -> list[str]:
     """Return the words in the checks' arguments that may be column names."""
     naming_columns = (*FLAGGED, *NAMES_COLUMNS, "for_each_column")
     texts = [text for arguments in _arguments_of_each(listed) for text in texts_of(arguments, naming_columns)]

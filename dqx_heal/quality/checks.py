@@ -26,7 +26,7 @@ from dqx_heal.model.sql_quoting import quoted
 from dqx_heal.model.violation import DUPLICATE_KEY, KEY_MISSING, TYPE_FUNCTION, Signature, type_rule
 from dqx_heal.quality import results
 from dqx_heal.quality.adapting import Adapted, adapt_rule
-from dqx_heal.quality.check_sources import Listed, list_checks
+from dqx_heal.quality.check_sources import LoadedChecks, list_checks
 from dqx_heal.quality.custom import check_functions
 from dqx_heal.quality.engine import ERRORS, WARNINGS, Engine, offline_client, quiet_dqx
 from dqx_heal.quality.rules import Rule, build_rules
@@ -68,7 +68,7 @@ class RuleSet:
 class ApprovedChecks:
     """The checks that guard one target, with the reference tables that they need."""
 
-    listed: Listed  # the checks as loaded; `listed.at()` says where they are written, for messages
+    listed: LoadedChecks  # the checks as loaded; `listed.at()` says where they are written, for messages
     rule_set: RuleSet
     types: Types
     key: tuple[str, ...]
@@ -217,7 +217,7 @@ def approved_checks_for(
     return ApprovedChecks(listed, rule_set, types, dataset.key, reference, tuple(references))
 
 
-def _build_rule_set(project: Project, name: str, listed: Listed, types: Types, session: Session) -> RuleSet:
+def _build_rule_set(project: Project, name: str, listed: LoadedChecks, types: Types, session: Session) -> RuleSet:
     dataset = project.datasets[name]
     target = Tables(project, name, session).target
     rules = build_rules(listed, check_functions(project))
@@ -234,7 +234,7 @@ def _build_rule_set(project: Project, name: str, listed: Listed, types: Types, s
     return rule_set
 
 
-def _require_resolved(rule_set: RuleSet, listed: Listed, no_rows: DataFrame) -> None:
+def _require_resolved(rule_set: RuleSet, listed: LoadedChecks, no_rows: DataFrame) -> None:
     """Refuse a rule that Spark cannot resolve, for which DQX would mark every row as skipped."""
     if not _analysis_error(rule_set, range(len(rule_set.rules)), no_rows):  # one analysis settles the usual case
         return

@@ -26,7 +26,7 @@ from pyspark.sql import SparkSession
 
 from dqx_heal.errors import ChecksError
 from dqx_heal.model.violation import Signature
-from dqx_heal.quality.check_sources import Check, Listed, texts_of
+from dqx_heal.quality.check_sources import Check, LoadedChecks, texts_of
 from dqx_heal.quality.custom import Functions
 from dqx_heal.quality.functions import FLAGGED, LISTS, NAMES_COLUMNS, NEEDS, QUERY, READ, ROW_FILTER, Needs
 from dqx_heal.quality.sql_parsing import has_window, mentioned
@@ -142,7 +142,7 @@ def columns_without_a_jvm() -> Iterator[None]:
         del os.environ[_CONNECT_MODE]
 
 
-def build_rules(listed: Listed, functions: Functions) -> list[Rule]:
+def build_rules(listed: LoadedChecks, functions: Functions) -> list[Rule]:
     """Build DQX's rules. Where rules on different columns share a name, their signature ids include the columns."""
     dqx_rules = [
         (index, rule)

@@ -18,7 +18,7 @@ def list_lessons(view: DatasetView, learning: Learning | None = None) -> list[Le
     lessons = [
         *(
             all_lessons.unless_refused(lesson)
-            for lesson in all_lessons.sample.teaching.learnt
+            for lesson in all_lessons.sample.teaching.saved_lessons
             if lesson.kind == "trust"
         ),
         *(value_lesson.lesson for value_lesson in all_lessons.value_lessons),

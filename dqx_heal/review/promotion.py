@@ -23,7 +23,7 @@ from dqx_heal.model.decision import APPROVE, FIX, REJECT
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.lesson import Lesson
 from dqx_heal.model.patterns import first_match
-from dqx_heal.model.scope import Forms
+from dqx_heal.model.scope import Forms, form_of_change
 from dqx_heal.model.shapes import letters_of
 from dqx_heal.model.sql_quoting import quoted
 from dqx_heal.model.steps import MapValues, to_playbook_form
@@ -238,8 +238,7 @@ def _changes_letters(value: str, result: str | None) -> bool:
 
 def _forms_of(results: dict[str, str | None], with_letters: bool) -> Forms:
     """Return the forms of these values and their results. `with_letters` keeps the letters, in place of `a` or `A`."""
-    form_of_change = Forms(with_letters=with_letters).change
-    changes = {form_of_change([value], [result]) for value, result in results.items()}
+    changes = {form_of_change([value], [result], with_letters) for value, result in results.items()}
     return Forms(changes=tuple(changes), with_letters=with_letters)
 
 

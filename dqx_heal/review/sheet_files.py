@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.model.base import TextRow
-from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.batches import ReadOptions
 from dqx_heal.sources.names import comparable_name
 from dqx_heal.sources.reading import read_table
 
@@ -53,7 +53,7 @@ class SheetLine:
     def cell(self, column: str) -> str | None:
         return self.cells.get(comparable_name(column))
 
-    def word(self, column: str) -> str:
+    def stripped_cell(self, column: str) -> str:
         """Return a cell without the spaces around it."""
         return (self.cell(column) or "").strip()
 
@@ -67,7 +67,7 @@ def read_sheet_file(file: Path, required: Sequence[str], encoding: str) -> list[
     """Read a sheet that must have the `required` columns."""
     if not file.is_file():
         raise ReviewError(f"{file} does not exist.")
-    table = read_table(file, Reading(encoding, required))
+    table = read_table(file, ReadOptions(encoding, required))
     names = [comparable_name(unescape_cell(name) or "") for name in table.column_names]
     if not set(map(comparable_name, required)) <= set(names) or table.num_rows > MAX_LINES:
         raise ReviewError(f"{file} needs the columns {' and '.join(required)}, and at most {MAX_LINES:,} rows.")
@@ -82,20 +82,20 @@ def answered_lines(
     answered: dict[str, SheetLine] = {}
     row_ids = set()
     for line in lines:
-        word = line.word(column).lower()
+        word = line.stripped_cell(column).lower()
         if not word:
             continue
         if word not in words:
             raise ReviewError(f"{line.location}: {column} is {word!r}; write {hint}, or leave it empty.")
-        row_id = line.word(ID).partition("@")[0]
+        row_id = line.stripped_cell(ID).partition("@")[0]
         if not row_id or row_id in row_ids:
             raise ReviewError(f"{line.location}: its {ID} is missing, or was answered in an earlier row.")
         row_ids.add(row_id)
-        answered[line.word(ID)] = line
+        answered[line.stripped_cell(ID)] = line
     return answered
 
 
 def read_marked_lines(file: Path, encoding: str = "utf-8") -> dict[str, MarkedLine]:
     """Return each line that is marked, by review id."""
     marked = answered_lines(read_sheet_file(file, (ID, MARK), encoding), MARK, _MARKS, "right or wrong")
-    return {name: MarkedLine(line, _MARKS[line.word(MARK).lower()]) for name, line in marked.items()}
+    return {name: MarkedLine(line, _MARKS[line.stripped_cell(MARK).lower()]) for name, line in marked.items()}

@@ -116,7 +116,7 @@ class _LineReader:
         """Return the line's decision, or None if we cannot tell what the person meant."""
         flagged = {column for violation in row["violations"] for column in self.snapshot.rule(violation).read}
         edits, rewrites = compare_with_export(line, exported_cells(row), flagged)
-        rejects = _ACTIONS[line.word(DECISION).lower()] == REJECT
+        rejects = _ACTIONS[line.stripped_cell(DECISION).lower()] == REJECT
 
         # A line with another key may hold another row's cells. We believe it only if it just corrects flagged cells.
         changes_key = bool(edits.keys() & self.mask.dataset.key)

@@ -74,7 +74,7 @@ def _read_answers(view: DatasetView, lines: list[SheetLine]) -> ValueSheet:
     sheet = ValueSheet()
     typed_so_far: dict[tuple[str, str], str] = {}
     for line in lines:
-        typed = unescape_cell(line.word("replacement")) or ""
+        typed = unescape_cell(line.stripped_cell("replacement")) or ""
         if not typed:
             continue
         column, value = _read_value(line, waiting, answerable)
@@ -99,9 +99,9 @@ def _read_answers(view: DatasetView, lines: list[SheetLine]) -> ValueSheet:
 
 def _read_value(line: SheetLine, waiting: dict[str, FlaggedValue], columns: Collection[str | None]) -> tuple[str, str]:
     """Return the column and the value that a line is about. A line without an id may name a value of a later file."""
-    column = unescape_cell(line.word("column")) or ""
+    column = unescape_cell(line.stripped_cell("column")) or ""
     value = unescape_cell(line.cell("value")) or ""
-    value_id = line.word(VALUE_ID)
+    value_id = line.stripped_cell(VALUE_ID)
     if column not in columns:
         raise ReviewError(f"{line.location}: no rule flags single values of a column named {column!r}.")
     if value and value_id in ("", _id_of(column, value)):

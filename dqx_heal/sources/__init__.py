@@ -1,6 +1,6 @@
 """Turns files into rows. `reading.read_rows` is the way in.
 
-To add a format, write a module with `read(content, reading) -> Iterator[Batch]`, list it in `formats.FORMATS`, and add
+To add a format, write a module with `read(content, options) -> Iterator[Batch]`, list it in `formats.FORMATS`, and add
 a row to docs/sources.md. `read_rows` unpacks the file, refuses names that repeat, and limits the size of all batches
 together. The reader itself must keep to these `limits`, as early as it can:
 

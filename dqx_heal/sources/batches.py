@@ -14,7 +14,7 @@ from dqx_heal.sources.names import comparable_name
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The options with which a file is read."""
 
     encoding: str = "utf-8"
@@ -32,11 +32,11 @@ class Reading:
 class ReadAgainError(Exception):
     """Raised by a reader that finds out, part of the way through, that the file needs other options.
 
-    The CSV reader does so for quotes written with a backslash. `sources/reading.py` then starts again with `reading`.
+    The CSV reader does so for quotes written with a backslash. `sources/reading.py` then starts again with `options`.
     """
 
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pyspark.sql import types as T
 
 from dqx_heal.lakehouse.text import Types
-from dqx_heal.sources.conventions import Convention
+from dqx_heal.sources.conventions import ColumnSpelling
 from dqx_heal.sources.reading import DOUBTFUL_COLUMNS, TEXT_BESIDE, WHY_DOUBTFUL, WHY_NOT_A_ROW, Rows
 from dqx_heal.values.evidence import IN_DOUBT
 from dqx_heal.values.missing import is_missing_marker
@@ -19,7 +19,7 @@ BESIDE = "_beside"  # the text that stood to the right of the table
 
 
 def bronze_batches(
-    rows: Rows, names: Mapping[str, str], types: Types, conventions: Mapping[str, Convention]
+    rows: Rows, names: Mapping[str, str], types: Types, conventions: Mapping[str, ColumnSpelling]
 ) -> Iterator[pa.Table]:
     """Yield the lines under our column names, and delete each temporary file of lines after use.
 
@@ -37,7 +37,9 @@ def bronze_batches(
         part.unlink()
 
 
-def _texts_to_cast(lines: pa.Table, types: Types, conventions: Mapping[str, Convention]) -> dict[str, pa.ChunkedArray]:
+def _texts_to_cast(
+    lines: pa.Table, types: Types, conventions: Mapping[str, ColumnSpelling]
+) -> dict[str, pa.ChunkedArray]:
     """Return, for each column that has any, the texts that the cast must read in place of the cells."""
     spellings = {name: convention.respelt(lines[name]) for name, convention in conventions.items()}
     if DOUBTFUL_COLUMNS in lines.column_names:

@@ -33,7 +33,7 @@ class ColumnEvidence(Model):
 
 
 @dataclass(frozen=True)
-class Convention:
+class ColumnSpelling:
     """How one column of one file is spelt."""
 
     evidence: ColumnEvidence  # from this file alone
@@ -52,7 +52,7 @@ class Convention:
         return pa.array(spellings, pa.string()).take(pc.index_in(cells, texts))
 
 
-def conventions_of(rows: Rows, types: Types, earlier: Mapping[str, ColumnEvidence] = {}) -> dict[str, Convention]:
+def conventions_of(rows: Rows, types: Types, earlier: Mapping[str, ColumnEvidence] = {}) -> dict[str, ColumnSpelling]:
     """Return the convention of each number and date column. `types` and `earlier` go by the file's column names.
 
     A cell such as `1.500` has two readings. The evidence for one is the rest of its column, that column in `earlier`
@@ -70,10 +70,10 @@ def conventions_of(rows: Rows, types: Types, earlier: Mapping[str, ColumnEvidenc
     shared = {name: (evidence[name] + past[name]).numbers.model_copy(update={"whole": {}}) for name in types}
     all_columns = sum(shared.values(), NumberEvidence())
 
-    def convention(name: str, kind: T.DataType) -> Convention:
+    def convention(name: str, kind: T.DataType) -> ColumnSpelling:
         if isinstance(kind, _DATE_TYPES):
             dates = DateProof(evidence[name].dates, past[name].dates, rows.serial_dates)
-            return Convention(evidence[name], dates, dates.plain_pattern)
+            return ColumnSpelling(evidence[name], dates, dates.plain_pattern)
         numbers = NumberProof(
             column=evidence[name].numbers,
             earlier=past[name].numbers,
@@ -82,7 +82,7 @@ def conventions_of(rows: Rows, types: Types, earlier: Mapping[str, ColumnEvidenc
             format_uses_point=FORMATS[rows.format].has_numbers,
             has_quoted_numbers=name in rows.numbers_in_text,
         )
-        return Convention(evidence[name], numbers, numbers.plain_pattern)
+        return ColumnSpelling(evidence[name], numbers, numbers.plain_pattern)
 
     return {name: convention(name, kind) for name, kind in types.items()}
 

@@ -11,7 +11,7 @@ from typing import IO
 
 from dqx_heal.errors import SourceError
 from dqx_heal.sources import limits
-from dqx_heal.sources.batches import Batch, ReadAgainError, Reading
+from dqx_heal.sources.batches import Batch, ReadAgainError, ReadOptions
 from dqx_heal.sources.grid import read_grid
 from dqx_heal.sources.headers import HEADER_WITHIN, find_header
 from dqx_heal.sources.lines import LineCells, are_alike, names_in
@@ -36,23 +36,23 @@ class _Dialect:
     has_spaces: bool  # spaces after a separator are no part of the cell
 
 
-def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
+def read(content: IO[bytes], options: ReadOptions) -> Iterator[Batch]:
     r"""Read the usual dialect. If that fails and the file has a `\"`, ask to be read again in Spark's dialect."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL))
-    text = _Text(io.TextIOWrapper(content, reading.encoding))
+    text = _Text(io.TextIOWrapper(content, options.encoding))
     top = text.take_top()
-    dialect = _find_dialect(top, text.separators, reading.wanted)
+    dialect = _find_dialect(top, text.separators, options.wanted)
     lines: Iterable[str] = chain(top, text.lines)
-    if reading.backslash_quotes:
+    if options.backslash_quotes:
         lines = _with_doubled_quotes(lines, dialect.separator)
     if dialect.separator == "\t":
         lines = (_STARTS_WITH_A_QUOTATION.sub(_quoted, line) if '"' in line else line for line in lines)
     reader = _RowReader(lines, dialect)
     try:
-        yield from read_grid(reader.rows(), reading, is_sheet=False, ends_mid_line=reader.ends_mid_line)
+        yield from read_grid(reader.rows(), options, is_sheet=False, ends_mid_line=reader.ends_mid_line)
     except SourceError:
-        if text.has_backslash_quote and not reading.backslash_quotes:
-            raise ReadAgainError(replace(reading, backslash_quotes=True)) from None
+        if text.has_backslash_quote and not options.backslash_quotes:
+            raise ReadAgainError(replace(options, backslash_quotes=True)) from None
         raise
 
 

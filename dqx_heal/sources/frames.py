@@ -16,7 +16,7 @@ from dqx_heal.errors import SourceError, first_line
 from dqx_heal.lakehouse.control.dataset_tables import Session
 from dqx_heal.lakehouse.text import from_arrow
 from dqx_heal.settings import volumes
-from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.batches import ReadOptions
 from dqx_heal.sources.files import File, digest_of, in_order, is_hidden, is_local, local_files, may_be_remote
 from dqx_heal.sources.reading import read_table
 
@@ -106,7 +106,7 @@ class Spool:
         return (from_arrow(spark, rows) for rows in self.tables())
 
 
-def read_frame(path: str, reading: Reading, session: Session) -> DataFrame:
+def read_frame(path: str, options: ReadOptions, session: Session) -> DataFrame:
     """Read a small file, such as a list that a check refers to. Except for remote Parquet, it is held in memory."""
     spark = session()
     files = list_files(path, session)
@@ -114,7 +114,7 @@ def read_frame(path: str, reading: Reading, session: Session) -> DataFrame:
         return spark.read.parquet(as_pattern(path))
     with tempfile.TemporaryDirectory() as folder:
         copies = [Path(fetched(file, session, Path(folder)).path) for file in files]
-        tables = [read_table(copy, reading) for copy in copies]
+        tables = [read_table(copy, options) for copy in copies]
     if not any(table.num_columns for table in tables):
         raise SourceError(f"{path} is empty.")
     return from_arrow(spark, pa.concat_tables(tables, promote_options="default"))

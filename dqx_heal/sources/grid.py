@@ -14,7 +14,7 @@ from pyspark.sql import types as T
 
 from dqx_heal.errors import SourceError
 from dqx_heal.sources import limits
-from dqx_heal.sources.batches import Batch, Reading, require_distinct
+from dqx_heal.sources.batches import Batch, ReadOptions, require_distinct
 from dqx_heal.sources.footers import MAX_FOOTER
 from dqx_heal.sources.headers import HEADER_WITHIN, find_skipped_table, require_header
 from dqx_heal.sources.lines import (
@@ -40,7 +40,7 @@ _SPREADSHEET_ERROR = r"^#(N/A|[¡¿]?\p{Lu}[\p{Lu}/0]+[!?])$"
 
 def read_grid(
     numbered_cells: Iterable[tuple[int, LineCells]],
-    reading: Reading,
+    options: ReadOptions,
     is_sheet: bool,
     ends_mid_line: Callable[[], bool] = lambda: False,
 ) -> Iterator[Batch]:
@@ -54,16 +54,16 @@ def read_grid(
         return
     candidates = without_notes(top) if is_sheet else top
     limits.require_few_columns(max(extent(line.cells) for line in candidates))
-    index = require_header(candidates, reading)
+    index = require_header(candidates, options)
     header = candidates[index]
-    table = _Table(header.cells, earlier_types={}, reading=reading, is_sheet=is_sheet)
+    table = _Table(header.cells, earlier_types={}, options=options, is_sheet=is_sheet)
     if above := find_skipped_table(candidates, index):
         notice = f"row {above.number} starts a table above the header in row {header.number}. It is skipped."
         yield Batch(pa.table({}), table.types, notices=[notice])
     for line in chain((line for line in top if line.number > header.number), lines):
         if table.is_header(line):
             yield table.take_batch(is_the_end=True)
-            table = _Table(line.cells, table.types, reading, is_sheet)
+            table = _Table(line.cells, table.types, options, is_sheet)
             continue
         table.add(line)
         if table.held_bytes > limits.BATCH_BYTES:
@@ -121,7 +121,7 @@ class _Table:
     """One header, and the lines below it that are not yet in a batch."""
 
     def __init__(
-        self, header: LineCells, earlier_types: dict[str, T.DataType], reading: Reading, is_sheet: bool
+        self, header: LineCells, earlier_types: dict[str, T.DataType], options: ReadOptions, is_sheet: bool
     ) -> None:
         self.width = extent(header)
         limits.require_few_columns(self.width)
@@ -130,7 +130,7 @@ class _Table:
         self.names = [earlier_names.get(comparable_name(cell), cell.strip()) for cell in header[: self.width]]
         self.types = earlier_types | {name: T.StringType() for name in self.names if name}
         self.held_bytes = 0
-        self._verbatim = reading.verbatim
+        self._verbatim = options.verbatim
         self._is_sheet = is_sheet
         self._comparable_names = names_in(header)
         as_typed = [text for cell in header for text in (cell, cell.strip()) if text.strip()]

@@ -22,7 +22,7 @@ from collections.abc import Sequence
 from itertools import islice, pairwise
 
 from dqx_heal.errors import SourceError
-from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.batches import ReadOptions
 from dqx_heal.sources.lines import Line, LineCells, are_alike, cell_at, extent, filled_cells, is_number, names_in
 
 HEADER_WITHIN = 50  # filled lines
@@ -97,18 +97,18 @@ def _is_all_words(cells: LineCells) -> bool:
     return len(names) > 1 and not any(map(is_number, names.values()))
 
 
-def require_header(top: Sequence[Line], reading: Reading) -> int:
+def require_header(top: Sequence[Line], options: ReadOptions) -> int:
     """Return the index of the header. Refuse the file if it has none, or if to go on would lose or misname cells."""
-    index = find_header([line.cells for line in top], reading.wanted)
+    index = find_header([line.cells for line in top], options.wanted)
     if index is None:
-        names = ", ".join(islice(dict.fromkeys(reading.expected), 8))
+        names = ", ".join(islice(dict.fromkeys(options.expected), 8))
         raise SourceError(
             f"its first {HEADER_WITHIN} rows hold no header with {names}. "
             "Add a row of column names, or check that this file belongs here."
         )
-    if not reading.wanted:
+    if not options.wanted:
         index = _skip_summaries(top, index)
-    if not reading.wanted and _is_like_the_rows_below(top[index].cells, [line.cells for line in top[index + 1 :]]):
+    if not options.wanted and _is_like_the_rows_below(top[index].cells, [line.cells for line in top[index + 1 :]]):
         raise SourceError(f"row {top[index].number} looks like data, and not like a header. Add a row of column names.")
     _require_one_header_line(top, index)
     if data := _data_above(top, index):

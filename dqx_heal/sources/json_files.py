@@ -14,7 +14,7 @@ from dqx_heal.errors import SourceError
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.fields import to_json
 from dqx_heal.sources import limits
-from dqx_heal.sources.batches import Batch, Reading
+from dqx_heal.sources.batches import Batch, ReadOptions
 from dqx_heal.sources.json_scanner import Record, Scanner
 from dqx_heal.sources.json_wrappers import unwrap
 from dqx_heal.values.numbers import may_be_thousands
@@ -32,8 +32,8 @@ _NUMBERS: list[T.DataType] = [_LONG, _HUGE_INTEGER, _DOUBLE]  # from narrow to w
 _BYTES_PER_FIELD = 2 * limits.PYTHON_BYTES_PER_CELL  # a row is a dict, so it holds each cell's name as well
 
 
-def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
-    records, notices = unwrap(iter(Scanner(io.TextIOWrapper(content, reading.encoding))), reading.wanted)
+def read(content: IO[bytes], options: ReadOptions) -> Iterator[Batch]:
+    records, notices = unwrap(iter(Scanner(io.TextIOWrapper(content, options.encoding))), options.wanted)
     shapes: dict[str, Shape] = {}
     rows: list[TextRow] = []
     line_numbers: list[int] = []

@@ -12,7 +12,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from dqx_heal.errors import SourceError
 from dqx_heal.sources import limits
-from dqx_heal.sources.batches import Batch, Reading, require_distinct
+from dqx_heal.sources.batches import Batch, ReadOptions, require_distinct
 
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _MAX_ROWS = 65_536  # read at a time
@@ -31,7 +31,7 @@ _SPARK_EQUIVALENTS: list[tuple[Callable[[pa.DataType], bool], pa.DataType]] = [
 ]
 
 
-def read(content: IO[bytes], _: Reading) -> Iterator[Batch]:
+def read(content: IO[bytes], _: ReadOptions) -> Iterator[Batch]:
     file_bytes = content.seek(0, io.SEEK_END)
     file = pq.ParquetFile(content, coerce_int96_timestamp_unit="us")
     schema = file.schema_arrow

@@ -14,7 +14,7 @@ from pyspark.sql import types as T
 from dqx_heal.errors import SourceError, first_line
 from dqx_heal.lakehouse.text import Types
 from dqx_heal.sources import limits
-from dqx_heal.sources.batches import Batch, ReadAgainError, Reading, require_distinct
+from dqx_heal.sources.batches import Batch, ReadAgainError, ReadOptions, require_distinct
 from dqx_heal.sources.files import File, open_unpacked
 from dqx_heal.sources.formats import FORMATS
 from dqx_heal.sources.names import comparable_name
@@ -65,51 +65,55 @@ class Rows:
 
 
 def read_rows(
-    file: File, reading: Reading, spool: Path, partition: Mapping[str, str | None] = {}, batches: int | None = None
+    file: File,
+    options: ReadOptions,
+    spool: Path,
+    partition: Mapping[str, str | None] = {},
+    max_batches: int | None = None,
 ) -> Rows:
-    """Read a local file, or only so many `batches` of it, into a folder under `spool`. An error does not name the file.
+    """Read a local file, up to `max_batches`, into a folder under `spool`. An error does not name the file.
 
     `partition` holds the columns that the file's folders give it.
     """
     rows = Rows()
     folder = Path(tempfile.mkdtemp(dir=spool))
     try:
-        for file_format, batch in islice(_read_batches(file, reading), batches):
+        for file_format, batch in islice(_read_batches(file, options), max_batches):
             rows.format = file_format
             _store(_with_partition(batch, partition), rows, folder)
             bytes_if_all_empty = limits.ARROW_BYTES_PER_CELL * rows.count * len(rows.types)
             limits.require_modest_growth(max(rows.unpacked_bytes, bytes_if_all_empty), Path(file.path).stat().st_size)
     except ReadAgainError as again:  # the reader found midway that it needs other options, as for `\"` in a CSV file
-        return read_rows(file, again.reading, spool, partition, batches)
+        return read_rows(file, again.options, spool, partition, max_batches)
     require_distinct(rows.types)
     if len(rows.notices) > MAX_NOTICES:
         rows.notices[MAX_NOTICES:] = [f"there are {len(rows.notices) - MAX_NOTICES:,} more such remarks."]
     return rows
 
 
-def read_table(path: Path, reading: Reading) -> pa.Table:
+def read_table(path: Path, options: ReadOptions) -> pa.Table:
     """Read a small file into memory, with every filled line as a row."""
     with tempfile.TemporaryDirectory() as spool:
         try:
-            rows = read_rows(File(str(path)), replace(reading, verbatim=True), Path(spool))
+            rows = read_rows(File(str(path)), replace(options, verbatim=True), Path(spool))
         except SourceError as error:
             raise SourceError(f"{path}: {error}") from error
         no_rows = pa.schema(dict.fromkeys(rows.types, pa.string())).empty_table()
         return pa.concat_tables(list(rows.batches()) or [no_rows])
 
 
-def _read_batches(file: File, reading: Reading) -> Iterator[tuple[str, Batch]]:
+def _read_batches(file: File, options: ReadOptions) -> Iterator[tuple[str, Batch]]:
     try:
         with open_unpacked(file) as (file_format, content):
             if Path(file.path).stat().st_size:
-                for batch in import_module(FORMATS[file_format].module).read(content, reading):
+                for batch in import_module(FORMATS[file_format].module).read(content, options):
                     yield file_format, batch
     except (SourceError, ReadAgainError):
         raise
     except UnicodeEncodeError as error:
         raise SourceError("it holds half of a character (a lone surrogate), which cannot be stored.") from error
     except UnicodeError as error:
-        raise SourceError(f"it is not {reading.encoding} text. Set the right `encoding` ({error}).") from error
+        raise SourceError(f"it is not {options.encoding} text. Set the right `encoding` ({error}).") from error
     except Exception as error:  # on a damaged file the libraries raise nearly any type, and the other files must land
         raise SourceError(f"it cannot be read, and may be damaged or cut off: {first_line(error)}") from error
 

@@ -11,7 +11,7 @@ from dqx_heal.lakehouse.backend.tables import Table
 from dqx_heal.lakehouse.control.dataset_tables import Session, Tables
 from dqx_heal.model.base import digest
 from dqx_heal.settings.project import Project
-from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.batches import ReadOptions
 from dqx_heal.sources.files import ZIP, format_of
 from dqx_heal.sources.frames import list_files, read_frame
 
@@ -34,7 +34,7 @@ def reference_location(project: Project, reference: str, session: Session) -> st
 def _read(project: Project, reference: str, encoding: str, session: Session) -> DataFrame:
     table = _table(project, reference, session)
     if table is None:
-        return read_frame(project.path(reference), Reading(encoding), session)
+        return read_frame(project.path(reference), ReadOptions(encoding), session)
     if not table.exists():
         raise ChecksError(f"The reference {reference} has no table yet at {table.location}.")
     return table.read()

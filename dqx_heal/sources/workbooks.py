@@ -18,7 +18,7 @@ from openpyxl.utils.datetime import WINDOWS_EPOCH
 
 from dqx_heal.errors import SourceError
 from dqx_heal.sources import limits
-from dqx_heal.sources.batches import Batch, Reading
+from dqx_heal.sources.batches import Batch, ReadOptions
 from dqx_heal.sources.grid import filled_lines, read_grid, top_lines, without_notes
 from dqx_heal.sources.headers import find_header
 from dqx_heal.sources.lines import Doubtful, LineCells, are_alike, cell_at, extent, is_number, names_in
@@ -27,7 +27,7 @@ from dqx_heal.sources.sheet_columns import MixedUnits, SwappedDates
 from dqx_heal.sources.sheets import MergedRange, NumberCell, Percentage, Sheet, SparseRow
 
 
-def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
+def read(content: IO[bytes], options: ReadOptions) -> Iterator[Batch]:
     warnings.filterwarnings("ignore", module="openpyxl")  # it warns of each feature that it would not save again
     if not zipfile.is_zipfile(content):
         raise SourceError(
@@ -38,7 +38,7 @@ def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
     workbook = ExcelReader(content, read_only=True, keep_links=False)
     with closing(workbook.archive), tempfile.TemporaryFile() as spool:
         sheets = _open_sheets(workbook, file_bytes)
-        sheet = _sheet_named(reading.sheet, sheets) if reading.sheet else _sheet_with_the_table(sheets, reading.wanted)
+        sheet = _sheet_named(options.sheet, sheets) if options.sheet else _sheet_with_the_table(sheets, options.wanted)
         # We go through the rows twice: these three count what each column holds, and then judge each cell by that.
         scales, units, dates = _Scales(), MixedUnits(), SwappedDates()
         _spool_rows(sheet, spool, file_bytes, [scales, units, dates])
@@ -46,10 +46,10 @@ def read(content: IO[bytes], reading: Reading) -> Iterator[Batch]:
         with_unit_doubts = map(units.with_doubts, rows)
         with_all_doubts = map(dates.with_doubts, with_unit_doubts)
         filled_rows = _fill_merged_cells(with_all_doubts, sheet.merged_ranges, sheet.filled_columns)
-        notices = [] if reading.sheet else _name_unread_sheets(sheets, sheet)
+        notices = [] if options.sheet else _name_unread_sheets(sheets, sheet)
         if notices:
             yield Batch(pa.table({}), {}, notices=notices)
-        for batch in read_grid(_as_grid(filled_rows), reading, is_sheet=True):
+        for batch in read_grid(_as_grid(filled_rows), options, is_sheet=True):
             yield replace(batch, serial_dates=workbook.wb.epoch == WINDOWS_EPOCH)
 
 

@@ -74,7 +74,7 @@ def _run_probes(current: Pass, writer: Writer, taken: TakenSample) -> Proposed:
         fixes=findings.fixes,
         diagnoses=[*findings.diagnoses, *too_long],
         has_patches=write_row_patches(view, writer, "probe", findings.row_fixes, findings.suggestions),
-        still_open=list(findings.left),
+        still_open=list(findings.unmended),
         unfinished=sorted(unfinished),
     )
 
@@ -106,7 +106,7 @@ def _prepare_peer_polls(current: Pass, taken: TakenSample, probing: Probing) -> 
         for column in dependency.columns
     }
     polls = PeerPolls(taken.sample, view.project.probes, determinants)
-    unfixed_rules = [] if taken.is_whole else [taken.sample.signatures[name] for name in probing.left]
+    unfixed_rules = [] if taken.is_whole else [taken.sample.signatures[name] for name in probing.unmended]
     related = {rule.id: [name for column in rule.columns for name in polls.related(column)] for rule in unfixed_rules}
     rules_with_peers = [rule for rule in unfixed_rules if related[rule.id]]
     if not rules_with_peers:

@@ -142,9 +142,9 @@ def _revive_superseded_rows(view: DatasetView, writer: Writer, closed: Closed | 
     queue = writer.queue
     # A newer version may have been dropped by the last pass, or just now by a person (on shelf 0).
     recent_sql = f"pass_no = {closed.pass_no} OR shelf = 0" if closed and closed.to_revive else "shelf = 0"
-    has_versions = versions.count_versions_to_revive(queue, among=recent_sql) > 0
+    has_versions = versions.count_versions_to_revive(queue, dropped_where=recent_sql) > 0
     if has_versions:
-        _update_queue(writer, versions.revive_older_versions(view, queue, among=recent_sql))
+        _update_queue(writer, versions.revive_older_versions(view, queue, dropped_where=recent_sql))
     losers = tie_break_losers.revive_losers(view, queue)
     _update_queue(writer, losers)
     return has_versions or losers is not None

@@ -146,7 +146,7 @@ class DateEvidence(Model):
 class DateProof:
     """Reads a column's dates, as far as the evidence proves them."""
 
-    column: DateEvidence  # this delivery's values
+    this_delivery: DateEvidence
     earlier: DateEvidence = field(default_factory=DateEvidence)  # the same column in earlier deliveries
     serials_count_from_1900: bool = True  # false in workbooks from old Macs
 
@@ -156,10 +156,10 @@ class DateProof:
         Otherwise return IN_DOUBT if a cast would guess at the text, and None if it would refuse it.
         """
         readings = date_readings(text)
-        is_iso_column = 2 * self.column.iso > self.column.total
+        is_iso_column = 2 * self.this_delivery.iso > self.this_delivery.total
         if is_iso_column and is_placeholder_date(text):
             return None  # a stray such as `1 Jan 1900` says that the date is missing
-        if self.column.may_be_year_day_month(text) or self._all_deliveries.may_be_year_day_month(text):
+        if self.this_delivery.may_be_year_day_month(text) or self._all_deliveries.may_be_year_day_month(text):
             return IN_DOUBT
         for way, reading in readings.items():
             if not reading.is_one_instant:
@@ -172,27 +172,29 @@ class DateProof:
     @property
     def plain_pattern(self) -> str:
         """Return the pattern of the cells that a cast reads rightly as they are."""
-        in_doubt = self.column.separators_of_year_day_month | self._all_deliveries.separators_of_year_day_month
+        in_doubt = self.this_delivery.separators_of_year_day_month | self._all_deliveries.separators_of_year_day_month
         return "^$" if "-" in in_doubt else ISO_PATTERN  # beside `2026-25-03`, only an empty cell is safe
 
     @cached_property
     def _all_deliveries(self) -> DateEvidence:
-        return self.column + self.earlier
+        return self.this_delivery + self.earlier
 
     def _proves(self, way: str, separator: str, has_one_meaning: bool) -> bool:
         """Return whether a date may be read this way. This delivery decides if it can, and else all deliveries do."""
         if way == UNMISTAKABLE:
             return True
         if way == SERIAL:
-            return self.serials_count_from_1900 and 2 * self.column.serial > self.column.total  # most are like `46023`
-        if self.column.is_mostly_iso(separator):
+            return (
+                self.serials_count_from_1900 and 2 * self.this_delivery.serial > self.this_delivery.total
+            )  # most are like `46023`
+        if self.this_delivery.is_mostly_iso(separator):
             return False  # a stray is damage, which the heal judges and records
-        orders_seen = self.column.witnesses.get(separator, {})
+        orders_seen = self.this_delivery.witnesses.get(separator, {})
         if set(orders_seen) == {DAY_FIRST, MONTH_FIRST}:
             return False  # it has both `25/03/2026` and `03/25/2026`
         if has_one_meaning:
             return True  # `25/03/2026`, or `03/03/2026`
-        if orders_seen.get(way, 0) >= MIN_WITNESSES and self.column.proven_order(separator) == way:
+        if orders_seen.get(way, 0) >= MIN_WITNESSES and self.this_delivery.proven_order(separator) == way:
             return True
         return self._all_deliveries.proven_order(separator) == way
 

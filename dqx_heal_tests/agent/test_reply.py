@@ -96,4 +96,4 @@ def test_the_schema_has_only_what_databricks_accepts():
 def test_a_call_stored_in_format_2_opens(stored, outage, lasting, kind):
     fields = {"signature": "s", "question_id": "q", "model": "m", "prompt": "{}", "reply": "", "tokens": 7}
     call = ModelCall.model_validate_json(json.dumps(fields | stored))
-    assert (call.outage, call.lasting, call.failure and call.failure.kind) == (outage, lasting, kind)
+    assert (call.is_outage, call.is_lasting_outage, call.failure and call.failure.kind) == (outage, lasting, kind)

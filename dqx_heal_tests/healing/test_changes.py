@@ -8,7 +8,7 @@ from pyspark.sql import types as T
 from dqx_heal.healing.apply.cells import Cells
 from dqx_heal.healing.apply.changes import with_fixed_cells
 from dqx_heal.model.fix import Fix
-from dqx_heal.model.scope import Forms, OtherCells, joined
+from dqx_heal.model.scope import Forms, OtherCells, form_of_change, joined
 from dqx_heal.model.steps import apply_steps
 
 CHAINS = [
@@ -34,7 +34,9 @@ def test_spark_agrees_with_python_on_the_rows_that_a_scope_covers(spark):
         fix = Fix(signature="s", source="probe", method="m", steps={"v": chain})
         forms = Forms(with_letters=index % 2, guarded=index % 4 < 2, bounds=(1, 100) if index % 3 == 0 else None)
         seen = [[[cells[n] for n in fix.columns] for cells in (row, apply_steps(fix.steps, row))] for row in rows[:300]]
-        forms = forms.model_copy(update={"changes": tuple({forms.change(*pair) for pair in seen[20:]})})
+        forms = forms.model_copy(
+            update={"changes": tuple({form_of_change(*pair, forms.with_letters) for pair in seen[20:]})}
+        )
         fixes.append(fix.replace(forms=forms, only_values=[joined(before) for before, _ in seen[:20]]))
     nothing = pa.nulls(len(rows), pa.map_(pa.string(), pa.string()))
     data = pa.table(

@@ -18,7 +18,7 @@ from dqx_heal import api
 from dqx_heal.errors import BusyError
 from dqx_heal.healing.pass_records import Merging, Opened
 from dqx_heal.healing.settle import upkeep
-from dqx_heal.healing.settle.undo import undo
+from dqx_heal.healing.settle.undo import undo_run
 from dqx_heal.healing.writer import Writer
 from dqx_heal.lakehouse.backend import commits
 from dqx_heal.lakehouse.control.dataset_tables import shared_records
@@ -155,7 +155,7 @@ def raced(spark, tmp_path_factory):
         spark.sql(f"UPDATE {lake.view().tables.target.sql_name} SET country = 'GB' WHERE id = 2")
         view = lake.view()
         writer = Writer.of(view.tables, "undo")
-        seen.second_undo = undo(view, writer, run_id)
+        seen.second_undo = undo_run(view, writer, run_id)
         writer.release()
         lake.heal()
         seen.target_after_next_heal = lake.target("id", "country")
@@ -199,7 +199,7 @@ def test_an_undo_that_loses_its_lease_writes_no_more(delivered):
                 raise BusyError("another run holds the dataset")
 
     with pytest.raises(BusyError):
-        undo(view, Writer("undo", "apply", view.tables, LostAfterTheMerge()), "healing")
+        undo_run(view, Writer("undo", "apply", view.tables, LostAfterTheMerge()), "healing")
     assert delivered.statuses(2) == ["merged"]
 
 

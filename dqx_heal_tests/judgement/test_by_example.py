@@ -9,7 +9,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from dqx_heal.api import HealError, learn_transform
-from dqx_heal.judgement.by_example.search import Transform
+from dqx_heal.judgement.by_example.search import LearntPrograms
 from dqx_heal.model.steps import Chain, apply_steps, to_playbook_form
 from dqx_heal_tests.benchmarks.by_example import read_tasks
 
@@ -28,7 +28,7 @@ def test_three_examples_teach_exactly_their_transform(name):
 def test_a_learnt_chain_is_one_that_a_playbook_could_hold(name):
     pairs = TASKS.get(name) or [(f"{n}{'ab, c-d ' * 20}", f"<{n}>") for n in (1, 22, 333, 4)]
     before, after = pairs[3]
-    steps = [to_playbook_form(step) for step in Transform(pairs[:3]).predict(before).steps]
+    steps = [to_playbook_form(step) for step in LearntPrograms(pairs[:3]).predict(before).steps]
     assert apply_steps({"v": TypeAdapter(Chain).validate_python(steps)}, {"v": before}) == {"v": after}
 
 

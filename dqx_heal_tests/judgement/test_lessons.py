@@ -52,7 +52,7 @@ def test_a_contradicting_answer_suspends_a_mapping(third):
 
 def test_a_withdrawn_lesson_is_not_tried():
     bench = statuses(*["settled"] * 3).answer(0, status="paid").answer(1, status="paid")
-    bench.told(withdrawn=frozenset({bench.lessons("mapping")[0].id}))
+    bench.told(withdrawn_lessons=frozenset({bench.lessons("mapping")[0].id}))
     assert (bench.probed(), bench.findings.diagnoses, standing(bench, "mapping")) == ({}, [], ["withdrawn"])
 
 

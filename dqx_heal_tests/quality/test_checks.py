@@ -14,7 +14,7 @@ from dqx_heal.errors import ChecksError
 from dqx_heal.lakehouse.casts import AnyNumber, from_text
 from dqx_heal.lakehouse.text import types_of
 from dqx_heal.quality import functions
-from dqx_heal.quality.check_sources import Listed, checks_digest, list_checks, tables_checked_against
+from dqx_heal.quality.check_sources import LoadedChecks, checks_digest, list_checks, tables_checked_against
 from dqx_heal.quality.checks import ERRORS, WARNINGS, approved_checks_for, offline_client
 from dqx_heal.quality.rules import build_rules, columns_without_a_jvm
 from dqx_heal.quality.sql_parsing import compared_as_numbers, mentioned, unknown_names
@@ -29,7 +29,7 @@ def in_file(tmp_path, checks, **dataset):
 
 def signature(entry, columns, own=()):
     with columns_without_a_jvm():
-        [rule] = build_rules(Listed([entry], lambda *_: "here"), {})
+        [rule] = build_rules(LoadedChecks([entry], lambda *_: "here"), {})
         return rule.signature(columns, own)
 
 

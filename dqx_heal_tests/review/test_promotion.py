@@ -7,7 +7,7 @@ import yaml
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.pass_records import Closed, Proposed
-from dqx_heal.model.scope import Forms
+from dqx_heal.model.scope import Forms, form_of_change
 from dqx_heal.review.playbook_text import append_entries, remove_entries
 from dqx_heal.review.promotion import promotion
 from dqx_heal.settings.documents import TextLoader
@@ -63,7 +63,7 @@ def test_a_promoted_mapping_needs_no_condition(tmp_path):
 
 def test_a_well_proven_fix_keeps_to_the_forms_that_had_a_witness(tmp_path):
     store = Store(tmp_path).heal([row(1)])
-    forms = Forms(changes=(Forms(with_letters=True).change(["12 kg"], ["12"]),), with_letters=True)
+    forms = Forms(changes=(form_of_change(["12 kg"], ["12"], with_letters=True),), with_letters=True)
     fix = rival("pay_type", {"pay": DIGITS_ONLY}, forms=forms, only_values=["${x}'"])
     closed = store.view.tables.journal.latest(Closed).model_copy(update={"merged_by_fix": {fix.id: 10}})
     store.tables.journal.add(Proposed(pass_no=1, stage="probe", fixes=[fix]), closed)

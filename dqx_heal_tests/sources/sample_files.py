@@ -13,7 +13,7 @@ from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.ddl import parse_schema
 from dqx_heal.lakehouse.text import types_of
 from dqx_heal.settings.project import load_project
-from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.batches import ReadOptions
 from dqx_heal.sources.bronze_rows import NOT_A_ROW, READ_AS, bronze_batches
 from dqx_heal.sources.conventions import conventions_of
 from dqx_heal.sources.files import File
@@ -73,7 +73,7 @@ def zipped(**members):
 def lines_of(folder, name, content, expected=("id",), schema="", earlier={}):  # noqa: B006
     """Read one file. Return its notices, and each line as a list: `?` is a cell in doubt, `left out` no row."""
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    rows = read_rows(File(str(folder / name)), Reading(expected=expected), folder)
+    rows = read_rows(File(str(folder / name)), ReadOptions(expected=expected), folder)
     types = types_of(parse_schema(schema)) if schema else {}
     conventions = conventions_of(rows, types, earlier)
     lines = []

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from dqx_heal.sources import limits
-from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.batches import ReadOptions
 from dqx_heal.sources.files import File
 from dqx_heal.sources.reading import read_rows
 from dqx_heal_tests.sources.sample_files import parquet, rows_of
@@ -30,7 +30,7 @@ def test_memory_does_not_grow_with_a_file(tmp_path, monkeypatch, name, line):
     def peak(count):
         (tmp_path / name).write_text("id,name\n" * (name == "a.csv") + "".join(map(line.format, range(count))))
         tracemalloc.start()
-        assert read_rows(File(str(tmp_path / name)), Reading(), tmp_path).count == count
+        assert read_rows(File(str(tmp_path / name)), ReadOptions(), tmp_path).count == count
         peak_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak_bytes
@@ -44,7 +44,7 @@ def test_memory_does_not_grow_with_a_file(tmp_path, monkeypatch, name, line):
 def test_a_parquet_text_that_repeats_comes_in_small_batches(tmp_path, monkeypatch, cell):
     monkeypatch.setattr(limits, "BATCH_BYTES", 500_000)
     (tmp_path / "a.parquet").write_bytes(parquet(id=[cell] * 2_000))
-    rows = read_rows(File(str(tmp_path / "a.parquet")), Reading(), tmp_path)
+    rows = read_rows(File(str(tmp_path / "a.parquet")), ReadOptions(), tmp_path)
     assert rows.count == 2_000
     assert max(batch.nbytes for batch in rows.batches()) < 1_000_000
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from dqx_heal.authoring.validation import problems_in
-from dqx_heal.sources.batches import Reading
+from dqx_heal.sources.batches import ReadOptions
 from dqx_heal.sources.reading import read_table
 from dqx_heal_tests.sources.sample_files import ANN, BOTH, parquet, project, rows_of, workbook, zipped
 
@@ -126,7 +126,7 @@ def test_a_null_as_databases_write_it_is_null(take):
 
 def test_a_small_table_is_read_verbatim(tmp_path):
     (tmp_path / "a.csv").write_text("id,n\n\\N,1\nb,2\nTotal,3\n")
-    assert read_table(tmp_path / "a.csv", Reading())["id"].to_pylist() == ["\\N", "b", "Total"]
+    assert read_table(tmp_path / "a.csv", ReadOptions())["id"].to_pylist() == ["\\N", "b", "Total"]
 
 
 def test_folders_give_columns(take):

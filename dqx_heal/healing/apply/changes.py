@@ -55,14 +55,14 @@ def _history_fields(fix: Fix, run_id: str) -> dict[str, Any]:
     return fields | {"confidence": fix.confidence, "evidence": fix.evidence.to_stored(), "run_id": run_id}
 
 
-def change(fix: Fix, cells: Column, **overrides: Any) -> Column:
+def history_entry(fix: Fix, cells: Column, **overrides: Any) -> Column:
     """Return one entry of a row's history."""
     values = _history_fields(fix, run_id="") | overrides
     return F.struct(*[F.lit(value).alias(name) for name, value in values.items()], cells.alias("cells")).cast(CHANGE)
 
 
 def _change_sql(fix: Fix, run_id: str, cells_sql: str) -> str:
-    """Like `change`, but as SQL. The only number is the confidence, which the suffix `D` makes a double."""
+    """Like `history_entry`, but as SQL. The only number is the confidence, which the suffix `D` makes a double."""
     values = {
         name: literal(value) if isinstance(value, str) else f"{value!r}D"
         for name, value in _history_fields(fix, run_id).items()
@@ -165,12 +165,12 @@ def _where_result(fix: Fix, columns_of_text: list[str]) -> Column:
     return F.when(F.array_contains(F.col(BOOKKEEPING)["violations"], fix.signature), F.expr(where_sql))
 
 
-def _applies_sql(plan: _Projections, fix: Fix, rank: int, in_doubt: str) -> str:
+def _applies_sql(plan: _Projections, fix: Fix, rank: int, in_doubt_sql: str) -> str:
     """Return SQL for whether the row is one that the fix may be tried on."""
     tests = [f"status = '{PENDING}'", f"array_contains(violations, {literal(fix.signature)})"]
     tests.append(f"NOT array_contains(tried, '{fix.id}')")  # `tried` has the fixes that failed on this row
     if fix.inferred:
-        tests.append(f"NOT {in_doubt}")
+        tests.append(f"NOT {in_doubt_sql}")
     if fix.where:
         tests.append(f"__where_{rank}")
     if fix.needs:  # the row must also have one of these violations
@@ -182,8 +182,10 @@ def _applies_sql(plan: _Projections, fix: Fix, rank: int, in_doubt: str) -> str:
     return f"coalesce({' AND '.join(tests)}, false)"
 
 
-def _plan_fix(plan: _Projections, fix: Fix, rank: int, run_id: str, has_patches: bool, in_doubt: str) -> _PlannedFix:
-    applies = plan.add(0, _applies_sql(plan, fix, rank, in_doubt))
+def _plan_fix(
+    plan: _Projections, fix: Fix, rank: int, run_id: str, has_patches: bool, in_doubt_sql: str
+) -> _PlannedFix:
+    applies = plan.add(0, _applies_sql(plan, fix, rank, in_doubt_sql))
     if fix.tabled and has_patches:  # its entry is ready in the row's `tabled`, if it has one for this row
         position = f"array_position(tabled.fix_id, '{fix.id}')"  # counts from 1, and `get` from 0
         return _PlannedFix(f"{applies} AND {position} > 0", f"get(tabled, CAST({position} AS INT) - 1)")
@@ -199,7 +201,7 @@ def with_changes(
     fixes: Sequence[Fix],
     run_id: str,
     patches: Sequence[DataFrame] = (),
-    in_doubt: str = "false",
+    in_doubt_sql: str = "false",
 ) -> DataFrame:
     """Add three columns that say what the fixes do to each row.
 
@@ -207,13 +209,13 @@ def with_changes(
     with those changes. `guesses` has the suggestions that wait for a person.
 
     Each of `patches` has, once per `row_id`, the `accepted` changes of tabled fixes and the `doubted` ones. Without
-    any, a tabled fix claims every row in its scope. `in_doubt` is SQL for the rows that take no inferred fix.
+    any, a tabled fix claims every row in its scope. `in_doubt_sql` is SQL for the rows that take no inferred fix.
     """
     columns = rows.columns
     plan = _Projections(cells)
     rows = _with_where_results(rows, cells, {f"__where_{rank}": fix for rank, fix in enumerate(fixes) if fix.where})
     rows = _with_tabled(rows, patches)
-    planned = [_plan_fix(plan, fix, rank, run_id, bool(patches), in_doubt) for rank, fix in enumerate(fixes)]
+    planned = [_plan_fix(plan, fix, rank, run_id, bool(patches), in_doubt_sql) for rank, fix in enumerate(fixes)]
     level = plan.next_level
     first_rank = {}  # for each signature, the column with the rank of the first fix that covers the row
     for signature in dict.fromkeys(fix.signature for fix in fixes):

@@ -102,7 +102,7 @@ def _with_newness_by_delivery(view: DatasetView, rows: DataFrame, delivered: Col
 def _last_deliveries_of_merged_rows(view: DatasetView) -> DataFrame:
     """Return `stored_hash` and `merged_delivery` for the stored rows that are as a heal wrote them."""
     stored_hashes = view.tables.stored.read().select("stored_hash")
-    merged = view.tables.queue.states().where(F.col("status") == MERGED)
+    merged = view.tables.queue.stored_states().where(F.col("status") == MERGED)
     merged = merged.select(F.col("merged_hash").alias("stored_hash"), "delivered_at")
     merged = merged.join(stored_hashes, "stored_hash", "left_semi")
     return merged.groupBy("stored_hash").agg(F.max("delivered_at").alias("merged_delivery"))

@@ -73,7 +73,7 @@ def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
     return Teaching(
         answers=answers_of(view, decisions, signatures),
         refused=[fix for fix, lesson in refusals(feedback) if lesson.status == "active"],
-        withdrawn=frozenset(lesson_withdrawn_at),
+        withdrawn_lessons=frozenset(lesson_withdrawn_at),
         decided_since={
             lesson: frozenset(decision_id for decision_id, moment in decided_at.items() if moment > since)
             for lesson, since in lesson_withdrawn_at.items()
@@ -82,7 +82,7 @@ def teaching_of(view: DatasetView, signatures: Signatures) -> Teaching:
         marks=marks,
         withdrawn_rows=find_withdrawn_rows(view, (each.row_id for mark in marks for each in mark.suggestions)),
         releases=read_releases(feedback),
-        learnt=last_learnt(view).lessons,
+        saved_lessons=last_learnt(view).lessons,
     )
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.apply.changes import change
+from dqx_heal.healing.apply.changes import history_entry
 from dqx_heal.healing.doubted_rows import read_undoubted_target
 from dqx_heal.healing.pass_records import Closed
 from dqx_heal.healing.reason_columns import reason_per_row
@@ -32,7 +32,7 @@ def voters(view: DatasetView) -> DataFrame:
     may_hold_copied_values = last_pass and last_pass.has_echoes
     if not may_hold_copied_values:
         return rows
-    copied = view.tables.queue.states().where(F.arrays_overlap("history.method", text_array(VOTED)))
+    copied = view.tables.queue.stored_states().where(F.arrays_overlap("history.method", text_array(VOTED)))
     return rows.join(
         copied.select(F.col("merged_key").alias("__key")), view.target.key_text() == F.col("__key"), "left_anti"
     )
@@ -109,7 +109,7 @@ def peer_patches(view: DatasetView, pending: DataFrame, fixes: Sequence[Fix], ru
             column=F.lit(fix.columns[0]),
         )
         cells = F.create_map(F.lit(fix.columns[0]), "value")
-        return F.when(F.col("fix_id") == fix.id, change(fix, cells, evidence=evidence, run_id=run_id))
+        return F.when(F.col("fix_id") == fix.id, history_entry(fix, cells, evidence=evidence, run_id=run_id))
 
     answers = answers.where(is_clear & ~F.col("value").eqNullSafe(F.col("current")))
     change_by_its_fix = F.coalesce(*map(change_by, fixes))  # all the others are null

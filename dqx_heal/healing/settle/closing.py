@@ -79,7 +79,7 @@ def close_settled_pass(view: DatasetView, writer: Writer, staged: Staged) -> Clo
         if group["action"]:
             actions[group["action"]] += group["n"]
     # A superseded row gets another pass if this one dropped the newer version or the duplicate that it gave way to.
-    to_revive = count_versions_to_revive(view.tables.queue, among=f"pass_no = {staged.pass_no}")
+    to_revive = count_versions_to_revive(view.tables.queue, dropped_where=f"pass_no = {staged.pass_no}")
     if outcomes[REJECTED]:  # with no signatures given, this counts only the duplicates whose winner was rejected
         to_revive += count_losers_to_revive(view.tables.queue, duplicate_signatures=[])
     return close_pass(view, writer, staged.model_copy(update={"outcomes": outcomes, "actions": actions}), to_revive)

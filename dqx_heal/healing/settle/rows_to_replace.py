@@ -22,7 +22,7 @@ def copy_rows_to_replace(view: DatasetView, writer: Writer) -> None:
     view.session()
     slot_of = slots(types_with_lineage(view))
     cells = text_map({name: to_text(F.col(slot_of[name]), kind) for name, kind in view.target.types.items()})
-    stored = read_stored_rows(view, view.tables.queue.states().where(_ASKS_TO_REPLACE))
+    stored = read_stored_rows(view, view.tables.queue.stored_states().where(_ASKS_TO_REPLACE))
     writer.tables.to_replace.write(stored.select("key", "stored_identity", "copies", cells.alias("cells")))
 
 

@@ -32,7 +32,7 @@ SHOWN_KEYS = 20
 
 
 @dataclass(frozen=True)
-class Undone:
+class UndoResult:
     """What an undo did."""
 
     removed: int
@@ -48,7 +48,7 @@ class UndoLeftRows(Note):
     undone: WasUndone
 
 
-def undo(view: DatasetView, writer: Writer, run_id: str) -> Undone | None:
+def undo_run(view: DatasetView, writer: Writer, run_id: str) -> UndoResult | None:
     """Take back the rows that a run merged. Return None if it merged none."""
     finish_earlier_work(view, writer)
     merged_by_run = "SELECT 1 FROM {table} WHERE run_id = :id AND action IS NOT NULL LIMIT 1"
@@ -59,14 +59,14 @@ def undo(view: DatasetView, writer: Writer, run_id: str) -> Undone | None:
     return _undo_and_note(view, writer, WasUndone(subject="run", id=run_id))
 
 
-def undo_fix(view: DatasetView, writer: Writer, fix_id: str, who: str, why: str = "") -> Undone | None:
+def undo_fix(view: DatasetView, writer: Writer, fix_id: str, who: str, why: str = "") -> UndoResult | None:
     """Take back every merged row that the fix changed, with all its other changes. Return None if there is none."""
     finish_earlier_work(view, writer)
     if not view.tables.queue.table.exists():
         return None
     view.session()  # start Spark, which building a Column needs
     reason = WasUndone(subject="fix", id=fix_id)
-    if view.tables.queue.states().where(_was_merged_by(reason) & F.col("action").isNotNull()).isEmpty():
+    if view.tables.queue.stored_states().where(_was_merged_by(reason) & F.col("action").isNotNull()).isEmpty():
         return None
     refuse_fixes(view, [fix_id], who, why)
     return _undo_and_note(view, writer, reason)
@@ -90,7 +90,7 @@ def _was_merged_by(reason: WasUndone) -> Column:
     return F.col("run_id") == reason.id if reason.subject == "run" else F.array_contains("history.fix_id", reason.id)
 
 
-def _undo_and_note(view: DatasetView, writer: Writer, reason: WasUndone) -> Undone:
+def _undo_and_note(view: DatasetView, writer: Writer, reason: WasUndone) -> UndoResult:
     result = _undo_rows(view, writer, _was_merged_by(reason), reason)
     if result.changed_since and view.dataset.source:  # a withdrawal may bring those rows back
         writer.note(UndoLeftRows(undone=reason))
@@ -106,7 +106,7 @@ def finish_earlier_work(view: DatasetView, writer: Writer) -> None:
         settle_pass(view, writer, staged, all_landed=False)
 
 
-def _undo_rows(view: DatasetView, writer: Writer, chosen: Column, reason: WasUndone) -> Undone:
+def _undo_rows(view: DatasetView, writer: Writer, chosen: Column, reason: WasUndone) -> UndoResult:
     """Take the chosen rows back, and hand them to a person. After a kill, doing it again finishes the work.
 
     It takes rounds, since two chosen rows may be versions of one key: undoing the newer puts the older back, which the
@@ -125,7 +125,7 @@ def _undo_rows(view: DatasetView, writer: Writer, chosen: Column, reason: WasUnd
             break
     changed_keys = tuple(row[0] for row in remaining.select("merged_key").head(SHOWN_KEYS)) if left_alone else ()
     leave_snapshot(view, writer)
-    return Undone(counts["removed"], counts["restored"], left_alone, changed_keys)
+    return UndoResult(counts["removed"], counts["restored"], left_alone, changed_keys)
 
 
 def _hand_to_a_person(writer: Writer, rows: DataFrame, reason: WasUndone) -> None:
@@ -150,7 +150,7 @@ def _compare_with_target(view: DatasetView, chosen: Column) -> DataFrame:
     queue = view.tables.queue
     types = types_with_lineage(view)
     values = {name: F.col(slot) for name, slot in slots(types).items()}
-    rows = queue.states().where(F.col("status").isin(*statuses_changed_by("undo")) & chosen)
+    rows = queue.stored_states().where(F.col("status").isin(*statuses_changed_by("undo")) & chosen)
     rows = rows.where(F.col("action").isin(INSERT, UPDATE))
 
     stored = read_stored_rows(view, rows.select(F.col("merged_key").alias("key")))

@@ -39,6 +39,6 @@ def compact_control_tables(view: DatasetView, writer: Writer, pass_no: int) -> N
 def _join_shelves(writer: Writer, passes: range) -> None:
     """Move the states that these passes settled from their many small partitions into that of the last one."""
     queue = writer.tables.queue
-    states = queue.states().where(F.col("shelf").between(passes[0], passes[-1]))
+    states = queue.stored_states().where(F.col("shelf").between(passes[0], passes[-1]))
     states = states.withColumn("shelf", F.lit(passes[-1]).cast("long"))
     replace_shelves(queue.table, states.hint("rebalance"), passes)

@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from dqx_heal.healing.apply.changes import apply_to_patch, change, with_fixed_cells
+from dqx_heal.healing.apply.changes import apply_to_patch, history_entry, with_fixed_cells
 from dqx_heal.healing.reason_columns import reason_per_row
 from dqx_heal.healing.view import DatasetView
 from dqx_heal.lakehouse.backend.tables import Row
@@ -81,7 +81,7 @@ def _decision_struct(texts: Mapping[str, Column], cells: Column, is_shared: bool
 def state_after_decision(run_id: str) -> dict[str, Column]:
     """Return the columns of a state that its `decision` changes, with their new values."""
     action = F.col("decision.action")
-    entry = change(
+    entry = history_entry(
         Fix(signature="", source="person", method=""),
         F.coalesce("decision.cells", F.create_map().cast(TEXT_MAP)),
         fix_id=F.col("decision.decision_id"),

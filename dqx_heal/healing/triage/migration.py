@@ -58,7 +58,7 @@ def migrate(view: DatasetView, writer: Writer) -> None:
         _move_rows_to_archives(view, queue)
     if queue.has_rows() and not queue.rows.read(view.types).where(holds_separator(view)).isEmpty():
         writer.note(HasUnescapedIds())  # today's hash would give these rows other ids, so heals must look theirs up
-    states = _upgraded_states(view, queue.states(), stored_format)
+    states = _upgraded_states(view, queue.stored_states(), stored_format)
     if writer.mode == "estimate":
         records.replace_rows(queue.table, fetch_if_few(states) or states)  # it gives None for no rows
     else:
@@ -99,7 +99,7 @@ def _latest_deliveries(view: DatasetView) -> DataFrame:
 
 def _move_rows_to_archives(view: DatasetView, queue: Queue) -> None:
     """Write `rows` and `replaced` from a format 1 queue."""
-    old_queue = queue.states()
+    old_queue = queue.stored_states()
     first_signature = F.get("first_violations", 0).alias("first_signature")
     rows = _from_text_map(old_queue, "original", view.types, F.col("first_violations"), *AS_DELIVERED, first_signature)
     records.replace_rows(queue.rows.table, archive.to_stored_columns(rows, view.types, _BEFORE_FIRST_PASS))
@@ -139,13 +139,13 @@ def _from_text_map(
 def _close_interrupted_pass(view: DatasetView, writer: Writer, staged: Staged) -> None:
     """Do what `settle_pass` does after a kill, but write only the columns that the old format has."""
     queue = writer.tables.queue
-    old_columns = queue.states().columns
+    old_columns = queue.stored_states().columns
     if queue.stored_format() == 1:
-        before = queue.states().where("shelf = 0")
+        before = queue.stored_states().where("shelf = 0")
         after = _format_1_states_after(view, staged)
     else:  # `in_play` reads the present format, so it gets an upgraded copy in memory
         upgraded = queue.table.overlaid()
-        records.replace_rows(upgraded, to_state_schema(queue.states()))
+        records.replace_rows(upgraded, to_state_schema(queue.stored_states()))
         before = Queue(upgraded, queue.rows.table, queue.replaced.table).in_play(types={})
         gated, diagnoses = gate_and_diagnoses(view, staged.pass_no)
         after = next_state(view, _read_old_staging(view), diagnoses, gated)

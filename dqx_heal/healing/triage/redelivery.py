@@ -34,7 +34,7 @@ def remember_earlier_merges(view: DatasetView, writer: Writer, arrivals: DataFra
     withdrawn, the row falls back to Monday's delivery. Only this record then shows that the owner has deleted it since.
     """
     if remembers_writes(view) and writer.mode == "apply":
-        states = writer.queue.states().join(arrivals.select("row_id", "redelivered_at"), "row_id")
+        states = writer.queue.stored_states().join(arrivals.select("row_id", "redelivered_at"), "row_id")
         remember_merged_keys(view, writer, states.where(F.col("redelivered_at") > F.col("delivered_at")))
 
 

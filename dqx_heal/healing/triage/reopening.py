@@ -41,7 +41,7 @@ def reopen_rows(view: DatasetView, writer: Writer, before: Inputs, inputs: Input
     reopened = _reopened_states(waiting.withColumn("is_due", is_due).where("is_due"), writer.run_id)
 
     # A row that an earlier pass left pending can have outdated changes too.
-    pending = writer.queue.states().where((F.col("shelf") == 0) & (F.col("status") == PENDING) & is_outdated)
+    pending = writer.queue.stored_states().where((F.col("shelf") == 0) & (F.col("status") == PENDING) & is_outdated)
     states = reopened.union(to_state_schema(pending))
     # While an undone row was merged, no edit of the playbook or the checks reached it. So any change may be outdated.
     must_rework = (F.col("status") != REJECTED) & (is_outdated | (F.col("signature") == UNDONE))
@@ -70,7 +70,7 @@ def _forget_violations_of_old_checks(view: DatasetView, states: DataFrame) -> Da
 def reopen_rows_of_changed_keys(view: DatasetView, writer: Writer) -> DataFrame:
     """Return new states for the waiting rows whose key's row in the target was added, changed or deleted since."""
     is_waiting = (F.col("shelf") != 0) & F.col("status").isin(*WAITING) & (F.col("signature") != UNDONE)
-    waiting = writer.queue.states().where(is_waiting)
+    waiting = writer.queue.stored_states().where(is_waiting)
     stored = read_stored_rows(view, waiting).select("key", "stored_identity")
     seen_by_last_pass, in_target_now = F.col("stored_row"), F.col("stored_identity")
     changed = waiting.join(stored, "key", "left").where(~seen_by_last_pass.eqNullSafe(in_target_now))

@@ -67,7 +67,7 @@ def supersede_older_versions(view: DatasetView, queue: Queue) -> DataFrame | Non
     if not sequence_by:
         # A merged row can be the newer version too. If it merged on Monday and came again on Wednesday, it beats
         # Tuesday's open row. Staging would miss that, since the new time is in the row's state and not in the target.
-        merged = queue.states().where(_IS_MERGED).join(rows.select("key"), "key", "left_semi")
+        merged = queue.stored_states().where(_IS_MERGED).join(rows.select("key"), "key", "left_semi")
         rows = rows.unionByName(merged, allowMissingColumns=True)
     rows = rows.withColumn(
         "order", sort_number(cells.text(sequence_by)) if sequence_by else F.unix_micros("delivered_at")
@@ -124,10 +124,10 @@ def _superseded(rows: DataFrame, reason: Reason) -> DataFrame:
     return to_state_schema(rows, status=F.lit(SUPERSEDED), reason=constant_reason(reason), shelf=F.lit(0))
 
 
-def count_versions_to_revive(queue: Queue, among: str) -> int:
+def count_versions_to_revive(queue: Queue, dropped_where: str) -> int:
     """Count the superseded rows that get another pass, because a row of their key was dropped.
 
-    `among` is an SQL condition that says which drops are news: `pass_no = 7` for the rows that pass 7 dropped.
+    `dropped_where` is an SQL condition that says which drops are news: `pass_no = 7` for the rows that pass 7 dropped.
     """
     newer_exists = NewerVersionExists().to_stored()
     older = f"SELECT key, pass_no FROM {{table}} s WHERE status = '{SUPERSEDED}' AND reason = :newer_exists"
@@ -140,21 +140,21 @@ def count_versions_to_revive(queue: Queue, among: str) -> int:
             SELECT key, {_LAST_MERGE} FROM {{table}} s
             WHERE key IN (SELECT key FROM ({older}) o)
             GROUP BY key
-            HAVING count(CASE WHEN ({among}) AND {_IS_DROPPED} THEN 1 END) > 0
+            HAVING count(CASE WHEN ({dropped_where}) AND {_IS_DROPPED} THEN 1 END) > 0
         ) lost_a_row ON older.key = lost_a_row.key
         WHERE {_NOTHING_MERGED_SINCE}
     """
     return int(queue.query(sql, newer_exists=newer_exists)[0]["n"])
 
 
-def revive_older_versions(view: DatasetView, queue: Queue, among: str) -> DataFrame:
+def revive_older_versions(view: DatasetView, queue: Queue, dropped_where: str) -> DataFrame:
     """Return new states for the rows that `count_versions_to_revive` counts.
 
     One that still has a newer version is superseded again in this pass.
     """
-    states = queue.states()
+    states = queue.stored_states()
     is_dropped = F.expr(_IS_DROPPED.replace(":newer_exists", literal(NewerVersionExists().to_stored())))
-    keys = states.groupBy("key").agg(F.max(F.expr(among) & is_dropped).alias("lost_a_row"), F.expr(_LAST_MERGE))
+    keys = states.groupBy("key").agg(F.max(F.expr(dropped_where) & is_dropped).alias("lost_a_row"), F.expr(_LAST_MERGE))
     older = states.where(is_older_version()).join(keys.where("lost_a_row"), "key").where(_NOTHING_MERGED_SINCE)
     return start_again(view, older).withColumn("violations", only_duplicate_flags(view, F.col("violations")))
 

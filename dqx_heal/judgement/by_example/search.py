@@ -39,7 +39,7 @@ _ANY_LAYOUT = None  # the key of a transform that serves all values
 FittingPrograms = Program | Compositions  # one program that fits the examples, or a graph of many
 
 
-class Transform:
+class LearntPrograms:
     """The cheapest programs that fit some examples."""
 
     def __init__(self, examples: Sequence[tuple[str, str]]) -> None:
@@ -152,17 +152,17 @@ def _preparations(befores: Texts, afters: Texts) -> Iterator[tuple[float, Steps]
             yield cost, steps
 
 
-def _learn_by_layout(examples: Sequence[tuple[str, str]]) -> dict[str | None, Transform]:
+def _learn_by_layout(examples: Sequence[tuple[str, str]]) -> dict[str | None, LearntPrograms]:
     """Return one transform under _ANY_LAYOUT or, if no program fits every example, one for each layout."""
     usable = [pair for pair in dict.fromkeys(examples) if max(map(len, pair)) <= MAX_REGEX_INPUT]
     if not usable:
         return {}
-    if (whole := Transform(usable)).programs:
+    if (whole := LearntPrograms(usable)).programs:
         return {_ANY_LAYOUT: whole}
     groups: dict[str | None, list[tuple[str, str]]] = {}
     for pair in usable:
         groups.setdefault(layout(pair[0]), []).append(pair)
-    return {its_layout: Transform(pairs) for its_layout, pairs in groups.items()} if len(groups) > 1 else {}
+    return {its_layout: LearntPrograms(pairs) for its_layout, pairs in groups.items()} if len(groups) > 1 else {}
 
 
 def learn_transform(examples: Iterable[tuple[str, str]], values: Iterable[str | None]) -> list[str | None]:

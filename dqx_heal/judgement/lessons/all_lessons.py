@@ -142,7 +142,7 @@ class AllLessons:
         teaching = self.sample.teaching
         decided_since_withdrawal = teaching.decided_since.get(lesson.id, frozenset())
         was_taught_again = bool(lesson.decision_ids) and decided_since_withdrawal.issuperset(lesson.decision_ids)
-        if lesson.id in teaching.withdrawn and not was_taught_again:
+        if lesson.id in teaching.withdrawn_lessons and not was_taught_again:
             return lesson.with_status("withdrawn", evidence.LessonWithdrawn())
         if any(lesson.id in fix.lesson_ids for fix in teaching.refused):
             return lesson.with_status("suspended", evidence.LessonUndone())
@@ -158,7 +158,7 @@ class AllLessons:
         if lesson.status != "active":
             return taught
         if not self.in_heal:  # reuse the last heal's doubt, if the lesson still rests on the same answers
-            for saved in filter(_is_doubted_by_peers, self.sample.teaching.learnt):
+            for saved in filter(_is_doubted_by_peers, self.sample.teaching.saved_lessons):
                 if (saved.id, saved.answers) == (lesson.id, lesson.answers):
                     return replace(taught, lesson=saved)
             return taught
@@ -241,7 +241,7 @@ class AllLessons:
         all_trusts = (*self.trust_lessons, *self._trust_lessons_with_withdrawn)
         for claims in (trust.claims for lesson, trust in all_trusts if lesson.column == column):
             subject = row.cells.get(claims.subject) or ""  # "UA-12"
-            value_by_origin = claims.about.get(subject, {})  # {"a.com": "7:10", "b.com": "7:25"}
+            value_by_origin = claims.stated_by_thing.get(subject, {})  # {"a.com": "7:10", "b.com": "7:25"}
             if len(set(value_by_origin.values())) > 1:
                 return True
         return False

@@ -78,7 +78,7 @@ def _lesson_for_forms(sample: Sample, column: str, steps: Steps, answers: Sequen
         lesson.with_answers(answers),
         lambda value: steps if form_of(value) in forms else None,
         covers_unsampled=True,
-        doubt=lambda value: rivals.doubt(value, steps),
+        doubt=lambda value: rivals.doubt_about_steps(value, steps),
         is_given=True,
     )
 

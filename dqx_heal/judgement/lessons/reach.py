@@ -100,7 +100,7 @@ class TransformReach:
         times_lost = sum(any(_is_same_word(word, other) for other in lost) for lost in self._words_lost_by_answer)
         if times_lost >= AGREEING_ANSWERS:
             return True
-        if self.sample.allowed(self.column) or self.good.is_closed:
+        if self.sample.allowed(self.column) or self.good.has_fixed_set:
             return False
         keeps_initial = word[0].casefold() in _initials(result)
         drops_any_word = len({frozenset(lost) for lost in self._words_lost_by_answer if lost}) >= MANY_ANSWERS

@@ -41,7 +41,7 @@ class RivalReadings:
         self.sample = sample
         self.column = column
 
-    def doubt(self, value: str, steps: Steps) -> Reason | None:
+    def doubt_about_steps(self, value: str, steps: Steps) -> Reason | None:
         """Run the steps on the value, and return any doubt about that change."""
         formats = tuple(step.to_format for step in steps if isinstance(step, ReformatDate))
         return self.doubt_about_change(value, apply_to_value(steps, value) or "", formats)

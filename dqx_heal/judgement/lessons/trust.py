@@ -82,11 +82,11 @@ class Claims:
         self.subject = subject
         self.origin_column = origin_column
         self.answers = [answer for answer in answers if _gives_true_value(sample, answer, column)]
-        self.about = self._stated_values(sample)  # {"UA-12": {"a.com": "7:10", "b.com": "7:25"}}
+        self.stated_by_thing = self._stated_values(sample)  # {"UA-12": {"a.com": "7:10", "b.com": "7:25"}}
         self.answer_by_thing = self._answered_values()  # {"UA-12": "7:10"}
         self.was_right: dict[str, dict[str, bool]] = defaultdict(dict)  # {"a.com": {"UA-12": True}, "b.com": ...}
         for thing, truth in self.answer_by_thing.items():
-            for origin, value in self.about[thing].items() if truth else ():
+            for origin, value in self.stated_by_thing[thing].items() if truth else ():
                 self.was_right[origin][thing] = value == truth
 
     def _stated_values(self, sample: Sample) -> dict[str, dict[str, str]]:
@@ -174,7 +174,7 @@ class Trust:
         origin = self._origin_that_states_answer(thing) if is_answered else self._best_origin(thing)
         if not origin:
             return None
-        value = claims.about[thing][origin]
+        value = claims.stated_by_thing[thing][origin]
         own_value = row.cells.get(claims.column)
         if value == own_value or (own_value and not self._may_replace_values):
             return None
@@ -191,7 +191,7 @@ class Trust:
 
     def _origin_that_states_answer(self, thing: str) -> str | None:
         """Return the most reliable origin that agrees with people's answer. If there is a best origin, it must."""
-        values = self.claims.about.get(thing, {})
+        values = self.claims.stated_by_thing.get(thing, {})
         best = self._best_origin(thing)
         origins = [best] if best else sorted(values, key=lambda origin: -self._reliability(origin, thing))
         return next((origin for origin in origins if values[origin] == self.claims.answer_by_thing[thing]), None)
@@ -200,7 +200,7 @@ class Trust:
     def _leave_one_out_trials(self) -> Trials:
         """Hide the answers about each thing in turn, and see whether the best origin is right about it."""
         return Trials.of(
-            self.claims.about[thing][origin] == truth
+            self.claims.stated_by_thing[thing][origin] == truth
             for thing, truth in self.claims.answer_by_thing.items()
             if truth and (origin := self._best_origin(thing))
         )
@@ -210,7 +210,7 @@ class Trust:
 
         Each origin that disagrees must have been wrong before. One that never was may be right here too.
         """
-        values = self.claims.about.get(thing, {})
+        values = self.claims.stated_by_thing.get(thing, {})
         reliability = {origin: self._reliability(origin, thing) for origin in sorted(values)}
         if not (origin := max(reliability, key=reliability.__getitem__, default=None)):
             return None

@@ -16,7 +16,7 @@ from functools import cache, lru_cache
 
 from dqx_heal.judgement.by_example.familiarity import layout, layout_pattern
 from dqx_heal.judgement.by_example.programs import Prediction, Steps
-from dqx_heal.judgement.by_example.search import Transform
+from dqx_heal.judgement.by_example.search import LearntPrograms
 from dqx_heal.judgement.lessons.reach import AnsweredPair, TransformReach
 from dqx_heal.judgement.lessons.rival_readings import RivalReadings
 from dqx_heal.judgement.sample import NumberRange, Sample
@@ -187,8 +187,8 @@ def _is_another_number(value: str, result: str) -> bool:
 
 
 @lru_cache(maxsize=512)
-def _learn_transform(pairs: tuple[AnsweredPair, ...]) -> Transform:
-    return Transform(pairs)
+def _learn_transform(pairs: tuple[AnsweredPair, ...]) -> LearntPrograms:
+    return LearntPrograms(pairs)
 
 
 def _changed_pairs(answers: Sequence[Answer], column: str) -> tuple[AnsweredPair, ...]:
@@ -197,7 +197,7 @@ def _changed_pairs(answers: Sequence[Answer], column: str) -> tuple[AnsweredPair
     return tuple(dict.fromkeys(pair for pair in usable if not is_missing_marker(pair[0])))
 
 
-def _transform_lesson(sample: Sample, column: str, answers: list[Answer], learnt: Transform) -> ValueLesson | None:
+def _transform_lesson(sample: Sample, column: str, answers: list[Answer], learnt: LearntPrograms) -> ValueLesson | None:
     """Return the lesson for one layout, or None if the transform predicts nothing even for its first example."""
     example = learnt.examples.befores[0]
     prediction_of = cache(lambda value: learnt.predict(value, careful=True))  # strict, as no person sees the result
@@ -227,7 +227,7 @@ def _transform_lesson(sample: Sample, column: str, answers: list[Answer], learnt
         if not (prediction := prediction_of(value)):
             return None
         beyond_reach = reach.doubt(value, prediction.result, prediction.parses_value)
-        return beyond_reach or rivals.doubt(value, prediction.steps)
+        return beyond_reach or rivals.doubt_about_steps(value, prediction.steps)
 
     lesson = _with_status(lesson, agreeing, support, against)
     return ValueLesson(lesson, steps_for, covers_unsampled=reach.is_general, bounds=reach.bounds, doubt=doubt)

@@ -87,7 +87,7 @@ class Scorer:
         if seen and recurrences:  # noise does not repeat itself
             in_logs.append((seen, AS_IT_STANDS, log_noise + math.log(recurrences * vote.left_open)))
         if seen:  # good rows have it, or it looks like their values
-            in_logs.append((seen, AS_IT_STANDS, logaddexp(_log(vote.of(seen)), self._model.log_chance(seen))))
+            in_logs.append((seen, AS_IT_STANDS, logaddexp(_log(vote.share_of(seen)), self._model.log_chance(seen))))
 
         # The cell is noise, in place of a value named so far or of one that nobody guessed.
         if any(guess.cost <= _MAX_COST_OF_REFORMATTING and guess.fit == 1 for guess in guesses):
@@ -132,7 +132,7 @@ class Scorer:
     def _log_prior(self, value: str, vote: VoteResult) -> float:
         """Return log P(value): its share of the vote, plus its part of the share kept for values that no row has."""
         as_new_value = -math.log(len(self._allowed)) if value in self._allowed else self._model.log_chance(value)
-        return float(logaddexp(_log(vote.of(value)), math.log(vote.of_none) + as_new_value))
+        return float(logaddexp(_log(vote.share_of(value)), math.log(vote.of_none) + as_new_value))
 
 
 def _log(chance: float) -> float:

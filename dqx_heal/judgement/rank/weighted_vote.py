@@ -40,7 +40,7 @@ class VoteResult:
     extra_weights: dict[str, float]  # by value: what its voters weigh beyond 1 each, such as 45 for `tea` above
     total: float
 
-    def of(self, value: str) -> float:
+    def share_of(self, value: str) -> float:
         return (self.vote.counts.get(value, 0) + self.extra_weights.get(value, 0)) / self.total
 
     @property
@@ -54,7 +54,9 @@ class VoteResult:
         return 1 - sum(self.extra_weights.values()) / self.total
 
     def leaders(self, count: int) -> list[str]:
-        return sorted({*self.extra_weights, *self.vote.commonest}, key=lambda value: (-self.of(value), value))[:count]
+        return sorted({*self.extra_weights, *self.vote.commonest}, key=lambda value: (-self.share_of(value), value))[
+            :count
+        ]
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class WeightedVote:
         if self._related and len(voting) > 1:
             self._fit()
 
-    def shares(self, rows: Sequence[TextRow]) -> Iterator[VoteResult]:
+    def results(self, rows: Sequence[TextRow]) -> Iterator[VoteResult]:
         """Yield the outcome of the vote for each of these rows."""
         without_peers = len(self._votes) + self.weight_of_none
         if not self._constant.any() and not self._by_rarity.any():

@@ -35,7 +35,7 @@ class FlaggedColumn:
         self.name = witnesses.column
         self.signature = witnesses.signature
         self.good = witnesses.good
-        self.rivals = RivalReadings(sample, self.name)
+        self.rival_readings = RivalReadings(sample, self.name)
         self._prepared: dict[object, Any] = {}
 
     @cached_property

@@ -71,7 +71,9 @@ def _is_stated_by_name(word: str, column: FlaggedColumn) -> bool:
 def _possible_marks(value: str, column: FlaggedColumn) -> list[str]:
     """Return the decimal marks to read the value with. `2,750 g` is not 2750 grams beside `312,5 g` and `90,25 g`."""
     has_two_readings = len(set(meanings(tidy(value)).values())) > 1
-    return [mark for mark in (POINT, COMMA) if not (has_two_readings and column.rivals.rules_out(Convention(mark)))]
+    return [
+        mark for mark in (POINT, COMMA) if not (has_two_readings and column.rival_readings.rules_out(Convention(mark)))
+    ]
 
 
 def _measures(value: str, column: FlaggedColumn, marks: Collection[str] = (POINT, COMMA)) -> Iterator[_Measure]:

@@ -126,7 +126,7 @@ class Witnesses:
 
     def _judge_case(self, before: str, after: str) -> Verdict:
         verdict = self.letter_case.verdict(before, after)
-        if not self.good.is_closed or not verdict.confidence:
+        if not self.good.has_fixed_set or not verdict.confidence:
             return verdict
         # The column has a fixed set of values, as a status has.
         if after not in self.known:

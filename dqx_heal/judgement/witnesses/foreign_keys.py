@@ -14,7 +14,7 @@ from dqx_heal.judgement.witnesses.lossless import CaseWitness
 from dqx_heal.model.fix import Diagnosis, Fix
 from dqx_heal.model.reasons import format_evidence as evidence
 from dqx_heal.model.reasons.reason import Reason
-from dqx_heal.model.scope import Forms, joined
+from dqx_heal.model.scope import Forms, form_of_change, joined
 from dqx_heal.model.steps import AnyStep, Case, Trim
 from dqx_heal.model.violation import Signature
 
@@ -125,8 +125,10 @@ def _scope_without(doubted: Collection[Key], matches: _Matches) -> tuple[Forms |
     `c17` to `C17` gives the form `a99` to `A99`, which also covers keys outside the sample. But if a doubted key has
     that form too, then `c17` is listed as a value instead.
     """
-    form_of_change = Forms().change
-    form_of = {child: form_of_change(child, _respell(child, matches.spelling)) for child in matches.one_parent}
+    form_of = {
+        child: form_of_change(child, _respell(child, matches.spelling), with_letters=False)
+        for child in matches.one_parent
+    }
     safe_keys = [child for child in matches.one_parent if child not in doubted]
     safe_forms = {form_of[child] for child in safe_keys} - {form_of[child] for child in doubted}
     values = sorted(joined(child) for child in safe_keys if form_of[child] not in safe_forms)

@@ -35,7 +35,7 @@ def overwriting_character(value: str, original: str) -> str | None:
     return written.pop() if len(written) == 1 else None
 
 
-def names_another_thing(value: str, original: str) -> str | None:
+def register_with_both(value: str, original: str) -> str | None:
     """Return the standard list that has both, as Iran and Iraq. Not for short codes: most slips give another code."""
     return register_of_both(tidy(value), original) if len(original) >= MIN_WORD else None
 
@@ -57,7 +57,7 @@ def is_slip(value: str, original: str, good: GoodValues) -> bool:
     if character := overwriting_character(seen, meant):  # a letter may cover a third of it, and a sign like `?` half
         most_edits = max(most_edits, len(meant) // (3 if character.isalnum() else 2))
     is_close = edit_distance(value, original) <= most_edits or is_scrambled(value, original)
-    return is_close and not names_another_thing(value, original)
+    return is_close and not register_with_both(value, original)
 
 
 def is_garbled(value: str, original: str, good: GoodValues) -> bool:
@@ -116,22 +116,22 @@ class Damage:
 
         Attribute                 Holds
         typos_are_common          Whether garbled values are common, in all columns together
-        character                 The character that overwrites others in half of them, as `x` in `Bxstxn`, or None
+        overwriting_character     The character that overwrites others in half of them, as `x` in `Bxstxn`, or None
         overwritten_values        How many of them have that character, if there is one
         columns_with_many_slips   The columns in which slips are common
-        strays                    By column, the values that their peers contradict, where those are common
+        contradicted_values       By column, the values that their peers contradict, where those are common
     """
 
     def __init__(self, pairs: Mapping[str, Collection[Pair]], good: Mapping[str, GoodValues]) -> None:
         self.pairs = pairs
         garbled = {pair for column in pairs for pair in pairs[column] if is_garbled(*pair, good[column])}
         self.typos_are_common = _is_common({value for value, _ in garbled})
-        self.character, self.overwritten_values = _usual_overwriting_character(garbled)
+        self.overwriting_character, self.overwritten_values = _usual_overwriting_character(garbled)
 
         slips = {column: {pair[0] for pair in pairs[column] if is_slip(*pair, good[column])} for column in pairs}
         self.columns_with_many_slips = {column for column, values in slips.items() if _is_common(values)}
         contradicted = {column: {value for value, _ in pairs[column]} for column in pairs}
-        self.strays = {column: values for column, values in contradicted.items() if _is_common(values)}
+        self.contradicted_values = {column: values for column, values in contradicted.items() if _is_common(values)}
         self._scrambling_is_common = _is_common({value for value, original in garbled if is_scrambled(value, original)})
         self._usual_added_signs = _signs_added_in_several_columns(pairs)
 
@@ -144,10 +144,10 @@ class Damage:
         """Tell whether other cells show this very damage: the same overwriting character, or the same added signs."""
         if addition(value, original) in self._usual_added_signs:
             return True
-        if not self.character or overwriting_character(value, original) != self.character:
+        if not self.overwriting_character or overwriting_character(value, original) != self.overwriting_character:
             return False
         keeps_half = 2 * edit_distance(value, original) <= len(original) + 1  # half of the characters, rounded down
-        return keeps_half and as_number(value) is None and not names_another_thing(value, original)
+        return keeps_half and as_number(value) is None and not register_with_both(value, original)
 
 
 def _is_common(damaged_values: set[str]) -> bool:

@@ -309,7 +309,9 @@ class PeerWitness:
 
     def _count_most_rows_of_a_stray(self, column: str) -> int:
         """Allow FAR_MORE times the rows of the median stray, or a tenth of all strays' rows if that is more."""
-        rows = sorted(len(self.sample.waiting_with(column, value)) for value in self.damage.strays.get(column, ()))
+        rows = sorted(
+            len(self.sample.waiting_with(column, value)) for value in self.damage.contradicted_values.get(column, ())
+        )
         return max(FAR_MORE * rows[len(rows) // 2], sum(rows) // 10) if rows else 0
 
     def _why_stated_may_be_true(
@@ -346,7 +348,7 @@ class PeerWitness:
         if not is_good_value and edit_distance(stated, value) > 1 and self._is_near_a_good_value(poll.column, stated):
             return evidence.MoreLikeAnotherValue()  # one edit from a good value, and further from the peers'
         relates_cells = _relates_cells(signature)
-        if not relates_cells and (things := garbling.names_another_thing(stated, value)):
+        if not relates_cells and (things := garbling.register_with_both(stated, value)):
             return NamesAnotherThing(things=things)  # `Iran`, where peers say `Iraq`
         if not is_good_value and garbling.addition(stated, value):
             return evidence.AdditionMayMatter()  # `Smith Jr`, where peers say `Smith`

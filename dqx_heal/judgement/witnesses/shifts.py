@@ -52,7 +52,7 @@ def resemblance(value: str, good: GoodValues) -> Resemblance:
 
 def _belongs(value: str, among: GoodValues, rather_than: GoodValues) -> bool:
     """Tell whether the value is more like the first column. If that has a fixed set of values, it must be one."""
-    is_possible = value in among.counts or not among.is_closed
+    is_possible = value in among.counts or not among.has_fixed_set
     return is_possible and resemblance(value, among) > resemblance(value, rather_than)
 
 
@@ -141,8 +141,8 @@ class Shift:
 
         A trial is a held-out good value that it would send to the destination. It is right if it came from there.
         """
-        from_destination = self.destination_values.spread(_FOLDS * MAX_TRIALS)
-        from_source = self.source_values.spread(_FOLDS * MAX_TRIALS)
+        from_destination = self.destination_values.proportional_sample(_FOLDS * MAX_TRIALS)
+        from_source = self.source_values.proportional_sample(_FOLDS * MAX_TRIALS)
         right = wrong = 0
         for fold in range(_FOLDS):
             should_move = from_destination[fold::_FOLDS]

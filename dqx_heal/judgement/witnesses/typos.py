@@ -13,7 +13,7 @@ from dqx_heal.judgement.confidence import Trials
 from dqx_heal.judgement.sample import Sample
 from dqx_heal.judgement.texts import edit_distance, folded, sorted_letters, tidy
 from dqx_heal.judgement.thresholds import FAR_MORE, MAX_TRIALS, MIN_ROWS_FOR_NEW_RULE, MIN_WORD, TYPO_MARGIN
-from dqx_heal.judgement.witnesses.garbling import Damage, is_garbled, names_another_thing, overwriting_character
+from dqx_heal.judgement.witnesses.garbling import Damage, is_garbled, overwriting_character, register_with_both
 from dqx_heal.judgement.witnesses.verdict import Verdict
 from dqx_heal.model.reasons import value_evidence as evidence
 from dqx_heal.model.reasons.reason import Cell
@@ -88,19 +88,19 @@ class Typos:
         """
         if self.nearest(before) != after:
             return Verdict(evidence.NothingVouches())
-        if things := names_another_thing(before, after):
+        if things := register_with_both(before, after):
             return Verdict(evidence.NamesAnotherThing(things=things))
         has_same_digits = sorted("".join(digit_groups(before))) == sorted("".join(digit_groups(after)))
         is_word = len(letters_of(after)) >= MIN_WORD and has_same_digits
         character = overwriting_character(before, after)
         if not (is_word and self.damage):
             return Verdict(evidence.LooksLikeTypo())
-        if character and character == self.damage.character and digit_groups(before) == digit_groups(after):
+        if character and character == self.damage.overwriting_character and digit_groups(before) == digit_groups(after):
             reason = evidence.SameDamageElsewhere(
                 character=Cell(column=self.column, value=character), values=self.damage.overwritten_values
             )
             return Verdict.measured(reason, self._overwriting_trials, covers_unsampled=False)
-        has_fixed_values = bool(self.allowed) or self.good.is_closed
+        has_fixed_values = bool(self.allowed) or self.good.has_fixed_set
         is_rare = self._is_rare_typo(before) and not self._recurs_beyond_chance(before, after)
         if self.damage.typos_are_common and has_fixed_values and is_rare:
             return Verdict.measured(evidence.TyposAreCommon(), self._typo_trials, covers_unsampled=False)
@@ -141,9 +141,9 @@ class Typos:
     def _overwriting_trials(self) -> Trials:
         """Test `nearest`: overwrite a letter of each good value, and see whether it finds that value again."""
         random = Random(0)
-        character = (self.damage and self.damage.character) or ""
+        character = (self.damage and self.damage.overwriting_character) or ""
         outcomes = []
-        for value in self.good.spread(_MAX_OVERWRITTEN):
+        for value in self.good.proportional_sample(_MAX_OVERWRITTEN):
             letters = sorted(set(filter(str.isalpha, value)))
             if letters and (result := self.nearest(value.replace(random.choice(letters), character))):
                 outcomes.append(result == value)

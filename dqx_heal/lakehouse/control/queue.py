@@ -172,13 +172,13 @@ class Queue:
 
     # Reading with Spark
 
-    def states(self) -> DataFrame:
+    def stored_states(self) -> DataFrame:
         """Return the stored states, which leaves out the rows that no pass has handled."""
         return self.table.read()
 
     def all_states(self) -> DataFrame:
         """Return a state for every row."""
-        return to_state_schema(self.in_play(types={})).union(self.states().where("shelf != 0"))
+        return to_state_schema(self.in_play(types={})).union(self.stored_states().where("shelf != 0"))
 
     def in_play(self, types: Types) -> DataFrame:
         """Return the states that the current pass handles: those on shelf 0, and those of the new rows.
@@ -191,13 +191,15 @@ class Queue:
         arrivals = [row["arrival"] for row in self.table.query("SELECT DISTINCT arrival FROM {table} WHERE shelf = 0")]
         if not arrivals:  # the usual case, which needs no join
             return new_rows
-        states = self.states().where("shelf = 0")
+        states = self.stored_states().where("shelf = 0")
         new_rows = new_rows.join(states.select("row_id"), "row_id", "left_anti")
         return self.with_cells(states, types, arrivals).unionByName(new_rows)
 
     def waiting(self, types: Types) -> DataFrame:
         """Return the states that wait for a person, with the cells of their rows."""
-        return self.with_cells(self.states().where((F.col("shelf") != 0) & F.col("status").isin(*WAITING)), types)
+        return self.with_cells(
+            self.stored_states().where((F.col("shelf") != 0) & F.col("status").isin(*WAITING)), types
+        )
 
     def with_cells(self, states: DataFrame, types: Types, arrivals: list[int] | None = None) -> DataFrame:
         """Join each state to its row's cells (see `archive`). Giving the states' `arrivals` lets Spark skip files."""

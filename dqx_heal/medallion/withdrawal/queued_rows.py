@@ -53,7 +53,7 @@ def _read_quarantine(view: DatasetView, condition: str | Column) -> DataFrame:
 
 def read_merged_states(view: DatasetView, delivery: Delivery) -> DataFrame:
     """Return the states of the delivery's rows that a heal has merged."""
-    merged = view.tables.queue.states().where(F.col("status") == MERGED)
+    merged = view.tables.queue.stored_states().where(F.col("status") == MERGED)
     return merged.join(read_quarantined_rows(view, delivery), "row_id", "left_semi")
 
 
@@ -61,7 +61,7 @@ def read_unmerged_keys(view: DatasetView, delivery: Delivery) -> DataFrame:
     """Return the `key` of each of the delivery's quarantined rows that no heal has merged."""
     rows = read_quarantined_rows(view, delivery)
     if view.tables.queue.has_rows():
-        rows = rows.join(view.tables.queue.states().where(F.col("status") == MERGED), "row_id", "left_anti")
+        rows = rows.join(view.tables.queue.stored_states().where(F.col("status") == MERGED), "row_id", "left_anti")
     return rows.select("key").distinct()
 
 
@@ -74,7 +74,7 @@ def read_merges_at_moved_times(view: DatasetView, deliveries: Collection[datetim
     if not moved:
         return None
     rows = _read_quarantine(view, in_deliveries(moved, FROM_DELIVERY) & (F.col(INGESTED_AT) != F.col(FROM_DELIVERY)))
-    merged = view.tables.queue.states().where(F.col("action").isin(INSERT, UPDATE))
+    merged = view.tables.queue.stored_states().where(F.col("action").isin(INSERT, UPDATE))
     merged = merged.join(rows, ["row_id", "delivered_at"], "left_semi")
     return merged.selectExpr("merged_key AS key", "delivered_at AS time", "merged_hash AS hash")
 
