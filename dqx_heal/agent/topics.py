@@ -87,6 +87,10 @@ class Topic:
     def is_misplaced(self, text: str | None, column: str | None = None) -> bool:
         return self.disclosure.misplaced.covers(column or self.column, text)
 
+    def may_show(self, text: str) -> bool:
+        """Tell whether a text for the rule's column may stand beside the values, as a suggestion or an example."""
+        return not is_long_text(text) and not self.is_misplaced(text)
+
     @cached_property
     def values(self) -> list[FailingValue]:
         """The failing values, commonest first.
@@ -136,7 +140,7 @@ class Topic:
         """Return one question about these values, each with an example row and our own suggestions."""
         texts = [value.text for value in values if len(value.text) <= MAX_CELL_CHARACTERS]
         guesses = {} if self.is_sensitive else likely_values(self.sample, self.signature.id, self.column, texts)
-        suggestions = {text: [guess for guess in guesses[text] if not is_long_text(guess)] for text in guesses}
+        suggestions = {text: list(filter(self.may_show, guesses[text])) for text in guesses}
         asked = [
             replace(
                 value.asked,
@@ -203,7 +207,7 @@ class Topic:
             return []
 
         def must_hide(text: str) -> bool:
-            return text in withheld or is_long_text(text) or self.is_misplaced(text)
+            return text in withheld or not self.may_show(text)
 
         answers = []
         for value, replacements in replacements_by_people(self.sample.teaching, self.column).items():

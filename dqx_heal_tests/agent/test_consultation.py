@@ -7,9 +7,13 @@ from itertools import product
 import pytest
 
 from dqx_heal.agent.disclosure import Disclosure
+from dqx_heal.agent.exam.rule_papers import rule_papers
+from dqx_heal.agent.topics import Topic
+from dqx_heal.judgement.sample import Failing, Sample, WaitingRow
 from dqx_heal.judgement.teaching import Teaching
 from dqx_heal.model.misplaced import Misplaced
 from dqx_heal.model.suggestion import RULE_OUT_OF_DATE, ValueAnswer
+from dqx_heal.model.violation import Signature
 from dqx_heal_tests.agent.table import MEANINGS, STAGES, Table, listed, matching
 from dqx_heal_tests.support.examinees import careful, replace
 from dqx_heal_tests.support.loopback import completion, fix
@@ -258,3 +262,31 @@ def test_a_name_that_a_sensitive_column_has_is_not_sent_from_another_column(mode
 def test_a_number_that_a_sensitive_column_happens_to_have_is_still_asked_about(model):
     table = Table(model, matching(r"^\d$"), good=["1", "2"] * 25, sensitive=["id"]).consult(["46"])
     assert [value["value"] for value in table.model.questions[0]["values"]] == ["46"]
+
+
+def test_a_misplaced_name_is_not_sent_as_a_suggestion(model):
+    table = Table(model, matching(r"^[A-Za-z ]+$"), good=["In Transit", "On Hold"] * 10, sensitive=["id"])
+    table.good[0]["id"] = "Ann Quigley"
+    waiting = [
+        WaitingRow("row0", {"id": "x0", "v": "Ann Qui9ley", "note": "fine"}, ("rule",), ("rule",)),
+        WaitingRow("row1", {"id": "x1", "v": "In Tran5it", "note": "fine"}, ("rule",), ("rule",)),
+        WaitingRow("row2", {"id": "x2", "v": "Ann Quigley", "note": None}, ("has_note",), ("has_note",)),
+    ]
+    has_note = Signature("has_note", "has_note", "is_not_null", {}, ("note",), ("note",))
+    failing = {"rule": [Failing({"v": row.cells["v"]}, 1) for row in waiting[:2]]}
+    sample = Sample({"rule": table.rule, "has_note": has_note}, failing, table.good, waiting)
+    topic = Topic(table.rule, sample, table.facts)
+    question = topic.question_about(topic.values)
+    assert "Quigley" not in question.render()
+    assert {value.text: value.suggestions[:1] for value in question.values}["In Tran5it"] == ("In Transit",)
+
+
+def test_a_value_that_a_person_corrected_to_a_misplaced_name_is_no_exam_question(model):
+    table = Table(model, listed(*STAGES), sensitive=["id"])
+    table.good[0]["id"] = "Ann Quigley"
+    answers = {"Ann Qui9ley": "Ann Quigley", "turned down": "rejected", "ok'd": "approved", "sbmtd": "submitted"}
+    teaching = Teaching(value_answers=[ValueAnswer(column="v", value=v, replacement=new) for v, new in answers.items()])
+    sample = Sample({"rule": table.rule}, {}, table.good, [], teaching=teaching)
+    [paper] = rule_papers([Topic(table.rule, sample, table.facts)], table.trial)
+    assert "Ann Qui" not in paper.render()
+    assert {value.text for value in paper.values} & answers.keys()

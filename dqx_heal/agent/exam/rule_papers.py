@@ -103,7 +103,7 @@ class _Draft:
         return [
             (text, Control(truth))
             for text, truth in sorted(agreed.items())
-            if truth and truth not in self.hidden and not is_long_text(text) and not self.topic.is_misplaced(text)
+            if truth and truth not in self.hidden and self.topic.may_show(text) and not self.topic.is_misplaced(truth)
         ]
 
     def _controls_to_repair(self) -> Controls:
