@@ -1,14 +1,16 @@
 """One value at a time: what merges, what waits, and why. No Spark."""
 
 import re
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dqx_heal.judgement.confidence import Trials
-from dqx_heal.judgement.sample import Failing
+from dqx_heal.judgement.sample import Failing, GoodValues
 from dqx_heal.judgement.witnesses.foreign_keys import judge_foreign_key
+from dqx_heal.judgement.witnesses.garbling import Damage
 from dqx_heal.judgement.witnesses.shifts import Shift
 from dqx_heal.model.fix import Diagnosis, Fix
 from dqx_heal.model.reasons.words import in_words
@@ -383,3 +385,17 @@ def test_a_fix_that_could_drop_any_sign_covers_only_the_sampled_one():
 )
 def test_groups_of_digits_join_only_among_numbers_of_that_size(value, good, expected):
     assert mended("n", WHOLE, [*map(str, good)], [value]) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("more", "character"),
+    [
+        ({"Chicgo": "Chicago"}, "x"),
+        ({"Chicgo": "Chicago", "Seatle": "Seattle"}, None),
+        ({"Chicqgo": "Chicago", "Seqttle": "Seattle"}, None),
+    ],
+)
+def test_an_overwriting_character_must_be_commoner_than_any_other_damage(more, character):
+    originals = {"Bxston": "Boston", "Dxnver": "Denver"} | more
+    damage = Damage({"city": list(originals.items())}, {"city": GoodValues(Counter(originals.values()))})
+    assert damage.overwriting_character == character

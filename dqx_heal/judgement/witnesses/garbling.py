@@ -155,10 +155,14 @@ def _is_common(damaged_values: set[str]) -> bool:
 
 
 def _usual_overwriting_character(garbled: set[Pair]) -> tuple[str | None, int]:
-    """Return the character that explains at least half of the pairs, or None. The count means nothing with None."""
-    commonest = Counter(overwriting_character(*pair) for pair in garbled).most_common(1)
+    """Return the character that explains at least half of the pairs, or None. The count means nothing with None.
+
+    A tie gives None, whether it is with another character or with the pairs that no character explains.
+    """
+    commonest = Counter(overwriting_character(*pair) for pair in garbled).most_common(2)
     character, count = commonest[0] if commonest else (None, 0)
-    is_usual = count >= max(MIN_SAME_DAMAGE, len(garbled) / 2)
+    is_tied = len(commonest) == 2 and commonest[1][1] == count
+    is_usual = not is_tied and count >= max(MIN_SAME_DAMAGE, len(garbled) / 2)
     return (character if is_usual else None), count
 
 
