@@ -275,3 +275,5 @@ def promote(
 def print_promotion(change: "Promotion", mask: "Mask") -> None:
     hidden = f"The new entry in {change.path} may quote a sensitive column. --show-sensitive prints it."
     out.print(change.diff(mask) or hidden, soft_wrap=True)
+    for warning in change.warnings:
+        out.print(f"Warning: {warning}", soft_wrap=True)

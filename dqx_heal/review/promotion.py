@@ -3,12 +3,15 @@
 An entry is applied without asking for evidence, so it gets a `where` if its fix was limited to some values. A fix has
 two such limits, and covers a value that meets either: `only_values` lists values, and `forms` forms, such as `99 kg`.
 The entry is also for later deliveries, so each listed value is widened to its form: `ORD-123` admits `ORD-456`.
+
+The fix's condition on other cells goes into the `where` too. Each limit that a `where` cannot hold becomes a warning.
 """
 
 import difflib
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,9 +26,9 @@ from dqx_heal.model.decision import APPROVE, FIX, REJECT
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.lesson import Lesson
 from dqx_heal.model.patterns import first_match
-from dqx_heal.model.scope import Forms, form_of_change
+from dqx_heal.model.scope import Forms, OtherCells, form_of_change
 from dqx_heal.model.shapes import letters_of
-from dqx_heal.model.sql_quoting import quoted
+from dqx_heal.model.sql_quoting import identifier, quoted
 from dqx_heal.model.steps import MapValues, to_playbook_form
 from dqx_heal.review.lessons import find_lesson
 from dqx_heal.review.masking import Mask
@@ -45,19 +48,29 @@ class _Draft:
     strategy: str
     params: dict[str, Any]
     patterns: tuple[str, ...] = ()  # if there are any, the value of `params["column"]` must match one
+    other_cells: OtherCells = field(default_factory=OtherCells)
+    warnings: tuple[str, ...] = ()
 
     def to_entry(self, rule: str, priority: int) -> dict[str, Any]:
         entry: dict[str, Any] = {"rule_name": rule, "priority": priority}
-        if self.patterns:
-            entry["where"] = " or ".join(_rlike_sql(self.params["column"], pattern) for pattern in self.patterns)
+        if where := self._where_sql():
+            entry["where"] = where
         return entry | {"strategy": self.strategy, "params": self.params}
+
+    def _where_sql(self) -> str:
+        has_form = " or ".join(_rlike_sql(self.params["column"], pattern) for pattern in self.patterns)
+        if not self.other_cells.columns:
+            return has_form
+        texts = {name: f"cast({identifier(name)} AS STRING)" for name in self.other_cells.columns}
+        others_agree = self.other_cells.admit_sql(texts)
+        return f"({has_form}) and {others_agree}" if has_form else others_agree
 
 
 class _Effect(NamedTuple):
     """What a new entry does."""
 
     fix: Fix
-    patterns: tuple[str, ...]  # those of its `where`, which a preview can test without Spark
+    draft: _Draft  # has the parts of its `where`, which a preview can test without Spark
 
 
 @dataclass(frozen=True)
@@ -74,6 +87,11 @@ class Promotion:
     @property
     def fixes(self) -> tuple[Fix, ...]:
         return tuple(effect.fix for effect in self.effects)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Return a message for each limit of the fixes that the new entries lack. None quotes a value."""
+        return tuple(dict.fromkeys(warning for effect in self.effects for warning in effect.draft.warnings))
 
     def diff(self, mask: Mask) -> str | None:
         """Return the change as a unified diff, or None if the new entries may quote a sensitive column.
@@ -92,10 +110,10 @@ class Promotion:
 
     def result(self, cells: TextRow) -> TextRow:
         """Return the cells that the new entries would change in a row which breaks their rule."""
-        for fix, patterns in self.effects:
+        for fix, draft in self.effects:
             value = (cells.get(fix.columns[0]) if fix.columns else None) or ""
-            is_in_scope = not patterns or any(first_match(pattern, value) for pattern in patterns)
-            if is_in_scope and (changed := cells_changed_by(fix, cells)):
+            is_in_scope = not draft.patterns or any(first_match(pattern, value) for pattern in draft.patterns)
+            if is_in_scope and draft.other_cells.admit(cells) and (changed := cells_changed_by(fix, cells)):
                 return changed
         return {}
 
@@ -176,7 +194,7 @@ def _add_entries(view: DatasetView, by_rule: list[tuple[str, _Draft]], comment: 
         [parsed] = PlaybookFile.model_validate({"playbooks": [entry]}).playbooks or []
         if parsed.model_dump(exclude={"priority"}) not in existing:
             entries.append(entry)
-            effects[repr(draft)] = _Effect(_fix_of(parsed, rule), draft.patterns)
+            effects[repr(draft)] = _Effect(_fix_of(parsed, rule), draft)
     if not entries:
         raise ReviewError(f"The playbook already has {description}.")
 
@@ -185,6 +203,7 @@ def _add_entries(view: DatasetView, by_rule: list[tuple[str, _Draft]], comment: 
     before = document.raw.decode() if document else ""
     comment = " ".join(comment.split())  # on one line
     columns = tuple(entry["params"]["column"] for entry in entries if "column" in entry["params"])
+    columns += tuple(name for effect in effects.values() for name in effect.draft.other_cells.columns)
     return Promotion(path, before, append_entries(before, entries, comment), comment, columns, tuple(effects.values()))
 
 
@@ -203,7 +222,38 @@ def _drafts_for(fix: Fix) -> list[_Draft]:
             f"This fix changes {' and '.join(fix.columns)} together, and only for some values. As a playbook entry it "
             "would change any value. Write the entry yourself, with a `where` that says which rows it is for."
         )
-    return [_draft_for_column(fix, column) for column in fix.steps]
+    other_cells = fix.other_cells if fix.other_cells and _fits_a_where(fix.other_cells) else OtherCells()
+    warnings = tuple(_warn_of_lost_limits(fix))
+    return [replace(_draft_for_column(fix, column), other_cells=other_cells, warnings=warnings) for column in fix.steps]
+
+
+def _fits_a_where(condition: OtherCells) -> bool:
+    """Tell whether we can name its columns in SQL. A name with a dot may be a column, or a field of a struct."""
+    return not any("." in name for name in condition.columns)
+
+
+def _warn_of_lost_limits(fix: Fix) -> Iterator[str]:
+    """Yield a message for each way in which an entry may change rows that the fix held back."""
+    if fix.except_rows:
+        yield (
+            "The fix left some rows alone, because their other cells or a person spoke against it. "
+            "The new rule may change such rows too."
+        )
+    if fix.tabled:
+        yield "The fix was checked against each row's other cells. The new rule is not."
+    if fix.needs:
+        yield "The fix changed only rows that also broke another rule. The new rule changes the others too."
+    if fix.forms and fix.forms.bounds:
+        yield "The fix held back results outside the usual range. The new rule does not."
+    if fix.forms and fix.forms.guarded:
+        yield "The fix held back values that would lose a digit or a letter. The new rule does not."
+    if fix.other_cells and not _fits_a_where(fix.other_cells):
+        yield "The fix changed only rows whose other cells agreed with it. The new rule changes the others too."
+    elif fix.other_cells and fix.other_cells.unlike:  # a `where` reads typed values, so a mistyped cell is null
+        yield (
+            "The fix left a row alone if another of its dates had day and month the other way round. "
+            "The new rule misses such a date if it does not fit its column's type."
+        )
 
 
 def _draft_for_column(fix: Fix, column: str) -> _Draft:

@@ -28,6 +28,7 @@ def offer_entry(visit: Visit) -> Response:
         about={name: visit.text(name) for name in ("dataset", "lesson", "signature")},
         does=[mask.fix_in_words(fix) for fix in change.fixes],
         examples=_examples(visit, view, change),
+        warnings=change.warnings,
         file=change.path.name,
         diff=diff,
         seen=digest(change.after),  # the form sends this back to `add_entry`

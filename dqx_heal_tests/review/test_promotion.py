@@ -7,7 +7,8 @@ import yaml
 
 from dqx_heal.errors import ReviewError
 from dqx_heal.healing.pass_records import Closed, Proposed
-from dqx_heal.model.scope import Forms, form_of_change
+from dqx_heal.model.scope import Forms, OtherCells, form_of_change
+from dqx_heal.review.masking import Mask
 from dqx_heal.review.playbook_text import append_entries, remove_entries
 from dqx_heal.review.promotion import promotion
 from dqx_heal.settings.documents import TextLoader
@@ -72,6 +73,56 @@ def test_a_well_proven_fix_keeps_to_the_forms_that_had_a_witness(tmp_path):
     assert "${" not in entry["where"]
 
 
+def store_with_proven_fix(folder, sensitive=(), **scope):
+    """Return a store in which a fix that drops `$` has merged ten rows."""
+    store = Store(folder, sensitive=list(sensitive)).heal([row(1)])
+    fix = rival("pay_type", {"pay": DIGITS_ONLY}, **({"only_values": ["$5", "US$5"]} | scope))
+    closed = store.view.tables.journal.latest(Closed).model_copy(update={"merged_by_fix": {fix.id: 10}})
+    store.tables.journal.add(Proposed(pass_no=1, stage="probe", fixes=[fix]), closed)
+    return store
+
+
+IN_DOLLARS = OtherCells(one_of={"currency": ("", "USD")})
+
+
+def test_a_promoted_fix_keeps_its_condition_on_other_cells(tmp_path):
+    store = store_with_proven_fix(tmp_path, other_cells=IN_DOLLARS)
+    where = promoted_entry(store, "pay_type")["where"]
+    assert re.fullmatch(r"\(`pay` rlike .* or `pay` rlike .*\) and .*", where)
+    assert where.endswith(" and coalesce(cast(`currency` AS STRING), '') IN ('', 'USD')")
+    change = promotion(store.view, "pay_type")
+    results = [change.result({"pay": "$7", "currency": currency}) for currency in ("USD", None, "CAD")]
+    assert (results, change.warnings) == ([{"pay": "7"}, {"pay": "7"}, {}], ())
+
+
+def test_a_condition_on_a_sensitive_column_is_not_shown(tmp_path):
+    store = store_with_proven_fix(tmp_path, sensitive=["currency"], other_cells=IN_DOLLARS)
+    assert promotion(store.view, "pay_type").diff(Mask(store.view)) is None
+
+
+@pytest.mark.parametrize(
+    ("scope", "words"),
+    [
+        ({"except_rows": ["a"]}, "left some rows alone"),
+        ({"tabled": True}, "checked against each row"),
+        ({"needs": ["size_known"]}, "also broke another rule"),
+        ({"forms": Forms(bounds=(1, 9))}, "usual range"),
+        ({"forms": Forms(guarded=True)}, "lose a digit or a letter"),
+        ({"other_cells": OtherCells(one_of={"address.country": ("GB",)})}, "other cells agreed"),
+        ({"other_cells": OtherCells(unlike={"shipped": "^13"})}, "does not fit its column's type"),
+    ],
+)
+def test_a_limit_that_the_entry_lacks_is_named(tmp_path, scope, words):
+    store = store_with_proven_fix(tmp_path, **scope)
+    [warning] = promotion(store.view, "pay_type").warnings
+    assert words in warning
+
+
+def test_the_command_prints_the_limits_that_the_entry_lacks(tmp_path):
+    store = store_with_proven_fix(tmp_path, except_rows=["a"])
+    assert "left some rows alone" in store.cli("promote", "pay_type", "--dry-run")
+
+
 def test_a_cause_without_a_proven_fix_is_refused(tmp_path):
     with pytest.raises(ReviewError, match="no fix that was approved"):
         promotion(Store(tmp_path).heal([row(1)]).view, "size_known")
@@ -124,3 +175,11 @@ def test_removing_an_entry_removes_only_what_belongs_to_it(index, lines):
 def test_an_entry_that_others_depend_on_is_left_to_its_author(text):
     with pytest.raises(ReviewError, match="by hand"):
         remove_entries(text, [0])
+
+
+def test_spark_holds_a_promoted_entry_to_its_condition_on_other_cells(spark, tmp_path):
+    condition = OtherCells(one_of={"currency": ("", "US$")}, unlike={"shipped": r"^1[3-9]/"})
+    where = promoted_entry(store_with_proven_fix(tmp_path, other_cells=condition), "pay_type")["where"]
+    rows = [(1, "$7", "US$", None), (2, "$7", None, "01/13"), (3, "$7", "CAD", None), (4, "$7", "US$", "13/01")]
+    frame = spark.createDataFrame(rows, "id int, pay string, currency string, shipped string")
+    assert sorted(each["id"] for each in frame.where(where).collect()) == [1, 2]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from dqx_heal_tests.support.store import decided, row
+from dqx_heal.healing.pass_records import Closed, Proposed
+from dqx_heal_tests.support.store import decided, rival, row
 
 pytestmark = pytest.mark.wired
 
@@ -80,3 +81,11 @@ def test_the_flagged_cell_of_a_whole_row_offers_the_allowed_values(store, client
     page = client.get(path, dataset="t", key="1")
     choices = page.control("The right size").attributes["list"]
     assert f'<datalist id="{choices}" data-complete><option value="S">' in page.html
+
+
+def test_the_offer_of_a_standing_rule_names_the_limits_that_it_lacks(store, client):
+    fix = rival("size_known", {"size": ["upper"]}, only_values=["s"], except_rows=["another row"])
+    store.heal([row(1, cells={"size": "s"})])
+    closed = store.view.tables.journal.latest(Closed).model_copy(update={"merged_by_fix": {fix.id: 10}})
+    store.tables.journal.add(Proposed(pass_no=1, stage="probe", fixes=[fix]), closed)
+    assert "Take care. The fix left some rows alone" in client.get("/playbook?dataset=t&signature=size_known").text
