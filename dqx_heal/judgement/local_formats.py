@@ -107,7 +107,7 @@ class LocalFormats:
         self, country_column: str, column: str, assumed: str | None, signs: Collection[str]
     ) -> tuple[str, ...]:
         """Return the sampled countries that object neither to the format nor to dropping the signs."""
-        names = ("", *self.sample.texts_of(country_column))  # "" admits the rows without a country
+        names = ("", *self._quotable_countries(country_column))  # "" admits the rows without a country
         if country_column not in self._country_columns:  # all good rows have the same country
             return names
         return tuple(
@@ -116,6 +116,15 @@ class LocalFormats:
             if not (assumed and self._country_objects(country_column, name, column, assumed))
             if not any(self._means_another_currency(country_column, name, column, sign) for sign in signs)
         )
+
+    def _quotable_countries(self, column: str) -> list[str]:
+        """Return the column's texts that a good row has, or that name a country.
+
+        A condition may be shown, or written into a playbook, and any other text may be a misplaced sensitive value.
+        A row with such a text gets another pass, as the unsampled rows do.
+        """
+        good = {row.get(column) for row in self.sample.good}  # `good_values` has waiting rows' unflagged cells too
+        return [text for text in self.sample.texts_of(column) if text in good or registers.countries().code_of(text)]
 
     def _holds_dates(self, column: str) -> bool:
         return any(map(_LIKE_A_DATE.search, self.sample.texts_of(column)))

@@ -155,6 +155,7 @@ class Vetoes:
         currency = self._currency_column
         if not signs or not currency or currency == column:
             return for_formats
+        # Only a known name of the currency states it, so no misplaced sensitive value is listed.
         names = [name for name in self.sample.texts_of(currency) if all(states_unit(name, sign) for sign in signs)]
         return OtherCells(one_of=for_formats.one_of | {currency: ("", *names)}, unlike=for_formats.unlike)
 

@@ -4,9 +4,11 @@ from itertools import cycle
 
 import pytest
 
+from dqx_heal.healing.propose.sampling import TakenSample
 from dqx_heal.model.fix import Fix
 from dqx_heal.model.lesson import Answer
 from dqx_heal.model.suggestion import Mark, Suggestion, ValueAnswer
+from dqx_heal.stages.probe_results import _unfinished_signatures
 from dqx_heal_tests.support.bench import Bench, column, matches, table
 
 ISO = r"^\d{4}-\d\d-\d\d$"
@@ -122,3 +124,48 @@ def test_a_fix_that_no_row_can_contradict_stays_a_plain_transform(name, regex, g
 def test_so_does_a_date_format_in_a_table_without_a_telling_column():
     [fix] = probed_fixes(large(column("x", *DAYS, *DAY_FIRST, "04/05/2026"), matches("x", ISO)))
     assert (fix.tabled, fix.other_cells) == (False, None)
+
+
+COUNTRIES = ("AT", "BE", "CH", "CZ", "DE", "DK", "ES", "FI", "FR", "GB", "GR", "HU", "IE", "IT", "NL", "NO", "PL", "PT")
+COUNTRIES += ("RO", "SE", "SK")
+
+
+def dollars_beside_a_misplaced_address(countries, *rules):
+    """Return a large bench whose first row has an address for its country."""
+    lines = [f"US|{sign}{price}" for price in PRICES for sign in ("", "$")]
+    good = [f"{country}|20.50" for country in countries]
+    rows = table("country|x", "ann@x.com|$12.50", "U.K.|$13.50", *lines, *good)
+    return large(rows, matches("x", MONEY), *rules)
+
+
+@pytest.mark.parametrize(
+    ("countries", "rules"),
+    [((), [matches("country", "^[A-Z]{2}$")]), (("GB",), [matches("country", "^[A-Z]{2}$")]), (COUNTRIES, [])],
+    ids=["one good country", "two", "no rule flags it"],
+)
+def test_a_waiting_rows_country_is_listed_only_if_it_is_a_known_one(countries, rules):
+    [fix] = [fix for fix in probed_fixes(dollars_beside_a_misplaced_address(countries, *rules)) if fix.columns == ["x"]]
+    assert fix.other_cells.one_of == {"country": ("", *sorted({"US", "U.K.", *countries}))}
+
+
+def test_a_waiting_rows_currency_is_listed_only_if_it_is_a_known_one():
+    lines = [f"EUR|{sign}{price}" for price in PRICES for sign in ("", "€")]
+    rows = table("currency|price_eur", "ann@x.com|€12.50", "euro|€13.50", *lines)
+    [fix] = probed_fixes(large(rows, matches("price_eur", MONEY)))
+    assert fix.other_cells.one_of == {"currency": ("", "EUR", "euro")}
+
+
+@pytest.mark.parametrize("is_large", [True, False], ids=["the next pass is sampled too", "it is whole"])
+def test_a_sampled_row_that_the_condition_leaves_out_is_fixed_in_the_next_pass(is_large):
+    bench = dollars_beside_a_misplaced_address(COUNTRIES)
+    signatures = bench.sample.lacks_rows
+    merged = bench.having(lacks_values=signatures).probed()  # sampling puts a partly sampled rule into both
+    assert 0 not in merged
+    taken = TakenSample(bench.sample, is_whole=False, covered=frozenset(), too_long=frozenset())
+    assert _unfinished_signatures(taken, bench.sample, bench.findings.fixes) == signatures
+
+    healed = [row for row in bench.sample.waiting if int(row.row_id) in merged]
+    bench.having(healed_before={"x": [row.cells["x"] for row in healed]})
+    bench.having(lacks_rows=signatures if is_large else frozenset())
+    bench.wait([row for row in bench.sample.waiting if row not in healed])
+    assert bench.probed() == {0: {"x": "12.50"}}
