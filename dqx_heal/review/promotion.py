@@ -39,6 +39,14 @@ from dqx_heal.settings.volumes import write_file
 
 WELL_PROVEN_ROWS = 10  # that an inferred fix must have merged, if nobody approved it
 PRIORITY_STEP = 10
+_VOTE_WARNING = (
+    "The fix left a row alone if its other cells or a person spoke against the peers' value. "
+    "The new rule asks only the peers."
+)
+_LESSON_WARNING = (
+    "The lesson left a row alone if its other cells or a person spoke against the change. "
+    "The new rule may change such rows too."
+)
 
 
 @dataclass(frozen=True)
@@ -147,6 +155,7 @@ def lesson_promotion(view: DatasetView, lesson_id: str) -> Promotion:
     if not can_be_promoted(lesson):
         raise ReviewError(f"The lesson {lesson_id} is {lesson.status}, so it cannot be promoted.")
     [draft] = _drafts_for(Fix(signature="", source="person", method=FIX, steps={lesson.column: lesson.steps}))
+    draft = replace(draft, warnings=(_LESSON_WARNING,))
     if lesson.where:
         draft = replace(draft, patterns=(lesson.where,))
     comment = f"lesson {lesson_id}, from {len(lesson.answers)} answers"
@@ -216,7 +225,8 @@ def _fix_of(entry: Entry, rule: str) -> Fix:
 
 def _drafts_for(fix: Fix) -> list[_Draft]:
     if fix.determinant:
-        return [_Draft("fill_from_peers", {"column": fix.columns[0], "determinant": list(fix.determinant)})]
+        params = {"column": fix.columns[0], "determinant": list(fix.determinant)}
+        return [_Draft("fill_from_peers", params, warnings=(_VOTE_WARNING,))]
     if len(fix.columns) > 1 and (fix.only_values or fix.forms):
         raise ReviewError(
             f"This fix changes {' and '.join(fix.columns)} together, and only for some values. As a playbook entry it "

@@ -109,6 +109,10 @@ def test_a_lesson_is_promoted_to_the_playbook(store, lesson_id):
     assert (entry["rule_name"], entry["params"]) == ("size_known", {"column": "size", "mapping": {"large": "L"}})
 
 
+def test_a_promoted_lesson_warns_that_it_asks_no_veto(store, lesson_id):
+    assert "Warning: The lesson left a row alone if its other cells" in store.cli("lessons", "--promote", lesson_id)
+
+
 def test_a_lesson_is_promoted_only_once(store, lesson_id):
     store.cli("lessons", "--promote", lesson_id)
     with pytest.raises(ReviewError, match="already has"):

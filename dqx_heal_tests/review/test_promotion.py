@@ -118,6 +118,16 @@ def test_a_limit_that_the_entry_lacks_is_named(tmp_path, scope, words):
     assert words in warning
 
 
+def test_a_promoted_vote_warns_that_it_asks_no_veto(tmp_path):
+    store = Store(tmp_path).heal([row(1)])
+    fix = rival("pay_type", {}, method="peers", tabled=True, tabled_columns=["pay"], determinant=["size"])
+    closed = store.view.tables.journal.latest(Closed).model_copy(update={"merged_by_fix": {fix.id: 10}})
+    store.tables.journal.add(Proposed(pass_no=1, stage="probe", fixes=[fix]), closed)
+    assert promoted_entry(store, "pay_type")["strategy"] == "fill_from_peers"
+    [warning] = promotion(store.view, "pay_type").warnings
+    assert "other cells" in warning and "The new rule asks only the peers." in warning
+
+
 def test_the_command_prints_the_limits_that_the_entry_lacks(tmp_path):
     store = store_with_proven_fix(tmp_path, except_rows=["a"])
     assert "left some rows alone" in store.cli("promote", "pay_type", "--dry-run")
