@@ -23,7 +23,7 @@ class Truth:
     unlisted: Mapping[str, str]
 
     def damaged_cells(self, key: str) -> int:
-        return sum(value != self.damaged[key][column] for column, value in self.rows[key].items())
+        return sum(_differ(value, self.damaged[key][column]) for column, value in self.rows[key].items())
 
     def is_right(self, key: str, column: str, value: str | None) -> bool:
         true_value = self.rows[key].get(column)
@@ -89,13 +89,15 @@ def score_outcomes(truth: Truth, outcomes: Sequence[EvaluatedRow]) -> dict[str, 
 
 
 def _grade_repairs(truth: Truth, outcome: EvaluatedRow) -> Iterator[tuple[Repair, bool]]:
-    """Yield each repair that changes its cell, and whether it is right. One kind of blank for another is no change."""
+    """Yield each repair that changes its cell, and whether it is right."""
     for column, repair in outcome.repairs.items():
-        delivered = truth.damaged[outcome.key].get(column)
-        is_right = truth.is_right(outcome.key, column, repair.value)
-        stays_blank = is_missing_marker(repair.value) and is_missing_marker(delivered)
-        if repair.value != delivered and (is_right or not stays_blank):
-            yield repair, is_right
+        if _differ(repair.value, truth.damaged[outcome.key].get(column)):
+            yield repair, truth.is_right(outcome.key, column, repair.value)
+
+
+def _differ(one: str | None, other: str | None) -> bool:
+    """Tell whether a cell changed. One kind of blank for another is no damage, and no repair, right or wrong."""
+    return one != other and not (is_missing_marker(one) and is_missing_marker(other))
 
 
 def _score(cells: Sequence[_Grade], caught_cells: int) -> dict[str, float]:

@@ -68,6 +68,15 @@ def test_precision_counts_the_changed_cells_of_merged_rows(result):
     assert [merged[name] for name in ("fixed", "confidence", "precision", "recall")] == [2, 0.85, 0.5, 0.333]
 
 
+@pytest.mark.parametrize(("true_value", "damaged_cells"), [("N/A", 1), ("-", 1), ("y", 2)])
+def test_one_kind_of_blank_for_another_is_neither_a_repair_nor_damage(true_value, damaged_cells):
+    truth = Truth({"1": {"a": "x", "b": true_value}}, {"1": {"a": "X", "b": "N/A"}}, {})
+    repairs = {"a": Repair("w", "probe", 0.9), "b": Repair(None, "probe", 0.9)}
+    result = score_outcomes(truth, [EvaluatedRow("1", True, repairs)])
+    merged = scores(result)["merged"]
+    assert (merged["fixed"], merged["precision"], result["damaged_cells"]) == (1, 0, damaged_cells)
+
+
 def test_a_held_fix_counts_only_under_its_band(result):
     assert scores(result)["below 0.80"]["fixed"] == 1 and "model" not in scores(result)
 
