@@ -50,7 +50,7 @@ class Batch:
     rows: pa.Table  # a column that is left out is null
     types: Types  # of all the file's columns so far, as the file has them; string, if the format has no types
     line_numbers: Sequence[int] = ()  # of each row, where the format has lines
-    doubtful: Mapping[int, list[str]] = field(default_factory=dict)  # the columns whose text must not be trusted
+    untrusted_cells: Mapping[int, list[str]] = field(default_factory=dict)  # columns whose text may not be the value
     doubtful_lines: Mapping[int, str] = field(default_factory=dict)  # what the line may be, such as "a notice"
     not_rows: Mapping[int, str] = field(default_factory=dict)  # what the line surely is, such as "a notice"
     beside: Mapping[int, str] = field(default_factory=dict)  # the text that stands to the right of the table

@@ -1,10 +1,8 @@
 """Turns a grid of text, from a CSV file or a sheet, into batches: the header's names, and the lines below it.
 
-Not every line is a row. `odd_lines` holds the exceptions, by their index in the batch's `lines`. One that `is_certain`,
-such as a total, stays in Bronze. Any other is *doubtful*: it stays a row, and waits for a person.
+`repeated_headers` says where a new table starts, and `classified_lines` says which lines are rows.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
@@ -12,25 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import types as T
 
-from dqx_heal.errors import SourceError
 from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, ReadOptions, require_distinct
+from dqx_heal.sources.classified_lines import LineClassifier
 from dqx_heal.sources.footers import MAX_FOOTER
 from dqx_heal.sources.headers import HEADER_WITHIN, find_skipped_table, require_header
-from dqx_heal.sources.lines import (
-    COMPARED_ROWS,
-    MAX_NAME,
-    Doubtful,
-    Line,
-    LineCells,
-    OddLine,
-    extent,
-    filled_cells,
-    names_in,
-)
+from dqx_heal.sources.lines import COMPARED_ROWS, Line, LineCells, OddLine, UntrustedText, extent, filled_cells
 from dqx_heal.sources.names import comparable_name
-from dqx_heal.sources.non_data_lines import find_non_data_lines
-from dqx_heal.sources.uneven_rows import RowLengths
+from dqx_heal.sources.repeated_headers import RepeatedHeaders
 from dqx_heal.values.missing import DATABASE_NULL
 from dqx_heal.values.numbers import may_be_thousands
 
@@ -61,7 +48,7 @@ def read_grid(
         notice = f"row {above.number} starts a table above the header in row {header.number}. It is skipped."
         yield Batch(pa.table({}), table.types, notices=[notice])
     for line in chain((line for line in top if line.number > header.number), lines):
-        if table.is_header(line):
+        if table.is_ended_by(line):
             yield table.take_batch(is_the_end=True)
             table = _Table(line.cells, table.types, options, is_sheet)
             continue
@@ -132,52 +119,39 @@ class _Table:
         self.held_bytes = 0
         self._verbatim = options.verbatim
         self._is_sheet = is_sheet
-        self._comparable_names = names_in(header)
-        as_typed = [text for cell in header for text in (cell, cell.strip()) if text.strip()]
-        # For speed: only a line with one of these cells is looked at as a header that comes again.
-        self._spellings = {form for text in as_typed for form in (text, text.lower(), text.upper(), text.title())}
         self._lines: list[Line] = []
-        self._rows_before = 0
-        self._row_lengths = RowLengths(header)
+        self._repeated_headers = RepeatedHeaders(header)
+        self._classifier = LineClassifier(header, is_sheet, options.verbatim)
 
     def add(self, line: Line) -> None:
         self._lines.append(line)
         self.held_bytes += _size(line) + limits.PYTHON_BYTES_PER_CELL * max(self.width - len(line.cells), 0)
 
-    def is_header(self, line: Line) -> bool:
-        """Return whether the line repeats the header. Refuse the file if it does so without some of the names."""
-        if self._spellings.isdisjoint(line.cells):
-            return False
-        names = names_in(line.cells)
-        is_wider = len(line.cells) > self.width
-        # Under the lone header `name`, a row could have that word by chance. So it must stand alone, or add columns.
-        is_beyond_chance = len(self._comparable_names) > 1 or len(names) == 1 or is_wider
-        if self._comparable_names <= names and is_beyond_chance:
-            return True
-        if self._is_header_that_lacks_names(line, names):
-            lacking = ", ".join(name for name in self.names if name and comparable_name(name) not in names)
-            raise SourceError(f"row {line.number} is a second header, without {lacking}. Split the file there.")
-        return False
-
-    def _is_header_that_lacks_names(self, line: Line, names: set[str]) -> bool:
-        """Return whether the line is the header of a joined export with other columns. Under `id,net,gross`:
-
-        - `id,net` is one: most of its cells are our names, and so is its first.
-        - `nr,gross,net` and `id,tax` are, if the line above starts with a number or a code, as a row would.
-        """
-        first_name = comparable_name(line.cells[0][:MAX_NAME])
-        starts_alike = first_name != "" and first_name == comparable_name(self.names[0])
-        if not starts_alike and any(earlier.follows_a_gap for earlier in [*self._lines[-2:], line]):
-            return False  # a summary below the table, by some of its columns
-        shared = names & self._comparable_names
-        shares_most = len(shared) > 1 and 2 * len(shared) > len(names)
-        stands_below_a_number = any(re.search(r"\d", above.cells[0]) for above in self._lines[-1:])
-        if shares_most and first_name in shared:  # `id,net`
-            return True
-        return (shares_most or starts_alike) and stands_below_a_number  # `nr,gross,net`, or `id,tax`
+    def is_ended_by(self, line: Line) -> bool:
+        """Return whether the line is the header of the next table. Raises SourceError if that lacks columns."""
+        return self._repeated_headers.starts_new_table(line, self._lines, self.names)
 
     def take_batch(self, is_the_end: bool, ends_mid_line: bool = False) -> Batch:
-        """Remove the collected lines and return them as a batch.
+        """Remove the collected lines and return them as a batch."""
+        lines = self._take_lines(is_the_end)
+        classified = self._classifier.classify_next_batch(lines, is_the_end, ends_mid_line)
+        all_columns = self._to_columns(lines)
+        self._name_unnamed_columns(all_columns)
+        columns = {name: cells for name, cells in zip(self.names, all_columns, strict=True) if name}
+        return Batch(
+            rows=pa.table(columns),
+            types=self.types,
+            line_numbers=[line.number for line in lines],
+            untrusted_cells=self._find_untrusted_cells(lines, columns, classified.doubtful_lines),
+            doubtful_lines={index: finding.what for index, finding in classified.doubtful_lines.items()},
+            not_rows={index: finding.what for index, finding in classified.not_rows.items()},
+            beside=classified.text_beside,
+            numbers_in_text=self._find_numbers_in_text(lines),
+            notices=classified.notices(lines),
+        )
+
+    def _take_lines(self, is_the_end: bool) -> list[Line]:
+        """Remove and return the lines for a batch.
 
         Mid-file, the last lines stay for the next batch: enough for a footer, and for rows to compare it with.
         """
@@ -185,72 +159,30 @@ class _Table:
         lines = self._lines[: len(self._lines) - kept_count]
         self._lines = self._lines[len(lines) :]
         self.held_bytes = sum(map(_size, self._lines))
+        return lines
 
-        odd_lines = {} if self._verbatim else find_non_data_lines(lines, self.width, self._rows_before, is_the_end)
-        beside = self._find_text_beside(lines, odd_lines)
-        for index in beside:
-            if not extent(lines[index].cells[: self.width]):
-                odd_lines[index] = OddLine("a note beside the table")
-        self._rows_before += len(lines) - len(odd_lines)
-        if not self._is_sheet:
-            odd_lines |= self._find_uneven_rows(lines, odd_lines, ends_mid_line)
-        columns = self._to_columns(lines)
-        return Batch(
-            rows=pa.table({self.names[column]: cells for column, cells in columns.items()}),
-            types=self.types,
-            line_numbers=[line.number for line in lines],
-            doubtful=self._find_doubtful_cells(lines, columns, odd_lines),
-            doubtful_lines={index: odd.what for index, odd in odd_lines.items() if not odd.is_certain},
-            not_rows={index: odd.what for index, odd in odd_lines.items() if odd.is_certain},
-            beside=beside,
-            numbers_in_text=self._find_numbers_in_text(lines),
-            notices=_notices(lines, odd_lines, beside),
-        )
-
-    def _find_text_beside(self, lines: list[Line], odd_lines: dict[int, OddLine]) -> dict[int, str]:
-        """Return what lines hold beyond the header's width. Refuse a CSV file in which a data row has such cells."""
-        beside = {}
-        for index, line in enumerate(lines):
-            if len(line.cells) > self.width and extent(line.cells) > self.width:
-                if not self._is_sheet and index not in odd_lines:
-                    raise SourceError(
-                        f"row {line.number} has {extent(line.cells)} cells, and the header has {self.width}. "
-                        "A value that holds the separator needs quotes, and every column needs a name."
-                    )
-                beside[index] = " | ".join(filled_cells(line.cells[self.width :]).values())
-        return beside
-
-    def _find_uneven_rows(
-        self, lines: list[Line], odd_lines: dict[int, OddLine], ends_mid_line: bool
-    ) -> dict[int, OddLine]:
-        """Return the data rows that may be shifted or cut short, by their index in `lines`."""
-        rows = [line for index, line in enumerate(lines) if index not in odd_lines]
-        last_line_is_a_row = len(lines) - 1 not in odd_lines
-        doubts = self._row_lengths.find_doubts(rows, ends_mid_line and last_line_is_a_row)  # by line number
-        return {index: doubts[line.number] for index, line in enumerate(lines) if line.number in doubts}
-
-    def _find_doubtful_cells(
-        self, lines: list[Line], columns: dict[int, pa.Array], odd_lines: dict[int, OddLine]
+    def _find_untrusted_cells(
+        self, lines: list[Line], columns: dict[str, pa.Array], doubtful_lines: dict[int, OddLine]
     ) -> dict[int, list[str]]:
-        """Return the names of the doubtful columns, by index in `lines`.
+        """Return the cells whose text must not be taken for their value: their column names, by index in `lines`.
 
-        They are the cells that a sheet marked, a CSV file's spreadsheet errors, and one cell of each doubtful line.
+        They are a sheet's `UntrustedText`, a CSV file's spreadsheet errors, and one cell of each doubtful line. That
+        cell is what makes the line wait for a person.
         """
-        doubtful: dict[int, list[str]] = {}
+        untrusted: dict[int, list[str]] = {}
         if self._is_sheet:
             for index, line in enumerate(lines):
                 cells = zip(self.names, line.cells, strict=False)
-                if names := [name for name, cell in cells if isinstance(cell, Doubtful)]:
-                    doubtful[index] = names
+                if names := [name for name, cell in cells if isinstance(cell, UntrustedText)]:
+                    untrusted[index] = names
         elif not self._verbatim:
-            for column, texts in columns.items():
+            for name, texts in columns.items():
                 for index in pc.indices_nonzero(pc.match_substring_regex(texts, _SPREADSHEET_ERROR)).to_pylist():
-                    doubtful.setdefault(index, []).append(self.names[column])
-        for index, odd in odd_lines.items():
-            if not odd.is_certain:
-                column = min(filled_cells(lines[index].cells)) if odd.column is None else odd.column
-                doubtful.setdefault(index, []).append(self.names[column])
-        return doubtful
+                    untrusted.setdefault(index, []).append(name)
+        for index, finding in doubtful_lines.items():
+            column = min(filled_cells(lines[index].cells)) if finding.column is None else finding.column
+            untrusted.setdefault(index, []).append(self.names[column])
+        return untrusted
 
     def _find_numbers_in_text(self, lines: list[Line]) -> set[str]:
         """Return the columns of a sheet in which the likes of `1.500` is typed as text."""
@@ -263,29 +195,27 @@ class _Table:
             if type(cell) is str and may_be_thousands(cell)  # a stored number is a subclass of str
         }
 
-    def _to_columns(self, lines: list[Line]) -> dict[int, pa.Array]:
-        """Return the cells by column. Spreadsheets leave out, or add, empty cells at the end of a row."""
+    def _to_columns(self, lines: list[Line]) -> list[pa.Array]:
+        """Return the cells of each column. Spreadsheets leave out, or add, empty cells at the end of a row."""
         padding = [""] * self.width
         rows = [line.cells if len(line.cells) == self.width else (line.cells + padding)[: self.width] for line in lines]
         grid = pa.array(rows, pa.list_(pa.string()))
         nulls = pa.array([""] if self._verbatim else ["", DATABASE_NULL])
-        columns = {}
+        columns = []
         for column in range(self.width):
             cells = pc.list_element(grid, column)
             if not (self._is_sheet or self._verbatim):
                 cells = _without_text_guards(cells)
-            cells = pc.if_else(pc.is_in(cells, nulls), None, cells)
-            if not self.names[column] and cells.null_count < len(cells):
-                self._name_by_position(column)
-            if self.names[column]:
-                columns[column] = cells
+            columns.append(pc.if_else(pc.is_in(cells, nulls), None, cells))
         return columns
 
-    def _name_by_position(self, column: int) -> None:
-        """Name a column that has values and no name, such as the index that pandas writes."""
-        self.names[column] = f"column_{column + 1}"
-        require_distinct(filter(None, self.names))
-        self.types = self.types | {self.names[column]: T.StringType()}
+    def _name_unnamed_columns(self, columns: list[pa.Array]) -> None:
+        """Add to `names` and `types` each column that has values and no name, such as the index that pandas writes."""
+        for column, cells in enumerate(columns):
+            if not self.names[column] and cells.null_count < len(cells):
+                self.names[column] = f"column_{column + 1}"
+                require_distinct(filter(None, self.names))
+                self.types = self.types | {self.names[column]: T.StringType()}
 
 
 def _without_text_guards(cells: pa.Array) -> pa.Array:
@@ -293,16 +223,3 @@ def _without_text_guards(cells: pa.Array) -> pa.Array:
     if not pc.any(pc.starts_with(cells, '="')).as_py():
         return cells
     return pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
-
-
-def _notices(lines: list[Line], odd_lines: dict[int, OddLine], beside: dict[int, str]) -> list[str]:
-    notices = []
-    for index in sorted({*odd_lines, *beside}):
-        number = lines[index].number
-        if index not in odd_lines:
-            notices.append(f"row {number} has a note beside the table. The note stays in Bronze.")
-        elif odd_lines[index].is_certain:
-            notices.append(f"row {number} is {odd_lines[index].what}, so it stays in Bronze.")
-        else:
-            notices.append(f"row {number} may be {odd_lines[index].what}, so it waits for a person.")
-    return notices

@@ -1,4 +1,4 @@
-"""How much one file may hold. Its length is not limited, since it is read in batches."""
+"""How much one file may hold. The number of rows has no limit of its own, since they are read in batches."""
 
 from dqx_heal.errors import SourceError
 
@@ -10,13 +10,16 @@ MAX_JSON_PARTS = 2_000_000  # values, objects and arrays in one JSON object, whi
 MAX_DEPTH = 50  # objects and arrays inside one another
 MAX_WORKBOOK_TEXTS = 200_000_000  # bytes of a workbook's distinct texts and styles, which are held in memory
 
-# Real data packs to a fifth or a fiftieth of its size. A file may unpack to the larger of these two.
-MAX_GROWTH = 200  # times its size
+# Real data packs to a fifth or a fiftieth of its size. A file may unpack to MAX_GROWTH times its size, or to
+# ALWAYS_ALLOWED_BYTES if that is more.
+MAX_GROWTH = 200
 ALWAYS_ALLOWED_BYTES = 400_000_000
-ARROW_BYTES_PER_CELL = 4  # beside its text, so a table of empty cells has a size too
 
 BATCH_BYTES = 16_000_000  # of memory, that a reader fills before it yields a batch
-PYTHON_BYTES_PER_CELL = 60  # beside its characters, while a reader holds it as a `str` in a list
+
+# Not limits, but estimates of the memory that a cell takes on top of its text. So even empty cells count.
+PYTHON_BYTES_PER_CELL = 60  # as a `str` in a list; counts towards BATCH_BYTES
+ARROW_BYTES_PER_CELL = 4  # in an Arrow table; counts towards the size to which a file unpacks
 
 
 def cell_too_long(where: str) -> SourceError:

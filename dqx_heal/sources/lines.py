@@ -29,7 +29,7 @@ class OddLine(NamedTuple):
     column: int | None = None  # of the cell that raises the doubt, if one does
 
 
-class Doubtful(str):
+class UntrustedText(str):
     """A cell's text that must not be taken for its value, such as a formula that was never computed."""
 
     __slots__ = ()

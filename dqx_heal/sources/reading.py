@@ -143,7 +143,7 @@ def _store(batch: Batch, rows: Rows, folder: Path) -> None:
     if batch.line_numbers:
         table = table.append_column(LINE_NUMBER, pa.array(batch.line_numbers, pa.int64()))
     remarks: dict[str, Mapping[int, object]] = {
-        DOUBTFUL_COLUMNS: batch.doubtful,
+        DOUBTFUL_COLUMNS: batch.untrusted_cells,
         WHY_DOUBTFUL: batch.doubtful_lines,
         WHY_NOT_A_ROW: batch.not_rows,
         TEXT_BESIDE: batch.beside,

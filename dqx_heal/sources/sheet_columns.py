@@ -10,7 +10,7 @@ from string import ascii_lowercase
 
 from babel.numbers import get_currency_symbol, list_currencies
 
-from dqx_heal.sources.lines import Doubtful
+from dqx_heal.sources.lines import UntrustedText
 from dqx_heal.sources.sheets import Measure, SparseRow, StoredDate
 from dqx_heal.values.date_proof import AMBIGUOUS_PER_WITNESS
 from dqx_heal.values.dates import OTHER_ORDER, date_readings
@@ -41,7 +41,7 @@ class MixedUnits:
             if isinstance(text, Measure) and units[text.unit] <= units.total() / 2:
                 names = {text.unit, *_currencies_by_sign().get(text.unit, ())}
                 if names.isdisjoint(cell.strip().casefold() for cell in cells.values()):
-                    cells[column] = Doubtful(f"{text} (shown in {text.unit})")
+                    cells[column] = UntrustedText(f"{text} (shown in {text.unit})")
         return number, cells
 
 
@@ -84,5 +84,5 @@ class SwappedDates:
             text = cells[column]
             needed = max(MIN_WITNESSES, self._stored[column] / AMBIGUOUS_PER_WITNESS)
             if self._left_as_text[column] >= needed and isinstance(text, StoredDate) and text[_MONTH] != text[_DAY]:
-                cells[column] = Doubtful(f"{text} (day and month may be swapped)")
+                cells[column] = UntrustedText(f"{text} (day and month may be swapped)")
         return number, cells

@@ -35,7 +35,7 @@ from openpyxl.xml.constants import SHEET_MAIN_NS
 from openpyxl.xml.functions import iterparse
 
 from dqx_heal.sources import limits
-from dqx_heal.sources.lines import Doubtful
+from dqx_heal.sources.lines import UntrustedText
 
 _ROWS, _ROW, _FORMULA, _VALUE, _INLINE, _TEXT, _RUN, _MERGED = (
     f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("sheetData", "row", "f", "v", "is", "t", "r", "mergeCell")
@@ -135,14 +135,14 @@ class Sheet:
         formula = cell.findtext(_FORMULA)
         has_no_result = (value == "" and kind != "str") or (value == "0" and self._was_never_computed)
         if formula is not None and has_no_result:
-            return Doubtful(f"={formula}")
+            return UntrustedText(f"={formula}")
         if kind == "inlineStr":
             parts = [*cell.iterfind(f"{_INLINE}/{_TEXT}"), *cell.iterfind(f"{_INLINE}/{_RUN}/{_TEXT}")]
             return _unescaped("".join(part.text or "" for part in parts))
         if not value:
             return ""
         if kind == "e":
-            return Doubtful(value)
+            return UntrustedText(value)
         if kind == "b":
             return "false" if value == "0" else "true"
         if kind == "n":
@@ -159,7 +159,7 @@ class Sheet:
         try:
             moment = from_excel(value, self.workbook.wb.epoch, timedelta=is_timedelta_format(number_format))
         except (OverflowError, ValueError):  # the sheet shows ######
-            return Doubtful(_number_text(value, "General"))
+            return UntrustedText(_number_text(value, "General"))
         return _date_text(moment, number_format)
 
 

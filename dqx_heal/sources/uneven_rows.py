@@ -12,7 +12,7 @@ Below `id,name,city,qty`, the row `7,York,3` is *shifted*, and `7,Ann` may be *c
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from dqx_heal.errors import SourceError
@@ -43,11 +43,12 @@ class RowLengths:
         self._lengths = Counter[int]()  # the number of rows so far of each length
         self._full_rows_ending_empty = 0
 
-    def find_doubts(self, rows: Sequence[Line], last_is_unended: bool) -> dict[int, OddLine]:
-        """Return the doubts by line number. With `last_is_unended`, the file stops at the last row, mid-line.
+    def find_doubts(self, rows_by_index: Mapping[int, Line], last_is_unended: bool) -> dict[int, OddLine]:
+        """Return the doubts, by the same indexes. With `last_is_unended`, the file stops at the last row, mid-line.
 
         Raises SourceError if the file is plainly cut off, since more rows may then be missing.
         """
+        rows = list(rows_by_index.values())
         self._lengths.update(len(row.cells) for row in rows)
         last = rows[-1] if rows and last_is_unended else None
         if last and len(last.cells) > 1 and self._is_the_only_short_row(last.cells):
@@ -56,7 +57,7 @@ class RowLengths:
         doubts = self._judge_uneven_rows(rows, full_length)
         if last and _ends_mid_row(rows, full_length):
             doubts.setdefault(last.number, _cut_short(last.cells))
-        return doubts
+        return {index: doubts[row.number] for index, row in rows_by_index.items() if row.number in doubts}
 
     def _judge_uneven_rows(self, rows: Sequence[Line], full_length: int) -> dict[int, OddLine]:
         """Return a doubt, by line number, for each uneven row that looks shifted or cut short."""

@@ -21,7 +21,7 @@ from dqx_heal.sources import limits
 from dqx_heal.sources.batches import Batch, ReadOptions
 from dqx_heal.sources.grid import filled_lines, read_grid, top_lines, without_notes
 from dqx_heal.sources.headers import find_header
-from dqx_heal.sources.lines import Doubtful, LineCells, are_alike, cell_at, extent, is_number, names_in
+from dqx_heal.sources.lines import LineCells, UntrustedText, are_alike, cell_at, extent, is_number, names_in
 from dqx_heal.sources.names import comparable_name
 from dqx_heal.sources.sheet_columns import MixedUnits, SwappedDates
 from dqx_heal.sources.sheets import MergedRange, NumberCell, Percentage, Sheet, SparseRow
@@ -159,7 +159,7 @@ class _Scales:
             if is_column_of_numbers and isinstance(text, Percentage):
                 cells[column] = f"{Decimal(text).scaleb(2):f}%"
             elif not is_column_of_numbers and _is_number_above_one(text):
-                cells[column] = Doubtful(text)
+                cells[column] = UntrustedText(text)
         return number, cells
 
 
