@@ -20,7 +20,7 @@ from dqx_heal.settings.project import PROJECT_FILE, Project
 from dqx_heal.sources.files import format_of
 
 # The settings of a dataset that say how its files are read, and how its rows are healed.
-READING = {"encoding", "sheet", "schema_ddl", "rename", "transform", "new_columns", "gate_before"}
+FILE_SETTINGS = {"encoding", "sheet", "schema_ddl", "rename", "transform", "new_columns", "gate_before"}
 _HEALING = {"key", "sequence_by", "sensitive", "dependencies", "variables", "never_infer", "model_only_suggests"}
 
 

@@ -1,4 +1,4 @@
-"""`dqx-heal review values`: one answer for each flagged value."""
+"""`dqx-heal review values`: one answer for each flagged value. `review rules`: the checks to change for right ones."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -105,12 +105,12 @@ def validate(
 def _try_sample(project: Path, datasets: list[str] | None, sample: Path) -> list[dict[str, str]]:
     """Ingest and heal a file in scratch tables, with one dataset's settings. Return each job's result."""
     from dqx_heal import api
-    from dqx_heal.authoring.scratch import READING, scratch_folder, write_scratch_project
+    from dqx_heal.authoring.scratch import FILE_SETTINGS, scratch_folder, write_scratch_project
 
     view, *others = views(project, datasets)
     if others:
         raise SettingsError("Name the one dataset that the sample belongs to.")
-    settings = view.dataset.model_dump(mode="json", include=READING) | {"source": str(sample.resolve())}
+    settings = view.dataset.model_dump(mode="json", include=FILE_SETTINGS) | {"source": str(sample.resolve())}
     if view.dataset.gold:
         settings["gold"] = view.dataset.gold.model_dump(exclude={"table"})
     with scratch_folder(view) as scratch, showing_progress():

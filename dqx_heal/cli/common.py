@@ -39,7 +39,7 @@ def views(folder: Path, names: Sequence[str] | None) -> "list[DatasetView]":
     from dqx_heal.settings.project import load_project
 
     declared = load_project(folder)
-    project, _ = discover(declared, lambda: start_spark(declared))
+    project, _skipped_tables = discover(declared, lambda: start_spark(declared))
     return [DatasetView(project, name, lambda: start_spark(project)) for name in project.select(names or ())]
 
 

@@ -167,7 +167,12 @@ class Dependencies:
         """Test the vote: hide each row's cell, and see whether `voters` unanimous rows of its group get it right.
 
         The voters are the next rows of the group, in a circle: in a group of A, B and C, those of B are C, A, C...
+        The circle gives the last rows of a group voters too, so all rows are tested at once.
         With `one_row_per="sku"`, no voter has the hidden row's sku. That tests the vote for a sku that we never saw.
+
+        Each local name is an array with an item for each row, except `rows_ahead` and `votes`, which list one such
+        array for each voter, and the number `independent`. That counts at most TRIALS_PER_GROUP trials of a group, so
+        that one large group cannot make the confidence high.
         """
         order = self._rows_with_value(determinant, column)
         if one_row_per:

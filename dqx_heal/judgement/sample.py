@@ -100,9 +100,12 @@ class GoodValues:
 
     @cached_property
     def _holds_identifiers(self) -> bool:
-        """Tell whether at least half of the distinct values share a shape with digits, as `C-17` and `C-204` do."""
-        usual_shape, values = next(iter(self.shapes.most_common(1)), ("", 0))
-        return "9" in usual_shape and values >= max(MIN_VALUES_IF_UNNAMED, len(self.counts) / 2)
+        """Tell whether at least half of the distinct values share a shape with digits, as `C-17` and `C-204` do.
+
+        A shape writes a run of digits as `9`.
+        """
+        usual_shape, value_count = next(iter(self.shapes.most_common(1)), ("", 0))
+        return "9" in usual_shape and value_count >= max(MIN_VALUES_IF_UNNAMED, len(self.counts) / 2)
 
     def proportional_sample(self, most: int) -> list[str]:
         """Return at most so many values, each about as often as its share of the rows."""
@@ -155,7 +158,7 @@ class Sample:
 
     @cached_property
     def trusted(self) -> list[TextRow]:
-        """Return the good rows, and the waiting ones without their flagged cells."""
+        """Return the good rows, and the waiting ones with None in place of each flagged cell."""
         return [*self.good, *(row.cells | dict.fromkeys(self.flagged(row.violations)) for row in self.waiting)]
 
     @cached_property
@@ -210,4 +213,5 @@ class Sample:
     def changed_cells_pass(self, row: TextRow, changed: Sequence[str], violations: frozenset[str]) -> bool:
         """Tell whether none of the violations is about a changed column. Ignore rules whose cells the row lacks."""
         rules = [self.signatures[name] for name in violations if name in self.signatures]
-        return not any(set(rule.involved) <= set(row) and set(rule.columns) & set(changed) for rule in rules)
+        testable = [rule for rule in rules if set(rule.involved).issubset(row)]
+        return all(set(rule.columns).isdisjoint(changed) for rule in testable)

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 PENDING = "pending"  # the next pass handles it; every new row starts here
 MERGED = "merged"  # it reached the target
-REJECTED = "rejected"  # a playbook entry or a person left it out for good
+REJECTED = "rejected"  # a playbook entry or a person left it out; only a rejected duplicate can come back
 SUPERSEDED = "superseded"  # a newer version or a duplicate takes its place
 HELD = "held"  # it has a fix, which the gate holds back for a person to approve
 ESCALATED = "escalated"  # it needs a person
@@ -14,7 +14,14 @@ WAITING = (HELD, ESCALATED)  # for a person
 OPEN = (PENDING, *WAITING)  # may still reach the target
 
 Event = Literal[
-    "pass", "decision", "new rules", "newer version", "newer version dropped", "delivered again", "undo", "withdrawal"
+    "pass",  # a heal handles the row
+    "decision",  # a person decides it
+    "new rules",  # something that it depends on has changed, such as the checks or the playbook
+    "newer version",  # a later row has its key
+    "newer version dropped",  # that later row will never reach the target
+    "delivered again",  # a later delivery has the same row. A rejected duplicate returns if it now comes alone
+    "undo",  # a person takes back the fix that merged it
+    "withdrawal",  # a person takes back a delivery: its own, or one that replaced it
 ]
 
 

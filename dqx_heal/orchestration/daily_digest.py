@@ -58,6 +58,7 @@ def is_digest_due(view: DatasetView) -> bool:
 
 
 def _digest_log(view: DatasetView) -> Records:
+    """Open the log for appending without a `Writer`, since a run that failed may hold no lock."""
     return Records(view.tables.digests.guarded(allow_writes), _SCHEMA)
 
 

@@ -1,4 +1,7 @@
-"""Tells whether a stage has rows to work on. Starting a Databricks job for one that has none would be a waste."""
+"""Tells whether a stage has rows to work on. Starting a Databricks job for one that has none would be a waste.
+
+An idle stage still runs, but in the orchestrator's own process (see `run_remotely`).
+"""
 
 from dqx_heal.healing.passes import current_pass, find_open_pass
 from dqx_heal.healing.triage.inputs import current_inputs, is_settled
@@ -28,7 +31,10 @@ def is_idle(view: DatasetView, writer: Writer, stage: Stage) -> bool:
             return True
         case "agent_proposals":
             current = current_pass(view, writer, after="probe_results")
-            return not (current and view.project.agent and current.proposals[-1].still_open)
+            if not (current and view.project.agent):
+                return True
+            by_probes = current.proposals[-1]
+            return not by_probes.still_open
     # The other stages of a pass work on the rows that triage chose, which `handled` counts.
     opened = find_open_pass(view, writer)
     if opened is None or not opened.handled:

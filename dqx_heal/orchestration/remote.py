@@ -35,5 +35,5 @@ def _open_dataset(folder: str, name: str) -> DatasetView:
     declared = load_project(folder)
     export_secrets(declared.databricks.secrets if declared.databricks else {})
     declared = declared.replace(spark=Spark(config=declared.spark.config))  # use the job's Spark, not `spark.remote`
-    project, _ = discover(declared, lambda: start_spark(declared))
+    project, _skipped_tables = discover(declared, lambda: start_spark(declared))
     return DatasetView(project, name, lambda: start_spark(project))

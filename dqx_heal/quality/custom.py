@@ -41,6 +41,7 @@ def is_nan(col_name: str) -> Column:
 def is_in_exclusive_range(col_name: str, min_val: float, max_val: float) -> Column:
     """Flags a value that is not strictly between the limits. Null passes."""
     inside = (_number(col_name) > min_val) & (_number(col_name) < max_val)
+    # `inside` is null for a text that is no number. `eqNullSafe` makes that false, so such a text fails.
     fails = F.expr(col_name).isNotNull() & ~inside.eqNullSafe(True)
     return _flag(fails, col_name, "not_in_exclusive_range", f"is not strictly between {min_val} and {max_val}")
 
@@ -72,7 +73,8 @@ def _members(project: Project, module: str) -> dict[str, Any]:
         path = project.path(module)
         with open_file(path) as file:  # which may be on a Volume that is not mounted
             code = compile(file.read(), path, "exec")
-        namespace = {"__name__": __name__, "__file__": path}  # a dataclass needs the name of a module that exists
+        # The file borrows this module's name, because a dataclass in it would look its module up in `sys.modules`.
+        namespace = {"__name__": __name__, "__file__": path}
         exec(code, namespace)
         return namespace
     except (ImportError, OSError, SyntaxError) as error:

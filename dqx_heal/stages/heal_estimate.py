@@ -38,7 +38,7 @@ def open_overlay(view: DatasetView, run_id: str) -> tuple[DatasetView, Writer]:
     """Return a view and a writer with which stages can run, while all that they write stays in memory."""
     view = replace(view, is_estimate=True)
     writer = Writer.of(view.tables, run_id, "estimate")
-    writer.hold_lock()
+    writer.hold_lock()  # an estimate has no lock, so this only lets the journal be cached
     _freeze_queue(view, writer)
     return view, writer
 
@@ -59,6 +59,7 @@ def _count_outcomes(view: DatasetView, writer: Writer) -> dict[str, int]:
     merged_by_source = staged.merged_by_source if staged else {}
     by_playbook = merged_by_source.get("playbook", 0)
     # The source "memory" is a model's fix that merged before, which the probes offer again without a call.
+    # A key may join several sources: a row under "playbook+probe" counts for the probes.
     by_probes = sum(count for source, count in merged_by_source.items() if "probe" in source or "memory" in source)
     for_the_model = [diagnosis.signature for diagnosis in current.diagnoses if diagnosis.deferred] if current else []
     return {
@@ -68,7 +69,7 @@ def _count_outcomes(view: DatasetView, writer: Writer) -> dict[str, int]:
         "other_merges": outcomes.get(MERGED, 0) - by_playbook - by_probes,
         **{status: outcomes.get(status, 0) for status in STATUSES if status != MERGED},
         "model_rows": _count_pending_rows(view, for_the_model) if for_the_model else 0,
-        "model_calls": len(for_the_model),
+        "model_calls": len(for_the_model),  # an estimate: one call for each signature
     }
 
 

@@ -2,6 +2,9 @@
 
 The field `do` names the button. A row's own button reads BUTTON:POSITION:REVIEW_ID, and may end in a suggestion's id.
 POSITION is the row's number on the page, to which the browser scrolls back. A review id is `rROW_ID@PASS`.
+Any other button reads BUTTON, except `steps:SUGGESTION_ID`, which applies one suggested fix to a whole cause.
+
+EDIT gives one row its own cells. FIX sets the same cells in all the chosen rows; `decide` stores that as EDIT too.
 """
 
 from collections import defaultdict
@@ -69,7 +72,7 @@ class _Request:
 def decide_rows(visit: Visit) -> Response:
     view = visit.view()
     button, position, review_id, suggestion_id = [*visit.text("do").split(":"), "", "", ""][:4]  # a missing part is ""
-    if review_id:
+    if review_id:  # a row's own button. `steps:SUGGESTION_ID` has no third part, and `_read_toolbar` splits it again
         request = _read_row_button(visit, view, button, review_id, suggestion_id)
     else:
         request = _read_toolbar(visit, view)
@@ -92,7 +95,10 @@ def decide_rows(visit: Visit) -> Response:
 
 
 def _ask_first(visit: Visit, view: DatasetView, request: _Request, decision: Decision) -> Response | None:
-    """Ask before a decision about a whole cause, before one value goes into many rows, and before a likely slip."""
+    """Ask before a decision about a whole cause, before one value goes into many rows, and before a likely slip.
+
+    Return None if there is nothing to ask, or once the person has confirmed.
+    """
     sets_one_value_in_many_rows = bool(decision.cells) and len(decision.rows) > 1
     if not (request.warnings or decision.signature or sets_one_value_in_many_rows):
         return None

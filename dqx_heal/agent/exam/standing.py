@@ -19,7 +19,8 @@ from dqx_heal.model.reasons.reason import Reason, Several
 from dqx_heal.model.steps import apply_steps
 from dqx_heal.values.numbers import as_number
 
-MAX_ERROR = 0.03  # the limit for the 95% upper bound on the error rate. Of 180 answers, 1 may be wrong and 2 may not
+# The limit for the 95% upper bound on the error rate. With 180 answers, one mistake passes and two fail.
+MAX_ERROR = 0.03
 FEWEST_REPAIRS = 5  # on a rule's own paper. A model that leaves all of it alone has shown nothing about that rule
 
 
@@ -164,9 +165,12 @@ def _grade_by_people(exchanges: Sequence[Exchange], teaching: Teaching, min_conf
             given = answer.replacement
             if answer.verdict == "steps" and set(exchange.steps) == {exchange.column}:
                 given = apply_steps(exchange.steps, {exchange.column: answer.text})[exchange.column]
-            if given and given != answer.text and answer.confidence >= min_confidence and exchange.is_examinable:
+            is_confident_change = given != answer.text and answer.confidence >= min_confidence
+            if given and is_confident_change and exchange.is_examinable:  # it depends on the value alone, not its row
                 changes[exchange.signature, exchange.column][answer.text] = given
     for (rule, column), given_by_value in changes.items():
+        # Answers about rows of withdrawn deliveries are included, since they may show a mistake. Any credit from them
+        # is dropped later, by `_without_withdrawn_credit`, which does the same for the rules' papers.
         truths = replacements_by_people(teaching, column, with_withdrawn=True)
         marked_wrong = changes_marked_wrong(teaching, column)
         for text, given in given_by_value.items():

@@ -10,7 +10,7 @@ A row is *open* if it is pending or waits for a person. The queue is read in the
 
     in_play                           The rows of this pass, the new ones included
     waiting                           The rows outside this pass that wait for a person
-    states                            All rows but the new ones, which have no stored state yet
+    stored_states                     All rows but the new ones, which have no stored state yet
     all_states, and `{table}` in SQL  All rows
 """
 

@@ -249,7 +249,7 @@ def _slices(whole: PossiblePick, folded_afters: Texts) -> Iterator[PossiblePick]
     if whole.cost > MAX_COST_TO_SLICE:
         return
     longest = min(max(map(len, whole.texts)), MAX_SLICE + 1)
-    cuts: list[tuple[float, int | None, int | None]] = []  # cost, first, last
+    cuts: list[tuple[float, int | None, int | None]] = []  # cost, and the lengths `first` and `last` (see `_cut`)
     cuts += [(0.5 if first == 1 else 0.9, first, None) for first in range(1, longest)]
     cuts += [(1.0, None, last) for last in range(1, longest)]
     if whole.cost <= MAX_COST_TO_SLICE_BOTH_ENDS and "join" not in whole.arguments:

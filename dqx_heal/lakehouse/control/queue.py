@@ -125,7 +125,7 @@ class Queue:
     """Reads and writes the states, alone or with their rows.
 
         Method                Covers                                      With the row's cells
-        states                The stored states, so not the new rows      No
+        stored_states         The stored states, so not the new rows      No
         all_states, query     Every row                                   No
         in_play               The rows of this pass: shelf 0, and new     As slots (`c0`, `c1`, ...)
         waiting               The rows that wait for a person             As slots

@@ -20,13 +20,15 @@ def find_delivery(view: DatasetView, file: str, at: str = "") -> Delivery:
         raise SettingsError(f"Your own job writes {view.name}, so dqx_heal cannot take a delivery out of it.")
     history = DeliveryHistory.load(view)
     name = _find_name(history, file.removeprefix(f"{view.project.root}/").removeprefix("./"))
-    # A withdrawal that was killed can be asked for again, which finishes it.
-    interrupted = [one for time, one in history.withdrawn.items() if time == unfinished_withdrawal(view.tables.journal)]
+    # If a withdrawal was killed, its delivery already counts as withdrawn. Asking for it again finishes the work.
+    unfinished_time = unfinished_withdrawal(view.tables.journal)
+    interrupted = [one for time, one in history.withdrawn.items() if time == unfinished_time]
     deliveries = [one for one in [*history.deliveries.values(), *interrupted] if one.source == name]
     if not deliveries:
         raise SettingsError(f"{name} has been withdrawn already.")
     delivery = _choose_by_time(deliveries, at) if at else deliveries[-1]
-    if view.dataset.is_keyless and delivery.ingested_at in history.replacements().values():
+    was_replaced = delivery.ingested_at in history.replacements().values()  # by a later content of the same file
+    if view.dataset.is_keyless and was_replaced:
         raise SettingsError(f"{name} has been saved again since then. Withdraw its later content first.")
     return delivery
 
