@@ -110,7 +110,10 @@ class Probing:
             rule = self.sample.signatures[rule_id]
             polls_have_its_rows = any(rule_id in row.open for row in polls.sample.waiting)
             sample = polls.sample if polls_have_its_rows else self.sample
-            self._row_fixes += self._fix_rows(sample, rule, self._open_rows(sample, rule))
+            without_units = self._drop_stated_units(rule)
+            fixed_ids = {row_fix.row_id for row_fix in without_units}
+            other_rows = [row for row in self._open_rows(sample, rule) if row.row_id not in fixed_ids]
+            self._row_fixes += [*without_units, *self._fix_rows_from_others(rule, other_rows)]
 
     def conclude(self, trial: Trial) -> Findings:
         """Judge typos, now that peers have shown how cells get damaged, and suggest values for what is left."""
@@ -181,19 +184,23 @@ class Probing:
 
     # Fixes by row
 
-    def _fix_rows(self, sample: Sample, rule: Signature, rows: list[WaitingRow]) -> Iterator[RowFix]:
-        """Give each row its first fix that is not vetoed: dropping a stated unit, a lesson, or its peers' vote."""
+    def _drop_stated_units(self, rule: Signature) -> list[RowFix]:
+        """Drop the units that another cell of the row states. This needs whole rows, which the peers' sample lacks."""
+        if not self._infers:
+            return []
+        rows = {row.row_id: row for row in self._open_rows(self.sample, rule)}
+        row_fixes = drop_stated_units(self.sample, rule, list(rows.values()), self._judge.min_confidence)
+        return [each for each in row_fixes if not self._judge.vetoes.against(rows[each.row_id], each.cells)]
+
+    def _fix_rows_from_others(self, rule: Signature, rows: list[WaitingRow]) -> Iterator[RowFix]:
+        """Give each row its first fix that is not vetoed: a lesson from other rows, or else its peers' vote."""
         vetoes = self._judge.vetoes
         unfixed = {row.row_id: row for row in rows}
-        units = drop_stated_units(sample, rule, rows, self._judge.min_confidence) if self._infers else ()
-        for row_fixes, basis in (
-            (units, ChangeBasis.READING),
-            (self.all_lessons.row_fixes(rule, rows), ChangeBasis.PEERS),
-        ):
-            for row_fix in row_fixes:
-                if row_fix.row_id in unfixed and not vetoes.against(unfixed[row_fix.row_id], row_fix.cells, basis):
-                    del unfixed[row_fix.row_id]
-                    yield row_fix
+        for row_fix in self.all_lessons.row_fixes(rule, rows):
+            row = unfixed.get(row_fix.row_id)
+            if row and not vetoes.against(row, row_fix.cells, ChangeBasis.PEERS):
+                del unfixed[row.row_id]
+                yield row_fix
         if self._infers:
             yield from self._fix_rows_by_vote(rule, list(unfixed.values()))
 

@@ -282,3 +282,11 @@ def test_the_anchor_is_the_column_that_tells_the_value_as_well_as_the_value_tell
             rows.append({"id": str(len(rows)), "flight": f"f{flight}", "slot": f"s{slot}", "time": stated})
     bench = Bench(rows, present("time"))
     assert PeerPolls(bench.sample, bench.probes, {}).anchor("time") == ("flight",)
+
+
+def test_a_stated_unit_is_dropped_although_the_peers_sample_lacks_its_column():
+    good = [f"{amount}.50|EUR" for amount in range(10, 70)]
+    rows = table("price|currency", *good, "€12.50|EUR", "€14.50|USD", "$21.50|EUR")
+    is_price = matches("price", r"^\d+\.\d\d$")
+    narrow = Bench(without(rows, "currency"), is_price).sample
+    assert Bench(rows, is_price).probed(peer_sample=narrow) == {60: {"price": "12.50"}}

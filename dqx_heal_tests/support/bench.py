@@ -112,11 +112,11 @@ class Bench:
             for row in rows
         ]
 
-    def probed(self):
+    def probed(self, peer_sample=None):
         """Run one pass, and return the changed cells of each row that then passes, by its index."""
         self.probing = Probing(self.sample, 0.8, infers=self.probes.enabled)
         self.probing.search(self.trial)
-        self.probing.ask_peers(PeerPolls(self.sample, self.probes, {}))
+        self.probing.ask_peers(PeerPolls(peer_sample or self.sample, self.probes, {}))
         self.findings = self.probing.conclude(self.trial)
         return self._merged(self.findings.fixes, self.findings.row_fixes)
 
