@@ -108,11 +108,12 @@ class Probing:
         self.all_lessons = self.all_lessons.for_sample(polls.sample)
         for rule_id in self.unmended:
             rule = self.sample.signatures[rule_id]
-            polls_have_its_rows = any(rule_id in row.open for row in polls.sample.waiting)
-            sample = polls.sample if polls_have_its_rows else self.sample
-            without_units = self._drop_stated_units(rule)
+            rows = self._open_rows(self.sample, rule)
+            without_units = self._drop_stated_units(rule, rows)
+            if polls.sample is not self.sample and any(rule_id in row.open for row in polls.sample.waiting):
+                rows = self._open_rows(polls.sample, rule)
             fixed_ids = {row_fix.row_id for row_fix in without_units}
-            other_rows = [row for row in self._open_rows(sample, rule) if row.row_id not in fixed_ids]
+            other_rows = [row for row in rows if row.row_id not in fixed_ids]
             self._row_fixes += [*without_units, *self._fix_rows_from_others(rule, other_rows)]
 
     def conclude(self, trial: Trial) -> Findings:
@@ -184,13 +185,13 @@ class Probing:
 
     # Fixes by row
 
-    def _drop_stated_units(self, rule: Signature) -> list[RowFix]:
+    def _drop_stated_units(self, rule: Signature, rows: Sequence[WaitingRow]) -> list[RowFix]:
         """Drop the units that another cell of the row states. This needs whole rows, which the peers' sample lacks."""
         if not self._infers:
             return []
-        rows = {row.row_id: row for row in self._open_rows(self.sample, rule)}
-        row_fixes = drop_stated_units(self.sample, rule, list(rows.values()), self._judge.min_confidence)
-        return [each for each in row_fixes if not self._judge.vetoes.against(rows[each.row_id], each.cells)]
+        by_id = {row.row_id: row for row in rows}
+        row_fixes = drop_stated_units(self.sample, rule, rows, self._judge.min_confidence)
+        return [each for each in row_fixes if not self._judge.vetoes.against(by_id[each.row_id], each.cells)]
 
     def _fix_rows_from_others(self, rule: Signature, rows: list[WaitingRow]) -> Iterator[RowFix]:
         """Give each row its first fix that is not vetoed: a lesson from other rows, or else its peers' vote."""
