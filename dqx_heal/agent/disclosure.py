@@ -9,7 +9,7 @@ from dqx_heal.judgement.sample import Sample
 from dqx_heal.judgement.texts import folded
 from dqx_heal.model.base import TextRow
 from dqx_heal.model.misplaced import NONE_MISPLACED, Misplaced
-from dqx_heal.model.shapes import exact_shape, letters_of
+from dqx_heal.model.shapes import exact_shape, letter_groups, letters_of
 from dqx_heal.model.violation import Signature
 
 MAX_CELL_CHARACTERS = 200
@@ -28,7 +28,7 @@ _REGEX_SYNTAX = re.compile(  # the parts of a regular expression whose letters a
 
 def is_long_text(text: str | None) -> bool:
     """Tell whether a cell is long enough to be a sentence. Such a cell is never shown beside values that may merge."""
-    return len(text or "") > MAX_SHORT_CHARACTERS or len(re.findall(r"[^\W\d_]+", text or "")) > MAX_SHORT_WORDS
+    return len(text or "") > MAX_SHORT_CHARACTERS or len(letter_groups(text or "")) > MAX_SHORT_WORDS
 
 
 class _MisplacedInSample(Misplaced):
